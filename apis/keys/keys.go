@@ -1,0 +1,62 @@
+// Package keys names the labels, annotations, finalizers and condition types that more than one
+// part of Axle reads. They are stored state: a name here never changes.
+package keys
+
+import "strings"
+
+// Labels and annotations that Axle shares with Crossplane.
+const (
+	LabelComposite      = "crossplane.io/composite"
+	LabelClaimName      = "crossplane.io/claim-name"
+	LabelClaimNamespace = "crossplane.io/claim-namespace"
+
+	AnnotationResourceName = "crossplane.io/composition-resource-name"
+	AnnotationExternalName = "crossplane.io/external-name"
+	AnnotationPaused       = "crossplane.io/paused"
+)
+
+// Finalizers carry Crossplane's names, so that a takeover and the way back both leave them in place.
+const (
+	FinalizerClaim     = "finalizer.apiextensions.crossplane.io"
+	FinalizerComposite = "composite.apiextensions.crossplane.io"
+	FinalizerObject    = "finalizer.managedresource.crossplane.io"
+	FinalizerSpoke     = "in-use.crossplane.io"
+)
+
+// StatePrefix starts every annotation in which Axle keeps what it could not observe again after a
+// restore. Such a key never flows from a claim to its composite, and a Composition cannot set one.
+const StatePrefix = "state.axle.dev/"
+
+// Annotations that hold Axle's state.
+const (
+	// AnnotationTargets lists where an Object has been, or is about to be, applied.
+	AnnotationTargets = StatePrefix + "targets"
+	// AnnotationFirstUID is the UID that a composite was created with, and that rendering sees.
+	AnnotationFirstUID = StatePrefix + "first-uid"
+)
+
+// IsState reports whether only Axle may set the label or annotation.
+func IsState(key string) bool { return strings.HasPrefix(key, StatePrefix) }
+
+// Condition types.
+const (
+	Ready          = "Ready"
+	Synced         = "Synced"
+	Healthy        = "Healthy"
+	Drifted        = "Drifted"
+	Stalled        = "Stalled"
+	Reachable      = "Reachable"
+	AgentConnected = "AgentConnected"
+)
+
+// Condition reasons that Axle shares with Crossplane.
+const (
+	ReasonAvailable        = "Available"
+	ReasonUnavailable      = "Unavailable"
+	ReasonCreating         = "Creating"
+	ReasonDeleting         = "Deleting"
+	ReasonWaiting          = "Waiting"
+	ReasonReconcileSuccess = "ReconcileSuccess"
+	ReasonReconcileError   = "ReconcileError"
+	ReasonReconcilePaused  = "ReconcilePaused"
+)
