@@ -1,0 +1,172 @@
+package clusterinfo
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/pager"
+	watchtools "k8s.io/client-go/tools/watch"
+)
+
+// share is what a node offers or a pod takes. It is all that is kept of either.
+type share struct {
+	node                  string
+	milliCPU, bytes, pods int64
+}
+
+// ledger holds the shares of one resource, by UID.
+type ledger struct {
+	resource, selector string
+	read               func(map[string]any) (share, error)
+	shares             map[string]share
+}
+
+// followCapacity reports free capacity until ctx ends or a watch breaks.
+func followCapacity(ctx context.Context, client dynamic.Interface, report func(corev1.ResourceList)) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	nodes := &ledger{resource: "nodes", read: nodeShare}
+	pods := &ledger{resource: "pods", read: podShare, selector: "status.phase!=Succeeded,status.phase!=Failed"}
+	var watches []watch.Interface
+	for _, l := range []*ledger{nodes, pods} {
+		w, err := l.open(ctx, client)
+		if apierrors.IsForbidden(err) {
+			report(nil)
+			<-ctx.Done()
+		}
+		if err != nil {
+			return
+		}
+		defer w.Stop()
+		watches = append(watches, w)
+	}
+	report(free(nodes.shares, pods.shares))
+
+	var due <-chan time.Time
+	for healthy := true; healthy; {
+		select {
+		case event := <-watches[0].ResultChan():
+			healthy = nodes.note(event) == nil
+		case event := <-watches[1].ResultChan():
+			healthy = pods.note(event) == nil
+		case <-due:
+			due = nil
+			report(free(nodes.shares, pods.shares))
+			continue
+		}
+		if due == nil {
+			due = time.After(capacityEvery)
+		}
+	}
+}
+
+// open lists the resource page by page, and watches it from there. The watch ends with ctx, or when
+// it cannot be renewed.
+func (l *ledger) open(ctx context.Context, client dynamic.Interface) (watch.Interface, error) {
+	r := client.Resource(corev1.SchemeGroupVersion.WithResource(l.resource))
+	l.shares = map[string]share{}
+	var from string
+	var once sync.Once
+	pages := pager.New(func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+		list, err := r.List(ctx, o)
+		if err == nil {
+			once.Do(func() { from = list.GetResourceVersion() })
+		}
+		return list, err
+	})
+	pages.PageSize, pages.PageBufferSize = 100, 0
+	err := pages.EachListItem(ctx, metav1.ListOptions{FieldSelector: l.selector}, func(o runtime.Object) error {
+		return l.note(watch.Event{Type: watch.Added, Object: o})
+	})
+	if err != nil {
+		return nil, err
+	}
+	ctx, broken := context.WithCancel(ctx)
+	return watchtools.NewRetryWatcherWithContext(ctx, from, &cache.ListWatch{
+		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
+			o.FieldSelector = l.selector
+			w, err := r.Watch(ctx, o)
+			// client-go answers a timeout or a closed connection with a watch that is already over.
+			if _, streaming := w.(*watch.StreamWatcher); err != nil || !streaming {
+				broken()
+			}
+			return w, err
+		},
+	})
+}
+
+func (l *ledger) note(event watch.Event) error {
+	u, ok := event.Object.(*unstructured.Unstructured)
+	switch {
+	case !ok || event.Type == watch.Error:
+		return fmt.Errorf("the watch of %s ended", l.resource)
+	case event.Type == watch.Deleted:
+		delete(l.shares, string(u.GetUID()))
+		return nil
+	}
+	s, err := l.read(u.Object)
+	l.shares[string(u.GetUID())] = s
+	return err
+}
+
+func nodeShare(object map[string]any) (share, error) {
+	var node corev1.Node
+	err := runtime.DefaultUnstructuredConverter.FromUnstructured(object, &node)
+	ready := slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+	if err != nil || !ready || node.Spec.Unschedulable {
+		return share{}, err
+	}
+	a := node.Status.Allocatable
+	return share{node: node.Name, milliCPU: a.Cpu().MilliValue(), bytes: a.Memory().Value(), pods: a.Pods().Value()}, nil
+}
+
+func podShare(object map[string]any) (share, error) {
+	var pod corev1.Pod
+	err := runtime.DefaultUnstructuredConverter.FromUnstructured(object, &pod)
+	s := share{node: pod.Spec.NodeName, pods: 1}
+	sidecars := slices.DeleteFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.RestartPolicy == nil })
+	for _, c := range append(pod.Spec.Containers, sidecars...) {
+		s.milliCPU += c.Resources.Requests.Cpu().MilliValue()
+		s.bytes += c.Resources.Requests.Memory().Value()
+	}
+	return s, err
+}
+
+// free takes from the usable nodes what their pods, and the pods that wait for a node, request.
+func free(nodes, pods map[string]share) corev1.ResourceList {
+	var sum share
+	usable := map[string]bool{"": true}
+	add := func(s share, sign int64) {
+		sum.milliCPU += sign * s.milliCPU
+		sum.bytes += sign * s.bytes
+		sum.pods += sign * s.pods
+	}
+	for _, n := range nodes {
+		usable[n.node] = true
+		add(n, 1)
+	}
+	for _, p := range pods {
+		if usable[p.node] {
+			add(p, -1)
+		}
+	}
+	return corev1.ResourceList{
+		corev1.ResourceCPU:    *resource.NewMilliQuantity(max(sum.milliCPU, 0), resource.DecimalSI),
+		corev1.ResourceMemory: *resource.NewQuantity(max(sum.bytes, 0), resource.BinarySI),
+		corev1.ResourcePods:   *resource.NewQuantity(max(sum.pods, 0), resource.DecimalSI),
+	}
+}

@@ -1,0 +1,101 @@
+// Package clusterinfo follows a cluster's version, free capacity and reachability through watches.
+package clusterinfo
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+)
+
+const (
+	probeTimeout = 10 * time.Second
+	firstRetry   = 250 * time.Millisecond
+	lastRetry    = 5 * time.Second
+	// capacityEvery bounds how often pods that come and go change what is reported.
+	capacityEvery = 30 * time.Second
+)
+
+// Info describes a cluster.
+type Info struct {
+	Version string
+	// Capacity is what the schedulable nodes have free. It is nil if nodes or pods may not be listed.
+	Capacity corev1.ResourceList
+	// Unreachable is why the API server does not answer. If it is set, nothing else is.
+	Unreachable string
+}
+
+// Probe returns the cluster's version, if it answers and accepts the credentials.
+func Probe(ctx context.Context, cfg *rest.Config) (string, error) {
+	client, err := rest.UnversionedRESTClientFor(dynamic.ConfigFor(cfg))
+	if err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	// Anyone may read /version, but only a known user /api.
+	if err := client.Get().AbsPath("/api").MaxRetries(0).Do(ctx).Error(); apierrors.IsUnauthorized(err) {
+		return "", fmt.Errorf("the API server refuses the credentials: %w", err)
+	} else if err != nil {
+		return "", stable(err)
+	}
+	body, err := client.Get().AbsPath("/version").MaxRetries(0).DoRaw(ctx)
+	if err != nil {
+		return "", stable(err)
+	}
+	var v version.Info
+	if err := json.Unmarshal(body, &v); err != nil {
+		return "", fmt.Errorf("read the server's version: %w", err)
+	}
+	return v.GitVersion, nil
+}
+
+// stable leaves the local port out of an error, so that one fault always reads the same.
+func stable(err error) error {
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Source != nil {
+		return fmt.Errorf("%s %s: %w", op.Op, op.Addr, op.Err)
+	}
+	return err
+}
+
+// Follow calls changed with what it finds, and again on each change, until ctx ends. While the
+// cluster answers it makes no request but its watches.
+func Follow(ctx context.Context, cfg *rest.Config, changed func(Info)) error {
+	client, err := dynamic.NewForConfig(cfg)
+	if err != nil {
+		return err
+	}
+	var last *Info
+	report := func(info Info) {
+		if ctx.Err() == nil && (last == nil || !equality.Semantic.DeepEqual(*last, info)) {
+			last = &info
+			changed(info)
+		}
+	}
+	for delay := firstRetry; ctx.Err() == nil; delay = min(2*delay, lastRetry) {
+		started := time.Now()
+		if v, err := Probe(ctx, cfg); err != nil {
+			report(Info{Unreachable: err.Error()})
+		} else {
+			followCapacity(ctx, client, func(free corev1.ResourceList) { report(Info{Version: v, Capacity: free}) })
+		}
+		if time.Since(started) > capacityEvery {
+			delay = firstRetry
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(wait.Jitter(delay, 0.2)):
+		}
+	}
+	return nil
+}

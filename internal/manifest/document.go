@@ -1,0 +1,109 @@
+// Package manifest is the one reader of users' YAML and JSON. It reads them as Kubernetes does
+// (YAML 1.1 booleans, the last of two equal keys), and remembers where each field stood.
+package manifest
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/crossplane/crossplane-runtime/v2/pkg/fieldpath"
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+)
+
+// A Document is one resource of a file. Whole numbers in it are int64, others float64.
+type Document struct {
+	*unstructured.Unstructured
+	File string
+
+	// syntax parses the file again, so it is called only when a line is wanted. It may be nil, or return nil.
+	syntax func() *yaml.Node
+}
+
+// A Position is a place in a file. Line is 0 where it is not known.
+type Position struct {
+	File string
+	Line int
+}
+
+func (p Position) String() string {
+	if p.Line == 0 {
+		return p.File
+	}
+	return fmt.Sprintf("%s:%d", p.File, p.Line)
+}
+
+// An Error is a fault at a place in a file.
+type Error struct {
+	Position
+	Err error
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("%s: %v", e.Position, e.Err) }
+func (e *Error) Unwrap() error { return e.Err }
+
+// Position is where the document starts.
+func (d Document) Position() Position { return d.PositionOf("") }
+
+// PositionOf is where the field at a path such as spec.versions[0].name stands or, if the
+// document lacks it, where its nearest parent does.
+func (d Document) PositionOf(path string) Position {
+	node := d.root()
+	if node == nil {
+		return Position{File: d.File}
+	}
+	line := node.Line
+	segments, _ := fieldpath.Parse(path) // a malformed path has no segments, and gives the document's line
+	for _, s := range segments {
+		at, value := child(node, s)
+		if value == nil {
+			break
+		}
+		line, node = at, value
+	}
+	return Position{File: d.File, Line: line}
+}
+
+// Errorf returns an Error at the field at path, or at the document's start if path is empty.
+func (d Document) Errorf(path, format string, args ...any) error {
+	return &Error{d.PositionOf(path), fmt.Errorf(format, args...)}
+}
+
+// Decode fills a typed object. Fields that it lacks are ignored.
+func (d Document) Decode(into any) error {
+	data, err := json.Marshal(d.Object)
+	if err == nil {
+		err = kjson.Unmarshal(data, into)
+	}
+	if err != nil {
+		return d.Errorf("", "read %s %s: %w", d.GetKind(), d.GetName(), err)
+	}
+	return nil
+}
+
+func (d Document) root() *yaml.Node {
+	if d.syntax == nil {
+		return nil
+	}
+	return d.syntax()
+}
+
+// child returns a node's field or item, and the line that introduces it.
+func child(node *yaml.Node, s fieldpath.Segment) (line int, value *yaml.Node) {
+	if node != nil && node.Alias != nil {
+		node = node.Alias
+	}
+	switch {
+	case node == nil:
+	case node.Kind == yaml.SequenceNode && s.Type == fieldpath.SegmentIndex && s.Index < uint(len(node.Content)):
+		return node.Content[s.Index].Line, node.Content[s.Index]
+	case node.Kind == yaml.MappingNode && s.Type == fieldpath.SegmentField:
+		for i := len(node.Content) - 2; i >= 0; i -= 2 {
+			if node.Content[i].Value == s.Field {
+				return node.Content[i].Line, node.Content[i+1]
+			}
+		}
+	}
+	return 0, nil
+}

@@ -1,0 +1,35 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+
+	"go.yaml.in/yaml/v3"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+)
+
+// parseJSON reads one JSON object or several in a row. YAML is not quite a superset of JSON: it
+// lacks some of its escapes.
+func parseJSON(text []byte) ([]value, bool) {
+	if !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+		return nil, false
+	}
+	var values []value
+	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
+		var raw json.RawMessage
+		var object map[string]any
+		if err := decoder.Decode(&raw); err != nil {
+			return values, errors.Is(err, io.EOF)
+		}
+		if kjson.Unmarshal(raw, &object) != nil || object == nil {
+			return nil, false
+		}
+		before := text[:int(decoder.InputOffset())-len(raw)]
+		values = append(values, value{object, func() *yaml.Node {
+			blank := bytes.Repeat([]byte("\n"), bytes.Count(before, []byte("\n")))
+			return nth(syntaxOf(append(blank, raw...)), 0)
+		}})
+	}
+}

@@ -1,0 +1,133 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/crossplane/crossplane-runtime/v2/pkg/fieldpath"
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// Limits on one file.
+const (
+	MaxFileBytes = 32 << 20
+	// MaxDocumentBytes bounds one YAML document, and what aliases may add to a file.
+	MaxDocumentBytes = 4 << 20
+)
+
+// ErrNotResource is wrapped by the error for a document that is not a mapping with apiVersion and kind.
+var ErrNotResource = errors.New("not a Kubernetes resource")
+
+var errFileTooLarge = fmt.Errorf("larger than the limit of %d MiB", MaxFileBytes>>20)
+
+// Parse returns the resources in a file's content, with empty documents left out and Lists
+// replaced by their items. The file's name is used only in positions. Its error is an *Error.
+func Parse(file string, data []byte) ([]Document, error) {
+	mappings, err := ParseMappings(file, data)
+	if err != nil {
+		return nil, err
+	}
+	var docs []Document
+	for _, d := range mappings {
+		if docs, err = appendResources(docs, d); err != nil {
+			return nil, err
+		}
+	}
+	return docs, nil
+}
+
+// ParseMappings is Parse for documents that need not be resources, such as a chart's values.
+func ParseMappings(file string, data []byte) ([]Document, error) {
+	values, err := parseValues(file, data)
+	if err != nil {
+		return nil, err
+	}
+	docs := make([]Document, 0, len(values))
+	for _, v := range values {
+		d, err := v.document(file)
+		if err != nil {
+			return nil, err
+		}
+		docs = append(docs, d)
+	}
+	return docs, nil
+}
+
+// ParseValue returns the first document that is not empty, whatever its type, or nil.
+func ParseValue(file string, data []byte) (any, error) {
+	values, err := parseValues(file, data)
+	if len(values) == 0 {
+		return nil, err
+	}
+	return values[0].content, nil
+}
+
+// A value is a document that is not empty.
+type value struct {
+	content any
+	syntax  func() *yaml.Node
+}
+
+func (v value) document(file string) (Document, error) {
+	object, ok := v.content.(map[string]any)
+	d := Document{Unstructured: &unstructured.Unstructured{Object: object}, File: file, syntax: v.syntax}
+	if !ok {
+		return d, d.Errorf("", "%w: expected a mapping of keys to values", ErrNotResource)
+	}
+	return d, nil
+}
+
+func parseValues(file string, data []byte) ([]value, error) {
+	if len(data) > MaxFileBytes {
+		return nil, &Error{Position{File: file}, errFileTooLarge}
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
+	if err != nil {
+		return nil, &Error{Position{File: file}, fmt.Errorf("save the file as UTF-8: %w", err)}
+	}
+	if values, ok := parseJSON(text); ok {
+		return values, nil
+	}
+	return parseYAML(file, text)
+}
+
+func appendResources(docs []Document, d Document) ([]Document, error) {
+	for _, field := range []string{"apiVersion", "kind"} {
+		if s, _ := d.Object[field].(string); s == "" {
+			return nil, d.Errorf(field, "%w: it has no %s", ErrNotResource, field)
+		}
+	}
+	itemKind, isList := strings.CutSuffix(d.GetKind(), "List")
+	field, hasItems := d.Object["items"]
+	if !isList || !hasItems && itemKind != "" {
+		return append(docs, d), nil
+	}
+	items, ok := field.([]any)
+	if !ok && field != nil {
+		return nil, d.Errorf("items", "the items of a %s must be a list", d.GetKind())
+	}
+	for i, content := range items {
+		item, err := value{content, func() *yaml.Node {
+			_, list := child(d.root(), fieldpath.Field("items"))
+			_, node := child(list, fieldpath.Segment{Type: fieldpath.SegmentIndex, Index: uint(i)})
+			return node
+		}}.document(d.File)
+		if err != nil {
+			return nil, err
+		}
+		// The API server leaves the type off the items of a typed list.
+		if itemKind != "" && item.GetKind() == "" {
+			item.SetAPIVersion(d.GetAPIVersion())
+			item.SetKind(itemKind)
+		}
+		if docs, err = appendResources(docs, item); err != nil {
+			return nil, err
+		}
+	}
+	return docs, nil
+}

@@ -1,0 +1,154 @@
+package manifest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"sync"
+
+	yaml11 "go.yaml.in/yaml/v2"
+	"go.yaml.in/yaml/v3"
+)
+
+// parseYAML takes values from the parser that Kubernetes uses, and lines from the one that has them.
+func parseYAML(file string, text []byte) ([]value, error) {
+	// Kubernetes reads by lines, so a block of text that ends the file still ends in a newline.
+	if !bytes.HasSuffix(text, []byte("\n")) {
+		text = append(slices.Clip(text), '\n')
+	}
+	syntax := sync.OnceValue(func() []*yaml.Node { return syntaxOf(text) })
+	source := &io.LimitedReader{R: bytes.NewReader(text)}
+	decoder := yaml11.NewDecoder(source)
+	// No text decodes to more than twice its length, so only aliases can spend this.
+	budget := expansion(2*len(text) + MaxDocumentBytes)
+	var values []value
+	for i := 0; ; i++ {
+		source.N = MaxDocumentBytes
+		var raw any
+		err := decoder.Decode(&raw)
+		switch {
+		case source.N == 0:
+			return nil, &Error{Position{File: file}, fmt.Errorf("document %d is larger than the limit of %d MiB", i+1, MaxDocumentBytes>>20)}
+		case errors.Is(err, io.EOF):
+			return values, nil
+		case err != nil:
+			return nil, syntaxError(file, text, err)
+		case raw == nil:
+			continue
+		}
+		v := value{syntax: func() *yaml.Node { return nth(syntax(), i) }}
+		if v.content, err = budget.toJSON(raw); err != nil {
+			return nil, &Error{Document{File: file, syntax: v.syntax}.Position(), err}
+		}
+		values = append(values, v)
+	}
+}
+
+var yamlMessage = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
+
+func syntaxError(file string, text []byte, err error) error {
+	m := yamlMessage.FindStringSubmatch(err.Error())
+	if m == nil {
+		return &Error{Position{File: file}, err}
+	}
+	line, _ := strconv.Atoi(m[1]) // 0 if the message has none
+	return &Error{Position{file, line}, fmt.Errorf("invalid YAML: %s%s", m[2], hint(text, line))}
+}
+
+// hint names a character that is hard to see, on a faulty line or the one before it.
+func hint(text []byte, line int) string {
+	n := 0
+	for content := range bytes.Lines(text) {
+		switch n++; {
+		case n < line-1:
+		case n > max(line, 1):
+			return ""
+		case bytes.HasPrefix(bytes.TrimLeft(content, " "), []byte("\t")):
+			return fmt.Sprintf(" (line %d is indented with a tab)", n)
+		case bytes.ContainsRune(content, '\u00a0'):
+			return fmt.Sprintf(" (line %d has a non-breaking space)", n)
+		case bytes.HasPrefix(content, []byte("```")):
+			return fmt.Sprintf(" (line %d is a Markdown fence)", n)
+		}
+	}
+	return ""
+}
+
+// syntaxOf returns the root of each document, up to the first that does not parse.
+func syntaxOf(text []byte) []*yaml.Node {
+	var roots []*yaml.Node
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var doc yaml.Node
+		if decoder.Decode(&doc) != nil {
+			return roots
+		}
+		roots = append(roots, nth(doc.Content, 0))
+	}
+}
+
+func nth(nodes []*yaml.Node, i int) *yaml.Node {
+	if i >= len(nodes) {
+		return nil
+	}
+	return nodes[i]
+}
+
+// expansion is the number of bytes that a file's values may still take.
+type expansion int
+
+// toJSON gives a YAML value the types that it would have after a trip through JSON.
+func (e *expansion) toJSON(raw any) (any, error) {
+	if *e--; *e < 0 {
+		return nil, fmt.Errorf("aliases expand the file by more than the limit of %d MiB", MaxDocumentBytes>>20)
+	}
+	var err error
+	switch v := raw.(type) {
+	case map[any]any:
+		object := make(map[string]any, len(v))
+		for k, field := range v {
+			key, ok := k.(string)
+			if !ok {
+				key = fmt.Sprint(k)
+				if _, twice := v[key]; twice || k == nil {
+					return nil, fmt.Errorf("the key %v is ambiguous: quote it", k)
+				}
+			}
+			*e -= expansion(len(key))
+			if object[key], err = e.toJSON(field); err != nil {
+				return nil, err
+			}
+		}
+		return object, nil
+	case []any:
+		for i := range v {
+			if v[i], err = e.toJSON(v[i]); err != nil {
+				return nil, err
+			}
+		}
+		return v, nil
+	case string:
+		*e -= expansion(len(v))
+		return raw, nil
+	case int:
+		return int64(v), nil
+	case uint64:
+		return float64(v), nil
+	case float64:
+		if math.IsNaN(v) || math.IsInf(v, 0) {
+			return nil, fmt.Errorf("JSON has no number %v: quote it", v)
+		}
+		if v == math.Trunc(v) && math.Abs(v) < math.MaxInt64 {
+			return int64(v), nil
+		}
+		return raw, nil
+	case nil, bool, int64:
+		return raw, nil
+	default:
+		return nil, fmt.Errorf("JSON has no value of type %T", raw)
+	}
+}

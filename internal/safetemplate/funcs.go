@@ -1,0 +1,124 @@
+package safetemplate
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+	"text/template"
+
+	"github.com/Masterminds/sprig/v3"
+)
+
+var mergers = []string{"merge", "mustMerge", "mergeOverwrite", "mustMergeOverwrite"}
+
+var mutators = append([]string{"set", "unset"}, mergers...)
+
+// shallow functions neither print nor copy what their arguments hold, so they may be given values of any size.
+var shallow = []string{
+	"get", "set", "unset", "hasKey", "dig", "pluck", "pick", "omit", "keys", "values", "dict",
+	"list", "tuple", "append", "mustAppend", "push", "mustPush", "prepend", "mustPrepend", "first", "mustFirst", "last", "mustLast",
+	"default", "empty", "coalesce", "ternary", "all", "any", "kindOf", "kindIs", "typeOf", "typeIs", "typeIsLike",
+}
+
+// pickers are the shallow functions whose result already existed.
+var pickers = []string{"get", "set", "unset", "dig", "first", "mustFirst", "last", "mustLast", "default", "coalesce", "ternary"}
+
+var standardFuncs = sync.OnceValue(func() template.FuncMap {
+	funcs := sprig.TxtFuncMap()
+	for _, name := range []string{"env", "expandenv", "getHostByName"} {
+		delete(funcs, name)
+	}
+	maps.Copy(funcs, template.FuncMap{
+		// Each runner has its own.
+		"include": func(string, any) (string, error) { return "", errors.ErrUnsupported },
+		// Go's own functions that allocate, named here so that they are wrapped.
+		"print": fmt.Sprint, "printf": fmt.Sprintf, "println": fmt.Sprintln,
+		"html": template.HTMLEscaper, "js": template.JSEscaper, "urlquery": template.URLQueryEscaper,
+		// Sprig leaves these in random order, and every render would then be a change.
+		"keys": sortedKeys, "values": sortedValues,
+	})
+	return funcs
+})
+
+func sortedKeys(dicts ...map[string]any) []string {
+	keys := []string{}
+	for _, dict := range dicts {
+		keys = append(keys, slices.Sorted(maps.Keys(dict))...)
+	}
+	return keys
+}
+
+func sortedValues(dict map[string]any) []any {
+	values := make([]any, 0, len(dict))
+	for _, key := range sortedKeys(dict) {
+		values = append(values, dict[key])
+	}
+	return values
+}
+
+// GuardedFuncs returns the functions that can cost far more than their arguments' size, each behind
+// its guard. They are for an engine that this package does not run, such as Helm's.
+func GuardedFuncs() template.FuncMap {
+	funcs := template.FuncMap{}
+	for name, guard := range guards {
+		funcs[name] = intercept(standardFuncs()[name], guard, func(arguments, any) error { return nil })
+	}
+	return funcs
+}
+
+// intercept returns f with the same signature and a check on each side. It refuses a call by
+// panicking, which text/template turns into an error that names the function and its place.
+func intercept(f any, before func(arguments) error, after func(args arguments, result any) error) any {
+	fn := reflect.ValueOf(f)
+	call := fn.Call
+	if fn.Type().IsVariadic() {
+		call = fn.CallSlice
+	}
+	return reflect.MakeFunc(fn.Type(), func(in []reflect.Value) []reflect.Value {
+		args := make(arguments, len(in))
+		for i, arg := range in {
+			args[i] = arg.Interface()
+		}
+		if err := before(args); err != nil {
+			panic(err)
+		}
+		out := call(in)
+		if err := after(args, out[0].Interface()); err != nil {
+			panic(err)
+		}
+		return out
+	}).Interface()
+}
+
+// wrap returns f, guarded and metered.
+func (m *meter) wrap(name string, f any, accessor bool) any {
+	guard, isShallow, picks := guards[name], slices.Contains(shallow, name), slices.Contains(pickers, name)
+	before := func(args arguments) error {
+		if !isShallow && !accessor && sizeOf([]any(args)) > MaxValueBytes {
+			return m.fail(ErrTooLarge)
+		}
+		if guard != nil {
+			return m.fail(guard(args))
+		}
+		return nil
+	}
+	return intercept(f, before, func(args arguments, result any) error {
+		size, cost := 0, 0
+		switch v := reflect.ValueOf(result); {
+		case name == "set":
+			size, cost = sizeOf(args[2]), 4*itemBytes // the size is endless if the value now holds itself
+		case !isShallow:
+			size = sizeOf(result)
+			cost = size
+		case !picks && (v.Kind() == reflect.Slice || v.Kind() == reflect.Map):
+			cost = itemBytes * (4 + v.Len())
+		}
+		if size > MaxValueBytes {
+			return m.fail(ErrTooLarge)
+		}
+		return m.allocate(cost)
+	})
+}

@@ -1,0 +1,158 @@
+// Package safetemplate runs users' Go templates, with sprig, inside the hub. A template cannot reach
+// the environment, files or the network, and its time, memory and stack are bounded.
+package safetemplate
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"text/template"
+	"time"
+)
+
+// Limits on one template and one run of it.
+const (
+	MaxSourceBytes = 1 << 20
+	// MaxValueBytes bounds the output, and every value that is printed or passed to a function.
+	MaxValueBytes = 8 << 20
+	MaxDuration   = 5 * time.Second
+
+	maxAllocatedBytes = 128 << 20 // garbage included
+	maxIterations     = 1_000_000 // of loops, and calls of templates
+	maxStack          = 5000      // nested blocks, across all templates that are running
+	maxValueDepth     = 100
+)
+
+// ErrTimeLimit is the one limit that depends on the machine's load, and not on the template alone.
+var ErrTimeLimit = fmt.Errorf("the template ran longer than the limit of %s: %w", MaxDuration, context.DeadlineExceeded)
+
+// Options adapt the language. The zero value is Go's templates with sprig and include.
+type Options struct {
+	// Left and Right are the delimiters. Empty ones are Go's.
+	Left, Right string
+	// Options are those of text/template, such as missingkey=error.
+	Options []string
+	// Funcs are further functions. Their arguments and results are measured.
+	Funcs template.FuncMap
+	// Accessors are functions that only pick from their arguments, so only their results are measured.
+	Accessors template.FuncMap
+}
+
+// A Template is compiled, and safe for concurrent use.
+type Template struct {
+	parsed    *template.Template
+	called    template.FuncMap
+	accessors template.FuncMap
+	runners   sync.Pool
+}
+
+// Compile parses a template. Its name appears in errors.
+func Compile(name, text string, o Options) (*Template, error) {
+	if len(text) > MaxSourceBytes {
+		return nil, fmt.Errorf("the template is larger than the limit of %d MiB", MaxSourceBytes>>20)
+	}
+	known := []string{"missingkey=default", "missingkey=invalid", "missingkey=zero", "missingkey=error"}
+	for _, option := range o.Options {
+		if !slices.Contains(known, option) {
+			return nil, fmt.Errorf("the option %q is not one of %s", option, strings.Join(known, ", "))
+		}
+	}
+	funcs := maps.Clone(standardFuncs())
+	maps.Copy(funcs, o.Funcs)
+	maps.Copy(funcs, o.Accessors)
+	parsed, err := template.New(name).Delims(o.Left, o.Right).Option(o.Options...).Funcs(funcs).Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	t := &Template{parsed: parsed, called: template.FuncMap{}, accessors: o.Accessors}
+	for _, defined := range parsed.Templates() {
+		err := instrument(defined.Tree, func(function string) {
+			if f, ok := funcs[function]; ok {
+				t.called[function] = f
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return t, nil
+}
+
+// Mutates reports whether the template may change its data.
+func (t *Template) Mutates() bool {
+	return slices.ContainsFunc(mutators, func(name string) bool { return t.called[name] != nil })
+}
+
+// Execute runs the template. After an error, data may still be in use for a while.
+func (t *Template) Execute(ctx context.Context, data any) ([]byte, error) {
+	r, _ := t.runners.Get().(*runner)
+	if r == nil {
+		var err error
+		if r, err = t.newRunner(); err != nil {
+			return nil, err
+		}
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, MaxDuration, ErrTimeLimit)
+	defer cancel()
+	r.meter = meter{stop: ctx.Done()}
+	out := &output{meter: &r.meter}
+	done := make(chan error, 1)
+	// One call, such as a key's generation, cannot be interrupted. The caller does not wait for it.
+	go func() {
+		defer func() {
+			if p := recover(); p != nil {
+				done <- fmt.Errorf("the template failed: %v", p)
+			}
+		}()
+		done <- r.template.Execute(out, data)
+	}()
+	select {
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case err := <-done:
+		t.runners.Put(r)
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return out.text, nil
+	}
+}
+
+// A runner is a copy of the template whose functions report to one meter.
+type runner struct {
+	meter
+	template *template.Template
+}
+
+func (t *Template) newRunner() (*runner, error) {
+	clone, err := t.parsed.Clone()
+	if err != nil {
+		return nil, err
+	}
+	r := &runner{template: clone}
+	funcs := template.FuncMap{checkFunc: r.check, "include": r.include}
+	for name, f := range t.called {
+		if funcs[name] == nil {
+			funcs[name] = r.wrap(name, f, t.accessors[name] != nil)
+		}
+	}
+	clone.Funcs(funcs)
+	return r, nil
+}
+
+func (r *runner) include(name string, data any) (string, error) {
+	out := &output{meter: &r.meter}
+	if err := r.template.ExecuteTemplate(out, name, data); err != nil {
+		if r.exceeded != nil {
+			return "", r.exceeded // without a prefix for each level of a recursion
+		}
+		return "", err
+	}
+	return string(out.text), nil
+}

@@ -1,0 +1,137 @@
+package safetemplate
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"testing"
+	"text/template"
+)
+
+func execute(ctx context.Context, text string) (string, error) {
+	t, err := Compile("t", text, Options{})
+	if err != nil {
+		return "", err
+	}
+	out, err := t.Execute(ctx, sample())
+	return string(out), err
+}
+
+func sample() map[string]any {
+	return map[string]any{"s": "text", "n": int64(3), "null": nil, "l": []any{1, "a"}, "m": map[string]any{"b": 1, "a": 2}}
+}
+
+var ordinary = []string{
+	`{{ .s }} {{ .absent }} {{ .null }} {{ .m }} {{ .l }} {{ $x := .n }}{{ $x }}`,
+	`{{ eq .absent nil }} {{ .n | eq 3 }} {{ ne .s "a" }} {{ eq .null nil }} {{ eq .m nil }} {{ eq .absent "a" }} {{ eq .s "a" "text" }}`,
+	`{{ range $i, $v := .l }}{{ if $i }}{{ break }}{{ end }}{{ $v }}{{ else }}none{{ end }}{{ range 3 }}{{ continue }}{{ end }}`,
+	`{{ define "a" }}<{{ . }}>{{ end }}{{ template "a" .s }}{{ template "a" }}{{ with .absent }}{{ else with .s }}{{ . }}{{ end }}`,
+	`{{ printf "%03d %s" .n .s | upper | nindent 2 }} {{ .absent | default 1 }} {{ (toDate "2006" "2020").Format "06" }} {{ (semver "1.2.3").Minor }}`,
+	`{{ $d := dict }}{{ $_ := set $d "a" .m }}{{ merge $d (dict "b" 1) | toJson }} {{ list 1 1 | uniq }} {{ regexReplaceAll "t" .s "<$0>" }}`,
+	`{{ $l := list }}{{ range until 2000 }}{{ $l = append $l . }}{{ end }}{{ len $l }} {{ seq 3 }} {{ until -2 }}`,
+}
+
+func TestLimitsDoNotChangeWhatATemplatePrints(t *testing.T) {
+	for _, text := range ordinary {
+		var want strings.Builder
+		if err := template.Must(template.New("t").Funcs(standardFuncs()).Parse(text)).Execute(&want, sample()); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := execute(t.Context(), text); err != nil || got != want.String() {
+			t.Errorf("%s\ngot  %q (%v)\nwant %q", text, got, err, want.String())
+		}
+	}
+}
+
+func TestRunawayTemplatesAreRefused(t *testing.T) {
+	const shared = `{{ $x := list 1 }}{{ range 80 }}{{ $x = list $x $x }}{{ end }}`
+	const big = `{{ $s := repeat 1000000 "a" }}`
+	for _, text := range []string{
+		`{{ range 1000000000000 }}{{ end }}`,
+		`{{ range until 9999 }}{{ range until 9999 }}{{ end }}{{ end }}`,
+		`{{ define "a" }}{{ template "a" }}{{ end }}{{ template "a" }}`,
+		`{{ define "a" }}{{ include "a" . }}{{ end }}{{ include "a" . }}`,
+		big + `{{ range 99 }}{{ $s }}{{ end }}`,
+		big + `{{ $l := list }}{{ range 9999 }}{{ $l = append $l (print $s .) }}{{ end }}`,
+		big + `{{ replace "a" $s $s }}`, big + `{{ wrapWith 1 $s $s }}`, big + `{{ join $s (until 99999) }}`,
+		big + `{{ regexReplaceAll "" $s $s }}`, big + `{{ regexMatch "(a?){1000}b" $s }}`, big + `{{ split "" $s }}`,
+		big + `{{ printf (repeat 9999 "%[1]s") $s }}`,
+		`{{ $s := "a" }}{{ range 99 }}{{ $s = cat $s $s }}{{ end }}`,
+		`{{ $s := "<" }}{{ range 9999 }}{{ $s = js $s }}{{ end }}`,
+		`{{ $l := list 1 }}{{ range 99 }}{{ $l = concat $l $l }}{{ end }}`,
+		`{{ $t := toDate "2006-01-02" "2020-11-22" }}{{ $s := "2" }}{{ range 999 }}{{ $s = $t.Format $s }}{{ end }}`,
+		shared + `{{ $x }}`, shared + `{{ toJson $x }}`, shared + `{{ eq $x $x }}`, shared + `{{ dict $x 1 }}`,
+		`{{ $d := dict }}{{ $_ := set $d "self" (list $d) }}`,
+		`{{ until 9999999999 }}`, `{{ seq 9999999999 }}`, `{{ untilStep 0 9223372036854775807 9223372036854775806 }}`,
+		`{{ repeat 9999999999 "a" }}`, `{{ indent 9999999999 "a" }}`, `{{ printf "%999999v" (until 9999) }}`,
+		`{{ randAlpha 999999999 }}`, `{{ until 99999 | uniq }}`, `{{ genPrivateKey "dsa" }}`,
+		strings.Repeat("{{ if 1 }}", 2000) + strings.Repeat("{{ end }}", 2000),
+		strings.Repeat("a", MaxSourceBytes+1),
+	} {
+		if _, err := execute(t.Context(), text); err == nil || !strings.Contains(err.Error(), "limit") || len(err.Error()) > 1000 {
+			t.Errorf("%.200s: got %.300v", text, err)
+		}
+	}
+}
+
+func TestSlowCallsEndWithTheContext(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	slow, err := Compile("t", `{{ begun }}{{ range 9999 }}{{ bcrypt "a" }}{{ end }}`, Options{Funcs: template.FuncMap{"begun": func() bool { cancel(); return true }}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := slow.Execute(ctx, nil); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestGuardsWorkWithoutAMeter(t *testing.T) {
+	guarded := template.Must(template.New("t").Funcs(GuardedFuncs()).Parse(`{{ repeat . "a" }}`))
+	var out strings.Builder
+	if err := guarded.Execute(&out, 2); err != nil || out.String() != "aa" {
+		t.Errorf("got %q, %v", out.String(), err)
+	}
+	if err := guarded.Execute(&out, 1<<30); !errors.Is(err, ErrTooLarge) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTheHostIsOutOfReach(t *testing.T) {
+	for _, name := range []string{"env", "expandenv", "getHostByName"} {
+		if _, err := Compile("t", `{{ `+name+` "a" }}`, Options{}); err == nil || !strings.Contains(err.Error(), "not defined") {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+func TestRunsShareNothing(t *testing.T) {
+	// Each run uses more than half of the loop limit.
+	compiled, err := Compile("t", `{{ range 600000 }}{{ end }}{{ $d := dict }}{{ merge $d (dict "in" $d) $d | len }} {{ keys .m }} {{ values .m }}`, Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var runs sync.WaitGroup
+	for range 3 {
+		runs.Go(func() {
+			for range 2 {
+				if out, err := compiled.Execute(t.Context(), sample()); string(out) != "1 [a b] [2 1]" {
+					t.Errorf("got %q, %v", out, err)
+				}
+			}
+		})
+	}
+	runs.Wait()
+}
+
+func FuzzTemplate(f *testing.F) {
+	for _, text := range ordinary {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		out, err := execute(t.Context(), text)
+		if len(out) > MaxValueBytes || err != nil && strings.HasPrefix(err.Error(), "the template failed") {
+			t.Fatalf("printed %d bytes: %v", len(out), err)
+		}
+	})
+}

@@ -1,0 +1,173 @@
+// Package xcrd derives the CRDs of a composite and its claim from an XRD.
+package xcrd
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+)
+
+// The categories of the generated CRDs.
+const (
+	CategoryComposite = "composite"
+	CategoryClaim     = "claim"
+)
+
+// A name ends up in a label's value.
+const maxNameLength = 63
+
+// ForComposite returns the composite's CRD. It has no owner: garbage collection would take every composite with it.
+func ForComposite(xrd *v1.CompositeResourceDefinition) (*extv1.CustomResourceDefinition, error) {
+	if err := Validate(xrd).ToAggregate(); err != nil {
+		return nil, err
+	}
+	return generate(xrd, xrd.Spec.Names, compositeRole(xrd)), nil
+}
+
+// ForClaim returns the claim's CRD, or nil if the XRD offers no claim.
+func ForClaim(xrd *v1.CompositeResourceDefinition) (*extv1.CustomResourceDefinition, error) {
+	if err := Validate(xrd).ToAggregate(); err != nil || !xrd.OffersClaim() {
+		return nil, err
+	}
+	return generate(xrd, *xrd.Spec.ClaimNames, claimRole(xrd)), nil
+}
+
+// AuthorDefines reports whether the referenceable version's own schema has the field, such as
+// ("spec", "placement"). If so, the field is the author's and means nothing to the hub.
+func AuthorDefines(xrd *v1.CompositeResourceDefinition, section, name string) bool {
+	for _, version := range xrd.Spec.Versions {
+		if authored, err := authoredSchema(version); version.Referenceable && err == nil {
+			_, ok := authored.Properties[section].Properties[name]
+			return ok
+		}
+	}
+	return false
+}
+
+// Validate finds what makes it impossible to derive CRDs. The API server judges the schemas themselves.
+func Validate(xrd *v1.CompositeResourceDefinition) field.ErrorList {
+	var errs field.ErrorList
+	spec := field.NewPath("spec")
+	if want := xrd.Spec.Names.Plural + "." + xrd.Spec.Group; xrd.Name != want {
+		errs = append(errs, field.Invalid(field.NewPath("metadata", "name"), xrd.Name, "must be <names.plural>.<group>: "+want))
+	}
+	if scope := xrd.Spec.Scope; scope != "" && scope != v1.ScopeLegacyCluster {
+		errs = append(errs, field.NotSupported(spec.Child("scope"), scope, []v1.Scope{v1.ScopeLegacyCluster}))
+	}
+	if claim, own := xrd.Spec.ClaimNames, xrd.Spec.Names; claim != nil {
+		for _, n := range [][3]string{
+			{"kind", claim.Kind, own.Kind}, {"plural", claim.Plural, own.Plural},
+			{"singular", claim.Singular, own.Singular}, {"listKind", claim.ListKind, own.ListKind},
+		} {
+			if n[1] != "" && n[1] == n[2] {
+				errs = append(errs, field.Invalid(spec.Child("claimNames", n[0]), n[1], "must differ from the composite's"))
+			}
+		}
+	}
+	referenceable := 0
+	for i, version := range xrd.Spec.Versions {
+		path := spec.Child("versions").Index(i)
+		if version.Referenceable {
+			referenceable++
+		}
+		if version.Referenceable && !version.Served {
+			errs = append(errs, field.Invalid(path.Child("served"), false, "the referenceable version must be served"))
+		}
+		if _, err := authoredSchema(version); err != nil {
+			errs = append(errs, field.Invalid(path.Child("schema", "openAPIV3Schema"), field.OmitValueType{}, err.Error()))
+		}
+	}
+	if referenceable != 1 {
+		errs = append(errs, field.Invalid(spec.Child("versions"), field.OmitValueType{}, "exactly one version must be referenceable"))
+	}
+	return errs
+}
+
+func authoredSchema(version v1.CompositeResourceDefinitionVersion) (schema, error) {
+	var s schema
+	if version.Schema == nil || len(version.Schema.OpenAPIV3Schema.Raw) == 0 {
+		return s, nil
+	}
+	err := json.Unmarshal(version.Schema.OpenAPIV3Schema.Raw, &s)
+	return s, err
+}
+
+func generate(xrd *v1.CompositeResourceDefinition, names extv1.CustomResourceDefinitionNames, r role) *extv1.CustomResourceDefinition {
+	crd := &extv1.CustomResourceDefinition{
+		TypeMeta:   metav1.TypeMeta{APIVersion: extv1.SchemeGroupVersion.String(), Kind: "CustomResourceDefinition"},
+		ObjectMeta: metav1.ObjectMeta{Name: names.Plural + "." + xrd.Spec.Group, Labels: maps.Clone(xrd.Labels)},
+		Spec: extv1.CustomResourceDefinitionSpec{
+			Group:      xrd.Spec.Group,
+			Names:      *names.DeepCopy(),
+			Scope:      r.scope,
+			Conversion: xrd.Spec.Conversion.DeepCopy(),
+		},
+	}
+	if extra := xrd.Spec.Metadata; extra != nil {
+		crd.Annotations = maps.Clone(extra.Annotations)
+		for key, value := range extra.Labels {
+			metav1.SetMetaDataLabel(&crd.ObjectMeta, key, value)
+		}
+	}
+	if !slices.Contains(names.Categories, r.category) {
+		crd.Spec.Names.Categories = append(crd.Spec.Names.Categories, r.category)
+	}
+	for _, version := range xrd.Spec.Versions {
+		authored, _ := authoredSchema(version) // Validate has read it
+		crd.Spec.Versions = append(crd.Spec.Versions, extv1.CustomResourceDefinitionVersion{
+			Name:                     version.Name,
+			Served:                   version.Served,
+			Storage:                  version.Referenceable,
+			Deprecated:               ptr.Deref(version.Deprecated, false),
+			DeprecationWarning:       version.DeprecationWarning,
+			Schema:                   &extv1.CustomResourceValidation{OpenAPIV3Schema: rootSchema(authored, r)},
+			Subresources:             &extv1.CustomResourceSubresources{Status: &extv1.CustomResourceSubresourceStatus{}},
+			AdditionalPrinterColumns: slices.Concat(version.AdditionalPrinterColumns, r.columns),
+		})
+	}
+	// With the server's defaults in place, the result can be compared with what is stored.
+	extv1.SetDefaults_CustomResourceDefinitionSpec(&crd.Spec)
+	return crd
+}
+
+func rootSchema(authored schema, r role) *schema {
+	name := authored.Properties["metadata"].Properties["name"]
+	length := min(cmp.Or(ptr.Deref(name.MaxLength, 0), maxNameLength), maxNameLength)
+	root := object(fields{
+		"apiVersion": text(),
+		"kind":       text(),
+		"metadata":   object(fields{"name": {Type: "string", MaxLength: &length}}),
+		"spec":       section(authored.Properties["spec"], r.spec, r.specUnlessAuthored),
+		"status":     section(authored.Properties["status"], statusFields(), r.statusUnlessAuthored),
+	}, "spec")
+	root.Description = authored.Description
+	root.XValidations = authored.XValidations
+	// A claim with no status at all would look finished to kstatus. The default must be valid, so
+	// it is left out where the author's rules might refuse it.
+	if status := root.Properties["status"]; r.category == CategoryClaim && len(status.Required)+len(status.OneOf)+len(status.XValidations) == 0 {
+		status.Default = &extv1.JSON{Raw: []byte(`{"observedGeneration":-1}`)}
+		root.Properties["status"] = status
+	}
+	return &root
+}
+
+// section keeps what Crossplane keeps of the author's spec or status.
+func section(authored schema, always, unlessAuthored fields) schema {
+	s := object(fields{}, authored.Required...)
+	s.Description = authored.Description
+	s.OneOf = authored.OneOf
+	s.XValidations = authored.XValidations
+	s.XPreserveUnknownFields = authored.XPreserveUnknownFields
+	for _, layer := range []fields{unlessAuthored, authored.Properties, always} {
+		maps.Copy(s.Properties, layer)
+	}
+	return s
+}

@@ -1,0 +1,56 @@
+package xr
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+
+	apiextensionsv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+)
+
+// SelectComposition names the Composition of a claim or a composite: the XRD's enforced one, the
+// resource's own reference, the XRD's default unless there is a selector, and otherwise the first
+// match by name. A Composition that is named need not exist.
+func SelectComposition(xrd *apiextensionsv1.CompositeResourceDefinition, resource *unstructured.Unstructured, all []apiextensionsv1.Composition) (string, error) {
+	if enforced := xrd.Spec.EnforcedCompositionRef; enforced != nil {
+		return enforced.Name, nil
+	}
+	if name := text(resource.Object, "spec", "compositionRef", "name"); name != "" {
+		return name, nil
+	}
+	if xrd.Spec.DefaultCompositionRef != nil && child(resource.Object, "spec", "compositionSelector") == nil {
+		return xrd.Spec.DefaultCompositionRef.Name, nil
+	}
+
+	wanted := matchLabels(resource, "compositionSelector")
+	selector, kind, first := labels.SelectorFromValidatedSet(wanted), xrd.CompositeGVK(), ""
+	for i := range all {
+		c := &all[i]
+		matches := c.Spec.CompositeTypeRef.GroupVersionKind() == kind && c.DeletionTimestamp == nil && selector.Matches(labels.Set(c.Labels))
+		if matches && (first == "" || c.Name < first) {
+			first = c.Name
+		}
+	}
+	switch {
+	case first != "":
+		return first, nil
+	case len(wanted) > 0:
+		return "", fmt.Errorf("no Composition for %s %s has the labels %s", kind.GroupVersion(), kind.Kind, wanted)
+	default:
+		return "", fmt.Errorf("no Composition has the compositeTypeRef %s %s", kind.GroupVersion(), kind.Kind)
+	}
+}
+
+// RevisionSelector returns the labels that the resource asks of its Composition's revision.
+func RevisionSelector(resource *unstructured.Unstructured) map[string]string {
+	return matchLabels(resource, "compositionRevisionSelector")
+}
+
+func matchLabels(resource *unstructured.Unstructured, selector string) labels.Set {
+	set := labels.Set{}
+	for key, value := range child(resource.Object, "spec", selector, "matchLabels") {
+		set[key], _ = value.(string)
+	}
+	return set
+}

@@ -1,0 +1,87 @@
+package xr
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/axle-hub/axle/apis/keys"
+)
+
+// Sync makes a composite equal to the wanted copy in all that a claim gives it, and stores the record
+// on it. Record.Fields must hold what it was given before. Wanted must not be used afterwards.
+func (k Kind) Sync(composite, wanted *unstructured.Unstructured, record Record) error {
+	before := record.Fields
+	record.Fields = Fields{}
+	if !k.AuthorsSpec("fleet") {
+		delete(child(composite.Object, "spec"), "fleet")
+	}
+	for section, path := range sections {
+		given := child(wanted.Object, path...)
+		merge(ensure(composite.Object, path...), given, before[section])
+		if len(given) > 0 {
+			record.Fields[section] = fieldsOf(given)
+		}
+	}
+	// These are written whole every time, so listing their fields would only take up room.
+	delete(record.Fields["spec"], "claimRef")
+	for _, label := range ownLabels {
+		delete(record.Fields["labels"], label)
+	}
+	if !k.AuthorsSpec("fleet") {
+		delete(record.Fields["spec"], "fleet")
+	}
+
+	stored, err := json.Marshal(record)
+	if err != nil {
+		return fmt.Errorf("encode the record of composite %s: %w", composite.GetName(), err)
+	}
+	ensure(composite.Object, "metadata", "annotations")[AnnotationCopy] = string(stored)
+	return nil
+}
+
+var ownLabels = []string{keys.LabelComposite, keys.LabelClaimName, keys.LabelClaimNamespace}
+
+// Held returns the template that a composite runs, given the fields that came from its claim.
+func (k Kind) Held(composite *unstructured.Unstructured, fields Fields) Template {
+	t := Template{
+		Labels:      flowing(pickText(composite.GetLabels(), fields["labels"])),
+		Annotations: flowing(pickText(composite.GetAnnotations(), fields["annotations"])),
+		Spec:        pick(child(composite.Object, "spec"), fields["spec"]),
+	}
+	delete(t.Spec, "claimRef")
+	if k.AuthorsSpec("fleet") {
+		return t
+	}
+	fleet := pick(child(composite.Object, "spec", "fleet"), Fields{"values": nil, "driftPolicy": nil})
+	if delete(child(fleet, "values"), "spoke"); len(child(fleet, "values")) == 0 {
+		delete(fleet, "values")
+	}
+	if len(fleet) > 0 {
+		t.Spec["fleet"] = fleet
+	}
+	return t
+}
+
+// Fields returns the fields that the template sets.
+func (t Template) Fields() Fields {
+	fields := Fields{"labels": {}, "annotations": {}, "spec": fieldsOf(t.Spec)}
+	for key := range t.Labels {
+		fields["labels"][key] = nil
+	}
+	for key := range t.Annotations {
+		fields["annotations"][key] = nil
+	}
+	return fields
+}
+
+func pickText(all map[string]string, fields Fields) map[string]string {
+	picked := map[string]string{}
+	for key := range fields {
+		if value, has := all[key]; has {
+			picked[key] = value
+		}
+	}
+	return picked
+}
