@@ -1,0 +1,133 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+)
+
+const kubeletWorkers = 4
+
+// kubelet stands in for the scheduler and the kubelet of a cluster with one node. It runs nothing:
+// it writes the status that each pod would have.
+type kubelet struct {
+	node  string
+	api   corev1client.CoreV1Interface
+	pods  cache.Store
+	queue workqueue.TypedRateLimitingInterface[string]
+}
+
+// startKubelet registers the node. The kubelet then runs until stop is called, whatever becomes of ctx.
+func startKubelet(ctx context.Context, cluster string, cfg *rest.Config) (stop func(), err error) {
+	cfg.UserAgent = "simulated-kubelet"
+	api, err := corev1client.NewForConfig(cfg)
+	if err != nil {
+		return nil, err
+	}
+	k := &kubelet{
+		node:  cluster + "-simulated",
+		api:   api,
+		queue: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedItemBasedRateLimiter[string]()),
+	}
+	if _, err := api.Nodes().Create(ctx, simulatedNode(k.node), metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+		k.queue.ShutDown()
+		return nil, fmt.Errorf("register the simulated node: %w", err)
+	}
+
+	enqueue := func(pod any) { k.queue.Add(cache.MetaObjectToName(pod.(*corev1.Pod)).String()) }
+	var informer cache.Controller
+	k.pods, informer = cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: cache.NewListWatchFromClient(api.RESTClient(), "pods", metav1.NamespaceAll, fields.Everything()),
+		ObjectType:    &corev1.Pod{},
+		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: enqueue, UpdateFunc: func(_, pod any) { enqueue(pod) }},
+	})
+
+	ctx, cancel := context.WithCancel(logr.NewContext(context.WithoutCancel(ctx), logr.Discard()))
+	var running sync.WaitGroup
+	running.Go(func() { informer.RunWithContext(ctx) })
+	for range kubeletWorkers {
+		running.Go(func() { k.work(ctx) })
+	}
+	return func() {
+		cancel()
+		k.queue.ShutDown()
+		running.Wait()
+	}, nil
+}
+
+func (k *kubelet) work(ctx context.Context) {
+	for {
+		key, stopped := k.queue.Get()
+		if stopped {
+			return
+		}
+		if pod, exists, _ := k.pods.GetByKey(key); exists && k.advance(ctx, pod.(*corev1.Pod)) != nil {
+			k.queue.AddRateLimited(key)
+		} else {
+			k.queue.Forget(key)
+		}
+		k.queue.Done(key)
+	}
+}
+
+// advance takes a pod one step on. The write brings the pod back for its next step.
+func (k *kubelet) advance(ctx context.Context, pod *corev1.Pod) error {
+	pods := k.api.Pods(pod.Namespace)
+	switch {
+	case pod.DeletionTimestamp != nil:
+		if grace := pod.DeletionGracePeriodSeconds; grace == nil || *grace == 0 {
+			return nil // only finalizers keep it
+		}
+		now := metav1.NewDeleteOptions(0)
+		now.Preconditions = metav1.NewUIDPreconditions(string(pod.UID))
+		return pods.Delete(ctx, pod.Name, *now)
+	case pod.Spec.NodeName == "" && len(pod.Spec.SchedulingGates) == 0:
+		return pods.Bind(ctx, &corev1.Binding{
+			ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID},
+			Target:     corev1.ObjectReference{Kind: "Node", Name: k.node},
+		}, metav1.CreateOptions{})
+	case pod.Spec.NodeName != k.node:
+		return nil
+	}
+	next := pod.DeepCopy()
+	next.Status = simulatedStatus(pod)
+	if equality.Semantic.DeepEqual(pod.Status, next.Status) {
+		return nil
+	}
+	_, err := pods.UpdateStatus(ctx, next, metav1.UpdateOptions{})
+	return err
+}
+
+func simulatedNode(name string) *corev1.Node {
+	capacity := corev1.ResourceList{
+		corev1.ResourceCPU:    resource.MustParse("16"),
+		corev1.ResourceMemory: resource.MustParse("64Gi"),
+		corev1.ResourcePods:   resource.MustParse("1000"),
+	}
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
+			corev1.LabelHostname: name, corev1.LabelOSStable: "linux", corev1.LabelInstanceTypeStable: "simulated",
+		}},
+		Status: corev1.NodeStatus{
+			Capacity:    capacity,
+			Allocatable: capacity,
+			NodeInfo:    corev1.NodeSystemInfo{OperatingSystem: "linux", ContainerRuntimeVersion: "simulated"},
+			Conditions: []corev1.NodeCondition{{
+				Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now(),
+				Reason: "KubeletReady", Message: "this node is simulated and runs no containers",
+			}},
+		},
+	}
+}
