@@ -1,0 +1,86 @@
+package step
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// Limits on what one step may ask for.
+const (
+	maxRounds       = 5
+	maxRequirements = 1000
+)
+
+// A Selector picks resources on the hub: the one called Name, or else all that have Labels.
+// An empty Namespace means a cluster-scoped resource by name, and every namespace by labels.
+type Selector struct {
+	APIVersion, Kind string
+	Namespace, Name  string
+	Labels           map[string]string
+}
+
+// Lookup finds the resources that a step asks for. No match is an empty result, not an error.
+// The render changes nothing that it is given.
+type Lookup interface {
+	Resources(ctx context.Context, s Selector) ([]*unstructured.Unstructured, error)
+}
+
+func (s Selector) String() string {
+	if s.Name != "" {
+		return fmt.Sprintf("%s %q", s.Kind, s.Name)
+	}
+	return fmt.Sprintf("%s with labels %q", s.Kind, labels.Set(s.Labels))
+}
+
+// Requirements are selectors by the names that a step knows them by.
+type Requirements map[string]Selector
+
+// Require looks the requirements up, and adds the answers to Required.
+func (s *State) Require(ctx context.Context, wanted Requirements) error {
+	if len(wanted) > maxRequirements {
+		return fmt.Errorf("asks for more than the limit of %d sets of extra resources", maxRequirements)
+	}
+	if s.Required == nil {
+		s.Required = map[string][]*unstructured.Unstructured{}
+	}
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		selector := wanted[name]
+		if selector.APIVersion == "" || selector.Kind == "" {
+			return fmt.Errorf("extra resources %q need an apiVersion and a kind", name)
+		}
+		found, err := s.Find(ctx, selector)
+		if err != nil {
+			return fmt.Errorf("extra resources %q: %w", name, err)
+		}
+		for _, r := range found {
+			if err := s.SpendOn(r.Object); err != nil {
+				return fmt.Errorf("extra resources %q: %w", name, err)
+			}
+		}
+		s.Required[name] = found
+	}
+	return nil
+}
+
+// Settle calls try, and again with what it asked for in Required, until it asks for the same twice running.
+func (s *State) Settle(ctx context.Context, try func() (Requirements, error)) error {
+	given, written := s.Required, s.written
+	var previous Requirements
+	for range maxRounds + 1 {
+		wanted, err := try()
+		if err != nil || len(wanted)+len(previous) == 0 || reflect.DeepEqual(wanted, previous) {
+			return err
+		}
+		previous, s.Required, s.written = wanted, maps.Clone(given), written
+		if err := s.Require(ctx, wanted); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("still asks for other extra resources after %d rounds", maxRounds)
+}
