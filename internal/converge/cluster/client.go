@@ -1,0 +1,206 @@
+// Package cluster reaches one cluster: requests with deadlines, the kinds that it serves, and
+// shared watches. It links none of Kubernetes' typed clients, which would double the agent's size.
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+)
+
+// pageSize bounds the memory that a list takes while it is decoded.
+const pageSize = 250
+
+// Ref names one resource.
+type Ref struct {
+	Kind            Kind
+	Namespace, Name string
+}
+
+// Key is the resource's key in a Feed.
+func (r Ref) Key() string { return r.Namespace + "/" + r.Name }
+
+// Same reports whether both name one resource, in whatever version.
+func (r Ref) Same(other Ref) bool {
+	return r.Kind.GroupResource() == other.Kind.GroupResource() && r.Key() == other.Key()
+}
+
+func (r Ref) String() string {
+	if r.Namespace == "" {
+		return r.Kind.Name + " " + r.Name
+	}
+	return r.Kind.Name + " " + r.Key()
+}
+
+// Scope selects resources of one kind.
+type Scope struct {
+	Resource schema.GroupVersionResource
+	// Namespace is empty for all namespaces.
+	Namespace      string
+	Labels, Fields string
+	// ChangesOnly asks a Feed to count changes and to keep no resource.
+	ChangesOnly bool
+}
+
+// Client makes requests, each with a deadline.
+type Client struct {
+	Kinds
+	dynamic dynamic.Interface
+	// raw and http are nil in a client from Wrap.
+	raw     rest.Interface
+	http    *http.Client
+	timeout time.Duration
+}
+
+// Connect returns a client for a real cluster. It makes no request.
+func Connect(cfg *rest.Config, timeout time.Duration) (*Client, error) {
+	cfg = dynamic.ConfigFor(cfg)
+	cfg.Timeout = 0 // It would end watches too.
+	// A warning may repeat a secret value.
+	cfg.WarningHandler, cfg.WarningHandlerWithContext = nil, rest.NoWarnings{}
+	if cfg.QPS == 0 {
+		cfg.QPS = -1 // The number of workers and the server's own fairness are the limit.
+	}
+	httpClient, err := rest.HTTPClientFor(cfg)
+	if err != nil {
+		return nil, fmt.Errorf("configure the connection: %w", err)
+	}
+	raw, err := rest.UnversionedRESTClientForConfigAndClient(cfg, httpClient)
+	if err != nil {
+		return nil, fmt.Errorf("configure the client: %w", err)
+	}
+	kinds := &discovery{rest: raw, timeout: timeout, versions: map[schema.GroupVersion]*served{}}
+	return &Client{Kinds: kinds, dynamic: dynamic.New(raw), raw: raw, http: httpClient, timeout: timeout}, nil
+}
+
+// Wrap returns a client that works through the given ones.
+func Wrap(client dynamic.Interface, mapper meta.RESTMapper, timeout time.Duration) *Client {
+	return &Client{Kinds: mapped{mapper}, dynamic: client, timeout: timeout}
+}
+
+// Close closes idle connections.
+func (c *Client) Close() {
+	if c.http != nil && c.http.Transport != nil {
+		utilnet.CloseIdleConnectionsFor(c.http.Transport)
+	}
+}
+
+func (c *Client) at(r Ref) dynamic.ResourceInterface {
+	return c.dynamic.Resource(r.Kind.GroupVersionResource).Namespace(r.Namespace)
+}
+
+// Get returns a resource, or nil if there is none.
+func (c *Client) Get(ctx context.Context, r Ref) (*unstructured.Unstructured, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	live, err := c.at(r).Get(ctx, r.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	return live, err
+}
+
+// Each visits the resources in a scope until visit returns false, and returns the list's version.
+func (c *Client) Each(ctx context.Context, s Scope, visit func(*unstructured.Unstructured) bool) (string, error) {
+	options := metav1.ListOptions{LabelSelector: s.Labels, FieldSelector: s.Fields, Limit: pageSize}
+	if s.ChangesOnly {
+		options.Limit = 1
+	}
+	for {
+		pageCtx, cancel := context.WithTimeout(ctx, c.timeout)
+		page, err := c.dynamic.Resource(s.Resource).Namespace(s.Namespace).List(pageCtx, options)
+		cancel()
+		if err != nil {
+			return "", err
+		}
+		for i := range page.Items {
+			if !visit(&page.Items[i]) {
+				return page.GetResourceVersion(), nil
+			}
+		}
+		if options.Continue = page.GetContinue(); options.Continue == "" {
+			return page.GetResourceVersion(), nil
+		}
+	}
+}
+
+// List returns the resources in a scope.
+func (c *Client) List(ctx context.Context, s Scope) ([]*unstructured.Unstructured, error) {
+	var all []*unstructured.Unstructured
+	_, err := c.Each(ctx, s, func(u *unstructured.Unstructured) bool {
+		all = append(all, u)
+		return true
+	})
+	return all, err
+}
+
+// Create creates a resource, and fails if it exists.
+func (c *Client) Create(ctx context.Context, r Ref, body map[string]any, manager string) (*unstructured.Unstructured, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	return c.at(r).Create(ctx, &unstructured.Unstructured{Object: body},
+		metav1.CreateOptions{FieldManager: manager, FieldValidation: metav1.FieldValidationStrict})
+}
+
+// Apply is a server-side apply. With a UID in body it never creates.
+func (c *Client) Apply(ctx context.Context, r Ref, body map[string]any, manager string, force bool) (*unstructured.Unstructured, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	return c.at(r).Apply(ctx, r.Name, &unstructured.Unstructured{Object: body}, metav1.ApplyOptions{FieldManager: manager, Force: force})
+}
+
+// Merge sends a JSON merge patch.
+func (c *Client) Merge(ctx context.Context, r Ref, patch map[string]any, manager string) (*unstructured.Unstructured, error) {
+	data, err := json.Marshal(patch)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	return c.at(r).Patch(ctx, r.Name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: manager})
+}
+
+// Delete deletes the resource with this UID, and its dependants in the background. If version is
+// not empty, the resource must still have it. Gone is true if the reply shows that nothing held it back.
+func (c *Client) Delete(ctx context.Context, r Ref, uid types.UID, version string) (gone bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	only := &metav1.Preconditions{UID: &uid}
+	if version != "" {
+		only.ResourceVersion = &version
+	}
+	options := metav1.DeleteOptions{Preconditions: only, PropagationPolicy: new(metav1.DeletePropagationBackground)}
+	if c.raw == nil {
+		return false, c.at(r).Delete(ctx, r.Name, options)
+	}
+	body, err := json.Marshal(options)
+	if err != nil {
+		return false, err
+	}
+	// The dynamic client drops the reply.
+	result := c.raw.Delete().AbsPath(rest.DefaultVersionedAPIPath(dynamic.LegacyAPIPathResolverFunc(r.Kind.GroupVersion().WithKind("")), r.Kind.GroupVersion())).
+		NamespaceIfScoped(r.Namespace, r.Namespace != "").Resource(r.Kind.Resource).Name(r.Name).Body(body).Do(ctx)
+	if err := result.Error(); err != nil {
+		return false, err
+	}
+	reply, _ := result.Raw() // Its error has been returned.
+	var left metav1.PartialObjectMetadata
+	return json.Unmarshal(reply, &left) == nil && left.DeletionTimestamp == nil, nil
+}
+
+// Denied reports whether the server will go on refusing a read until someone changes its set-up.
+func Denied(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsMethodNotSupported(err)
+}

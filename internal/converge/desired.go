@@ -1,0 +1,85 @@
+package converge
+
+import (
+	"encoding/json"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Target identifies a resource on the engine's cluster. The version is how to reach it, not part of
+// its identity.
+type Target struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace,omitempty"`
+	Name       string `json:"name"`
+}
+
+// Removal says what becomes of a resource that its Object no longer asks for.
+type Removal string
+
+// Removals.
+const (
+	// Delete deletes the resource, or only gives up its fields if another Object also holds it.
+	Delete Removal = "Delete"
+	// Release leaves the resource and its content, and makes it free for another Object to adopt.
+	Release Removal = "Release"
+)
+
+// Retired is a resource that an Object has left behind.
+type Retired struct {
+	Target
+	Removal Removal `json:"removal"`
+	// Successor is the resource that has taken its place on another spoke. Two spokes may be one
+	// cluster, and the Retired is then that very resource, which stays.
+	Successor types.UID `json:"successor,omitempty"`
+}
+
+// Detail asks for one field of a resource on the cluster, for a connection secret.
+type Detail struct {
+	Target
+	FieldPath string `json:"fieldPath"`
+	Key       string `json:"key"`
+}
+
+// Desired is all that one Object asks of one cluster.
+type Desired struct {
+	// Name identifies the Object. Its field manager derives from it.
+	Name string `json:"name"`
+	// Revision changes whenever any other field does. Reports repeat it.
+	Revision string `json:"revision"`
+
+	// Manifest is the resource as JSON, named and with references resolved. It is empty when the
+	// Object wants nothing on this cluster any more, and only Retired is left to do.
+	Manifest json.RawMessage `json:"manifest,omitempty"`
+	// Create and Update are the writes that the management policies allow.
+	Create bool `json:"create,omitempty"`
+	Update bool `json:"update,omitempty"`
+	// Recreate allows deleting the resource to change an immutable field.
+	Recreate bool `json:"recreate,omitempty"`
+	// Retired resources are removed once the manifest, if there is one, has been applied. One that
+	// turns out to be the manifest's own resource counts as removed and is not touched.
+	Retired []Retired `json:"retired,omitempty"`
+
+	// ReportOnly leaves drift in place.
+	ReportOnly bool `json:"reportOnly,omitempty"`
+	// Ignore lists field paths that others may change.
+	Ignore []string `json:"ignore,omitempty"`
+	// HealthRule is a CEL expression over `object` that replaces kstatus.
+	HealthRule string `json:"healthRule,omitempty"`
+	// ReadyRule is a CEL expression over `object` whose value is reported as Report.RuleReady.
+	ReadyRule string `json:"readyRule,omitempty"`
+	// Finished repeats an earlier Report.Finished, so that a Job removed since does not run again.
+	Finished string `json:"finished,omitempty"`
+	// Delivered repeats an earlier Report.Delivered, so that a resource deleted since is not taken
+	// for one that was never created.
+	Delivered string `json:"delivered,omitempty"`
+
+	// Sensitive lists the manifest's field paths whose values came from a Secret. Like the data of a
+	// Secret manifest, they appear in no part of a report but Report.Unredacted and Report.Details.
+	Sensitive []string `json:"sensitive,omitempty"`
+	// Reveal asks for Report.Unredacted.
+	Reveal bool `json:"reveal,omitempty"`
+	// Details are watched and reported.
+	Details []Detail `json:"details,omitempty"`
+}

@@ -1,0 +1,123 @@
+package field
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+)
+
+// Difference is a field that a manifest sets and that has another value in the resource.
+type Difference struct {
+	// Path counts list items as the manifest does.
+	Path Path
+	// Got is nil if the field is absent.
+	Want, Got any
+	// Ours is true if our manager still holds the field. Then nobody has changed it since our last
+	// apply: either the manifest is newer, or the server stored something else than it was sent.
+	Ours bool
+	// Part is true inside a value that can only be held whole.
+	Part bool
+	// By is the other manager that holds the field, if there is one.
+	By *Manager
+}
+
+// Comparison finds differences without a schema or a dry run. Whoever changes or removes a field
+// takes it out of our manager's set, so a field that left the set is compared strictly, and one
+// that is still there is allowed all that servers do to values.
+type Comparison struct {
+	// Manager is ours.
+	Manager string
+	// Exact selects fields that are compared strictly even while they are ours.
+	Exact Patterns
+	// Lost, if set, is told who holds a field that has the manifest's value but is not ours.
+	Lost func(by *Manager)
+}
+
+// Differences compares a manifest with a live resource. Items of one list come in order.
+func (c Comparison) Differences(manifest, live map[string]any) []Difference {
+	managers := Managers(live)
+	all := make(claims, len(managers))
+	for i := range managers {
+		all[i] = claim{by: &managers[i], ours: managers[i].Name == c.Manager, fields: managers[i].Fields}
+	}
+	w := walker{Comparison: c, untracked: !all.ours()}
+	w.fields(nil, manifest, live, all)
+	return w.found
+}
+
+type walker struct {
+	Comparison
+	// untracked is true if the resource has no record of our apply, as after a restore.
+	untracked bool
+	found     []Difference
+}
+
+func (w *walker) walk(at Path, want, got any, held claims) {
+	switch want := want.(type) {
+	case nil:
+		return
+	case map[string]any:
+		if held.inParts() || len(held) == 0 && len(want) > 0 {
+			w.fields(at, want, got, held)
+			return
+		}
+	case []any:
+		if items := held.items(); len(items) > 0 {
+			w.items(at, want, List(got), items)
+			return
+		}
+	}
+	v := whole{
+		depth: len(at), ours: held.ours(), by: held.other(),
+		lenient: held.ours() || w.untracked, exact: w.Exact,
+	}
+	differences := v.differences(at, want, got)
+	if len(differences) == 0 && !v.ours && v.by != nil && w.Lost != nil && !empty(want) {
+		w.Lost(v.by)
+	}
+	w.found = append(w.found, differences...)
+}
+
+func (w *walker) fields(at Path, want map[string]any, got any, held claims) {
+	for _, name := range slices.Sorted(maps.Keys(want)) {
+		w.walk(at.child(name), want[name], Get(got, name), held.field(name))
+	}
+}
+
+// items compares a list whose items have keys, and to which others may add.
+func (w *walker) items(at Path, want, got []any, held itemClaims) {
+	for i, item := range pair(want, got, held) {
+		at := at.child(strconv.Itoa(i))
+		if item == nil && want[i] != nil {
+			w.found = append(w.found, Difference{Path: at, Want: want[i], Ours: held.on(want[i]).ours()})
+			continue
+		}
+		w.walk(at, want[i], item, held.on(item))
+	}
+}
+
+// pair returns the live item, or nil, for each item of the manifest. An item that leaves a key to
+// its default, as a port does with its protocol, chooses last.
+func pair(want, got []any, held itemClaims) []any {
+	paired := make([]any, len(want))
+	free := slices.Clone(got)
+	for _, round := range []struct{ complete, ours bool }{{complete: true}, {ours: true}, {}} {
+		for i := range want {
+			if paired[i] != nil {
+				continue
+			}
+			id, complete := held.id(want[i])
+			if complete != round.complete {
+				continue
+			}
+			j := slices.IndexFunc(free, func(item any) bool {
+				return identifies(id, item) && (!round.ours || held.on(item).ours())
+			})
+			if j >= 0 {
+				paired[i] = free[j]
+				free = slices.Delete(free, j, j+1)
+			}
+		}
+	}
+	return paired
+}

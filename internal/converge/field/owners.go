@@ -1,0 +1,161 @@
+package field
+
+import (
+	"reflect"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/json"
+)
+
+// Manager is one entry of a resource's managedFields.
+type Manager struct {
+	Name        string
+	Subresource string
+	// Applies is true for a server-side apply, and false for an update.
+	Applies bool
+	Time    time.Time
+	// Fields is in the FieldsV1 format.
+	Fields map[string]any
+}
+
+// Managers returns a resource's managedFields, in order.
+func Managers(resource map[string]any) []Manager {
+	entries := List(resource, "metadata", "managedFields")
+	managers := make([]Manager, len(entries))
+	for i, entry := range entries {
+		at, _ := time.Parse(time.RFC3339, Text(entry, "time")) // The time is optional.
+		managers[i] = Manager{
+			Name:        Text(entry, "manager"),
+			Subresource: Text(entry, "subresource"),
+			Applies:     Text(entry, "operation") == "Apply",
+			Time:        at,
+			Fields:      Map(entry, "fieldsV1"),
+		}
+	}
+	return managers
+}
+
+// Holds reports whether the manager holds the field, whose path must not lead through a list.
+func (m Manager) Holds(path ...string) bool {
+	fields := m.Fields
+	for _, step := range path {
+		fields = Map(fields, "f:"+step)
+	}
+	return fields != nil
+}
+
+// claim is what one manager holds at and below a field.
+type claim struct {
+	by     *Manager
+	ours   bool
+	fields map[string]any
+}
+
+// claims are all the claims on one field. They stand in for the resource's schema: a value that
+// nobody holds in parts is atomic.
+type claims []claim
+
+func (cs claims) field(name string) claims {
+	var below claims
+	for _, c := range cs {
+		if c.fields = Map(c.fields, "f:"+name); c.fields != nil {
+			below = append(below, c)
+		}
+	}
+	return below
+}
+
+func (cs claims) inParts() bool {
+	for _, c := range cs {
+		if len(c.fields) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (cs claims) ours() bool {
+	for _, c := range cs {
+		if c.ours {
+			return true
+		}
+	}
+	return false
+}
+
+// other returns the manager, not ours, that wrote last.
+func (cs claims) other() *Manager {
+	var last *Manager
+	for _, c := range cs {
+		if !c.ours && (last == nil || !c.by.Time.Before(last.Time)) {
+			last = c.by
+		}
+	}
+	return last
+}
+
+// itemClaim is a claim on the list item that has these keys or, in a set, this value.
+type itemClaim struct {
+	claim
+	id any
+}
+
+type itemClaims []itemClaim
+
+func (cs claims) items() itemClaims {
+	var items itemClaims
+	for _, c := range cs {
+		for name := range c.fields {
+			item := itemClaim{claim: claim{by: c.by, ours: c.ours, fields: Map(c.fields, name)}}
+			kind, id, _ := strings.Cut(name, ":")
+			if (kind == "k" || kind == "v") && json.Unmarshal([]byte(id), &item.id) == nil {
+				items = append(items, item)
+			}
+		}
+	}
+	return items
+}
+
+func (is itemClaims) on(item any) claims {
+	var on claims
+	for _, i := range is {
+		if identifies(i.id, item) {
+			on = append(on, i.claim)
+		}
+	}
+	return on
+}
+
+// id returns the part of item that identifies it, and whether the server has no key left to default.
+func (is itemClaims) id(item any) (id any, complete bool) {
+	fields, ok := item.(map[string]any)
+	if !ok {
+		return item, true
+	}
+	keys := map[string]any{}
+	complete = true
+	for _, i := range is {
+		for name := range Map(i.id) {
+			if value := fields[name]; value != nil && value != "" {
+				keys[name] = value
+			} else {
+				complete = false
+			}
+		}
+	}
+	return keys, complete
+}
+
+func identifies(id, item any) bool {
+	keys, ok := id.(map[string]any)
+	if !ok {
+		return reflect.DeepEqual(id, item)
+	}
+	for name, value := range keys {
+		if !reflect.DeepEqual(value, Get(item, name)) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,92 @@
+package converge
+
+import (
+	"bytes"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/axle-hub/axle/internal/converge/field"
+)
+
+const (
+	lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+
+	// provider-kubernetes applies under the first with the Object's name. Before it used server-side
+	// apply, it wrote every Object's resource under the second.
+	providerApplyPrefix = "provider-kubernetes/"
+	providerClientSide  = "crossplane-kubernetes-provider"
+)
+
+// precedes reports whether a manager's fields came from this Object's manifest, though not by our apply.
+func precedes(m field.Manager, pl *plan) bool {
+	switch {
+	case m.Subresource != "":
+		return false
+	case m.Name == providerClientSide:
+		// The provider also adds finalizers under this name, and a guest did not set the whole resource.
+		return pl.Create && m.Holds("metadata", "annotations", lastApplied)
+	case m.Name == managerOf(pl.Name):
+		return !m.Applies // We created it while the policies allowed no update.
+	}
+	return m.Name == providerApplyPrefix+pl.Name
+}
+
+// handover returns the patch that gives our predecessors' fields to our manager, so that the next
+// apply removes those that the manifest no longer has.
+func handover(pl *plan, live *unstructured.Unstructured) (patch map[string]any, due bool) {
+	manager, entries := managerOf(pl.Name), field.List(live.Object, "metadata", "managedFields")
+	var kept []any
+	var taken []map[string]any
+	var version string
+	for i, m := range field.Managers(live.Object) {
+		if !precedes(m, pl) && m.Name != manager {
+			kept = append(kept, entries[i])
+			continue
+		}
+		due, taken, version = due || precedes(m, pl), append(taken, m.Fields), field.Text(entries[i], "apiVersion")
+	}
+	if !due || !pl.Update {
+		return nil, false
+	}
+	fields, err := union(taken)
+	if err != nil {
+		return nil, false // The server makes nothing of such a set either.
+	}
+	ours := map[string]any{"manager": manager, "operation": "Apply", "apiVersion": version, "fieldsType": "FieldsV1", "fieldsV1": fields}
+	return map[string]any{"metadata": map[string]any{
+		"uid": live.GetUID(), "resourceVersion": live.GetResourceVersion(), "managedFields": append(kept, ours),
+		// Without its mark the resource is applied next, also by an engine that starts just now.
+		"annotations": map[string]any{markKey(pl.Name): nil},
+	}}, true
+}
+
+func union(sets []map[string]any) (fields map[string]any, err error) {
+	all := fieldpath.NewSet()
+	for _, raw := range sets {
+		set := fieldpath.NewSet()
+		if err := set.FromJSON(bytes.NewReader(encode(raw))); err != nil {
+			return nil, err
+		}
+		all = all.Union(set)
+	}
+	// A finalizer is a controller's to remove.
+	data, err := all.RecursiveDifference(fieldpath.NewSet(fieldpath.MakePathOrDie("metadata", "finalizers"))).ToJSON()
+	if err != nil {
+		return nil, err
+	}
+	err = json.Unmarshal(data, &fields)
+	return fields, err
+}
+
+func (w *writer) takeOver(patch map[string]any) error {
+	unheld := len(holders(w.live)) == 0
+	after, err := w.engine.client.Merge(w.ctx, w.ref, patch, managerOf(w.plan.Name))
+	if err != nil {
+		return w.refused(err)
+	}
+	w.receive(after)
+	w.memory.adopted, w.memory.delivered, w.unfinished = w.memory.adopted || unheld, noDelivery, true
+	return errMoved
+}

@@ -1,0 +1,130 @@
+// Package health judges a resource from its status, and finds the cause when a workload is unwell.
+package health
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/axle-hub/axle/internal/converge/field"
+)
+
+// State is how a resource is doing.
+type State string
+
+// States.
+const (
+	Healthy     State = "Healthy"
+	Progressing State = "Progressing"
+	Degraded    State = "Degraded"
+	Unknown     State = "Unknown"
+)
+
+// Verdict is a state and, unless that is Healthy, its cause.
+type Verdict struct {
+	State   State
+	Message string
+}
+
+// Judge judges a resource's current generation by rule or, if that is nil, by kstatus.
+func Judge(live *unstructured.Unstructured, rule *Rule) Verdict {
+	if live.GetDeletionTimestamp() != nil {
+		return Verdict{Progressing, "it is being deleted"}
+	}
+	if Outdated(live) {
+		return Verdict{Progressing, "its controller has not yet seen the latest change"}
+	}
+	verdict := standard(live)
+	if rule == nil {
+		return verdict
+	}
+	switch holds, err := rule.Holds(live.Object); {
+	case holds:
+		return Verdict{State: Healthy}
+	case verdict.State == Degraded:
+		return verdict
+	case err != nil:
+		return Verdict{Progressing, "the health rule has no answer yet: " + err.Error()}
+	case verdict.Message != "":
+		return Verdict{Progressing, "the health rule is false: " + verdict.Message}
+	}
+	return Verdict{Progressing, "the health rule is false"}
+}
+
+// Outdated reports whether the status says that it is about an older generation.
+func Outdated(live *unstructured.Unstructured) bool {
+	for _, part := range []any{live.Object["status"], condition(live.Object, "Ready")} {
+		if seen, ok := field.Get(part, "observedGeneration").(int64); ok && seen < live.GetGeneration() {
+			return true
+		}
+	}
+	return false
+}
+
+func standard(live *unstructured.Unstructured) (verdict Verdict) {
+	// kstatus asserts the types of some fields, and a custom resource's status can hold anything.
+	defer func() {
+		if cause := recover(); cause != nil {
+			verdict = Verdict{Unknown, fmt.Sprint("its status cannot be read: ", cause)}
+		}
+	}()
+	result, err := status.Compute(live)
+	if err != nil {
+		return Verdict{Unknown, "its status cannot be read: " + err.Error()}
+	}
+	if result.Status == status.CurrentStatus {
+		return Verdict{State: Healthy}
+	}
+	for _, name := range []string{"ReplicaFailure", "Failed"} {
+		if c := condition(live.Object, name); field.Text(c, "status") == "True" {
+			return Verdict{Degraded, words(c)}
+		}
+	}
+	verdict = Verdict{Progressing, result.Message}
+	if result.Status == status.FailedStatus {
+		verdict.State = Degraded
+	}
+	// A Crossplane resource says in Synced why it is not Ready.
+	if c := condition(live.Object, "Synced"); field.Text(c, "status") == "False" {
+		verdict.Message = words(c)
+	}
+	if c := condition(live.Object, "Ready"); verdict.Message == "" && c != nil {
+		verdict.Message = "it is not Ready: " + words(c)
+	}
+	return verdict
+}
+
+// Outcome is how a Job ended.
+type Outcome string
+
+// Outcomes, named as the Job's conditions are.
+const (
+	Complete Outcome = "Complete"
+	Failed   Outcome = "Failed"
+)
+
+// Ended returns a Job's outcome, or "" while it has none.
+func Ended(job map[string]any) Outcome {
+	for _, outcome := range []Outcome{Complete, Failed} {
+		if field.Text(condition(job, string(outcome)), "status") == "True" {
+			return outcome
+		}
+	}
+	return ""
+}
+
+func condition(resource map[string]any, name string) map[string]any {
+	for _, c := range field.List(resource, "status", "conditions") {
+		if field.Text(c, "type") == name {
+			return field.Map(c)
+		}
+	}
+	return nil
+}
+
+// words joins the reason and the message of a condition, an Event or a container's state.
+func words(of map[string]any) string {
+	return strings.Trim(field.Text(of, "reason")+": "+field.Text(of, "message"), ": ")
+}

@@ -1,0 +1,166 @@
+package health
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/axle-hub/axle/internal/converge/field"
+)
+
+// Cause is why a workload is unwell.
+type Cause struct {
+	Verdict
+	// Key stays the same while the cause does, though the kubelet's words for it alternate.
+	Key string
+}
+
+// Suspect returns the selector of a workload's pods if they may know more than verdict does.
+func Suspect(live *unstructured.Unstructured, verdict Verdict) (selector string, ok bool) {
+	if live.GetDeletionTimestamp() != nil || Outdated(live) {
+		return "", false
+	}
+	switch live.GroupVersionKind().GroupKind().String() {
+	case "Deployment.apps", "ReplicaSet.apps", "StatefulSet.apps", "DaemonSet.apps":
+		// One that no controller has seen yet has no pods.
+		ok = verdict.State != Healthy && field.Get(live.Object, "status", "observedGeneration") != nil &&
+			field.Text(condition(live.Object, "ReplicaFailure"), "status") != "True"
+	case "Job.batch":
+		// To kstatus a Job is well from its start, even if no pod of it can run.
+		ready, _ := field.Get(live.Object, "status", "ready").(int64)
+		ok = Ended(live.Object) == "" && ready == 0 && field.Get(live.Object, "spec", "suspend") != true
+	}
+	var labels metav1.LabelSelector
+	if !ok || runtime.DefaultUnstructuredConverter.FromUnstructured(field.Map(live.Object, "spec", "selector"), &labels) != nil {
+		return "", false
+	}
+	parsed, err := metav1.LabelSelectorAsSelector(&labels)
+	if err != nil || parsed.Empty() {
+		return "", false
+	}
+	return parsed.String(), true
+}
+
+// TrimPod drops, in place, the bulk of a pod that FromPods does not read.
+func TrimPod(pod map[string]any) {
+	var containers []any
+	for _, image := range images(pod["spec"]) {
+		containers = append(containers, map[string]any{"image": image})
+	}
+	pod["spec"] = map[string]any{"containers": containers}
+	field.Put(pod, nil, "metadata", "managedFields")
+	field.Put(pod, nil, "metadata", "annotations")
+}
+
+// FromPods returns the first fault of the pods of a workload's current template.
+func FromPods(live *unstructured.Unstructured, pods []*unstructured.Unstructured) (Cause, bool) {
+	for _, pod := range currentPods(live, pods) {
+		if cause, ok := FromPod(pod); ok {
+			return cause, true
+		}
+	}
+	return Cause{}, false
+}
+
+// currentPods leaves out the pods that a rollout is replacing, whose faults are an older generation's.
+func currentPods(live *unstructured.Unstructured, pods []*unstructured.Unstructured) []*unstructured.Unstructured {
+	pods = slices.DeleteFunc(slices.Clone(pods), func(p *unstructured.Unstructured) bool { return p.GetDeletionTimestamp() != nil })
+	wanted := images(field.Get(live.Object, "spec", "template", "spec"))
+	matching := slices.DeleteFunc(slices.Clone(pods), func(p *unstructured.Unstructured) bool {
+		has := images(p.Object["spec"])
+		return slices.ContainsFunc(wanted, func(image string) bool { return !slices.Contains(has, image) })
+	})
+	// None match if admission rewrites images, or if an old pod blocks a StatefulSet.
+	if len(matching) > 0 {
+		pods = matching
+	}
+	if len(pods) == 0 {
+		return nil
+	}
+	slices.SortFunc(pods, func(a, b *unstructured.Unstructured) int {
+		return cmp.Or(b.GetCreationTimestamp().Compare(a.GetCreationTimestamp().Time), cmp.Compare(a.GetName(), b.GetName()))
+	})
+	newest := revision(pods[0])
+	return slices.DeleteFunc(pods, func(p *unstructured.Unstructured) bool { return revision(p) != newest })
+}
+
+func revision(pod *unstructured.Unstructured) string {
+	labels := field.Map(pod.Object, "metadata", "labels")
+	return field.Text(labels, "pod-template-hash") + field.Text(labels, "controller-revision-hash")
+}
+
+func images(podSpec any) []string {
+	var all []string
+	for _, c := range slices.Concat(field.List(podSpec, "initContainers"), field.List(podSpec, "containers")) {
+		all = append(all, field.Text(c, "image"))
+	}
+	return all
+}
+
+// FromPod returns what keeps a pod from running.
+func FromPod(pod *unstructured.Unstructured) (Cause, bool) {
+	status := pod.Object["status"]
+	for _, c := range slices.Concat(field.List(status, "initContainerStatuses"), field.List(status, "containerStatuses")) {
+		if cause, ok := fromContainer(c); ok {
+			return cause, true
+		}
+	}
+	// An autoscaler may yet bring a node, so this is no failure.
+	if c := condition(pod.Object, "PodScheduled"); field.Text(c, "status") == "False" {
+		return Cause{Verdict{Progressing, "a pod cannot be scheduled: " + words(c)}, "schedule"}, true
+	}
+	return Cause{}, false
+}
+
+func fromContainer(status any) (Cause, bool) {
+	name, image := field.Text(status, "name"), field.Text(status, "image")
+	waiting, last := field.Map(status, "state", "waiting"), field.Map(status, "lastState", "terminated")
+	restarts, _ := field.Get(status, "restartCount").(int64)
+	degraded := func(key, format string, args ...any) (Cause, bool) {
+		return Cause{Verdict{Degraded, "container " + name + fmt.Sprintf(format, args...)}, key + " " + name + " " + image}, true
+	}
+	switch reason := field.Text(waiting, "reason"); reason {
+	case "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName":
+		return degraded("pull", " cannot pull image %q: %s", image, words(waiting))
+	case "", "ContainerCreating", "PodInitializing", "CrashLoopBackOff":
+		// Between two back-offs the container runs for a moment, and is no better for it.
+		between := restarts > 1 && last != nil && field.Get(status, "ready") != true
+		if reason != "CrashLoopBackOff" && !between {
+			return Cause{}, false
+		}
+		if last == nil {
+			return degraded("crash", " is in CrashLoopBackOff")
+		}
+		return degraded("crash", " is in CrashLoopBackOff: it ended with %s, exit code %v", field.Text(last, "reason"), last["exitCode"])
+	default:
+		return degraded(reason, " cannot start: %s", words(waiting))
+	}
+}
+
+// RefusedPods returns the field selector of the Events in which a workload's controller says that
+// it could not create a pod. Deployments and ReplicaSets say so in a condition instead.
+func RefusedPods(live *unstructured.Unstructured) (selector string, ok bool) {
+	kind := live.GetKind()
+	return "reason=FailedCreate,involvedObject.uid=" + string(live.GetUID()), kind != "Deployment" && kind != "ReplicaSet"
+}
+
+// FromEvents returns the latest of those Events, unless it is older than since or than any pod.
+func FromEvents(events, pods []*unstructured.Unstructured, since time.Time) (cause Cause, ok bool) {
+	for _, pod := range pods {
+		if created := pod.GetCreationTimestamp().Time; created.After(since) {
+			since = created
+		}
+	}
+	for _, event := range events {
+		at, err := time.Parse(time.RFC3339, field.Text(event.Object, "lastTimestamp"))
+		if err == nil && !at.Before(since) {
+			since, cause, ok = at, Cause{Verdict{Degraded, words(event.Object)}, "create"}, true
+		}
+	}
+	return cause, ok
+}

@@ -1,0 +1,156 @@
+// Package redact keeps secret values out of what is said about a resource.
+package redact
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/axle-hub/axle/internal/converge/field"
+)
+
+// Placeholder stands where a secret value was.
+const Placeholder = "(redacted)"
+
+// A value shorter than this occurs inside other words by chance, and is only hidden where it stands alone.
+const distinctive = 6
+
+// identity is what a resource is found and ordered by, and cannot be hidden.
+var identity = field.Patterns{
+	{"apiVersion"}, {"kind"}, {"metadata", "name"}, {"metadata", "namespace"}, {"metadata", "uid"},
+	{"metadata", "resourceVersion"}, {"metadata", "creationTimestamp"},
+}
+
+// Blank replaces, in place, each value that paths select.
+func Blank(resource map[string]any, paths field.Patterns) {
+	if len(paths) == 0 {
+		return
+	}
+	field.Rewrite(resource, func(at field.Path, value any) any {
+		if paths.Cover(at) && !identity.Cover(at) {
+			return Placeholder
+		}
+		return value
+	})
+}
+
+// Secrets hides the values at some paths of a resource, wherever else they turn up.
+type Secrets struct {
+	paths field.Patterns
+	forms map[string]bool
+	// longestFirst is forms, sorted so that a value is hidden before its parts are.
+	longestFirst []string
+}
+
+// New returns Secrets that know no value yet.
+func New(paths field.Patterns) *Secrets { return &Secrets{paths: paths, forms: map[string]bool{}} }
+
+// Learn notes the secret values in a manifest or a live resource.
+func (s *Secrets) Learn(resource map[string]any) {
+	if len(s.paths) == 0 {
+		return
+	}
+	field.Rewrite(resource, func(at field.Path, value any) any {
+		if s.paths.Cover(at) && !identity.Cover(at) {
+			s.add(fmt.Sprint(value))
+		}
+		return value
+	})
+	s.longestFirst = slices.SortedFunc(maps.Keys(s.forms), func(a, b string) int {
+		return cmp.Or(len(b)-len(a), strings.Compare(a, b))
+	})
+}
+
+// add notes the forms in which servers and controllers repeat a value.
+func (s *Secrets) add(value string) {
+	if value == Placeholder {
+		return
+	}
+	plain := []string{value}
+	if decoded, err := base64.StdEncoding.DecodeString(value); err == nil {
+		plain = append(plain, string(decoded))
+	}
+	for _, text := range plain {
+		quoted := strconv.Quote(text)
+		marshalled, _ := json.Marshal(text) // A string always marshals.
+		s.forms[text] = true
+		s.forms[strings.TrimSpace(text)] = true
+		s.forms[base64.StdEncoding.EncodeToString([]byte(text))] = true
+		s.forms[quoted[1:len(quoted)-1]] = true
+		s.forms[string(marshalled[1:len(marshalled)-1])] = true
+		for line := range strings.Lines(text) {
+			if line = strings.TrimSpace(line); len(line) >= 2*distinctive {
+				s.forms[line] = true
+			}
+		}
+	}
+	delete(s.forms, "")
+}
+
+// Text returns text without the values learnt.
+func (s *Secrets) Text(text string) string {
+	if len(s.longestFirst) == 0 {
+		return text
+	}
+	// Cutting at placeholders keeps a value that is part of the word itself from being found in it.
+	parts := strings.Split(text, Placeholder)
+	for _, form := range s.longestFirst {
+		if !strings.Contains(text, form) {
+			continue
+		}
+		var next []string
+		for _, part := range parts {
+			next = append(next, cutAt(part, form)...)
+		}
+		parts = next
+	}
+	return strings.Join(parts, Placeholder)
+}
+
+func cutAt(text, form string) []string {
+	if len(form) >= distinctive {
+		return strings.Split(text, form)
+	}
+	var parts []string
+	start := 0
+	for i := 0; i+len(form) <= len(text); i++ {
+		end := i + len(form)
+		if i >= start && text[i:end] == form && !inWord(text, i-1) && !inWord(text, end) {
+			parts, start = append(parts, text[start:i]), end
+		}
+	}
+	return append(parts, text[start:])
+}
+
+func inWord(text string, i int) bool {
+	if i < 0 || i >= len(text) {
+		return false
+	}
+	c := text[i]
+	return c >= '0' && c <= '9' || c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z'
+}
+
+// Resource hides, in place, the secret fields of a live resource and any copy of their values.
+// What the manifest, its secrets blanked, has in the same place is no secret and stays.
+func (s *Secrets) Resource(live, public map[string]any) {
+	if len(s.paths) == 0 {
+		return
+	}
+	field.Rewrite(live, func(at field.Path, value any) any {
+		text, isText := value.(string)
+		switch {
+		case identity.Cover(at):
+			return value
+		case s.paths.Cover(at):
+			return Placeholder
+		case !isText || field.Text(public, at...) == text:
+			return value
+		}
+		return s.Text(text)
+	})
+}

@@ -1,0 +1,68 @@
+package converge
+
+import (
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/axle-hub/axle/internal/converge/field"
+)
+
+// othersOwn reports whether deleting a resource for one Object would take it from another. A guest
+// only adds to what is someone else's, and does not keep its owner from deleting it.
+func othersOwn(live *unstructured.Unstructured, object string) bool {
+	others := otherHolders(live, object)
+	if !holds(live, managerOf(object)) {
+		return len(others) > 0
+	}
+	return slices.ContainsFunc(others, func(other string) bool { return !markOn(live, other).guest })
+}
+
+// withdraw takes off a shared resource the fields that only this Object holds.
+func (r *remover) withdraw(old *unstructured.Unstructured) error {
+	manager := managerOf(r.plan.Name)
+	if !holds(old, manager) {
+		return nil
+	}
+	nothing := &unstructured.Unstructured{}
+	nothing.SetGroupVersionKind(old.GroupVersionKind())
+	nothing.SetNamespace(old.GetNamespace())
+	nothing.SetName(old.GetName())
+	nothing.SetUID(old.GetUID())
+	// Of two Objects that go at once, the second must see that it is the last.
+	nothing.SetResourceVersion(old.GetResourceVersion())
+	after, err := r.engine.client.Apply(r.ctx, r.old, nothing.Object, manager, false)
+	switch {
+	case apierrors.IsInvalid(err) && !outdated(err):
+		return r.release(old) // The resource cannot do without them.
+	case err != nil:
+		return r.refused("withdraw from", err)
+	}
+	return r.release(after)
+}
+
+// release takes our manager, mark and label off a resource, and leaves its content.
+func (r *remover) release(old *unstructured.Unstructured) error {
+	manager := managerOf(r.plan.Name)
+	if !holds(old, manager) && markOn(old, r.plan.Name).object == "" {
+		return nil
+	}
+	entries := slices.DeleteFunc(slices.Clone(field.List(old.Object, "metadata", "managedFields")), func(entry any) bool {
+		return field.Text(entry, "manager") == manager
+	})
+	if len(entries) == 0 {
+		entries = []any{map[string]any{}} // The server takes an empty list for "no change".
+	}
+	metadata := map[string]any{
+		"uid": old.GetUID(), "resourceVersion": old.GetResourceVersion(), "managedFields": entries,
+		"annotations": map[string]any{markKey(r.plan.Name): nil},
+	}
+	if len(otherHolders(old, r.plan.Name)) == 0 {
+		metadata["labels"] = map[string]any{managedLabel: nil}
+	}
+	if _, err := r.engine.client.Merge(r.ctx, r.old, map[string]any{"metadata": metadata}, manager); err != nil {
+		return r.refused("release", err)
+	}
+	return nil
+}

@@ -1,0 +1,97 @@
+package converge
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Report is what is known of one Desired. An unchanged cluster gives an equal report, also from
+// another engine or after a restart, but for Drift, Adopted and Applied, which tell of events.
+type Report struct {
+	Name     string `json:"name"`
+	Revision string `json:"revision"`
+
+	// Live is the resource without managed fields and secret values. It is empty if there is none.
+	Live json.RawMessage `json:"live,omitempty"`
+	// Unredacted is Live with its secret values, if Desired.Reveal asked for it and they differ.
+	Unredacted json.RawMessage `json:"unredacted,omitempty"`
+	// Details holds the connection details that could be read, by key.
+	Details map[string][]byte `json:"details,omitempty"`
+
+	// Current is true if the resource exists and this manifest has been applied to it, or the
+	// policies allow no update.
+	Current bool `json:"current,omitempty"`
+	// Applied is true if this engine wrote this revision to the cluster.
+	Applied bool `json:"applied,omitempty"`
+	// Adopted is true if that write took over a resource that no Object held.
+	Adopted bool `json:"adopted,omitempty"`
+	// RuleReady is the value of Desired.ReadyRule.
+	RuleReady bool `json:"ruleReady,omitempty"`
+	// Finished identifies the manifest of a Job that has run to its end, and how it ended.
+	Finished string `json:"finished,omitempty"`
+	// Delivered identifies the manifest last applied, where its resource may have to stay deleted:
+	// under Desired.ReportOnly, and for a Job with a time to live.
+	Delivered string `json:"delivered,omitempty"`
+	// Removed is true once every Desired.Retired is gone or released.
+	Removed bool `json:"removed,omitempty"`
+
+	Health Health `json:"health"`
+	// Drifted is true while the resource differs from its manifest.
+	Drifted bool `json:"drifted,omitempty"`
+	// Drift is the last drift that was seen. It outlasts the repair.
+	Drift []Drift `json:"drift,omitempty"`
+	// Problem is why the engine cannot do, or has put off, what was asked.
+	Problem *Problem `json:"problem,omitempty"`
+}
+
+// HealthState is a verdict on a resource.
+type HealthState string
+
+// Health states.
+const (
+	Healthy     HealthState = "Healthy"
+	Progressing HealthState = "Progressing"
+	Degraded    HealthState = "Degraded"
+	Missing     HealthState = "Missing"
+	Unknown     HealthState = "Unknown"
+)
+
+// Health is a verdict on the current generation of a resource.
+type Health struct {
+	State HealthState `json:"state"`
+	// Message gives the cause in the cluster's own words. It is empty for a healthy resource.
+	Message string `json:"message,omitempty"`
+}
+
+// Drift is one field that differs from the manifest. A deleted resource has the path ".".
+type Drift struct {
+	Path    string    `json:"path"`
+	Wanted  string    `json:"wanted,omitempty"`
+	Found   string    `json:"found,omitempty"`
+	Manager string    `json:"manager,omitempty"`
+	Time    time.Time `json:"time"`
+}
+
+// Reason classifies a Problem. It becomes the reason of the Object's Synced condition.
+type Reason string
+
+// Reasons.
+const (
+	ApplyRefused        Reason = "ApplyRefused"
+	ApplyFailed         Reason = "ApplyFailed"
+	RemovalRefused      Reason = "RemovalRefused"
+	RemovalWaiting      Reason = "RemovalWaiting"
+	CannotObserve       Reason = "CannotObserve"
+	WaitingForCRD       Reason = "WaitingForCRD"
+	WaitingForNamespace Reason = "WaitingForNamespace"
+	FieldHeld           Reason = "FieldHeld"
+	FieldContested      Reason = "FieldContested"
+	ImmutableField      Reason = "ImmutableField"
+	InvalidDesired      Reason = "InvalidSpec"
+)
+
+// Problem explains a failure or a wait.
+type Problem struct {
+	Reason  Reason `json:"reason"`
+	Message string `json:"message"`
+}

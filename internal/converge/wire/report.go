@@ -1,0 +1,106 @@
+package wire
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	agentv1 "github.com/axle-hub/axle/apis/agent/v1"
+	"github.com/axle-hub/axle/internal/converge"
+)
+
+const digestBytes = 16
+
+// FromReport returns r as a message.
+func FromReport(r converge.Report) *agentv1.Report {
+	m := &agentv1.Report{
+		Name:       r.Name,
+		Revision:   r.Revision,
+		Live:       r.Live,
+		Unredacted: r.Unredacted,
+		Details:    r.Details,
+		Current:    r.Current,
+		Applied:    r.Applied,
+		Adopted:    r.Adopted,
+		RuleReady:  r.RuleReady,
+		Finished:   text(r.Finished),
+		Delivered:  r.Delivered,
+		Removed:    r.Removed,
+		Health:     &agentv1.Health{State: string(r.Health.State), Message: text(r.Health.Message)},
+		Drifted:    r.Drifted,
+		Drift: each(r.Drift, func(d converge.Drift) *agentv1.Drift {
+			return &agentv1.Drift{
+				Path: text(d.Path), Wanted: text(d.Wanted), Found: text(d.Found), Manager: text(d.Manager),
+				Time: timestamppb.New(d.Time),
+			}
+		}),
+	}
+	if r.Problem != nil {
+		m.Problem = &agentv1.Problem{Reason: string(r.Problem.Reason), Message: text(r.Problem.Message)}
+	}
+	return m
+}
+
+// ToReport undoes FromReport. It refuses a report whose resource is not JSON.
+func ToReport(m *agentv1.Report) (converge.Report, error) {
+	for _, resource := range [][]byte{m.GetLive(), m.GetUnredacted()} {
+		if len(resource) > 0 && !json.Valid(resource) {
+			return converge.Report{}, fmt.Errorf("the resource in the report on %.253q is not JSON", m.GetName())
+		}
+	}
+	r := converge.Report{
+		Name:       m.GetName(),
+		Revision:   m.GetRevision(),
+		Live:       m.GetLive(),
+		Unredacted: m.GetUnredacted(),
+		Details:    m.GetDetails(),
+		Current:    m.GetCurrent(),
+		Applied:    m.GetApplied(),
+		Adopted:    m.GetAdopted(),
+		RuleReady:  m.GetRuleReady(),
+		Finished:   m.GetFinished(),
+		Delivered:  m.GetDelivered(),
+		Removed:    m.GetRemoved(),
+		Health:     converge.Health{State: converge.HealthState(m.GetHealth().GetState()), Message: m.GetHealth().GetMessage()},
+		Drifted:    m.GetDrifted(),
+		Drift: each(m.GetDrift(), func(d *agentv1.Drift) converge.Drift {
+			return converge.Drift{
+				Path: d.GetPath(), Wanted: d.GetWanted(), Found: d.GetFound(), Manager: d.GetManager(),
+				Time: d.GetTime().AsTime(),
+			}
+		}),
+	}
+	if p := m.GetProblem(); p != nil {
+		r.Problem = &converge.Problem{Reason: converge.Reason(p.GetReason()), Message: p.GetMessage()}
+	}
+	return r, nil
+}
+
+// Refusal is the report on a revision that could not get to the engine, or back from it.
+func Refusal(name, revision string, reason converge.Reason, message string) converge.Report {
+	return converge.Report{
+		Name:     name,
+		Revision: revision,
+		Health:   converge.Health{State: converge.Unknown, Message: message},
+		Problem:  &converge.Problem{Reason: reason, Message: message},
+	}
+}
+
+// Digest is equal for equal reports, on both sides of a stream. Between different builds it may
+// differ, which only costs a report sent again.
+func Digest(r converge.Report) []byte {
+	data, err := proto.MarshalOptions{Deterministic: true}.Marshal(FromReport(r))
+	if err != nil {
+		return nil
+	}
+	sum := sha256.Sum256(data)
+	return sum[:digestBytes]
+}
+
+// text mends the cluster's own words, which may have been cut inside a character. Protobuf refuses
+// to encode such a string, and the stream would fail on it again after every reconnect.
+func text(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }

@@ -1,0 +1,245 @@
+package converge
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/axle-hub/axle/internal/converge/field"
+)
+
+// writer makes the writes of one pass to the manifest's resource.
+type writer struct {
+	*pass
+	// force is true once it is known that no other Object stands in the way.
+	force bool
+	// written is true after the manifest has been applied, and unfinished while it has to be again.
+	written, unfinished bool
+}
+
+// due reports whether the resource is to be written now.
+func (w *writer) due() bool {
+	v := w.verdict
+	switch {
+	case w.readOnly():
+		return false
+	case w.live == nil:
+		return w.plan.Create && !v.current && !w.written && (!v.deleted || !w.plan.ReportOnly && w.mayRepair())
+	case !w.plan.Update || w.live.GetDeletionTimestamp() != nil:
+		return false
+	case w.unfinished:
+		return true
+	case w.written:
+		return false
+	case !v.current:
+		return true
+	case w.plan.ReportOnly:
+		return v.unmarked && len(v.changed) == 0 && w.mayRepair()
+	}
+	return (v.unmarked || len(v.changed) > 0 || w.alteredOnAdmission()) && w.mayRepair()
+}
+
+// write makes the next write, and leaves the response in w.live.
+func (w *writer) write() error {
+	if w.live != nil && (!w.verdict.current || w.unfinished) {
+		if patch, due := handover(&w.plan, w.live); due {
+			return w.takeOver(patch)
+		}
+	}
+	before, presumed := w.live, w.presumed
+	w.memory.asked = true
+	after, err := w.send()
+	if err != nil {
+		return w.refused(err)
+	}
+
+	m := w.memory
+	if before != nil && len(holders(before)) == 0 && !w.wasDelivered() || presumed && foundInPlace(after, w.plan.Name) {
+		m.adopted = true
+	}
+	if w.verdict.current || w.verdict.deleted {
+		w.noteRepair()
+	}
+	m.applied, m.delivered, m.rotated, m.interrupted, m.stall = true, w.plan.digest, false, false, stall{}
+	w.receive(after)
+	w.noteAltered()
+	_, inherited := handover(&w.plan, after)
+	w.written, w.unfinished = true, presumed && inherited
+	return nil
+}
+
+func (w *writer) send() (*unstructured.Unstructured, error) {
+	manager := managerOf(w.plan.Name)
+	body, yielded := w.body()
+	if w.live == nil && !w.plan.Update {
+		return w.engine.client.Create(w.ctx, w.ref, body, manager)
+	}
+	if w.live == nil {
+		return w.engine.client.Apply(w.ctx, w.ref, body, manager, false)
+	}
+	// A repair is sure to conflict, and needs no first try to learn with whom.
+	force := w.force || w.verdict.current && len(otherHolders(w.live, w.plan.Name)) == 0
+	field.Put(body, string(w.live.GetUID()), "metadata", "uid")
+	mayYield := len(w.plan.ignore) > 0 || field.Get(body, replicasPath...) != nil
+	if yielded || force && mayYield {
+		// What is left to others was decided from this state.
+		field.Put(body, w.live.GetResourceVersion(), "metadata", "resourceVersion")
+	}
+	return w.engine.client.Apply(w.ctx, w.ref, body, manager, force)
+}
+
+// body is the manifest with our label and mark, and with what others may decide left as it is.
+func (w *writer) body() (body map[string]any, yielded bool) {
+	body = runtime.DeepCopyJSON(w.plan.manifest)
+	// From the back, so that removing an item moves none that is still to come.
+	for _, d := range slices.Backward(w.verdict.yielded) {
+		if d.Part {
+			field.Put(body, d.Got, d.Path...)
+			yielded = true
+		} else {
+			field.Put(body, nil, d.Path...)
+		}
+	}
+	if w.verdict.autoscaled {
+		// Leaving out a field that only we hold would reset it.
+		field.Put(body, nil, replicasPath...)
+		if holds(w.live, managerOf(w.plan.Name), replicasPath...) {
+			field.Put(body, field.Get(w.live.Object, replicasPath...), replicasPath...)
+			yielded = true
+		}
+	}
+	field.Put(body, nil, "metadata", "namespace")
+	if w.ref.Namespace != "" {
+		field.Put(body, w.ref.Namespace, "metadata", "namespace")
+	}
+	mark := mark{object: w.plan.Name, digest: w.plan.digest, guest: !w.plan.Create, yielded: yielded}
+	field.Put(body, "true", "metadata", "labels", managedLabel)
+	field.Put(body, mark.String(), "metadata", "annotations", markKey(w.plan.Name))
+	return body, yielded
+}
+
+// noteAltered remembers where the response to our own write differs from the manifest. Writing
+// again at once would change nothing.
+func (w *writer) noteAltered() {
+	w.memory.altered = nil
+	comparison := field.Comparison{Manager: managerOf(w.plan.Name), Exact: w.plan.secret}
+	for _, d := range comparison.Differences(comparedPart(w.plan.manifest, w.ref.Kind.HasStatus), w.live.Object) {
+		if w.plan.ignore.Cover(d.Path) || w.verdict.autoscaled && slices.Equal(d.Path, replicasPath) {
+			continue
+		}
+		if w.memory.altered == nil {
+			w.memory.altered = map[string]any{}
+		}
+		w.memory.altered[d.Path.String()] = d.Got
+	}
+	if w.memory.altered == nil && w.memory.contest.admission {
+		w.memory.contest = contest{}
+	}
+}
+
+// refused decides what follows a failed write.
+func (w *writer) refused(err error) error {
+	conflicts := conflictsIn(err)
+	if len(conflicts) > 0 || outdated(err) || w.presumed && len(immutableIn(err)) > 0 {
+		if err := w.fetch(); err != nil {
+			return &readError{err}
+		}
+		if held := w.held(conflicts); held != nil {
+			return held
+		}
+		w.force = len(conflicts) > 0 && w.live != nil
+		return errMoved
+	}
+	if fields := immutableIn(err); len(fields) > 0 && w.live != nil {
+		return w.recreate(fields)
+	}
+	return refuse(ApplyRefused, "apply", w.ref, err)
+}
+
+// held returns a refusal if another Object holds one of the fields in conflict.
+func (w *writer) held(conflicts []conflict) error {
+	if w.live == nil {
+		return nil
+	}
+	var objects, fields []string
+	for _, c := range conflicts {
+		if object, ok := objectBehind(c.manager, w.live); ok && c.manager != managerOf(w.plan.Name) && !w.agreesWith(object) {
+			objects, fields = append(objects, object), append(fields, c.field)
+		}
+	}
+	if len(objects) == 0 {
+		return nil
+	}
+	return refusal{reason: FieldHeld, message: fmt.Sprintf("Object %s holds %s of %s", some(objects), some(fields), w.ref)}
+}
+
+// agreesWith reports whether another Object has the same manifest. Two that share a resource and
+// change in step would otherwise each wait for the other.
+func (w *writer) agreesWith(object string) bool {
+	d, ok := w.engine.desired(object)
+	other := plan{Desired: d}
+	return ok && other.read() == nil && other.digest == w.plan.digest && other.secretSum == w.plan.secretSum
+}
+
+// recreate deletes the resource to change an immutable field, if the Object asks for that.
+func (w *writer) recreate(fields []string) error {
+	stalled := func(why string) error {
+		message := fmt.Sprintf("%s of %s cannot be changed: %s", some(w.narrow(fields)), w.ref, why)
+		return refusal{reason: ImmutableField, message: message, limit: slowRetry}
+	}
+	if !w.plan.Recreate || !w.plan.Create {
+		return stalled("undo the change, or allow the Object to recreate the resource")
+	}
+	if others := otherHolders(w.live, w.plan.Name); len(others) > 0 {
+		return stalled("it is not recreated while Object " + some(others) + " also holds it")
+	}
+	if occupant, err := w.occupant(w.ref, w.live); err != nil {
+		return &readError{err}
+	} else if occupant != nil {
+		return stalled("it is not recreated while " + occupant.String() + " lives in it")
+	}
+	_, err := w.engine.client.Delete(w.ctx, w.ref, w.live.GetUID(), "")
+	if err != nil && !outdated(err) {
+		return refuse(ApplyRefused, "recreate", w.ref, err)
+	}
+	w.memory.delivered = noDelivery
+	if err := w.fetch(); err != nil {
+		return &readError{err}
+	}
+	return errMoved
+}
+
+// narrow names the fields that differ where the server only says "spec", as it does of a StatefulSet.
+func (w *writer) narrow(fields []string) []string {
+	if !slices.Equal(fields, []string{"spec"}) {
+		return fields
+	}
+	var paths []string
+	for _, d := range w.verdict.changed {
+		if path := d.Path.String(); strings.HasPrefix(path, "spec.") {
+			paths = append(paths, path)
+		}
+	}
+	if len(paths) == 0 {
+		return fields
+	}
+	if len(paths) > 1 {
+		return []string{"one of " + some(paths)}
+	}
+	return paths
+}
+
+// foundInPlace reports whether the response to a first apply shows a resource that was there
+// before, and that no Object held.
+func foundInPlace(live *unstructured.Unstructured, object string) bool {
+	if len(otherHolders(live, object)) > 0 {
+		return false
+	}
+	return slices.ContainsFunc(field.Managers(live.Object), func(m field.Manager) bool {
+		return m.Name != managerOf(object) || m.Time.Sub(live.GetCreationTimestamp().Time) > time.Second
+	})
+}
