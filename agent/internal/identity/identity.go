@@ -1,0 +1,128 @@
+// Package identity keeps the agent's key and certificate in a Secret on its spoke.
+package identity
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	agentv1 "github.com/axle-hub/axle/apis/agent/v1"
+
+	"github.com/axle-hub/axle/agent/internal/secrets"
+)
+
+// The Secret and its keys are a stored format.
+const (
+	secretName = "axle-agent-identity"
+
+	keyCertificate = "tls.crt"
+	keyPrivateKey  = "tls.key"
+	keyCA          = "ca.crt"
+	keySpoke       = "spoke"
+	keyTokenHash   = "token.sha256"
+	keyJoinKey     = "join.key"
+)
+
+// ErrDamaged means that the Secret holds a certificate that cannot be used.
+var ErrDamaged = errors.New("the identity in Secret " + secretName + " is damaged")
+
+// Identity is who the agent is, and whom it trusts.
+type Identity struct {
+	Spoke       string
+	Certificate tls.Certificate
+	CA          agentv1.Pin
+	// TokenHash identifies the token that the agent joined with.
+	TokenHash string
+}
+
+// Expires is the end of the certificate.
+func (id *Identity) Expires() time.Time { return id.Certificate.Leaf.NotAfter }
+
+// Lifetime is the certificate's whole span.
+func (id *Identity) Lifetime() time.Duration { return id.Expires().Sub(id.Certificate.Leaf.NotBefore) }
+
+// Vault stores an Identity.
+type Vault struct {
+	Secrets secrets.Client
+}
+
+// Load returns the stored identity, or nil if the agent has not joined.
+func (v Vault) Load(ctx context.Context) (*Identity, error) {
+	secret, err := v.Secrets.Get(ctx, secretName)
+	if err != nil || secret.Data[keyCertificate] == nil {
+		return nil, err
+	}
+	id, err := parse(secret.Data)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	return id, nil
+}
+
+// JoinKey returns the key to join with, which stays the same until a certificate is saved. Storing
+// it first means that neither a lost reply nor a crash nor a missing right wastes the token.
+func (v Vault) JoinKey(ctx context.Context) (*Key, error) {
+	secret, err := v.Secrets.Get(ctx, secretName)
+	if err != nil {
+		return nil, err
+	}
+	if key, err := parseKey(secret.Data[keyJoinKey]); err == nil {
+		return key, nil
+	}
+	key, err := NewKey()
+	if err != nil {
+		return nil, err
+	}
+	data := map[string][]byte{}
+	maps.Copy(data, secret.Data)
+	data[keyJoinKey] = key.pem
+	secret.Data = data
+	return key, v.Secrets.Put(ctx, secret)
+}
+
+// Save replaces the identity with a certificate that the hub has issued for key.
+func (v Vault) Save(ctx context.Context, spoke, tokenHash string, key *Key, issued *agentv1.Certificate) (*Identity, error) {
+	data := map[string][]byte{
+		keyCertificate: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: issued.GetCertificate()}),
+		keyCA:          pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: issued.GetCa()}),
+		keyPrivateKey:  key.pem,
+		keySpoke:       []byte(spoke),
+		keyTokenHash:   []byte(tokenHash),
+	}
+	id, err := parse(data)
+	if err != nil {
+		return nil, fmt.Errorf("read the certificate from the hub: %w", err)
+	}
+	secret, err := v.Secrets.Get(ctx, secretName)
+	if err != nil {
+		return nil, err
+	}
+	secret.Data = data
+	return id, v.Secrets.Put(ctx, secret)
+}
+
+func parse(data map[string][]byte) (*Identity, error) {
+	pair, err := tls.X509KeyPair(data[keyCertificate], data[keyPrivateKey])
+	if err != nil {
+		return nil, err
+	}
+	block, _ := pem.Decode(data[keyCA])
+	if block == nil {
+		return nil, errors.New(keyCA + " holds no certificate")
+	}
+	ca, err := x509.ParseCertificate(block.Bytes)
+	if err != nil {
+		return nil, err
+	}
+	return &Identity{
+		Spoke:       string(data[keySpoke]),
+		Certificate: pair,
+		CA:          agentv1.PinOf(ca),
+		TokenHash:   string(data[keyTokenHash]),
+	}, nil
+}

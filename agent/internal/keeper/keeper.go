@@ -1,0 +1,181 @@
+// Package keeper holds an agent's desired set and the engine that acts on it. Both outlast any
+// stream to the hub.
+package keeper
+
+import (
+	"bytes"
+	"context"
+	"sync"
+
+	"github.com/go-logr/logr"
+
+	agentv1 "github.com/axle-hub/axle/apis/agent/v1"
+
+	"github.com/axle-hub/axle/agent/internal/store"
+	"github.com/axle-hub/axle/internal/converge"
+	"github.com/axle-hub/axle/internal/converge/wire"
+)
+
+// Config is what a Keeper works with.
+type Config struct {
+	Store     *store.Store
+	NewEngine func(converge.Options) (*converge.Engine, error)
+	Log       logr.Logger
+	// Stored is told the outcome of each attempt to store changes.
+	Stored func(error)
+}
+
+// Keeper takes changes from the hub without ever waiting for the spoke, and Run carries them out.
+type Keeper struct {
+	Config
+	work, reportable chan struct{}
+
+	mu   sync.Mutex
+	term *term
+}
+
+// term is a time in which the agent serves one spoke in one mode. Nothing carries over to the next.
+type term struct {
+	spoke   string
+	mode    agentv1.Mode
+	entries map[string]*entry
+	// restored is true if the term began before the agent last started, and the store is its own.
+	restored bool
+	// pending is what Run has yet to store and hand to the engine.
+	pending map[string]change
+	// unsent names the entries whose report the hub may lack.
+	unsent map[string]bool
+	// engine and stop, which ends it, are nil until Run gets to the term.
+	engine *converge.Engine
+	stop   context.CancelFunc
+}
+
+type entry struct {
+	desired converge.Desired
+	// report is the engine's latest, which may be on another revision.
+	report converge.Report
+	// unstored is why the revision could not be stored.
+	unstored error
+	// named is true once the hub has mentioned the entry on this stream.
+	named bool
+	// digest is that of the report that the hub has.
+	digest []byte
+}
+
+// change is a removal, a new revision, or one after the other.
+type change struct {
+	forget bool
+	set    *converge.Desired
+}
+
+// New returns a Keeper that holds what is in the store.
+func New(c Config) *Keeper {
+	k := &Keeper{Config: c, work: make(chan struct{}, 1), reportable: make(chan struct{}, 1)}
+	k.term = newTerm("", agentv1.Mode_MODE_UNSPECIFIED)
+	if stored := c.Store.All(); len(stored) > 0 {
+		k.term = newTerm(c.Store.Spoke(), agentv1.Mode_MODE_PULL)
+		k.term.restored = true
+		for _, d := range stored {
+			k.term.entries[d.Name] = &entry{desired: d}
+		}
+	}
+	return k
+}
+
+func newTerm(spoke string, mode agentv1.Mode) *term {
+	return &term{spoke: spoke, mode: mode, entries: map[string]*entry{}, pending: map[string]change{}, unsent: map[string]bool{}}
+}
+
+// Hello tells the hub what is held for a spoke.
+func (k *Keeper) Hello(spoke string) *agentv1.Hello {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.term.spoke != spoke {
+		return &agentv1.Hello{}
+	}
+	hello := &agentv1.Hello{Mode: k.term.mode}
+	for name, e := range k.term.entries {
+		spent := len(e.desired.Manifest) == 0 && e.report.Revision == e.desired.Revision && e.report.Removed
+		hello.Holdings = append(hello.Holdings, &agentv1.Holding{Name: name, Revision: e.desired.Revision, Spent: spent})
+	}
+	return hello
+}
+
+// Begin starts a stream. If it is for another spoke or mode, everything held is dropped.
+func (k *Keeper) Begin(spoke string, mode agentv1.Mode) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.term.spoke != spoke || k.term.mode != mode {
+		if k.term.stop != nil {
+			k.term.stop()
+		}
+		k.term = newTerm(spoke, mode)
+		signal(k.work)
+	}
+	for _, e := range k.term.entries {
+		e.named = false
+	}
+}
+
+// Release stops the engine and drops everything held. The resources stay as they are.
+func (k *Keeper) Release() { k.Begin("", agentv1.Mode_MODE_UNSPECIFIED) }
+
+// Change takes the hub's changes.
+func (k *Keeper) Change(changes *agentv1.Changes) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	t := k.term
+	for _, name := range changes.GetForget() {
+		delete(t.entries, name)
+		t.pending[name] = change{forget: true}
+	}
+	for _, m := range changes.GetSet() {
+		d := wire.ToDesired(m)
+		e := t.entries[d.Name]
+		if e == nil {
+			e = &entry{}
+			t.entries[d.Name] = e
+		}
+		if t.mode == agentv1.Mode_MODE_PULL && bytes.Equal(d.Manifest, e.desired.Manifest) {
+			d = remember(d, e.desired.Finished, e.desired.Delivered) // the hub may not have heard yet
+		}
+		t.set(e, d)
+		e.named, e.digest, t.unsent[d.Name] = true, nil, true
+	}
+	for _, keep := range changes.GetKeep() {
+		if e := t.entries[keep.GetName()]; e != nil {
+			e.named, e.digest, t.unsent[keep.GetName()] = true, keep.GetReportDigest(), true
+		}
+	}
+	signal(k.work)
+	signal(k.reportable)
+}
+
+// Resync has the engine retry at once whatever has failed.
+func (k *Keeper) Resync() {
+	k.mu.Lock()
+	engine := k.term.engine
+	k.mu.Unlock()
+	if engine != nil {
+		engine.Resync()
+	}
+}
+
+// State returns the mode and the number of entries.
+func (k *Keeper) State() (agentv1.Mode, int) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.term.mode, len(k.term.entries)
+}
+
+func (t *term) set(e *entry, d converge.Desired) {
+	e.desired = d
+	t.pending[d.Name] = change{forget: t.pending[d.Name].forget, set: &d}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

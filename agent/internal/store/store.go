@@ -1,0 +1,148 @@
+// Package store keeps a pull agent's desired state in Secrets on its spoke.
+//
+// One Secret, the head, holds the entries that changed last and names the pages that hold the rest.
+// Pages are written before the head and never changed, so the head's update is the one commit
+// point, and a small spoke pays one write for any batch of changes. A change to an entry in a page
+// moves that page's entries back to the head, so no old secret value stays behind.
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/go-logr/logr"
+
+	"github.com/axle-hub/axle/agent/internal/secrets"
+	"github.com/axle-hub/axle/internal/converge"
+)
+
+// Store is the desired state of one spoke. Changes are made in memory and last once Flush has
+// succeeded. It is not safe for concurrent use.
+type Store struct {
+	secrets secrets.Client
+
+	spoke   string
+	entries map[string]*entry
+	// head is the head as last read or written. It has no resource version if there is none.
+	head  *secrets.Secret
+	dirty bool
+	// written lists the page Secrets that may exist, whether or not the head names them.
+	written map[string]bool
+}
+
+type entry struct {
+	converge.Desired
+	size int
+	// page is nil for an entry in the head.
+	page *page
+}
+
+type page struct {
+	parts   []string
+	entries []*entry
+}
+
+// Load reads the store. What is damaged or missing is logged and left out: the hub sends it again,
+// and until then its resources are only left alone.
+func Load(ctx context.Context, client secrets.Client, log logr.Logger) (*Store, error) {
+	head, err := client.Get(ctx, headName)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{secrets: client, entries: map[string]*entry{}, head: head, written: map[string]bool{}}
+	if head.ResourceVersion == "" {
+		return s, nil
+	}
+	existing, err := client.Names(ctx, pageLabel)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range existing {
+		s.written[name] = true
+	}
+
+	doc, err := decode(head.Data[dataKey])
+	if err != nil {
+		log.Error(err, "The stored desired state is damaged or from a newer agent; waiting for the hub's", "secret", headName)
+	}
+	s.spoke = doc.Spoke
+	for _, d := range doc.Entries {
+		s.entries[d.Name] = newEntry(d)
+	}
+	for _, parts := range doc.Pages {
+		if err := s.loadPage(ctx, parts, log); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+func (s *Store) loadPage(ctx context.Context, parts []string, log logr.Logger) error {
+	var data []byte
+	for _, name := range parts {
+		secret, err := s.secrets.Get(ctx, name)
+		if err != nil {
+			return err
+		}
+		data = append(data, secret.Data[dataKey]...)
+	}
+	doc, err := decode(data)
+	if err != nil {
+		log.Error(err, "A part of the stored desired state is damaged or missing; waiting for the hub's", "secrets", parts)
+		return nil
+	}
+	p := &page{parts: parts}
+	for _, d := range doc.Entries {
+		e := newEntry(d)
+		e.page, p.entries, s.entries[d.Name] = p, append(p.entries, e), e
+	}
+	return nil
+}
+
+// Spoke returns whose desired state this is.
+func (s *Store) Spoke() string { return s.spoke }
+
+// All returns the entries by name.
+func (s *Store) All() []converge.Desired {
+	all := make([]converge.Desired, 0, len(s.entries))
+	for _, name := range slices.Sorted(maps.Keys(s.entries)) {
+		all = append(all, s.entries[name].Desired)
+	}
+	return all
+}
+
+// Put adds or replaces an entry.
+func (s *Store) Put(d converge.Desired) {
+	s.Delete(d.Name)
+	s.entries[d.Name], s.dirty = newEntry(d), true
+}
+
+// Delete removes an entry.
+func (s *Store) Delete(name string) {
+	e := s.entries[name]
+	if e == nil {
+		return
+	}
+	if e.page != nil {
+		for _, neighbour := range e.page.entries {
+			neighbour.page = nil
+		}
+	}
+	delete(s.entries, name)
+	s.dirty = true
+}
+
+// Reset empties the store and gives it to a spoke.
+func (s *Store) Reset(spoke string) {
+	s.spoke, s.dirty = spoke, s.dirty || s.head.ResourceVersion != ""
+	clear(s.entries)
+}
+
+func newEntry(d converge.Desired) *entry {
+	rest := d
+	rest.Manifest = nil
+	data, _ := json.Marshal(rest) // only the manifest could fail to encode
+	return &entry{Desired: d, size: len(data) + len(d.Manifest)}
+}
