@@ -1,0 +1,155 @@
+package folder
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"helm.sh/helm/v4/pkg/chart/common"
+	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
+	chart "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	"helm.sh/helm/v4/pkg/engine"
+
+	"github.com/axle-hub/axle/internal/manifest"
+)
+
+// chart renders as `helm template --include-crds` does: there is no release and no cluster to look at.
+func (b *builder) chart(dir string) error {
+	c, err := b.loadChart(dir, nil)
+	if err != nil {
+		return err
+	}
+	values, err := b.chartValues(dir, c)
+	if err != nil {
+		return err
+	}
+	// Helm's paths start with the chart's name, and ours with its folder.
+	located := func(name string) string { return path.Join(dir, strings.TrimPrefix(name, c.Name()+"/")) }
+
+	m := &meter{ctx: b.ctx}
+	if err := m.install(c); err != nil {
+		return relocate(err, c.Name(), dir)
+	}
+	rendered, err := engine.Engine{CustomTemplateFuncs: m.funcs()}.RenderWithContext(b.ctx, c, values)
+	if err != nil {
+		return relocate(unmetered(err), c.Name(), dir)
+	}
+	for _, crd := range c.CRDObjects() {
+		if err := b.parse(located(crd.Filename), crd.File.Data); err != nil {
+			return err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(rendered)) {
+		if path.Base(name) == "NOTES.txt" {
+			continue
+		}
+		docs, err := manifest.Parse(located(name), []byte(rendered[name]))
+		if err != nil {
+			return fmt.Errorf("%w (lines are those of the template's output)", err)
+		}
+		if err := b.add(slices.DeleteFunc(docs, isForAnotherOccasion)...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func relocate(err error, name, dir string) error {
+	text := strings.NewReplacer(name+"/templates/", path.Join(dir, "templates")+"/", name+"/charts/", path.Join(dir, "charts")+"/").Replace(err.Error())
+	return errors.New(strings.Join(strings.Fields(text), " "))
+}
+
+// isForAnotherOccasion reports a hook that Helm runs only to test, roll back or uninstall.
+func isForAnotherOccasion(d manifest.Document) bool {
+	hook, isHook := d.GetAnnotations()["helm.sh/hook"]
+	return isHook && !strings.Contains(hook, "install") && !strings.Contains(hook, "upgrade")
+}
+
+func (b *builder) chartValues(dir string, c *chart.Chart) (common.Values, error) {
+	given := map[string]any{}
+	merge := func(name string, data []byte) error {
+		// Helm's own reader gives numbers the type that charts expect, and ours gives lines and limits.
+		if _, err := manifest.ParseMappings(name, data); err != nil {
+			return err
+		}
+		values, err := loader.LoadValues(bytes.NewReader(data))
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		given = loader.MergeMaps(given, values)
+		return nil
+	}
+	for _, file := range b.opts.ValuesFiles {
+		if path.IsAbs(file) {
+			return nil, fmt.Errorf("%s %w", file, errOutside)
+		}
+		data, err := b.read(dir + "/" + file)
+		if err != nil {
+			return nil, err
+		}
+		if err := merge(path.Join(dir, file), data); err != nil {
+			return nil, err
+		}
+	}
+	if err := merge("helm.values", b.opts.Values); err != nil {
+		return nil, err
+	}
+	if err := chartutil.ProcessDependencies(c, given); err != nil {
+		return nil, fmt.Errorf("%s: %w", path.Join(dir, chartFile), err)
+	}
+	if err := checkSchemas(dir, c); err != nil {
+		return nil, err
+	}
+	values, err := commonutil.ToRenderValues(c, given, common.ReleaseOptions{
+		Name:      cmp.Or(b.opts.ReleaseName, c.Name()),
+		Namespace: cmp.Or(b.opts.Namespace, "default"),
+		Revision:  1,
+		IsInstall: true,
+	}, nil)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %s", dir, strings.Join(strings.Fields(err.Error()), " "))
+	}
+	return values, nil
+}
+
+// checkSchemas refuses a values schema that refers outside itself. Helm would follow the reference
+// onto the network or the local disk.
+func checkSchemas(dir string, c *chart.Chart) error {
+	if c.Schema != nil {
+		if err := compileAlone(c.Schema); err != nil {
+			return fmt.Errorf("%s: %w", path.Join(dir, "values.schema.json"), err)
+		}
+	}
+	for _, sub := range c.Dependencies() {
+		if err := checkSchemas(path.Join(dir, "charts", sub.Name()), sub); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func compileAlone(text []byte) error {
+	const url = "file:///values.schema.json" // as Helm names it, so that references resolve alike
+	schema, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
+	if err != nil {
+		return err
+	}
+	compiler := jsonschema.NewCompiler()
+	compiler.UseLoader(jsonschema.SchemeURLLoader{})
+	if err := compiler.AddResource(url, schema); err != nil {
+		return err
+	}
+	_, err = compiler.Compile(url)
+	if outside, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
+		return fmt.Errorf("it refers to %s, and nothing outside the schema is loaded", outside.URL)
+	}
+	return err
+}

@@ -1,0 +1,170 @@
+package gitrepo
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+	"weak"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
+	"golang.org/x/sync/singleflight"
+)
+
+const (
+	listTimeout  = 20 * time.Second
+	fetchTimeout = 2 * time.Minute
+	// maxListBytes bounds a list of references: about 200,000 of them.
+	maxListBytes = 16 << 20
+	// keepFor is how long a list or a commit waits in memory for a repository's other readers.
+	keepFor = 5 * time.Minute
+)
+
+// A Pool lets the readers of one repository share its list of references and its fetches. Only
+// readers with the same URL and credentials share, so none gains from another's access.
+type Pool struct {
+	ctx   context.Context
+	limit int64
+	calls singleflight.Group
+
+	// OnFetch, if set, is called for each commit that is downloaded.
+	OnFetch func()
+
+	mu    sync.Mutex
+	lists map[remoteKey]*listing
+	trees map[treeKey]*Tree
+}
+
+type remoteKey = [sha256.Size]byte
+
+// A treeKey names a ref and not a commit, so that a busy branch holds one commit at a time.
+type treeKey struct {
+	remote remoteKey
+	ref    string
+}
+
+type listing struct {
+	refs *packp.AdvRefs
+	err  error
+	at   time.Time // when the question was put
+}
+
+// Head is the commit that a ref pointed to.
+type Head struct {
+	Ref    string
+	Commit string
+	// At is a time before which every push to the ref is included.
+	At time.Time
+}
+
+// NewPool returns a Pool whose transfers end with ctx, and that refuses a commit which unpacks to
+// more than limit bytes.
+func NewPool(ctx context.Context, limit int64) *Pool {
+	return &Pool{ctx: ctx, limit: limit, lists: map[remoteKey]*listing{}, trees: map[treeKey]*Tree{}}
+}
+
+// Resolve finds the commit of a branch, a tag or a full commit hash. It asks the server unless
+// another reader has done so since notBefore.
+func (p *Pool) Resolve(ctx context.Context, r Remote, ref string, notBefore time.Time) (Head, error) {
+	if plumbing.IsHash(ref) {
+		return Head{Ref: ref, Commit: plumbing.NewHash(ref).String(), At: time.Now()}, nil
+	}
+	key := r.key()
+	list := recall(p, p.lists, key)
+	// A question that was already under way may be too old, and is then put again.
+	for list == nil || list.at.Before(notBefore) {
+		var err error
+		list, err = share(ctx, p, "list"+string(key[:]), func() (*listing, error) {
+			fresh := &listing{at: time.Now()}
+			fresh.refs, fresh.err = talk(p.ctx, r, listTimeout, maxListBytes,
+				func(ctx context.Context, s session) (*packp.AdvRefs, error) {
+					return s.AdvertisedReferencesContext(ctx)
+				})
+			keep(p, p.lists, key, fresh)
+			return fresh, nil
+		})
+		if err != nil {
+			return Head{}, err
+		}
+	}
+	if list.err != nil {
+		return Head{}, list.err
+	}
+	commit, err := resolve(list.refs, ref)
+	if err != nil {
+		return Head{}, err
+	}
+	return Head{Ref: ref, Commit: commit.String(), At: list.at}, nil
+}
+
+// Fetch returns the files of a commit.
+func (p *Pool) Fetch(ctx context.Context, r Remote, head Head) (*Tree, error) {
+	key := treeKey{r.key(), head.Ref}
+	return share(ctx, p, "fetch"+string(key.remote[:])+head.Commit, func() (*Tree, error) {
+		if tree := recall(p, p.trees, key); tree != nil && tree.Commit == head.Commit {
+			return tree, nil
+		}
+		tree, err := talk(p.ctx, r, fetchTimeout, p.limit+maxListBytes, func(ctx context.Context, s session) (*Tree, error) {
+			return fetch(ctx, s, plumbing.NewHash(head.Commit), p.limit)
+		})
+		if err != nil {
+			return nil, err
+		}
+		keep(p, p.trees, key, tree)
+		if p.OnFetch != nil {
+			p.OnFetch()
+		}
+		return tree, nil
+	})
+}
+
+// talk runs one session with a deadline.
+func talk[T any](ctx context.Context, r Remote, timeout time.Duration, limit int64, do func(context.Context, session) (*T, error)) (*T, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	var result *T
+	s, err := r.dial(ctx, limit)
+	if err == nil {
+		result, err = do(ctx, s)
+		_ = s.Close() // the result stands either way
+	}
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return nil, fmt.Errorf("the git server did not finish its answer within %s", timeout)
+	}
+	return result, err
+}
+
+// share runs do once for all who ask at the same time. A caller that gives up leaves it running.
+func share[T any](ctx context.Context, p *Pool, key string, do func() (*T, error)) (*T, error) {
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case result := <-p.calls.DoChan(key, func() (any, error) { return do() }):
+		value, _ := result.Val.(*T)
+		return value, result.Err
+	}
+}
+
+func recall[K comparable, V any](p *Pool, m map[K]*V, key K) *V {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return m[key]
+}
+
+// keep stores a value until keepFor has passed or another replaces it.
+func keep[K comparable, V any](p *Pool, m map[K]*V, key K, value *V) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	m[key] = value
+	kept := weak.Make(value) // the timer must not hold a replaced commit in memory
+	time.AfterFunc(keepFor, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if m[key] == kept.Value() {
+			delete(m, key)
+		}
+	})
+}

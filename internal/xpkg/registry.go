@@ -1,0 +1,123 @@
+package xpkg
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net/http"
+	"os"
+	"runtime"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+)
+
+// A Registry reaches OCI registries.
+type Registry struct {
+	transport http.RoundTripper
+	keychain  authn.Keychain
+}
+
+// NewRegistry trusts the system's CAs and those in caFile, which may be empty. It logs in nowhere.
+func NewRegistry(caFile string) (Registry, error) {
+	transport := remote.DefaultTransport.(*http.Transport).Clone()
+	if caFile != "" {
+		bundle, err := os.ReadFile(caFile)
+		if err != nil {
+			return Registry{}, fmt.Errorf("read the registry's CA: %w", err)
+		}
+		roots, err := x509.SystemCertPool()
+		if err != nil {
+			return Registry{}, fmt.Errorf("read the system's CAs: %w", err)
+		}
+		if !roots.AppendCertsFromPEM(bundle) {
+			return Registry{}, fmt.Errorf("read the registry's CA: %s holds no PEM certificate", caFile)
+		}
+		transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
+	}
+	return Registry{transport: transport, keychain: Logins{}}, nil
+}
+
+// WithLogins returns a Registry that logs in from the keychain.
+func (r Registry) WithLogins(keychain authn.Keychain) Registry {
+	r.keychain = keychain
+	return r
+}
+
+func (r Registry) options(ctx context.Context) []remote.Option {
+	return []remote.Option{
+		remote.WithContext(ctx),
+		remote.WithTransport(r.transport),
+		remote.WithAuthFromKeychain(r.keychain),
+		remote.WithPlatform(v1.Platform{OS: "linux", Architecture: runtime.GOARCH}),
+		remote.WithUserAgent("axle"),
+	}
+}
+
+// Digest returns what ref points to now. For an image of several platforms that is the index.
+func (r Registry) Digest(ctx context.Context, ref name.Reference) (string, error) {
+	if digest, ok := ref.(name.Digest); ok {
+		return digest.DigestStr(), nil
+	}
+	descriptor, err := remote.Get(ref, r.options(ctx)...)
+	if err != nil {
+		return "", fmt.Errorf("look up %s: %w", ref, err)
+	}
+	return descriptor.Digest.String(), nil
+}
+
+// Pull fetches and checks the package with the given digest in ref's repository.
+func (r Registry) Pull(ctx context.Context, ref name.Reference, digest string) (*Package, error) {
+	image, err := remote.Image(ref.Context().Digest(digest), r.options(ctx)...)
+	if err != nil {
+		return nil, fmt.Errorf("pull %s: %w", ref, err)
+	}
+	p, err := Read(image)
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", ref, err)
+	}
+	return p, nil
+}
+
+// Tags lists a repository's tags.
+func (r Registry) Tags(ctx context.Context, repository name.Repository) ([]string, error) {
+	tags, err := remote.List(repository, r.options(ctx)...)
+	if err != nil {
+		return nil, fmt.Errorf("list the versions of %s: %w", repository, err)
+	}
+	return tags, nil
+}
+
+// Push uploads an image.
+func (r Registry) Push(ctx context.Context, ref name.Reference, image v1.Image) error {
+	if err := remote.Write(ref, image, r.options(ctx)...); err != nil {
+		return fmt.Errorf("push %s: %w", ref, err)
+	}
+	return nil
+}
+
+// ParseReference parses a package's reference. One that names no registry gets defaultRegistry, and
+// is refused if that is empty: Crossplane's versions each assume another.
+func ParseReference(reference, defaultRegistry string) (name.Reference, error) {
+	ref, err := name.ParseReference(reference, name.WithDefaultRegistry(defaultRegistry))
+	if err != nil {
+		return nil, err
+	}
+	if ref.Context().RegistryStr() == "" {
+		return nil, fmt.Errorf("%s names no registry", reference)
+	}
+	return ref, nil
+}
+
+// Split takes a reference apart as it is written. Unlike ParseReference, it keeps a tag beside a digest.
+func Split(image string) (repository, tag, digest string) {
+	repository, digest, _ = strings.Cut(image, "@")
+	if i := strings.LastIndex(repository, ":"); i > strings.LastIndex(repository, "/") {
+		repository, tag = repository[:i], repository[i+1:]
+	}
+	return repository, tag, digest
+}
