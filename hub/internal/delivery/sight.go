@@ -1,0 +1,91 @@
+package delivery
+
+import (
+	"fmt"
+	"time"
+)
+
+// sight tracks whether a spoke can be delivered to and seen. Bad news waits out the grace period, so
+// that a restart or a reconnection rewrites no status.
+type sight struct {
+	obstacle string
+
+	lost      bool
+	blindFor  countdown
+	agentAway bool
+	aloneFor  countdown
+}
+
+// countdown is a timer that runs while something is so.
+type countdown struct{ timer *time.Timer }
+
+// run starts or stops the countdown. expired is called with the fleet's lock held.
+func (c *countdown) run(f *Fleet, on bool, expired func()) {
+	switch {
+	case !on && c.timer != nil:
+		c.timer.Stop()
+		c.timer = nil
+	case on && c.timer == nil:
+		var timer *time.Timer
+		timer = time.AfterFunc(f.grace, func() {
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			if c.timer == timer {
+				expired()
+			}
+		})
+		c.timer = timer
+	}
+}
+
+func (l *link) stopClock() {
+	l.blindFor.run(l.fleet, false, nil)
+	l.aloneFor.run(l.fleet, false, nil)
+}
+
+// look says why nothing can be delivered now, if that is so, and whether anyone sees the spoke.
+func (l *link) look() (obstacle string, seen bool) {
+	agentSees := l.session != nil && l.session.blindness() == ""
+	switch {
+	case l.mode == undeclared:
+		return fmt.Sprintf("there is no ProviderConfig %q", l.name), false
+	case l.mode == pull && l.session == nil:
+		return fmt.Sprintf("spoke %s: its agent is not connected", l.name), false
+	case l.mode == pull && !agentSees:
+		return fmt.Sprintf("spoke %s: its agent cannot reach the API server: %s", l.name, l.session.blindness()), false
+	case l.mode == pull:
+		return "", true
+	case l.unreachable != "":
+		// The agent's reports pass through the hub's engine, so they count only if there is one.
+		return fmt.Sprintf("spoke %s is unreachable: %s", l.name, l.unreachable), agentSees && l.engine != nil
+	case l.engine == nil:
+		return fmt.Sprintf("spoke %s: the hub is connecting to it", l.name), false
+	}
+	return "", true
+}
+
+// review brings the sight up to date after any change of mode, engine, session or reach.
+func (l *link) review() {
+	obstacle, seen := l.look()
+	changed := obstacle != l.obstacle || (seen && l.lost)
+	l.obstacle, l.lost = obstacle, l.lost && !seen
+	l.blindFor.run(l.fleet, !seen, func() {
+		l.lost = true
+		l.wakeObjects()
+	})
+	if changed {
+		l.wakeObjects()
+	}
+
+	l.agentAway = l.agentAway && l.session == nil
+	l.aloneFor.run(l.fleet, l.session == nil && l.mode != undeclared, func() {
+		l.agentAway = true
+		l.fleet.SpokeChanged(l.name)
+	})
+}
+
+func (l *link) wakeObjects() {
+	for name := range l.entries {
+		l.fleet.ObjectChanged(name)
+	}
+}

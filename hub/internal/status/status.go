@@ -1,0 +1,48 @@
+// Package status reads and writes conditions, so that an unchanged world gives an unchanged status.
+package status
+
+import (
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// maxMessage keeps a status small, whatever a server or a template says.
+const maxMessage = 4096
+
+// Set puts a condition in the list and reports whether that changed it. The transition time moves
+// only when the condition's status does.
+func Set(conditions *[]metav1.Condition, c metav1.Condition) bool {
+	if len(c.Message) > maxMessage {
+		c.Message = strings.ToValidUTF8(c.Message[:maxMessage], "") + "…"
+	}
+	if c.LastTransitionTime.IsZero() {
+		c.LastTransitionTime = metav1.Now().Rfc3339Copy()
+	}
+	return meta.SetStatusCondition(conditions, c)
+}
+
+// Of turns a truth value into a condition's status.
+func Of(b bool) metav1.ConditionStatus {
+	if b {
+		return metav1.ConditionTrue
+	}
+	return metav1.ConditionFalse
+}
+
+// Conditions returns status.conditions of any resource, less those that are not conditions.
+func Conditions(u *unstructured.Unstructured) []metav1.Condition {
+	field, _, _ := unstructured.NestedFieldNoCopy(u.Object, "status", "conditions")
+	list, _ := field.([]any)
+	var conditions []metav1.Condition
+	for _, entry := range list {
+		var c metav1.Condition
+		if m, ok := entry.(map[string]any); ok && runtime.DefaultUnstructuredConverter.FromUnstructured(m, &c) == nil {
+			conditions = append(conditions, c)
+		}
+	}
+	return conditions
+}

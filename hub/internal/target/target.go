@@ -1,0 +1,96 @@
+// Package target keeps the record of where an Object's resource is. The record is written before
+// the resource is, so that it can be removed whatever later becomes of the Object's spec.
+package target
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/axle-hub/axle/apis/keys"
+	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
+	"github.com/axle-hub/axle/internal/converge"
+)
+
+// Record is a resource on a spoke.
+type Record struct {
+	Spoke string `json:"spoke"`
+	converge.Target
+	// Keep is true if the Object was not allowed to delete the resource when it last asked for it.
+	Keep bool `json:"keep,omitempty"`
+}
+
+// Of returns the record for a manifest that has its name.
+func Of(spoke string, manifest *unstructured.Unstructured) Record {
+	return Record{Spoke: spoke, Target: converge.Target{
+		APIVersion: manifest.GetAPIVersion(), Kind: manifest.GetKind(),
+		Namespace: manifest.GetNamespace(), Name: manifest.GetName(),
+	}}
+}
+
+// Same reports whether two records name one resource, in whatever API version.
+func (r Record) Same(other Record) bool {
+	group := func(r Record) string { return schema.FromAPIVersionAndKind(r.APIVersion, r.Kind).Group }
+	return r.Spoke == other.Spoke && group(r) == group(other) && r.Kind == other.Kind &&
+		r.Namespace == other.Namespace && r.Name == other.Name
+}
+
+// Records are an Object's resources: the one that it asks for, and those still to be removed.
+type Records []Record
+
+// Read returns the records in an Object's annotations.
+func Read(annotations map[string]string) (Records, error) {
+	var records Records
+	if err := json.Unmarshal([]byte(cmp.Or(annotations[keys.AnnotationTargets], "[]")), &records); err != nil {
+		return nil, fmt.Errorf("read the annotation %s: %w", keys.AnnotationTargets, err)
+	}
+	return records, nil
+}
+
+// With returns the records with r last, in place of any for the same resource.
+func (rs Records) With(r Record) Records {
+	return append(slices.DeleteFunc(slices.Clone(rs), r.Same), r)
+}
+
+// String is the annotation's value.
+func (rs Records) String() string {
+	text, _ := json.Marshal(rs) // Strings always encode.
+	return string(text)
+}
+
+// Stamp gives an Object that is about to be applied its finalizer and its records, so that its own
+// controller need not write them. existing is nil for a new one. Other kinds are left as they are.
+func Stamp(desired, existing *unstructured.Unstructured) {
+	if desired.GroupVersionKind().GroupKind() != objectv1.ObjectKind.GroupKind() {
+		return
+	}
+	controllerutil.AddFinalizer(desired, keys.FinalizerObject)
+	var value string
+	if existing != nil {
+		value = existing.GetAnnotations()[keys.AnnotationTargets]
+	}
+	// Only a new Object's target is added here. A later one is added by the Object's controller once
+	// the fence has let it pass, so that a refused change can never lead to a removal.
+	if r, ok := planned(desired); ok && existing == nil {
+		value = Records{r}.String()
+	}
+	if value != "" {
+		_ = unstructured.SetNestedField(desired.Object, value, "metadata", "annotations", keys.AnnotationTargets) // The metadata is a map.
+	}
+}
+
+// planned returns an Object's target, if that is known without resolving references.
+func planned(object *unstructured.Unstructured) (Record, bool) {
+	references, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "references")
+	field, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "forProvider", "manifest")
+	manifest, _ := field.(map[string]any)
+	spoke, _, _ := unstructured.NestedString(object.Object, "spec", "providerConfigRef", "name")
+	r := Of(cmp.Or(spoke, "default"), &unstructured.Unstructured{Object: manifest})
+	r.Name = cmp.Or(r.Name, object.GetName())
+	return r, references == nil && r.APIVersion != "" && r.Kind != "" && r.Name != ""
+}

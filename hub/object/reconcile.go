@@ -1,0 +1,147 @@
+package object
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/axle-hub/axle/apis/keys"
+	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
+	"github.com/axle-hub/axle/hub/internal/delivery"
+	"github.com/axle-hub/axle/hub/internal/fence"
+	"github.com/axle-hub/axle/hub/internal/lineage"
+	"github.com/axle-hub/axle/hub/internal/store"
+	"github.com/axle-hub/axle/hub/internal/watched"
+	"github.com/axle-hub/axle/hub/usage"
+	"github.com/axle-hub/axle/internal/converge"
+	"github.com/axle-hub/axle/internal/management"
+)
+
+// afterConflict is how long the cache is given to show the write that won.
+const afterConflict = 20 * time.Millisecond
+
+// A turn is one reconciliation of one Object.
+type turn struct {
+	*controller
+	memory *memory
+	item   *store.Item
+	object objectv1.Object
+	policy management.Policy
+	pass   *fence.Pass
+}
+
+// A stall is why an Object cannot go on until something changes. Whatever that is wakes it.
+type stall struct{ reason, message string }
+
+func (s *stall) Error() string { return s.message }
+
+func waitf(format string, args ...any) error {
+	return &stall{keys.ReasonWaiting, fmt.Sprintf(format, args...)}
+}
+
+func invalidf(format string, args ...any) error {
+	return &stall{string(converge.InvalidDesired), fmt.Sprintf(format, args...)}
+}
+
+// asStall returns nil for an error that needs a retry.
+func asStall(err error) *stall {
+	if r, ok := errors.AsType[*fence.Refusal](err); ok && !r.Wait {
+		return &stall{fence.ReasonRefused, err.Error()}
+	} else if _, used := errors.AsType[*usage.InUse](err); ok || used || errors.Is(err, watched.ErrNotServed) {
+		return &stall{keys.ReasonWaiting, err.Error()}
+	}
+	s, _ := errors.AsType[*stall](err)
+	return s
+}
+
+func (c *controller) reconcile(ctx context.Context, name string) (time.Duration, error) {
+	var departed *store.Item
+	t := &turn{controller: c, memory: c.remember(name, func(m *memory) { departed = m.departed })}
+	var err error
+	if t.item, err = c.resources.Get(ctx, lineage.Ref{GroupVersionKind: objectv1.ObjectKind, Name: name}); err != nil {
+		return 0, err
+	}
+	var after time.Duration
+	if t.item == nil {
+		err = t.leave(ctx, name, departed)
+	} else {
+		after, err = t.run(ctx)
+	}
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+		return afterConflict, nil
+	}
+	return after, err
+}
+
+// leave follows an Object that is gone, perhaps because its finalizer was taken off by hand.
+func (t *turn) leave(ctx context.Context, name string, departed *store.Item) error {
+	t.withdraw(name)
+	if departed != nil {
+		if err := t.release(ctx, departed, heldBy(departed)); err != nil {
+			return err
+		}
+	}
+	t.forget(name)
+	return nil
+}
+
+func (t *turn) run(ctx context.Context) (time.Duration, error) {
+	if err := t.item.Decode(&t.object); err != nil {
+		return 0, err
+	}
+	t.policy = management.PolicyOf(&t.object)
+	var o outcome
+	var err error
+	switch {
+	case t.policy.Paused:
+		t.withdraw(t.item.Name)
+		err = &stall{keys.ReasonReconcilePaused, "the Object is paused"}
+	case t.item.DeletionTimestamp != nil:
+		if err = t.remove(ctx); err == nil {
+			return 0, nil
+		}
+	default:
+		o, err = t.deliver(ctx)
+	}
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || ctx.Err() != nil {
+		return 0, err
+	}
+	if o.stall = asStall(err); o.stall != nil {
+		err = nil
+	} else if err != nil {
+		o.stall = &stall{keys.ReasonReconcileError, err.Error()}
+	}
+	after, statusErr := t.writeStatus(ctx, o)
+	return after, errors.Join(err, statusErr)
+}
+
+// read returns a resource on the hub or nil, and wakes the Object when that changes.
+func (t *turn) read(ctx context.Context, ref lineage.Ref) (*store.Item, error) {
+	t.waiting.Add(t.item.Name, ref.ID())
+	t.waiting.Add(t.item.Name, lineage.ID{GroupKind: ref.GroupKind()})
+	return t.resources.Get(ctx, ref)
+}
+
+// ask hands a spoke's engine its part, and returns what is known of it so far.
+func (t *turn) ask(spoke string, d converge.Desired) delivery.View {
+	if !slices.Contains(t.memory.spokes, spoke) {
+		t.memory.spokes = append(t.memory.spokes, spoke)
+	}
+	t.h.Fleet.Set(spoke, d)
+	return t.h.Fleet.View(spoke, d.Name)
+}
+
+// withdraw stops the work for an Object on all spokes but those in keep. It touches none of them.
+func (t *turn) withdraw(name string, keep ...string) {
+	t.memory.spokes = slices.DeleteFunc(t.memory.spokes, func(spoke string) bool {
+		if slices.Contains(keep, spoke) {
+			return false
+		}
+		t.h.Fleet.Forget(spoke, name)
+		return true
+	})
+}
