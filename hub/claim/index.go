@@ -1,0 +1,107 @@
+package claim
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/axle-hub/axle/hub/internal/store"
+)
+
+// interest is the changes of spokes that a claim's last pass depended on.
+type interest int
+
+const (
+	noSpokes interest = iota
+	spokeStates
+	spokeCapacity
+)
+
+// memo is what a claim's reconciliations pass on to each other. Losing it costs work, never truth.
+type memo struct {
+	uid      types.UID
+	replicas map[string]*replica
+	// unsure names the composites whose creation failed in a way that may yet have made them.
+	unsure []string
+	// repaired is when a copy that someone else had changed was last put back.
+	repaired time.Time
+	// unwritten is since when a passing status has been held back.
+	unwritten time.Time
+	// published is when the connection secret was last written.
+	published time.Time
+}
+
+// index knows the claims of one kind and the composites that may be theirs.
+type index struct {
+	mu      sync.Mutex
+	entries map[types.NamespacedName]*entry
+}
+
+type entry struct {
+	composites map[string]struct{}
+	memo       *memo
+	interest   interest
+	// overtaken is the last state of a claim that was deleted in spite of its finalizer.
+	overtaken *store.Item
+	// woken is whether a delayed reconciliation is on its way.
+	woken bool
+}
+
+// with runs f on the claim's entry, and drops an entry that is left empty.
+func (x *index) with(key types.NamespacedName, f func(*entry)) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	e := x.entries[key]
+	if e == nil {
+		e = &entry{composites: map[string]struct{}{}}
+		x.entries[key] = e
+	}
+	if f(e); e.memo == nil && e.overtaken == nil && len(e.composites) == 0 {
+		delete(x.entries, key)
+	}
+}
+
+func (x *index) add(key types.NamespacedName, composite string) {
+	x.with(key, func(e *entry) { e.composites[composite] = struct{}{} })
+}
+
+func (x *index) composites(key types.NamespacedName) (names map[string]struct{}) {
+	x.with(key, func(e *entry) { names = maps.Clone(e.composites) })
+	return names
+}
+
+func (x *index) memo(key types.NamespacedName, uid types.UID) (m *memo) {
+	x.with(key, func(e *entry) {
+		if e.memo == nil || e.memo.uid != uid {
+			e.memo = &memo{uid: uid}
+		}
+		if e.overtaken != nil && e.overtaken.UID != uid {
+			e.overtaken = nil // A new claim of that name has taken its composites.
+		}
+		m = e.memo
+	})
+	return m
+}
+
+func (x *index) forget(key types.NamespacedName) {
+	x.with(key, func(e *entry) { e.memo, e.overtaken = nil, nil })
+}
+
+func (x *index) setInterest(key types.NamespacedName, in interest) {
+	x.with(key, func(e *entry) { e.interest = in })
+}
+
+// claims returns the claims that have been reconciled and have at least this interest in spokes.
+func (x *index) claims(atLeast interest) []types.NamespacedName {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	var keys []types.NamespacedName
+	for key, e := range x.entries {
+		if e.memo != nil && e.interest >= atLeast {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}

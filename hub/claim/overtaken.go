@@ -1,0 +1,39 @@
+package claim
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/hub/internal/store"
+)
+
+// noteDeletion catches a deletion that overtook the claim's finalizer. The API server looks for
+// finalizers before it deletes, and misses one that is added in between.
+func (c *controller) noteDeletion(last *store.Item) {
+	if last.DeletionTimestamp == nil && slices.Contains(last.Finalizers, keys.FinalizerClaim) {
+		c.index.with(last.Key(), func(e *entry) { e.overtaken = last })
+	}
+}
+
+// bury forgets a claim that is gone. If its deletion overtook the finalizer, its composites go first.
+func (c *controller) bury(ctx context.Context, key types.NamespacedName) error {
+	var last *store.Item
+	c.index.with(key, func(e *entry) { last = e.overtaken })
+	if last != nil {
+		p := &pass{controller: c, key: key, claim: last.Unstructured(), memo: c.index.memo(key, last.UID), now: time.Now()}
+		if err := p.observe(ctx); err != nil {
+			return err
+		}
+		if done, err := p.deleteAll(ctx); err != nil {
+			return err
+		} else if !done {
+			return errStale
+		}
+	}
+	c.index.forget(key)
+	return nil
+}

@@ -1,0 +1,117 @@
+package claim
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	apiextensionsv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/hub/internal/promotion"
+	"github.com/axle-hub/axle/internal/xr"
+)
+
+// removeCopies deletes the copies that have left their spokes.
+func (p *pass) removeCopies(ctx context.Context) error {
+	if len(p.decision.Remove) == 0 {
+		return nil
+	}
+	var leaving []*replica
+	for _, spoke := range p.decision.Remove {
+		leaving = append(leaving, p.on(spoke))
+	}
+	deleted, err := p.deleteCopies(ctx, leaving)
+	if err != nil {
+		return err
+	}
+	spokes := p.decision.Remove[:deleted]
+	promotion.Removed.Count(p.environmentName(), deleted)
+	p.event(corev1.EventTypeNormal, "CopyRemoved", "removed from %s: spoke %s %s", listSpokes(spokes), spokes[0], p.decision.Standings[spokes[0]].Reason)
+	return nil
+}
+
+// deleteCopies deletes as many of the copies as one pass may. Each composite then deletes what it
+// composed, in order, so the garbage collector is given no part in it.
+func (p *pass) deleteCopies(ctx context.Context, copies []*replica) (int, error) {
+	if len(copies) > writesPerPass {
+		copies = copies[:writesPerPass]
+		p.recheckIn(time.Millisecond)
+	}
+	var group errgroup.Group
+	group.SetLimit(writesAtOnce)
+	for _, r := range copies {
+		group.Go(func() error {
+			if err := p.h.Store.Delete(ctx, r.item, metav1.DeletePropagationBackground); client.IgnoreNotFound(err) != nil {
+				return fmt.Errorf("delete %s %s: %w", p.kind.Composite.Kind, r.name, err)
+			}
+			r.deleting = true
+			return nil
+		})
+	}
+	return len(copies), group.Wait()
+}
+
+// withdraw deletes a deleted claim's composites, and reports whether it has let the claim go. It
+// needs nothing from the claim's Environment or Composition, so a broken one does not hold it up.
+func (p *pass) withdraw(ctx context.Context) (gone bool, err error) {
+	if !controllerutil.ContainsFinalizer(p.claim, keys.FinalizerClaim) {
+		return true, nil
+	}
+	if done, err := p.deleteAll(ctx); !done {
+		return false, err
+	}
+	if len(p.copies)+len(p.strays) > 0 && p.foreground() {
+		return false, nil
+	}
+	if err := p.unpublish(ctx); err != nil {
+		return false, err
+	}
+	next := p.claim.DeepCopy()
+	controllerutil.RemoveFinalizer(next, keys.FinalizerClaim)
+	if _, err := p.update(ctx, next); client.IgnoreNotFound(err) != nil {
+		return false, fmt.Errorf("release the claim: %w", err)
+	}
+	return true, nil
+}
+
+// deleteAll reports whether every composite of the claim has been deleted by now.
+func (p *pass) deleteAll(ctx context.Context) (done bool, err error) {
+	alive := slices.DeleteFunc(slices.Concat(p.copies, p.strays), func(r *replica) bool { return r.deleting })
+	if deleted, err := p.deleteCopies(ctx, alive); err != nil || deleted < len(alive) {
+		return false, err
+	}
+	err = p.checkUnsure(ctx)
+	return err == nil, err
+}
+
+func (p *pass) foreground() bool {
+	policy := apiextensionsv1.CompositeDeletePolicy(text(p.claim, "spec", "compositeDeletePolicy"))
+	return policy == apiextensionsv1.CompositeDeleteForeground ||
+		policy == "" && p.xrd.Spec.DefaultCompositeDeletePolicy == apiextensionsv1.CompositeDeleteForeground
+}
+
+// checkUnsure makes sure that no composite whose creation went unanswered outlives the claim.
+func (p *pass) checkUnsure(ctx context.Context) error {
+	for _, name := range p.memo.unsure {
+		if p.memo.replicas[name] != nil {
+			continue
+		}
+		live, err := p.h.Store.Live(ctx, p.kind.Composite, types.NamespacedName{Name: name})
+		if client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("look for %s %s: %w", p.kind.Composite.Kind, name, err)
+		}
+		if err == nil && xr.Binds(p.claim, live) {
+			return errStale
+		}
+	}
+	p.memo.unsure = nil
+	return nil
+}

@@ -1,0 +1,112 @@
+package usage
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/axle-hub/axle/apis/apiextensions/v1beta1"
+	"github.com/axle-hub/axle/hub/internal/changes"
+	"github.com/axle-hub/axle/hub/internal/host"
+	"github.com/axle-hub/axle/hub/internal/lineage"
+	"github.com/axle-hub/axle/hub/internal/waiters"
+)
+
+// InUse is the error for a resource that a Usage protects.
+type InUse struct {
+	resource       lineage.ID
+	usage, details string
+}
+
+func (e *InUse) Error() string {
+	return fmt.Sprintf("%s is in use, as Usage %s says: %s", e.resource, e.usage, e.details)
+}
+
+// A Guard tells one controller whether it may delete a resource.
+type Guard struct {
+	reader  client.Reader
+	waiting waiters.Set[lineage.ID, schema.GroupKind]
+}
+
+// NewGuard returns a Guard that works until ctx ends. It calls wake, which must not block, with each
+// asker that was refused once the answer may have changed.
+func NewGuard(ctx context.Context, h *host.Host, wake func(asker lineage.ID)) (*Guard, error) {
+	g := &Guard{reader: h.Client}
+	return g, changes.Follow(ctx, h.Manager.GetCache(), &v1beta1.Usage{}, func(before, _ *v1beta1.Usage) {
+		if before != nil {
+			g.waiting.Wake(kindOf(before.Spec.Of).GroupKind(), wake)
+		}
+	})
+}
+
+// Check returns an *InUse if a Usage protects the resource, which is of the given kind.
+func (g *Guard) Check(ctx context.Context, asker lineage.ID, kind schema.GroupKind, resource metav1.Object) error {
+	if err := g.check(ctx, kind, resource); err == nil {
+		return nil
+	}
+	g.waiting.Add(asker, kind)
+	return g.check(ctx, kind, resource)
+}
+
+// Forget ends the wake-ups of an asker that is gone.
+func (g *Guard) Forget(asker lineage.ID) { g.waiting.Forget(asker) }
+
+func (g *Guard) check(ctx context.Context, kind schema.GroupKind, resource metav1.Object) error {
+	var all v1beta1.UsageList
+	if err := g.reader.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
+		return fmt.Errorf("list Usages: %w", err)
+	}
+	var first *v1beta1.Usage
+	for i := range all.Items {
+		if u := &all.Items[i]; names(u, u.Spec.Of, kind, resource) && (first == nil || u.Name < first.Name) {
+			first = u
+		}
+	}
+	if first == nil {
+		return nil
+	}
+	id := lineage.ID{GroupKind: kind, Name: resource.GetName()}
+	return &InUse{id, first.Name, cmp.Or(details(first), "its selectors are not resolved yet")}
+}
+
+// names reports whether one side of a Usage stands for a resource, or could once its selector is resolved.
+func names(u *v1beta1.Usage, side v1beta1.UsageResource, kind schema.GroupKind, resource metav1.Object) bool {
+	if kindOf(side).GroupKind() != kind || resource.GetNamespace() != "" {
+		return false
+	}
+	if name := nameOf(&side); name != "" || side.ResourceSelector == nil {
+		return name == resource.GetName()
+	}
+	if match := side.ResourceSelector.MatchControllerRef; match != nil && *match {
+		mine, ok := lineage.Parent(u)
+		if theirs, _ := lineage.Parent(resource); !ok || mine.ID() != theirs.ID() {
+			return false
+		}
+	}
+	return labels.SelectorFromValidatedSet(side.ResourceSelector.MatchLabels).Matches(labels.Set(resource.GetLabels()))
+}
+
+func kindOf(side v1beta1.UsageResource) schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(side.APIVersion, side.Kind)
+}
+
+func nameOf(side *v1beta1.UsageResource) string {
+	if side == nil || side.ResourceRef == nil {
+		return ""
+	}
+	return side.ResourceRef.Name
+}
+
+// details says in a line what a Usage is for. It is empty while that is not known.
+func details(u *v1beta1.Usage) string {
+	of, by := &u.Spec.Of, u.Spec.By
+	if u.Spec.Reason != "" || nameOf(of) == "" || nameOf(by) == "" {
+		return u.Spec.Reason
+	}
+	return fmt.Sprintf("%s/%s uses %s/%s", by.Kind, nameOf(by), of.Kind, nameOf(of))
+}
