@@ -1,0 +1,172 @@
+// Package hub runs Axle's control plane: every controller and the agents' gateway, in one process.
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	xpv1beta1 "github.com/axle-hub/axle/apis/apiextensions/v1beta1"
+	fleetv1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	spokev1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
+	pkgv1 "github.com/axle-hub/axle/apis/pkg/v1"
+	"github.com/axle-hub/axle/hub/census"
+	"github.com/axle-hub/axle/hub/definition"
+	"github.com/axle-hub/axle/hub/environment"
+	"github.com/axle-hub/axle/hub/gateway"
+	"github.com/axle-hub/axle/hub/internal/delivery"
+	"github.com/axle-hub/axle/hub/internal/host"
+	"github.com/axle-hub/axle/hub/internal/install"
+	"github.com/axle-hub/axle/hub/internal/store"
+	"github.com/axle-hub/axle/hub/object"
+	"github.com/axle-hub/axle/hub/packages"
+	"github.com/axle-hub/axle/hub/revision"
+	"github.com/axle-hub/axle/hub/rollout"
+	"github.com/axle-hub/axle/hub/sealed"
+	"github.com/axle-hub/axle/hub/source"
+	"github.com/axle-hub/axle/hub/spoke"
+	"github.com/axle-hub/axle/hub/usage"
+)
+
+// Run runs the hub on a cluster until ctx ends or the hub loses the lead.
+func Run(ctx context.Context, cfg *rest.Config, o *Options) error {
+	cfg = rest.CopyConfig(cfg)
+	cfg.QPS = -1 // The API server's priority and fairness sets the pace.
+	cfg.UserAgent = "axle-hub"
+	// The API server warns of Crossplane's finalizer names on every write that adds one.
+	cfg.WarningHandlerWithContext = log.NewKubeAPIWarningLogger(log.KubeAPIWarningLoggerOptions{Deduplicate: true})
+
+	if err := countRequests(cfg); err != nil {
+		return err
+	}
+	if err := install.Prepare(ctx, cfg, install.Options{Namespace: o.namespace, SealedSecrets: o.sealed.Unseal}); err != nil {
+		return err
+	}
+	h, err := newHost(cfg, o)
+	if err != nil {
+		return err
+	}
+	err = errors.Join(
+		h.Manager.Add(h.Fleet),
+		addProbes(h.Manager),
+		announceKinds(ctx, h),
+		sealed.Setup(ctx, h, o.sealed),
+		gateway.Setup(ctx, h, o.gateway),
+		spoke.Setup(ctx, h, o.spoke),
+		object.Setup(ctx, h),
+		revision.Setup(h),
+		usage.Setup(h),
+		definition.Setup(ctx, h, o.definition),
+		environment.Setup(ctx, h),
+		rollout.Setup(ctx, h),
+		source.Setup(ctx, h, o.source),
+		packages.Setup(ctx, h, o.packages),
+		census.Setup(ctx, h),
+	)
+	if err != nil {
+		return fmt.Errorf("set up the controllers: %w", err)
+	}
+	log.FromContext(ctx).Info("Starting the hub", "namespace", o.namespace)
+	return h.Manager.Start(ctx)
+}
+
+func newHost(cfg *rest.Config, o *Options) (*host.Host, error) {
+	scheme := runtime.NewScheme()
+	kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme,
+		xpv1.AddToScheme, xpv1beta1.AddToScheme, fleetv1.AddToScheme, spokev1.AddToScheme, pkgv1.AddToScheme)
+	if err := kinds.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	mgr, err := manager.New(cfg, manager.Options{
+		Scheme:                        scheme,
+		Cache:                         cache.Options{DefaultTransform: slim, SyncPeriod: new(noResync)},
+		Client:                        client.Options{FieldOwner: "axle"},
+		Metrics:                       metricsserver.Options{BindAddress: o.metricsAddress},
+		HealthProbeBindAddress:        o.probeAddress,
+		PprofBindAddress:              o.pprofAddress,
+		LeaderElection:                o.leaderElect,
+		LeaderElectionID:              "axle-hub",
+		LeaderElectionNamespace:       o.namespace,
+		LeaderElectionReleaseOnCancel: true,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("make the manager: %w", err)
+	}
+	resources, err := store.New(cfg, mgr.GetHTTPClient(), mgr.GetRESTMapper())
+	if err != nil {
+		return nil, err
+	}
+	return &host.Host{
+		Manager: mgr, Client: mgr.GetClient(), Reader: mgr.GetAPIReader(), Store: resources,
+		Fleet: delivery.New(o.spokeGrace), Events: mgr.GetEventRecorder("axle"), Namespace: o.namespace,
+	}, nil
+}
+
+// slim drops what no controller reads, and what would otherwise fill the cache.
+func slim(obj any) (any, error) {
+	if o, ok := obj.(metav1.Object); ok {
+		o.SetManagedFields(nil)
+	}
+	if s, ok := obj.(*corev1.Secret); ok && s.Type == "helm.sh/release.v1" {
+		s.Data = nil
+	}
+	return obj, nil
+}
+
+// announceKinds tells the store of each change to a CRD, so that watches of a new kind start at once.
+func announceKinds(ctx context.Context, h *host.Host) error {
+	crds := &metav1.PartialObjectMetadata{}
+	crds.SetGroupVersionKind(apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"))
+	informer, err := h.Manager.GetCache().GetInformer(ctx, crds)
+	if err != nil {
+		return err
+	}
+	announce := func(obj any) {
+		if crd, ok := obj.(metav1.Object); ok {
+			h.Store.Served(schema.ParseGroupResource(crd.GetName()).Group)
+		}
+	}
+	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+		AddFunc: announce, UpdateFunc: func(_, obj any) { announce(obj) },
+	})
+	return err
+}
+
+// cacheReady is started by the manager once its caches are full, on a standby replica too.
+type cacheReady struct{ atomic.Bool }
+
+func (c *cacheReady) NeedLeaderElection() bool { return false }
+
+func (c *cacheReady) Start(context.Context) error {
+	c.Store(true)
+	return nil
+}
+
+func addProbes(mgr manager.Manager) error {
+	ready := &cacheReady{}
+	return errors.Join(mgr.Add(ready), mgr.AddHealthzCheck("ping", healthz.Ping),
+		mgr.AddReadyzCheck("caches", func(*http.Request) error {
+			if !ready.Load() {
+				return errors.New("the caches are filling")
+			}
+			return nil
+		}))
+}

@@ -1,0 +1,59 @@
+package source
+
+import (
+	"cmp"
+
+	kstatus "github.com/fluxcd/cli-utils/pkg/kstatus/status"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/hub/internal/status"
+)
+
+// awaited names the conditions that must be True on the hub's own kinds. kstatus alone would call
+// one ready before its controller had said anything.
+func awaited(u *unstructured.Unstructured, composed bool) []string {
+	kind := u.GroupVersionKind().GroupKind()
+	switch {
+	case composed, kind.Group == "kubernetes.crossplane.io" && kind.Kind == "Object":
+		return []string{keys.Ready}
+	case kind == kindXRD:
+		return []string{"Established"}
+	case kind == kindSealedSecret:
+		return []string{keys.Synced}
+	case kind.Group == "pkg.crossplane.io" && (kind.Kind == "Provider" || kind.Kind == "Configuration"):
+		return []string{"Installed", keys.Healthy}
+	}
+	return nil
+}
+
+// unready says why a resource is not ready, or is empty. composed marks a claim or a composite.
+func unready(u *unstructured.Unstructured, composed bool) string {
+	// Its readiness is its own to report. Waiting for it would deadlock a Source that applies itself.
+	if u.GroupVersionKind().GroupKind() == fleet.GroupVersion.WithKind("Source").GroupKind() {
+		return ""
+	}
+	types := awaited(u, composed)
+	if types == nil {
+		switch result, err := kstatus.Compute(u); {
+		case err != nil:
+			return err.Error()
+		case result.Status != kstatus.CurrentStatus:
+			return cmp.Or(result.Message, result.Status.String())
+		}
+		return ""
+	}
+	reported := status.Conditions(u)
+	for _, conditionType := range types {
+		switch c := meta.FindStatusCondition(reported, conditionType); {
+		case c == nil, c.ObservedGeneration != 0 && c.ObservedGeneration < u.GetGeneration():
+			return "it has not been reconciled yet"
+		case c.Status != metav1.ConditionTrue:
+			return cmp.Or(c.Message, c.Reason, "it is not "+conditionType)
+		}
+	}
+	return ""
+}

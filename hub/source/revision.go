@@ -1,0 +1,128 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"time"
+
+	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/internal/folder"
+	"github.com/axle-hub/axle/internal/gitrepo"
+)
+
+// An input is all that decides what a Source's poller does.
+type input struct {
+	remote    gitrepo.Remote
+	ref, dir  string
+	options   folder.Options
+	interval  time.Duration
+	suspended bool
+	// unusable says why there are no credentials.
+	unusable string
+}
+
+// A revision is what a look at git gave: a folder's resources, or a failure. It does not change.
+type revision struct {
+	// id stands for the commit and the way it is built. It is empty if another try may give more.
+	id     string
+	commit string
+	// found is a time after the commit was seen.
+	found time.Time
+
+	resources []*resource
+	stated    map[folder.ID]bool
+	// namespace is that of resources which state none.
+	namespace string
+	missing   bool
+	failure   *failure
+}
+
+// A failure is why a Source is not Synced.
+type failure struct {
+	reason string
+	err    error
+}
+
+func failf(reason, format string, args ...any) *failure {
+	return &failure{reason, fmt.Errorf(format, args...)}
+}
+
+func (r *revision) same(other *revision) bool {
+	return r == other || r != nil && r.failure != nil && other.failure != nil && r.commit == other.commit && r.failure.err.Error() == other.failure.err.Error()
+}
+
+// has reports whether the folder holds a resource that is on the hub as id.
+func (r *revision) has(id folder.ID) bool {
+	if id.Namespace != "" {
+		return r.stated[id] || id.Namespace == r.namespace && r.stated[folder.ID{GroupKind: id.GroupKind, Name: id.Name}]
+	}
+	// Kustomize puts a namespace on every kind that it does not know.
+	return r.stated[folder.ID{GroupKind: id.GroupKind, Namespace: anyNamespace, Name: id.Name}]
+}
+
+const anyNamespace = "*"
+
+// load asks git for the ref's commit and, unless that gives known, builds the folder. It also
+// returns a time before which every push is included.
+func load(ctx context.Context, pool *gitrepo.Pool, in input, notBefore time.Time, known *revision) (*revision, time.Time) {
+	start := time.Now()
+	if in.unusable != "" {
+		return &revision{failure: failf(fleet.ReasonFetchFailed, "%s", in.unusable)}, start
+	}
+	head, err := pool.Resolve(ctx, in.remote, in.ref, notBefore)
+	if err != nil {
+		return fetchFailed(in, "", "", err), start
+	}
+	id := digest(fmt.Appendf(nil, "%q %q %q %q", in.remote.URL, head.Commit, in.dir, in.options))
+	if known != nil && known.id == id {
+		return known, head.At
+	}
+	tree, err := pool.Fetch(ctx, in.remote, head)
+	if errors.Is(err, gitrepo.ErrTooLarge) {
+		return fetchFailed(in, id, head.Commit, err), head.At
+	} else if err != nil {
+		return fetchFailed(in, "", head.Commit, err), start
+	}
+	rev := &revision{id: id, commit: head.Commit, found: time.Now(), namespace: in.options.Namespace}
+	switch err := rev.build(ctx, tree, in); {
+	case errors.Is(err, folder.ErrMissing):
+		rev.missing = true
+	case errors.Is(err, context.DeadlineExceeded):
+		return &revision{commit: head.Commit, failure: &failure{fleet.ReasonBuildFailed, err}}, head.At
+	case err != nil:
+		return &revision{id: id, commit: head.Commit, failure: &failure{fleet.ReasonBuildFailed, err}}, head.At
+	}
+	return rev, head.At
+}
+
+func fetchFailed(in input, id, commit string, err error) *revision {
+	reason := fleet.ReasonFetchFailed
+	if errors.Is(err, gitrepo.ErrDenied) {
+		reason = fleet.ReasonAccessDenied
+	}
+	return &revision{id: id, commit: commit, failure: failf(reason, "fetch %s: %s", in.remote, localPort.ReplaceAllString(err.Error(), ""))}
+}
+
+// localPort differs in each try, and would turn one lasting failure into a status write per try.
+var localPort = regexp.MustCompile(`\S+:\d+->`)
+
+func (r *revision) build(ctx context.Context, repo fs.FS, in input) error {
+	docs, err := folder.Build(ctx, repo, in.dir, in.options)
+	if err != nil {
+		return err
+	}
+	r.stated = make(map[folder.ID]bool, 2*len(docs))
+	for _, doc := range docs {
+		res, err := prepare(doc)
+		if err != nil {
+			return err
+		}
+		r.resources = append(r.resources, res)
+		r.stated[res.stated] = true
+		r.stated[folder.ID{GroupKind: res.stated.GroupKind, Namespace: anyNamespace, Name: res.stated.Name}] = true
+	}
+	return nil
+}
