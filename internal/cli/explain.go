@@ -1,0 +1,47 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/axle-hub/axle/internal/inspect"
+	"github.com/axle-hub/axle/internal/sheet"
+)
+
+func explainCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "explain CLAIM",
+		Short:   "Show each spoke's score for a claim, or why it is refused",
+		Long:    "Decides the claim's placement with the hub's own code, from what the API holds now. It changes nothing.",
+		Example: "  axle explain shop -n prod\n  axle explain webapp/shop -n prod -o json",
+		Args:    cobra.ExactArgs(1),
+	}
+	return newHubView(cmd, func(ctx context.Context, v *hubView, args []string) error {
+		claim, err := v.claim(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		e, err := v.hub.Explain(ctx, claim)
+		if err != nil {
+			return err
+		}
+		return v.show(e, func(s sheet.Sheet) {
+			switch {
+			case !e.Placed:
+				s.Line(claim, " has no placement, so its Composition names the spokes. With `placement: {}` it would find:")
+			case e.Shortage != "":
+				s.Line(claim, ": ", sheet.Bad.Of(e.Shortage))
+			}
+			s.Header("SPOKE", "OUTCOME", "SCORE", "REASON")
+			for _, verdict := range e.Spokes {
+				score := ""
+				if verdict.Score != nil {
+					score = fmt.Sprint(*verdict.Score)
+				}
+				s.Row(verdict.Spoke, inspect.State(verdict.Outcome), score, verdict.Reason)
+			}
+		})
+	}).printsData().takesClaim().cmd
+}

@@ -1,0 +1,125 @@
+// Package gitops has the commands for repositories and their Sources.
+package gitops
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"sigs.k8s.io/yaml"
+
+	"github.com/axle-hub/axle/internal/diff"
+	"github.com/axle-hub/axle/internal/gitrepo"
+)
+
+// exit is an error with one of diff's exit codes.
+type exit struct {
+	error
+	code int
+}
+
+func (e exit) ExitCode() int { return e.code }
+func (e exit) Unwrap() error { return e.error }
+
+var errDiffers = exit{errors.New(""), 1}
+
+func trouble(err error) error {
+	if err == nil {
+		return nil
+	}
+	return exit{err, 2}
+}
+
+type diffOptions struct {
+	from, to, format string
+	folders          map[string]string
+}
+
+// Diff returns "axle diff".
+func Diff() *cobra.Command {
+	var o diffOptions
+	cmd := &cobra.Command{
+		Use:   "diff --from REF [--to REF]",
+		Short: "Show what a change in git would do to each environment",
+		Long: `Builds each environment's folder at two commits, renders every claim through its Composition,
+and shows the resources that would be added, changed or deleted. It needs no cluster.
+
+The exit code is 0 if nothing differs, 1 if something does, and 2 after an error.`,
+		Example: `  axle diff --from main
+  axle diff --from origin/main --to HEAD -o markdown > comment.md`,
+		Args: func(cmd *cobra.Command, args []string) error { return trouble(cobra.NoArgs(cmd, args)) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			differs, err := o.run(cmd)
+			if err == nil && differs {
+				return errDiffers
+			}
+			return trouble(err)
+		},
+	}
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return trouble(err) })
+	cmd.Flags().StringVar(&o.from, "from", "", "the branch, tag or commit before the change (required)")
+	cmd.Flags().StringVar(&o.to, "to", "", "the one after it (default: the work tree)")
+	cmd.Flags().StringVarP(&o.format, "output", "o", "text", "text, markdown, json or yaml")
+	cmd.Flags().StringToStringVar(&o.folders, "environment", nil, "NAME=FOLDER, from the top of the repository (default: the repository's Sources, or else environments/NAME)")
+	return cmd
+}
+
+func (o *diffOptions) run(cmd *cobra.Command) (bool, error) {
+	if o.from == "" {
+		return false, errors.New("--from is required")
+	}
+	format, err := formatFor(o.format, cmd.OutOrStdout())
+	if err != nil {
+		return false, err
+	}
+	clone, err := gitrepo.OpenLocal(".")
+	if err != nil {
+		return false, err
+	}
+	var from, to fs.FS
+	if from, err = clone.At(o.from); err != nil {
+		return false, err
+	}
+	if to = clone.WorkTree(); o.to != "" {
+		if to, err = clone.At(o.to); err != nil {
+			return false, err
+		}
+	}
+	remotes, err := clone.Remotes()
+	if err != nil {
+		return false, err
+	}
+	report, err := diff.Compare(cmd.Context(), from, to, diff.Options{Folders: o.folders, Remotes: remotes})
+	if err != nil {
+		return false, err
+	}
+	text, err := format(report)
+	if err == nil {
+		_, err = cmd.OutOrStdout().Write(text)
+	}
+	return report.Differs(), err
+}
+
+func formatFor(name string, out io.Writer) (func(*diff.Report) ([]byte, error), error) {
+	switch name {
+	case "text":
+		file, ok := out.(*os.File)
+		colour := ok && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == ""
+		return func(r *diff.Report) ([]byte, error) { return []byte(r.Text(colour)), nil }, nil
+	case "markdown":
+		return func(r *diff.Report) ([]byte, error) { return []byte(r.Markdown()), nil }, nil
+	case "json":
+		return func(r *diff.Report) ([]byte, error) {
+			text, err := json.MarshalIndent(r, "", "  ")
+			return append(text, '\n'), err
+		}, nil
+	case "yaml":
+		return func(r *diff.Report) ([]byte, error) { return yaml.Marshal(r) }, nil
+	}
+	return nil, fmt.Errorf("the output %q is not text, markdown, json or yaml", name)
+}

@@ -1,0 +1,40 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/axle-hub/axle/hub"
+	"github.com/axle-hub/axle/internal/logs"
+)
+
+func hubCommand() *cobra.Command {
+	var (
+		kube    kubeFlags
+		logging logs.Options
+		options hub.Options
+	)
+	cmd := &cobra.Command{
+		Use:     "hub",
+		Short:   "Run the hub",
+		Long:    "Run the hub on a cluster. It installs its own CRDs, and keeps all of its state in that cluster's API.",
+		Example: "  axle hub --kubeconfig hub.kubeconfig\n  axle hub --leader-elect --log-format console",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			logger, err := logging.New()
+			if err != nil {
+				return err
+			}
+			log.SetLogger(logger)
+			cfg, err := kube.config()
+			if err != nil {
+				return err
+			}
+			return hub.Run(log.IntoContext(cmd.Context(), logger), cfg, &options)
+		},
+	}
+	kube.addFlags(cmd.Flags())
+	logging.AddFlags(cmd.Flags())
+	options.AddFlags(cmd.Flags())
+	return cmd
+}

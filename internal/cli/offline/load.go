@@ -1,0 +1,163 @@
+package offline
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/hub/render"
+	"github.com/axle-hub/axle/hub/render/remote"
+	"github.com/axle-hub/axle/internal/manifest"
+	"github.com/axle-hub/axle/internal/xcrd"
+)
+
+// A job is one render, read from files.
+type job struct {
+	composition v1.Composition
+	source      manifest.Document // of the Composition
+	input       render.Input
+	functions   *remote.Client
+}
+
+// A loader reads files, and remembers what went wrong with them.
+type loader struct {
+	stdin io.Reader // nil once it has been read
+	warn  func(string)
+	err   error
+}
+
+func (l *loader) read(paths ...string) []manifest.Document {
+	var all []manifest.Document
+	for _, path := range paths {
+		var docs []manifest.Document
+		var err error
+		switch {
+		case path != "-":
+			docs, err = manifest.ReadPaths(path)
+		case l.stdin == nil:
+			err = errors.New("only one file can be standard input")
+		default:
+			docs, err = manifest.Read("standard input", l.stdin)
+			l.stdin = nil
+		}
+		all, l.err = append(all, docs...), errors.Join(l.err, err)
+	}
+	return all
+}
+
+func (l *loader) load(o *renderOptions, args []string) (*job, error) {
+	subjects, compositions, functions := l.read(args[0]), l.read(args[1]), l.read(args[2:]...)
+	observed, extra, credentials := l.read(o.observed...), l.read(o.extra...), l.read(o.credentials...)
+	xrds := decodeAll[v1.CompositeResourceDefinition](l, ofKind(l.read(o.xrds...), v1.CompositeResourceDefinitionKind))
+	given := compositions
+	compositions = ofKind(slices.Clone(given), v1.CompositionKind, v1.CompositionRevisionKind)
+	candidates := decodeAll[v1.Composition](l, compositions)
+	initial := l.context(o)
+	switch {
+	case l.err != nil:
+		return nil, l.err
+	case len(subjects) != 1:
+		return nil, fmt.Errorf("%s must hold one composite or claim, and holds %s", args[0], count(len(subjects), "resource"))
+	case len(given) == 0:
+		return nil, fmt.Errorf("%s is empty", args[1])
+	case len(compositions) == 0:
+		return nil, fmt.Errorf("%s holds no Composition; its first kind is %q", args[1], given[0].GetKind())
+	case subjects[0].GetName() == "":
+		return nil, subjects[0].Errorf("metadata", "metadata.name is required")
+	}
+	subject := subjects[0]
+	if len(validation.IsDNS1123Subdomain(subject.GetName())) > 0 {
+		return nil, subject.Errorf("metadata.name", "the name %q may hold only lower-case letters, digits, and inner dashes and dots", subject.GetName())
+	}
+	xrd := definitionOf(subject, xrds)
+	if xrd == nil && len(o.xrds) > 0 {
+		return nil, subject.Errorf("kind", "no XRD in %s defines %s", strings.Join(o.xrds, ", "), subject.GroupVersionKind().GroupKind())
+	}
+	chosen, err := choose(subject, xrd, candidates)
+	if err != nil {
+		return nil, err
+	}
+	composite, err := l.composite(subject, xrd, &candidates[chosen])
+	if err != nil {
+		return nil, err
+	}
+	client := remote.NewClient(resolver(functions, o.tlsDir), remote.DefaultTimeout)
+	return &job{composition: candidates[chosen], source: compositions[chosen], functions: client, input: render.Input{
+		Composite:   composite,
+		Observed:    observe(observed, fixed(slices.Concat(observed, extra))),
+		Context:     initial,
+		IgnoreFleet: xrd != nil && xcrd.AuthorDefines(xrd, "spec", "fleet"),
+		IsComposite: func(kind schema.GroupKind) bool {
+			return slices.ContainsFunc(xrds, func(d v1.CompositeResourceDefinition) bool {
+				return d.CompositeGVK().GroupKind() == kind && !xcrd.AuthorDefines(&d, "spec", "fleet")
+			})
+		},
+		Lookup:    fixed(extra),
+		Secrets:   fixed(credentials),
+		Functions: client,
+	}}, nil
+}
+
+func ofKind(docs []manifest.Document, kinds ...string) []manifest.Document {
+	return slices.DeleteFunc(docs, func(d manifest.Document) bool { return !slices.Contains(kinds, d.GetKind()) })
+}
+
+func decodeAll[T any](l *loader, docs []manifest.Document) []T {
+	all := make([]T, len(docs))
+	for i, doc := range docs {
+		l.err = errors.Join(l.err, doc.Decode(&all[i]))
+	}
+	return all
+}
+
+func fixed(docs []manifest.Document) render.Fixed {
+	all := make(render.Fixed, len(docs))
+	for i, doc := range docs {
+		all[i] = doc.Unstructured
+	}
+	return all
+}
+
+// observe gives each resource the connection details of the Secret that it names, if that is at hand.
+func observe(docs []manifest.Document, secrets render.Fixed) []render.Observed {
+	var observed []render.Observed
+	for _, doc := range docs {
+		if doc.GetKind() == "Secret" && doc.GetAnnotations()[keys.AnnotationResourceName] == "" {
+			continue
+		}
+		ref, _, _ := unstructured.NestedStringMap(doc.Object, "spec", "writeConnectionSecretToRef")
+		details, _ := secrets.Data(ref["namespace"], ref["name"]) // it need not exist yet
+		observed = append(observed, render.Observed{Resource: doc.Unstructured, ConnectionDetails: details})
+	}
+	return observed
+}
+
+func (l *loader) context(o *renderOptions) map[string]any {
+	values := map[string]any{}
+	add := func(flag string, pairs []string, content func(string) ([]byte, error)) {
+		for _, pair := range pairs {
+			key, rest, ok := strings.Cut(pair, "=")
+			if !ok {
+				l.err = errors.Join(l.err, fmt.Errorf("%s needs a key, = and a value", flag))
+				continue
+			}
+			data, err := content(rest)
+			if err == nil {
+				values[key], err = manifest.ParseValue(flag+" "+key, data)
+			}
+			l.err = errors.Join(l.err, err)
+		}
+	}
+	add("--context-files", o.contextFiles, os.ReadFile)
+	add("--context-values", o.contextValues, func(text string) ([]byte, error) { return []byte(text), nil })
+	return values
+}

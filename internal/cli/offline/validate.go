@@ -1,0 +1,74 @@
+package offline
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/axle-hub/axle/internal/validate"
+)
+
+func validateCommand() *cobra.Command {
+	var output format
+	var strict bool
+	cmd := &cobra.Command{
+		Use:   "validate PATH...",
+		Short: "Check XRDs, Compositions and claims without a cluster",
+		Long: `Check manifests with the API server's own schema and CEL validation, and name the file, line
+and field of each fault. A PATH is a file or a folder; kustomizations and charts are built.
+
+Claims and composites are checked against the XRDs among the paths. A patch whose source is not
+in the XRD gets a warning with the nearest real path.`,
+		Example: `  axle validate .
+  axle validate apis/ environments/prod --strict`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			report, err := validate.Paths(cmd.Context(), paths...)
+			if err != nil {
+				return err
+			}
+			if output == "" {
+				_, err = io.WriteString(cmd.OutOrStdout(), describe(report))
+			} else {
+				err = output.print(cmd.OutOrStdout(), report)
+			}
+			switch {
+			case err != nil:
+				return err
+			case report.Count(validate.Error) > 0, strict && len(report.Findings) > 0:
+				return errors.New("validation failed")
+			case report.Checked+len(report.Unchecked) == 0:
+				return fmt.Errorf("found no resources in %s", strings.Join(paths, ", "))
+			}
+			return nil
+		},
+	}
+	cmd.Flags().VarP(&output, "output", "o", "print the report as json or yaml")
+	cmd.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
+	return cmd
+}
+
+func describe(report *validate.Report) string {
+	var text strings.Builder
+	for _, finding := range report.Findings {
+		fmt.Fprintln(&text, finding)
+	}
+	fmt.Fprintf(&text, "Checked %s: %s, %s.\n", count(report.Checked, "resource"),
+		count(report.Count(validate.Error), "error"), count(report.Count(validate.Warning), "warning"))
+	if len(report.Unchecked) > 0 {
+		fmt.Fprintf(&text, "Not checked, for lack of an XRD or CRD: %s.\n", strings.Join(slices.Sorted(maps.Keys(report.Unchecked)), ", "))
+	}
+	return text.String()
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

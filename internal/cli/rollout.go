@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/axle-hub/axle/internal/inspect"
+	"github.com/axle-hub/axle/internal/sheet"
+	"github.com/axle-hub/axle/internal/steer"
+)
+
+func rolloutCommands() []*cobra.Command {
+	rollout := &cobra.Command{Use: "rollout", Short: "Follow, pause, retry and undo rollouts"}
+	rollout.AddCommand(
+		rolloutStatusCommand(),
+		rolloutVerb("pause", "Start no further wave", "is paused", steer.Hub.Pause),
+		rolloutVerb("resume", "End a pause", "is resumed", steer.Hub.Resume),
+		rolloutVerb("retry", "Try undone changes again", "will try undone changes again", steer.Hub.Retry),
+		rolloutUndoCommand(),
+	)
+	return []*cobra.Command{rollout, promoteCommand(), explainCommand()}
+}
+
+func rolloutVerb(verb, short, done string, change func(steer.Hub, context.Context, client.Object) error) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     verb + " (CLAIM | --environment NAME)",
+		Short:   short + ", for a claim or a whole Environment",
+		Example: fmt.Sprintf("  axle rollout %[1]s shop -n prod\n  axle rollout %[1]s --environment prod", verb),
+		Args:    cobra.MaximumNArgs(1),
+	}
+	environment := cmd.Flags().String("environment", "", "The Environment to steer, in place of a claim")
+	return newHubView(cmd, func(ctx context.Context, v *hubView, args []string) error {
+		var subject client.Object
+		var name string
+		switch {
+		case (len(args) == 1) == (*environment != ""):
+			return errors.New("give either a claim or --environment")
+		case len(args) == 1:
+			claim, err := v.claim(ctx, args[0])
+			if err == nil {
+				_, err = v.hub.EnvironmentOf(ctx, claim)
+			}
+			if err != nil {
+				return err
+			}
+			subject, name = claim.Unstructured, claim.String()
+		default:
+			env, err := v.hub.Rolling(ctx, *environment)
+			if err != nil {
+				return err
+			}
+			subject, name = env, "Environment "+env.Name
+		}
+		if err := change(v.hub, ctx, subject); err != nil {
+			return fmt.Errorf("%s %s: %w", verb, name, err)
+		}
+		return v.sayf("%s %s", name, done)
+	}).takesClaim().completeFlag("environment", environmentNames).cmd
+}
+
+func rolloutUndoCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "undo CLAIM",
+		Short: "Return a claim's copies to what they ran before its latest change",
+		Long: `Returns the copies, in waves, to their last good spec and revision. The claim's own spec stays as
+it is. The next change, or "axle rollout retry", moves them forward again.`,
+		Example: "  axle rollout undo shop -n prod",
+		Args:    cobra.ExactArgs(1),
+	}
+	return newHubView(cmd, func(ctx context.Context, v *hubView, args []string) error {
+		claim, err := v.claim(ctx, args[0])
+		if err == nil {
+			err = v.hub.Undo(ctx, claim)
+		}
+		if err != nil {
+			return err
+		}
+		return v.sayf("the latest change of %s is being undone", claim)
+	}).takesClaim().cmd
+}
+
+func rolloutStatusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status [CLAIM]",
+		Short: "Show each Environment's revisions and gates, or one claim's rollout",
+		Long: `Without a claim, lists the revision of each Composition in each Environment, and the gate at which
+the next one waits. With a claim, shows how far its latest change has come, and fails if that
+was undone or the claim is stalled.`,
+		Example: "  axle rollout status\n  axle rollout status --environment prod\n  axle rollout status shop -n prod --wait",
+		Args:    cobra.MaximumNArgs(1),
+	}
+	environment := cmd.Flags().String("environment", "", "List only this Environment")
+	wait := cmd.Flags().Bool("wait", false, "Wait until the claim's rollout is complete and Healthy, or has failed")
+	timeout := cmd.Flags().Duration("timeout", 30*time.Minute, "How long to wait; 0 waits for ever")
+	return newHubView(cmd, func(ctx context.Context, v *hubView, args []string) error {
+		switch {
+		case len(args) == 1 && *environment != "":
+			return errors.New("give either a claim or --environment")
+		case len(args) == 1:
+			return showClaimRollout(ctx, v, args[0], *wait, *timeout)
+		case *wait:
+			return errors.New("--wait needs a claim")
+		}
+		revisions, err := inspect.ListRevisions(ctx, v.hub.Hub, *environment)
+		if err != nil {
+			return err
+		}
+		return v.show(revisions, revisions.Write)
+	}).printsData().takesClaim().completeFlag("environment", environmentNames).cmd
+}
+
+func showClaimRollout(ctx context.Context, v *hubView, given string, wait bool, timeout time.Duration) error {
+	claim, err := v.claim(ctx, given)
+	if err != nil {
+		return err
+	}
+	var p steer.Progress
+	err = v.await(ctx, timeout, func() (_ []string, err error) {
+		if p, err = v.hub.Progress(ctx, claim); err != nil || !wait || p.Done || p.Failed {
+			return nil, err
+		}
+		return []string{fmt.Sprintf("%s, %d/%d updated: %s", p.Phase, p.Updated, p.Total, p.Message)}, nil
+	})
+	if err != nil {
+		return err
+	}
+	err = v.show(p, func(s sheet.Sheet) {
+		s.Header("CLAIM", "PHASE", "UPDATED", "REVISION", "CHANGE", "MESSAGE")
+		s.Row(claim.Ref(), inspect.State(p.Phase), fmt.Sprintf("%d/%d", p.Updated, p.Total), p.Revision, p.Change, p.Message)
+	})
+	if err == nil && p.Failed {
+		return fmt.Errorf("the rollout of %s has stopped", claim)
+	}
+	return err
+}

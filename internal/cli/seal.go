@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/rsa"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/axle-hub/axle/internal/manifest"
+	"github.com/axle-hub/axle/internal/sealing"
+)
+
+func sealingCommands() []*cobra.Command {
+	return []*cobra.Command{certCommand(), sealCommand(), sealingKeysCommand()}
+}
+
+// keyringFlags say where a hub keeps its sealing keys.
+type keyringFlags struct {
+	kube      kubeFlags
+	namespace string
+}
+
+func (k *keyringFlags) addFlags(flags *pflag.FlagSet) {
+	k.kube.addFlags(flags)
+	addHubNamespace(flags, &k.namespace)
+}
+
+// load returns at least one key, and warns of those that it cannot read.
+func (k keyringFlags) load(cmd *cobra.Command) (sealing.Keys, error) {
+	hub, err := k.kube.client()
+	if err != nil {
+		return nil, err
+	}
+	keys, err := sealing.LoadKeys(cmd.Context(), hub, k.namespace, func(err error) { cmd.PrintErrln("Warning:", err) })
+	if err == nil && len(keys) == 0 {
+		err = fmt.Errorf("there is no sealing key in namespace %s: a hub makes one there, unless it runs with --unseal=false", k.namespace)
+	}
+	return keys, err
+}
+
+func (k keyringFlags) current(cmd *cobra.Command) (sealing.Key, error) {
+	keys, err := k.load(cmd)
+	key, _ := keys.Current()
+	return key, err
+}
+
+// certFlags choose the certificate to seal with.
+type certFlags struct {
+	keyringFlags
+	file string
+}
+
+func (c *certFlags) addFlags(flags *pflag.FlagSet) {
+	c.keyringFlags.addFlags(flags)
+	flags.StringVar(&c.file, "cert", "", `Seal with this file from "axle cert", and do not ask the hub`)
+}
+
+func (c *certFlags) publicKey(cmd *cobra.Command) (*rsa.PublicKey, error) {
+	if c.file == "" {
+		key, err := c.current(cmd)
+		if err != nil {
+			return nil, err
+		}
+		return key.Public(), nil
+	}
+	pem, err := os.ReadFile(c.file)
+	if err != nil {
+		return nil, err
+	}
+	public, err := sealing.ParseCertificate(pem)
+	if err != nil {
+		return nil, fmt.Errorf("read the certificate in %s: %w", c.file, err)
+	}
+	return public, nil
+}
+
+func certCommand() *cobra.Command {
+	var ring keyringFlags
+	cmd := &cobra.Command{
+		Use:     "cert",
+		Short:   "Print the hub's sealing certificate",
+		Long:    `Print the certificate of the hub's newest sealing key, for "kubeseal --cert" or "axle seal --cert". It is public.`,
+		Example: "  axle cert > cert.pem",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			key, err := ring.current(cmd)
+			if err == nil {
+				_, err = cmd.OutOrStdout().Write(key.CertificatePEM)
+			}
+			return err
+		},
+	}
+	ring.addFlags(cmd.Flags())
+	return cmd
+}
+
+func sealCommand() *cobra.Command {
+	var (
+		cert   certFlags
+		scope  sealing.Scope
+		output format
+	)
+	cmd := &cobra.Command{
+		Use:   "seal [FILE...]",
+		Short: "Turn Secrets into SealedSecrets that can live in git",
+		Long:  "Read Secrets from files or standard input, and print SealedSecrets that only the hub can open.",
+		Example: `  kubectl create secret generic db -n dev --from-literal=password=s3cret --dry-run=client -o yaml | axle seal
+  axle seal --cert cert.pem --scope namespace-wide secret.yaml`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			public, err := cert.publicKey(cmd)
+			if err != nil {
+				return err
+			}
+			documents, err := readFilesOrInput(cmd, args)
+			if err != nil {
+				return err
+			}
+			var chosen *sealing.Scope
+			if cmd.Flags().Changed("scope") {
+				chosen = &scope
+			}
+			sealed, err := sealing.SealDocuments(documents, public, chosen)
+			if err != nil {
+				return err
+			}
+			output = cmp.Or(output, "yaml")
+			var text bytes.Buffer
+			for i, s := range sealed {
+				if i > 0 && output == "yaml" {
+					text.WriteString("---\n")
+				}
+				if err := output.print(&text, s, nil); err != nil {
+					return err
+				}
+			}
+			_, err = text.WriteTo(cmd.OutOrStdout())
+			return err
+		},
+	}
+	cert.addFlags(cmd.Flags())
+	output.addFlags(cmd.Flags())
+	cmd.Flags().Var(&scope, "scope", "strict, namespace-wide or cluster-wide; otherwise what the Secret's annotations ask for")
+	return cmd
+}
+
+// readFilesOrInput reads standard input for "-", or if there are no paths.
+func readFilesOrInput(cmd *cobra.Command, paths []string) ([]manifest.Document, error) {
+	if len(paths) == 0 || len(paths) == 1 && paths[0] == "-" {
+		return manifest.Read("standard input", cmd.InOrStdin())
+	}
+	return manifest.ReadPaths(paths...)
+}

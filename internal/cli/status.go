@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/axle-hub/axle/internal/inspect"
+	"github.com/axle-hub/axle/internal/lookup"
+	"github.com/axle-hub/axle/internal/sheet"
+)
+
+const clearScreen = "\x1b[H\x1b[2J"
+
+func statusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "status",
+		Short:   "Show every claim in each environment, with its revision, health and drift",
+		Example: "  axle status\n  axle status --environment prod --watch\n  axle status -o json",
+		Args:    cobra.NoArgs,
+	}
+	namespace := cmd.Flags().StringP("namespace", "n", "", "Show only this namespace")
+	environment := cmd.Flags().String("environment", "", "Show only this Environment")
+	watch := cmd.Flags().BoolP("watch", "w", false, "Print again after each change, until interrupted")
+	return newHubView(cmd, func(ctx context.Context, v *hubView, _ []string) error {
+		var last []byte
+		look := func(h lookup.Hub) error {
+			claims, err := inspect.ListClaims(ctx, h, *namespace, *environment)
+			if err != nil {
+				return err
+			}
+			var frame bytes.Buffer
+			if err := v.showOn(&frame, claims, claims.Write); err != nil || bytes.Equal(frame.Bytes(), last) {
+				return err
+			}
+			before := ""
+			if *watch {
+				before = v.beforeFrame(last == nil)
+			}
+			last = frame.Bytes()
+			_, err = fmt.Fprint(cmd.OutOrStdout(), before, frame.String())
+			return err
+		}
+		if !*watch {
+			return look(v.hub.Hub)
+		}
+		if err := v.hub.Follow(ctx, look); ctx.Err() == nil {
+			return err
+		}
+		return nil
+	}).printsData().completeFlag("namespace", namespaceNames).completeFlag("environment", environmentNames).cmd
+}
+
+// beforeFrame returns what sets one output of a watch off from the last.
+func (v *hubView) beforeFrame(first bool) string {
+	switch {
+	case v.format == "" && sheet.IsTerminal(v.cmd.OutOrStdout()):
+		return clearScreen
+	case first:
+		return ""
+	case v.format == "yaml":
+		return "---\n"
+	}
+	return "\n"
+}

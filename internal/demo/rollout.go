@@ -1,0 +1,118 @@
+package demo
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+)
+
+const (
+	proxyRepository = "registry.example.com/platform/proxy:"
+	oldProxy        = proxyRepository + "1.4.0"
+	brokenProxy     = proxyRepository + "broken"
+	newProxy        = proxyRepository + "1.5.0"
+
+	// dev's deadline in the example, and for the broken rollout alone: a busy machine could make a
+	// good one miss it.
+	usualDeadline = "deadline: 2m"
+	shortDeadline = "deadline: 4s"
+
+	// revision is where an Environment stands with the example's one Composition.
+	revision = "status.revisions[0]"
+)
+
+func (s *Story) rollOutBroken(ctx context.Context) error {
+	dev := s.spokesOf("dev")[0]
+	untouched, err := s.watchOthers(ctx, "dev")
+	if err != nil {
+		return err
+	}
+	if err := s.push(ctx, "Shorten dev's deadline, to keep the demo brief", environmentsFile, usualDeadline, shortDeadline); err != nil {
+		return err
+	}
+	if err := s.push(ctx, "Give every WebApp proxy:broken", compositionFile, oldProxy, brokenProxy); err != nil {
+		return err
+	}
+	claim, err := s.Hub.await(ctx, webApps, "dev", claimName, has("status.rollout.phase", "Undone"))
+	if err != nil {
+		return err
+	}
+	s.sayf("dev is Undone: %s", claim.field("status.rollout.message"))
+	if _, err := s.awaitShop(ctx, dev, has(proxyImage, oldProxy)); err != nil {
+		return err
+	}
+	if err := untouched(); err != nil {
+		return err
+	}
+	s.sayf("dev runs proxy %s again; stage and prod were never touched", tag(oldProxy))
+	return nil
+}
+
+func (s *Story) rollOutGood(ctx context.Context) error {
+	untouched, err := s.watchOthers(ctx, "dev", "stage")
+	if err != nil {
+		return err
+	}
+	if err := s.push(ctx, "Restore dev's deadline", environmentsFile, shortDeadline, usualDeadline); err != nil {
+		return err
+	}
+	if err := s.push(ctx, "Give every WebApp proxy:"+tag(newProxy), compositionFile, brokenProxy, newProxy); err != nil {
+		return err
+	}
+	for _, environment := range environmentNames[:2] {
+		spoke := s.spokesOf(environment)[0]
+		if _, err := s.awaitShop(ctx, spoke, runsNewProxy); err != nil {
+			return err
+		}
+		s.sayf("%s runs it, and soaks for %s", spoke.Name, soak)
+	}
+
+	prod, err := s.Hub.await(ctx, environments, "", "prod", has(revision+".waitingFor", "Approval"))
+	if err != nil {
+		return err
+	}
+	s.sayf("prod waits: %s", prod.field(revision+".message"))
+	if err := untouched(); err != nil {
+		return err
+	}
+	s.sayf("$ axle promote prod")
+	if _, err := s.Hub.run(ctx, "promote", "prod"); err != nil {
+		return err
+	}
+	if err := s.followWaves(ctx, s.spokesOf("prod")); err != nil {
+		return err
+	}
+	return s.deliver(ctx)
+}
+
+func runsNewProxy(r resource) error { return cmp.Or(has(proxyImage, newProxy)(r), rolledOut(r)) }
+
+// followWaves reports each spoke as it finishes, and fails if it sees two changing at once.
+func (s *Story) followWaves(ctx context.Context, spokes []Spoke) error {
+	var overlap error
+	done := map[string]bool{}
+	changing := func(spoke Spoke) bool {
+		shop, err := s.shop(ctx, spoke)
+		if err != nil || shop.field(proxyImage) != newProxy {
+			return false
+		}
+		if rolledOut(shop) == nil && !done[spoke.Name] {
+			done[spoke.Name] = true
+			s.sayf("%s runs it (%d of %d)", spoke.Name, len(done), len(spokes))
+		}
+		return !done[spoke.Name]
+	}
+	err := eventually(ctx, func() error {
+		for i, spoke := range spokes {
+			// The first is read twice, so that it is known to have been changing while the second was.
+			if other := spokes[(i+1)%len(spokes)]; changing(spoke) && other != spoke && changing(other) && changing(spoke) {
+				overlap = fmt.Errorf("%s and %s changed at the same time", spoke.Name, other.Name)
+			}
+		}
+		if len(done) < len(spokes) {
+			return fmt.Errorf("%d of %d spokes run %s", len(done), len(spokes), newProxy)
+		}
+		return nil
+	})
+	return cmp.Or(overlap, err)
+}

@@ -1,0 +1,195 @@
+package diff
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/hub/render"
+	"github.com/axle-hub/axle/internal/folder"
+	"github.com/axle-hub/axle/internal/validate"
+	"github.com/axle-hub/axle/internal/xcrd"
+	"github.com/axle-hub/axle/internal/xr"
+	"github.com/axle-hub/axle/placement"
+)
+
+// claim follows each of a claim's copies.
+func (p *prediction) claim(ctx context.Context, t trail, xrd *xpv1.CompositeResourceDefinition, claim *unstructured.Unstructured) error {
+	kind, err := xr.KindOf(xrd)
+	if err != nil {
+		return err
+	}
+	if _, err := validate.Default(xrd, claim); err != nil {
+		return err
+	}
+	env, err := p.environments.ForNamespace(claim.GetNamespace())
+	if err != nil {
+		return err
+	}
+	spokes, live, err := p.place(kind, claim, env)
+	if err != nil {
+		return err
+	}
+	if kind.Manual(claim) {
+		live = append(live, "the claim stays on its Composition revision until that is changed by hand")
+	}
+	for _, spoke := range spokes {
+		composite, err := kind.FromClaim(claim, env, spoke)
+		if err != nil {
+			return err
+		}
+		if err := p.composite(ctx, t.dependingOn(live...), composite, 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// place chooses as the hub would if every spoke in the repository were well and had room.
+func (p *prediction) place(kind xr.Kind, claim *unstructured.Unstructured, env *fleet.Environment) (spokes []xr.Spoke, live []string, err error) {
+	narrowing, err := kind.Placement(claim)
+	if err != nil {
+		return nil, nil, err
+	}
+	rules, err := placement.RulesFor(p.environments, claim.GetNamespace(), narrowing)
+	if err != nil || !rules.Placed() {
+		return []xr.Spoke{{}}, nil, err
+	}
+	known := placement.SpokesOf(p.configs)
+	if !slices.ContainsFunc(known, func(s placement.Spoke) bool { return rules.Reaches(&s) }) {
+		standIn := xr.Spoke{Name: claim.GetNamespace()}
+		if env != nil && env.Spec.Spokes != nil {
+			standIn = xr.Spoke{Name: env.Name, Labels: env.Spec.Spokes.MatchLabels}
+		}
+		return []xr.Spoke{standIn}, []string{fmt.Sprintf("the repository has no ProviderConfig for it, so %q stands for each of its spokes", standIn.Name)}, nil
+	}
+	plenty := resource.MustParse("1Ei")
+	for i := range known {
+		known[i].Reach, known[i].Version = placement.Reachable, version.MajorMinor(1, 9999)
+		known[i].Free = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1M"), corev1.ResourceMemory: plenty, corev1.ResourceEphemeralStorage: plenty}
+	}
+	id := folder.IDOf(claim)
+	request := placement.Request{Claim: xr.Identity(claim), Rules: rules, Spokes: known}
+	if p.earlier != nil {
+		for _, name := range slices.Sorted(slices.Values(p.earlier.chosen[id])) {
+			request.Copies = append(request.Copies, placement.Copy{Spoke: name, Healthy: true})
+		}
+	}
+	decision := placement.Decide(request)
+	names := decision.Add
+	for name, standing := range decision.Standings {
+		if standing.Fate != placement.Leaves && placement.Find(known, name) != nil {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	p.chosen[id] = names
+	for _, name := range names {
+		spokes = append(spokes, xr.Spoke{Name: name, Labels: placement.Find(known, name).Labels})
+	}
+	if rules.Counted() || rules.NeedsCapacity() {
+		live = append(live, "the hub may choose other spokes")
+	}
+	return spokes, live, nil
+}
+
+func (p *prediction) composite(ctx context.Context, t trail, composite *unstructured.Unstructured, depth int) error {
+	if depth >= render.MaxNesting {
+		return fmt.Errorf("composites nest deeper than the limit of %d", render.MaxNesting)
+	}
+	xrd, _ := p.definitionOf(composite.GroupVersionKind().GroupKind())
+	if _, err := validate.Default(xrd, composite); err != nil {
+		return err
+	}
+	name, err := xr.SelectComposition(xrd, composite, p.compositions)
+	i := slices.IndexFunc(p.compositions, func(c xpv1.Composition) bool { return c.Name == name })
+	if err != nil || i < 0 {
+		p.obscure(t.dependingOn("its Composition is not in the repository"), folder.IDOf(composite), composite.Object)
+		return nil // the Composition may come from a package
+	}
+	if err := unstructured.SetNestedField(composite.Object, name, "spec", "compositionRef", "name"); err != nil {
+		return err
+	}
+	written := p.all[folder.ID{GroupKind: kindComposition, Name: name}]
+	input := map[string]any{"composite": composite.Object, "composition": written.Object["spec"]}
+
+	found := &lookup{hub: &p.hub}
+	in := render.Input{Composite: composite, Lookup: found, Secrets: found, IsComposite: p.isComposite, IgnoreFleet: xcrd.AuthorDefines(xrd, "spec", "fleet")}
+	resources, skipped, err := p.renderTwice(ctx, &p.compositions[i], in)
+	t = t.dependingOn(found.live...)
+	if err != nil && (errors.Is(err, render.ErrUnknownFunction) || len(found.live) > 0) {
+		p.obscure(t.dependingOn("only the hub can render it: "+err.Error()), folder.IDOf(composite), input)
+		return nil
+	} else if err != nil {
+		return err
+	}
+
+	reads := liveReads(written.Object)
+	for _, s := range skipped {
+		waiting := t.dependingOn(fmt.Sprintf("resource %q is not rendered yet: %s", s.Name, s.Reason))
+		waiting.via += "/" + s.Name
+		p.obscure(waiting, folder.IDOf(composite), map[string]any{"composite": composite.Object, "template": reads.templates[s.Name]})
+	}
+	for _, r := range resources {
+		child := t.dependingOn(reads.of(r.Name)...).dependingOn(r.live...)
+		child.via += "/" + r.Name
+		if err := p.resource(ctx, child, r.Object, depth+1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type rendered struct {
+	render.Resource
+	live []string
+}
+
+// renderTwice finds what is known only once the hub renders, such as a name made from a UID or a
+// random password, by what differs between two renders.
+func (p *prediction) renderTwice(ctx context.Context, c *xpv1.Composition, in render.Input) ([]rendered, []render.Skipped, error) {
+	program := p.programs[c.Name]
+	if program == nil {
+		var err error
+		if program, err = render.Compile(c.Name, &c.Spec); err != nil {
+			return nil, nil, err
+		}
+		p.programs[c.Name] = program
+	}
+	var plans [2]*render.Plan
+	var skipped []render.Skipped
+	for i, uid := range []types.UID{"00000000-0000-0000-0000-000000000000", "11111111-1111-1111-1111-111111111111"} {
+		in.Composite = in.Composite.DeepCopy()
+		in.Composite.SetUID(uid)
+		// An error beside a result is about the composite's status, which needs live resources.
+		result, err := program.Render(ctx, in)
+		if result == nil {
+			return nil, nil, err
+		}
+		if plans[i], err = program.Finish(in, result); err != nil {
+			return nil, nil, err
+		}
+		skipped = result.Skipped
+	}
+	resources := make([]rendered, len(plans[0].Resources))
+	for i, r := range plans[0].Resources {
+		resources[i].Resource = r
+		j := slices.IndexFunc(plans[1].Resources, func(other render.Resource) bool { return other.Name == r.Name })
+		if j >= 0 {
+			plans[1].Resources[j].Object.SetOwnerReferences(r.Object.GetOwnerReferences())
+		}
+		if j < 0 || maskDifferences(r.Object.Object, plans[1].Resources[j].Object.Object) {
+			resources[i].live = []string{"it has values that are made from a UID, the time or chance"}
+		}
+	}
+	return resources, skipped, nil
+}

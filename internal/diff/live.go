@@ -1,0 +1,128 @@
+package diff
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
+)
+
+const knownLater = "(known once rendered)"
+
+// maskDifferences replaces the texts and numbers of a that differ in b, and reports whether it did.
+func maskDifferences(a, b map[string]any) bool {
+	masked := false
+	var mask func(a, b any) any
+	mask = func(a, b any) any {
+		switch value := a.(type) {
+		case map[string]any:
+			other, _ := b.(map[string]any)
+			for key := range value {
+				value[key] = mask(value[key], other[key])
+			}
+		case []any:
+			other, _ := b.([]any)
+			for i := range min(len(value), len(other)) {
+				value[i] = mask(value[i], other[i])
+			}
+		default:
+			if !reflect.DeepEqual(a, b) {
+				masked = true
+				return knownLater
+			}
+		}
+		return a
+	}
+	mask(a, b)
+	return masked
+}
+
+// reads are the places where a Composition takes a value from live state. Offline such a value is
+// absent, which a patch or template passes over in silence.
+type reads struct {
+	// everywhere holds for all of its resources.
+	everywhere []string
+	byResource map[string][]string
+	templates  map[string]any
+}
+
+func (r *reads) of(resource string) []string {
+	return slices.Concat(r.everywhere, r.byResource[resource])
+}
+
+var templateReadsLive = regexp.MustCompile(`\.observed\.resources|getComposedResource|getComposedConnectionDetails|getResourceCondition|(composite\.resource|\$\w+|\))\.status\b|"status"|\.connectionDetails`)
+
+func liveReads(composition map[string]any) *reads {
+	r := &reads{byResource: map[string][]string{}, templates: map[string]any{}}
+	spec := field[map[string]any](composition, "spec")
+	r.addResources(spec)
+	for _, step := range field[[]any](spec, "pipeline") {
+		input := field[map[string]any](step, "input")
+		r.addResources(input)
+		if templateReadsLive.MatchString(fmt.Sprint(input["inline"])) {
+			r.everywhere = append(r.everywhere, fmt.Sprintf("the template of step %q reads live resources", field[string](step, "step")))
+		}
+	}
+	return r
+}
+
+// addResources reads a list of templates with patches, in either mode.
+func (r *reads) addResources(spec map[string]any) {
+	sets := map[string][]any{}
+	for _, set := range field[[]any](spec, "patchSets") {
+		sets[field[string](set, "name")] = field[[]any](set, "patches")
+	}
+	for _, patch := range field[[]any](spec["environment"], "patches") {
+		r.everywhere = append(r.everywhere, statusRead(patch)...)
+	}
+	for i, template := range field[[]any](spec, "resources") {
+		name := cmp.Or(field[string](template, "name"), fmt.Sprintf("resource-%d", i))
+		var patches []any
+		for _, patch := range field[[]any](template, "patches") {
+			patches = append(append(patches, patch), sets[field[string](patch, "patchSetName")]...)
+		}
+		r.templates[name] = []any{field[any](template, "base"), patches}
+		for _, patch := range patches {
+			switch field[string](patch, "type") {
+			case "", "FromCompositeFieldPath", "CombineFromComposite":
+				r.byResource[name] = append(r.byResource[name], statusRead(patch)...)
+			case "ToEnvironmentFieldPath", "CombineToEnvironment":
+				r.everywhere = append(r.everywhere, fmt.Sprintf("the environment is patched from the live resource %q", name))
+			}
+		}
+	}
+}
+
+func statusRead(patch any) []string {
+	var found []string
+	for _, from := range append(slices.Clone(field[[]any](field[any](patch, "combine"), "variables")), patch) {
+		if path := field[string](from, "fromFieldPath"); strings.HasPrefix(path, "status.") {
+			found = append(found, fmt.Sprintf("%s is patched from the composite's %s", cmp.Or(field[string](patch, "toFieldPath"), path), path))
+		}
+	}
+	return found
+}
+
+// field returns a map's entry if it has that type, and otherwise the zero value.
+func field[T any](object any, name string) T {
+	fields, _ := object.(map[string]any)
+	value, _ := fields[name].(T)
+	return value
+}
+
+// copiedFields names what an Object takes from other resources on the hub.
+func copiedFields(object *objectv1.Object) []string {
+	copied := map[string]bool{}
+	for _, ref := range object.Spec.References {
+		if from := cmp.Or(ref.PatchesFrom, ref.FromObject); from != nil && (ref.PatchesFrom != nil || ref.ToFieldPath != "") {
+			to := strings.TrimPrefix(cmp.Or(ref.ToFieldPath, from.FieldPath), "spec.forProvider.manifest.")
+			copied[fmt.Sprintf("%s is copied from %s %s on the hub", to, cmp.Or(from.Kind, kindObject.Kind), from.Name)] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(copied))
+}

@@ -1,0 +1,139 @@
+package lookup
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	apiextensionsv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/internal/xr"
+)
+
+// Claim is a claim as it was last read.
+type Claim struct {
+	*unstructured.Unstructured
+	Kind xr.Kind
+}
+
+func (c Claim) String() string { return c.GetKind() + " " + c.GetNamespace() + "/" + c.GetName() }
+
+// Ref is the claim as a command takes it, with its namespace given apart.
+func (c Claim) Ref() string { return strings.ToLower(c.GetKind()) + "/" + c.GetName() }
+
+// Descendants selects what was composed for the claim, and for any of another kind with the same name.
+func (c Claim) Descendants() client.MatchingLabels {
+	return client.MatchingLabels{keys.LabelClaimNamespace: c.GetNamespace(), keys.LabelClaimName: c.GetName()}
+}
+
+// FindClaim returns the claim given as NAME or KIND/NAME. KIND is a kind, a plural or a short name,
+// with or without its group.
+func (h Hub) FindClaim(ctx context.Context, namespace, given string) (Claim, error) {
+	wanted, name, qualified := strings.Cut(given, "/")
+	if !qualified {
+		name = given
+	}
+	if name == "" {
+		return Claim{}, fmt.Errorf("%q names no claim: give NAME or KIND/NAME", given)
+	}
+	xrds, err := h.Definitions(ctx)
+	if err != nil {
+		return Claim{}, err
+	}
+	var found []Claim
+	var spelled []string
+	for i := range xrds {
+		xrd := &xrds[i]
+		if qualified && !answersTo(xrd, wanted) {
+			continue
+		}
+		claim, err := h.Read(ctx, xrd.ClaimGVK(), types.NamespacedName{Namespace: namespace, Name: name})
+		if err != nil {
+			return Claim{}, err
+		} else if claim == nil {
+			continue
+		}
+		kind, err := xr.KindOf(xrd)
+		if err != nil {
+			return Claim{}, err
+		}
+		found = append(found, Claim{claim, kind})
+		spelled = append(spelled, strings.ToLower(kind.Claim.GroupKind().String())+"/"+name)
+	}
+	switch len(found) {
+	case 0:
+		return Claim{}, fmt.Errorf("namespace %s has no claim %s", namespace, given)
+	case 1:
+		return found[0], nil
+	default:
+		return Claim{}, fmt.Errorf("namespace %s has several claims named %s: give one of %s", namespace, name, strings.Join(spelled, ", "))
+	}
+}
+
+func answersTo(xrd *apiextensionsv1.CompositeResourceDefinition, given string) bool {
+	names := xrd.Spec.ClaimNames
+	given = strings.TrimSuffix(strings.ToLower(given), "."+xrd.Spec.Group)
+	return given == strings.ToLower(names.Kind) || given == names.Plural || slices.Contains(names.ShortNames, given)
+}
+
+// Definitions returns the XRDs that offer a claim.
+func (h Hub) Definitions(ctx context.Context) ([]apiextensionsv1.CompositeResourceDefinition, error) {
+	var xrds apiextensionsv1.CompositeResourceDefinitionList
+	if err := h.List(ctx, &xrds); err != nil {
+		return nil, fmt.Errorf("list XRDs: %w", err)
+	}
+	return slices.DeleteFunc(xrds.Items, func(xrd apiextensionsv1.CompositeResourceDefinition) bool { return !xrd.OffersClaim() }), nil
+}
+
+// Claims returns the claims of every kind in the namespace or, for "", in all.
+func (h Hub) Claims(ctx context.Context, namespace string) ([]Claim, error) {
+	xrds, err := h.Definitions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var claims []Claim
+	for i := range xrds {
+		all, err := h.All(ctx, xrds[i].ClaimGVK(), client.InNamespace(namespace))
+		if err != nil {
+			return nil, err
+		} else if len(all) == 0 {
+			continue
+		}
+		kind, err := xr.KindOf(&xrds[i])
+		if err != nil {
+			return nil, err
+		}
+		for _, claim := range all {
+			claims = append(claims, Claim{claim, kind})
+		}
+	}
+	return claims, nil
+}
+
+// Copies returns the claim's composites, sorted by spoke.
+func (h Hub) Copies(ctx context.Context, claim Claim) ([]*unstructured.Unstructured, error) {
+	copies, err := h.All(ctx, claim.Kind.Composite, claim.Descendants())
+	copies = slices.DeleteFunc(copies, func(c *unstructured.Unstructured) bool { return !xr.Binds(claim.Unstructured, c) })
+	slices.SortStableFunc(copies, func(a, b *unstructured.Unstructured) int { return strings.Compare(SpokeOf(a), SpokeOf(b)) })
+	return copies, err
+}
+
+// SpokeOf returns the spoke of a copy, or "" for a composite without placement.
+func SpokeOf(composite *unstructured.Unstructured) string {
+	return Text(composite, "spec", "fleet", "spoke")
+}
+
+// Environments returns all of the hub's.
+func (h Hub) Environments(ctx context.Context) (fleetv1alpha1.Environments, error) {
+	var list fleetv1alpha1.EnvironmentList
+	if err := h.List(ctx, &list); err != nil {
+		return nil, fmt.Errorf("list Environments: %w", err)
+	}
+	return list.Items, nil
+}

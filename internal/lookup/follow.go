@@ -1,0 +1,78 @@
+package lookup
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+)
+
+const (
+	// A look is followed by a rest of restFactor times its length, so that a large and busy hub spends
+	// little of its time on one terminal.
+	restFactor   = 4
+	shortestRest = 250 * time.Millisecond
+)
+
+// A listing is a list that a look has read, and the options that watch it from there on.
+type listing struct {
+	list    client.ObjectList
+	options *client.ListOptions
+}
+
+// Follow calls look, and again whenever something that it listed has changed, until ctx ends or
+// look fails. In between it makes no request. Look must list from one goroutine.
+func (h Hub) Follow(ctx context.Context, look func(Hub) error) error {
+	for {
+		var read []listing
+		noting := interceptor.NewClient(h.WithWatch, interceptor.Funcs{
+			List: func(ctx context.Context, c client.WithWatch, list client.ObjectList, options ...client.ListOption) error {
+				asked := (&client.ListOptions{}).ApplyOptions(options)
+				err := c.List(ctx, list, options...)
+				if err == nil && asked.Continue == "" {
+					read = append(read, listing{list, &client.ListOptions{
+						Namespace: asked.Namespace, LabelSelector: asked.LabelSelector,
+						Raw: &metav1.ListOptions{ResourceVersion: list.GetResourceVersion()},
+					}})
+				}
+				return err
+			},
+		})
+		started := time.Now()
+		if err := look(Hub{noting}); err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(max(shortestRest, restFactor*time.Since(started))):
+		}
+		if err := h.awaitChange(ctx, read); err != nil {
+			return err
+		}
+	}
+}
+
+// awaitChange returns at the first event. A watch that ends counts as one, since it may have missed some.
+func (h Hub) awaitChange(ctx context.Context, read []listing) error {
+	watching, changed := context.WithCancel(ctx)
+	defer changed()
+	for _, l := range read {
+		w, err := h.Watch(watching, l.list, l.options)
+		if watching.Err() != nil || absent(err) {
+			return ctx.Err()
+		} else if err != nil {
+			return fmt.Errorf("watch the hub: %w", err)
+		}
+		go func() {
+			defer w.Stop()
+			<-w.ResultChan()
+			changed()
+		}()
+	}
+	<-watching.Done()
+	return ctx.Err()
+}

@@ -1,0 +1,90 @@
+// Package lookup reads claims and what belongs to them from a hub's API, for the command line.
+package lookup
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const pageSize = 500
+
+// Hub is a hub's API. Its client has no cache, and its scheme has Axle's kinds.
+type Hub struct{ client.WithWatch }
+
+// Read returns a resource, or nil if there is none.
+func (h Hub) Read(ctx context.Context, kind schema.GroupVersionKind, key types.NamespacedName) (*unstructured.Unstructured, error) {
+	u := &unstructured.Unstructured{}
+	u.SetGroupVersionKind(kind)
+	switch err := h.Get(ctx, key, u); {
+	case err == nil:
+		return u, nil
+	case absent(err):
+		return nil, nil
+	default:
+		return nil, fmt.Errorf("get %s %s: %w", kind.Kind, key.Name, err)
+	}
+}
+
+// Each visits the resources of a kind, a page at a time. A kind that is not served has none.
+func (h Hub) Each(ctx context.Context, kind schema.GroupVersionKind, visit func(*unstructured.Unstructured) error, options ...client.ListOption) error {
+	for next := ""; ; {
+		page := &unstructured.UnstructuredList{}
+		page.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+		if err := h.List(ctx, page, (&client.ListOptions{Limit: pageSize, Continue: next}).ApplyOptions(options)); absent(err) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("list %s: %w", kind.Kind, err)
+		}
+		for i := range page.Items {
+			if err := visit(&page.Items[i]); err != nil {
+				return err
+			}
+		}
+		if next = page.GetContinue(); next == "" {
+			return nil
+		}
+	}
+}
+
+// All returns what Each visits.
+func (h Hub) All(ctx context.Context, kind schema.GroupVersionKind, options ...client.ListOption) (all []*unstructured.Unstructured, err error) {
+	err = h.Each(ctx, kind, func(u *unstructured.Unstructured) error {
+		all = append(all, u)
+		return nil
+	}, options...)
+	return all, err
+}
+
+func absent(err error) bool {
+	return err != nil && (client.IgnoreNotFound(err) == nil || meta.IsNoMatchError(err))
+}
+
+// Condition returns the resource's condition. It is empty if there is none, or if it says that it
+// is about an earlier generation.
+func Condition(u *unstructured.Unstructured, conditionType string) metav1.Condition {
+	field, _, _ := unstructured.NestedFieldNoCopy(u.Object, "status", "conditions")
+	list, _ := field.([]any)
+	for _, entry := range list {
+		var c metav1.Condition
+		fields, _ := entry.(map[string]any)
+		if fields["type"] == conditionType && runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &c) == nil &&
+			(c.ObservedGeneration == 0 || c.ObservedGeneration == u.GetGeneration()) {
+			return c
+		}
+	}
+	return metav1.Condition{}
+}
+
+// Text returns the string at the path, or "".
+func Text(u *unstructured.Unstructured, path ...string) string {
+	value, _, _ := unstructured.NestedString(u.Object, path...)
+	return value
+}

@@ -1,0 +1,214 @@
+// Package validate checks manifests offline, with the API server's own schema and CEL validation.
+package validate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	"github.com/axle-hub/axle/apis/crds"
+	"github.com/axle-hub/axle/hub/render"
+	"github.com/axle-hub/axle/internal/manifest"
+)
+
+// Severity says whether a finding fails the check.
+type Severity string
+
+// The severities.
+const (
+	Error   Severity = "error"
+	Warning Severity = "warning"
+)
+
+// A Finding is one fault.
+type Finding struct {
+	Severity Severity `json:"severity"`
+	File     string   `json:"file"`
+	Line     int      `json:"line,omitempty"`
+	Resource string   `json:"resource,omitempty"`
+	Field    string   `json:"field,omitempty"`
+	Message  string   `json:"message"`
+}
+
+func (f Finding) String() string {
+	parts := []string{manifest.Position{File: f.File, Line: f.Line}.String(), string(f.Severity), f.Resource, f.Field, f.Message}
+	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), ": ")
+}
+
+// A Report is the outcome of a check.
+type Report struct {
+	// Findings are in order of file and line.
+	Findings []Finding `json:"findings"`
+	Checked  int       `json:"checked"`
+	// Unchecked counts, by kind, the resources for which there was no schema.
+	Unchecked map[string]int `json:"unchecked,omitempty"`
+}
+
+// Count returns the number of findings of a severity.
+func (r *Report) Count(severity Severity) int {
+	n := 0
+	for _, f := range r.Findings {
+		if f.Severity == severity {
+			n++
+		}
+	}
+	return n
+}
+
+type checker struct {
+	Report
+	crds    map[schema.GroupKind]*extv1.CustomResourceDefinition
+	schemas map[schema.GroupVersionKind]*versionSchema
+	// referenceable holds the version that each composite kind's Compositions must name.
+	referenceable map[schema.GroupKind]string
+}
+
+// Paths checks files and folders against the hub's own kinds, and the XRDs and CRDs among them.
+func Paths(ctx context.Context, paths ...string) (*Report, error) {
+	own, err := crds.All()
+	if err != nil {
+		return nil, err
+	}
+	c := &checker{
+		Report:        Report{Findings: []Finding{}, Unchecked: map[string]int{}},
+		crds:          map[schema.GroupKind]*extv1.CustomResourceDefinition{},
+		schemas:       map[schema.GroupVersionKind]*versionSchema{},
+		referenceable: map[schema.GroupKind]string{},
+	}
+	for _, crd := range own {
+		c.register(crd)
+	}
+	docs, err := c.load(ctx, paths)
+	if err != nil {
+		return nil, err
+	}
+	var rest []manifest.Document
+	for _, doc := range docs {
+		switch doc.GroupVersionKind().GroupKind() {
+		case v1.GroupVersion.WithKind(v1.CompositeResourceDefinitionKind).GroupKind():
+			c.definition(ctx, doc)
+		case extv1.Kind("CustomResourceDefinition"):
+			c.crd(ctx, doc)
+		default:
+			rest = append(rest, doc)
+		}
+	}
+	for _, doc := range rest {
+		c.resource(ctx, doc)
+		if doc.GroupVersionKind() == v1.GroupVersion.WithKind(v1.CompositionKind) {
+			c.composition(doc)
+		}
+	}
+	slices.SortFunc(c.Findings, func(a, b Finding) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.String(), b.String()))
+	})
+	c.Findings = slices.Compact(c.Findings)
+	return &c.Report, ctx.Err()
+}
+
+func (c *checker) register(crd *extv1.CustomResourceDefinition) {
+	c.crds[schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}] = crd
+}
+
+func (c *checker) report(severity Severity, doc manifest.Document, path, format string, args ...any) {
+	at := doc.PositionOf(path)
+	c.Findings = append(c.Findings, Finding{severity, at.File, at.Line, strings.TrimSpace(doc.GetKind() + " " + doc.GetName()), path, fmt.Sprintf(format, args...)})
+}
+
+func (c *checker) reportAll(doc manifest.Document, errs field.ErrorList) {
+	for _, err := range errs {
+		c.report(Error, doc, strings.TrimPrefix(err.Field, "<nil>"), "%s", err.ErrorBody())
+	}
+}
+
+func (c *checker) schema(gvk schema.GroupVersionKind) (s *versionSchema, err error) {
+	if s = c.schemas[gvk]; s == nil && c.crds[gvk.GroupKind()] != nil {
+		s, err = newSchema(c.crds[gvk.GroupKind()], gvk.Version)
+		c.schemas[gvk] = s
+	}
+	return s, err
+}
+
+// resource checks a document against its schema, and reports whether it passed.
+func (c *checker) resource(ctx context.Context, doc manifest.Document) bool {
+	gvk := doc.GroupVersionKind()
+	s, err := c.schema(gvk)
+	if err != nil {
+		c.report(Error, doc, "apiVersion", "%v", err)
+		return false
+	}
+	if s == nil {
+		c.Unchecked[gvk.GroupKind().String()]++
+		for kind := range c.crds {
+			if kind != gvk.GroupKind() && distance(kind.String(), gvk.GroupKind().String()) == 1 && strings.TrimPrefix(kind.Kind, "X") != gvk.Kind {
+				c.report(Warning, doc, "kind", "nothing here defines %s, but there is %s", gvk.GroupKind(), kind)
+			}
+		}
+		return false
+	}
+	c.Checked++
+	errs, unknown := s.check(ctx, doc.Unstructured)
+	c.reportAll(doc, errs)
+	for _, path := range unknown {
+		c.report(Error, doc, path, "unknown field%s", suggestion(s.structure, path))
+	}
+	return len(errs) == 0
+}
+
+// decode fills a typed object. It reports a failure only if the schema has not said why already.
+func (c *checker) decode(doc manifest.Document, into any) bool {
+	err := doc.Decode(into)
+	if err != nil && !c.faulted(doc, "") {
+		c.report(Error, doc, "", "%v", errors.Unwrap(err))
+	}
+	return err == nil
+}
+
+// faulted reports whether there is an error at or under a field of the document.
+func (c *checker) faulted(doc manifest.Document, path string) bool {
+	return slices.ContainsFunc(c.Findings, func(f Finding) bool {
+		return f.Severity == Error && f.File == doc.File && f.Resource == doc.GetKind()+" "+doc.GetName() && strings.HasPrefix(f.Field, path)
+	})
+}
+
+func (c *checker) composition(doc manifest.Document) {
+	var composition v1.Composition
+	if !c.decode(doc, &composition) {
+		return
+	}
+	program, err := render.Compile(composition.Name, &composition.Spec)
+	if err == nil {
+		err = program.Latent()
+	}
+	if invalid, ok := errors.AsType[*render.InvalidError](err); ok {
+		for _, p := range invalid.Problems {
+			if !c.faulted(doc, p.Field) {
+				c.report(Error, doc, p.Field, "%s", strings.TrimSuffix(p.Message+" (in "+p.Within+")", " (in )"))
+			}
+		}
+		return
+	}
+	gvk := composition.Spec.CompositeTypeRef.GroupVersionKind()
+	version, defined := c.referenceable[gvk.GroupKind()]
+	switch {
+	case !defined && c.crds[gvk.GroupKind()] != nil:
+		c.report(Error, doc, "spec.compositeTypeRef.kind", "%s is not a composite; a Composition names its XRD's names.kind", gvk.Kind)
+	case defined && version != gvk.Version:
+		c.report(Error, doc, "spec.compositeTypeRef.apiVersion", "the XRD's referenceable version is %s", version)
+	case defined:
+		s, _ := c.schema(gvk) // a schema that cannot be read is reported on its XRD
+		for _, read := range program.Reads() {
+			if s != nil && !exists(s.structure, read.Path) {
+				c.report(Warning, doc, read.Field, "%s is not in the XRD%s", read.Path, suggestion(s.structure, read.Path))
+			}
+		}
+	}
+}
