@@ -1,0 +1,205 @@
+package composite
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/axle-hub/axle/internal/testenv"
+)
+
+// lose takes resources from a stopped hub's cluster without a trace, and returns them as a backup has them.
+func (s scene) lose(refs ...testenv.Ref) (backup []testenv.Resource) {
+	s.Helper()
+	for _, ref := range refs {
+		backup = append(backup, env.Hub.Get(s, ref))
+		env.Hub.Patch(s, ref, "metadata: {finalizers: null}")
+		env.Hub.Delete(s, ref)
+	}
+	return backup
+}
+
+// restore creates a resource as Velero does: with a new UID, and no status or managed fields.
+func (s scene) restore(r testenv.Resource, owners []metav1.OwnerReference) testenv.Resource {
+	s.Helper()
+	u := r.DeepCopy()
+	delete(u.Object, "status")
+	u.SetUID("")
+	u.SetResourceVersion("")
+	u.SetManagedFields(nil)
+	u.SetOwnerReferences(owners)
+	if err := env.Hub.Client.Create(context.Background(), u, client.FieldOwner("velero")); err != nil {
+		s.Fatal(err)
+	}
+	return testenv.Resource{Unstructured: u}
+}
+
+func (s scene) waitOwner(child testenv.Ref, owner types.UID) testenv.Resource {
+	s.Helper()
+	return env.Hub.Wait(s, child, func(r testenv.Resource) error {
+		owners := r.GetOwnerReferences()
+		return testenv.Expect(len(owners) == 1 && owners[0].UID == owner, "its owners are %v, want %s", owners, owner)
+	})
+}
+
+func TestRestoreInAnyOrderChangesAndDeletesNothing(t *testing.T) {
+	s := newScene(t)
+	const arn = `(dig "resources" "b" "resource" "status" "atProvider" "arn" "" .observed)`
+	s.composition("NAME", xapp, pipeline(
+		resource("b", bucket, "{forProvider: {region: north}}"),
+		object("a", `{uid: {{ .observed.composite.resource.metadata.uid }}, arn: "{{ `+arn+` }}" {{ if $spec.more }}, more: here {{ end }} }`),
+		when(arn, object("dependent", "{}"))))
+	composite := s.composite("more: true")
+	s.provision(s.bucket("b"), "{arn: arn-1}")
+	delivered := []testenv.Resource{env.Hub.WaitField(t, s.delivered("a"), "data.arn", "arn-1"), env.Hub.WaitExists(t, s.delivered("dependent"))}
+	s.settled(composite)
+
+	env.Axle.Stop(t)
+	backup := s.lose(composite, s.object("a"), s.object("dependent"), s.bucket("b"))
+	env.Axle.Start(t)
+	a := s.restore(backup[1], nil)
+	restored := s.restore(backup[0], nil)
+	dependent := s.restore(backup[2], backup[2].GetOwnerReferences())
+	env.Hub.WaitCondition(t, composite, "Synced", "False", "Bucket "+s.name+"-b to be restored")
+	b := s.restore(backup[3], backup[3].GetOwnerReferences())
+	env.Hub.WaitCondition(t, composite, "Synced", "False", "Bucket "+s.name+"-b to be observed again")
+	s.provision(s.bucket("b"), "{arn: arn-1}")
+	s.settled(composite)
+
+	for _, child := range []testenv.Resource{a, b, dependent} {
+		s.waitOwner(child.Ref(), restored.GetUID())
+		if is := s.untouched(child); is.GetGeneration() != child.GetGeneration() {
+			t.Errorf("the spec was changed:\n%s", is)
+		}
+	}
+	for _, was := range delivered {
+		if is := s.untouched(was); is.Str("data") != was.Str("data") {
+			t.Errorf("%s had %s, and has %s", was.Ref(), was.Str("data"), is.Str("data"))
+		}
+	}
+	// What the restore wrote is the composite's own again.
+	env.Hub.Patch(t, composite, "spec: {more: false}")
+	env.Hub.WaitField(t, s.delivered("a"), "data.more", "")
+}
+
+func TestTheLastResourceAwaitedKeepsValuesFromTheCompositesStatus(t *testing.T) {
+	s := newScene(t)
+	const arn = `"{{ dig "resources" "b" "resource" "status" "atProvider" "arn" "" .observed }}"`
+	const status = `"{{ dig "composite" "resource" "status" "source" "" .observed }}"`
+	s.composition("NAME", xapp, pipeline(
+		"apiVersion: "+xapp.APIVersion+"\nkind: XApp\nstatus: {source: "+arn+"}",
+		resource("b", bucket, "{forProvider: {region: north}}"),
+		resource("c", bucket, "{forProvider: {source: "+status+", region: {{ $spec.region }} }}")))
+	composite := s.composite("region: north")
+	s.provision(s.bucket("b"), "{arn: arn-b}")
+	s.provision(s.bucket("c"), "{arn: arn-c}")
+	env.Hub.WaitField(t, s.bucket("c"), "spec.forProvider.source", "arn-b")
+	s.settled(composite)
+
+	env.Axle.Stop(t)
+	backup := s.lose(composite, s.bucket("b"), s.bucket("c"))
+	s.restore(backup[0], nil)
+	s.restore(backup[1], nil)
+	c := s.restore(backup[2], nil)
+	s.provision(s.bucket("b"), "{arn: arn-b}")
+	env.Hub.PatchStatus(t, c.Ref(), `status: {conditions: [{type: Synced, status: "False", reason: ReconcileError, lastTransitionTime: "2026-01-01T00:00:00Z"}]}`)
+	env.Axle.Start(t)
+	env.Hub.WaitField(t, composite, "status.source", "arn-b")
+	s.nudge(composite)
+	if is := env.Hub.Get(t, c.Ref()); is.GetGeneration() != c.GetGeneration() {
+		t.Errorf("the spec was changed:\n%s", is)
+	}
+
+	// It can still be mended.
+	env.Hub.Patch(t, composite, "spec: {region: south}")
+	if is := env.Hub.WaitField(t, c.Ref(), "spec.forProvider.region", "south"); is.Str("spec.forProvider.source") != "arn-b" {
+		t.Errorf("it lost its source:\n%s", is)
+	}
+}
+
+func TestCollectedCompositeDeletesNothingAndIsMadeAgain(t *testing.T) {
+	s := newScene(t)
+	s.composition("NAME", xapp, pipeline(resource("part", xpart, "{compositionRef: {name: NAME-part}}")))
+	s.composition("NAME-part", xpart, pipeline(resource("b", bucket, "{forProvider: {uid: {{ .observed.composite.resource.metadata.uid }} }}"), object("a", "{}")))
+	composite, part := s.composite(""), xpart.Named(s.name+"-part")
+	s.provision(s.bucket("b"), "{arn: b}")
+	s.settled(composite)
+	children := []testenv.Resource{env.Hub.Get(t, s.bucket("b")), env.Hub.Get(t, s.object("a")), env.Hub.Get(t, s.delivered("a"))}
+
+	env.Axle.Stop(t)
+	s.restore(s.lose(composite)[0], nil)
+	collected := env.Hub.Get(t, part)
+	env.Hub.Delete(t, part) // as the collector does, for an owner whose UID is gone
+	env.Axle.Start(t)
+
+	again := env.Hub.Wait(t, part, func(r testenv.Resource) error {
+		return testenv.Expect(r.GetUID() != collected.GetUID(), "it is the old one")
+	})
+	s.settled(composite)
+	s.waitOwner(s.bucket("b"), again.GetUID())
+	for _, was := range children {
+		if is := s.untouched(was); is.Str("spec") != was.Str("spec") {
+			t.Errorf("the spec was changed:\n%s", is)
+		}
+	}
+}
+
+func TestCrossplanesStateIsAdoptedInPlace(t *testing.T) {
+	text, err := os.ReadFile(testenv.Shared(t, "compat/takeover/hub.yaml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := newScene(t)
+	env.Axle.Stop(t)
+	uids, loaded := map[types.UID]types.UID{}, map[string]testenv.Resource{}
+	for _, r := range testenv.Parse(t, string(text)) {
+		if strings.HasPrefix(r.GetKind(), "ProviderConfig") {
+			continue
+		}
+		old, owners := r.GetUID(), r.GetOwnerReferences()
+		for i := range owners {
+			owners[i].UID = uids[owners[i].UID]
+		}
+		r.SetOwnerReferences(owners)
+		r.SetUID("")
+		r.SetResourceVersion("")
+		if r.GetNamespace() != "" {
+			env.Hub.Applyf(t, "apiVersion: v1\nkind: Namespace\nmetadata: {name: %s}", r.GetNamespace())
+		}
+		testenv.Eventually(t, func() error { return env.Hub.Client.Create(context.Background(), r.Unstructured) })
+		uids[old], loaded[r.GetKind()+"/"+r.GetName()] = r.GetUID(), r
+	}
+	env.Register(t, "dev", env.Hub)
+	env.Axle.Start(t)
+
+	alpha := s.settled(loaded["Note/alpha"].Ref())
+	s.settled(loaded["Note/beta"].Ref())
+	for _, r := range loaded {
+		if is := s.untouched(r); r.GetKind() == "CustomResourceDefinition" && len(is.GetOwnerReferences()) > 0 {
+			t.Errorf("%s still has an owner", r.Ref())
+		}
+	}
+	if got := names(env.Hub.List(t, revision, "crossplane.io/composition-name=notes")); !slices.Equal(got, []string{"notes-c19beaa"}) {
+		t.Errorf("the revisions are %v", got)
+	}
+	objects := func() []string { return names(env.Hub.List(t, testenv.Object, "crossplane.io/claim-name=alpha")) }
+	object := testenv.Object.Named("alpha-rzjrk-516d3d389505")
+	if !slices.Equal(objects(), []string{object.Name}) {
+		t.Errorf("the Objects are %v", objects())
+	}
+
+	env.Hub.Patch(t, alpha.Ref(), "spec: {text: null}")
+	env.Hub.WaitField(t, object, "spec.forProvider.manifest.data", "")
+	// A child that has to be made again keeps the name that Crossplane drew for it.
+	was := env.Hub.Get(t, object)
+	env.Hub.Delete(t, object)
+	env.Hub.Wait(t, object, func(r testenv.Resource) error { return testenv.Expect(r.GetUID() != was.GetUID(), "it is the old one") })
+	env.Hub.Delete(t, alpha.Ref())
+	env.Hub.WaitGone(t, object)
+}
