@@ -33,6 +33,7 @@ func TestProvidersErrorReachesTheClaim(t *testing.T) {
 	s := parallelScene(t)
 	s.composition("NAME", xapp, pipeline(resource("b", bucket, "{forProvider: {region: north}}")))
 	claim := s.claim("")
+	env.Hub.WaitExists(t, s.bucket("b"))
 	env.Hub.WaitCondition(t, claim, "Ready", "False")
 	env.Hub.PatchStatus(t, s.bucket("b"), `status: {conditions: [{type: Synced, status: "False", reason: ReconcileError, message: quota exceeded}]}`)
 	env.Hub.WaitCondition(t, claim, "Healthy", "False", "Bucket "+s.name+"-b: quota exceeded")

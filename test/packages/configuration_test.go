@@ -248,7 +248,10 @@ spec:
 
 	config := testenv.KindOf("operator.ibm.com/v1alpha1", "OperandConfig").In(name, "logs")
 	dev.WaitField(t, config, "spec.services[0].spec.kibana.version", "7.13.3")
-	composite := env.Hub.WaitCondition(t, claim, "Ready", "False").Str("spec.resourceRef.name")
+	env.Hub.WaitCondition(t, claim, "Ready", "False")
+	composite := env.Hub.Wait(t, claim, func(r testenv.Resource) error {
+		return testenv.Expect(r.Str("spec.resourceRef.name") != "", "it is not bound")
+	}).Str("spec.resourceRef.name")
 	request := testenv.KindOf("operator.ibm.com/v1alpha1", "OperandRequest").In(name, composite)
 	dev.WaitExists(t, request)
 	dev.PatchStatus(t, request, "status: {phase: Running}")
