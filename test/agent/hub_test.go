@@ -17,7 +17,8 @@ import (
 )
 
 func TestReconnectsAndHeartbeatsResendAndWriteNothing(t *testing.T) {
-	restartHub(t, "--agent-timeout=3s")
+	// An agent's pause before it reconnects can outlast the suite's grace, and its spoke then counts as lost.
+	restartHub(t, "--agent-timeout=3s", "--spoke-grace=30s")
 	pull, push := pullSpoke(t), newSpoke(t)
 	push.push()
 	push.agent.Start(t)
