@@ -18,8 +18,10 @@ import (
 )
 
 const (
-	rounds       = 100
-	roundsAtOnce = 20
+	rounds     = 100
+	withClaims = 10
+	// The API server establishes CRDs one at a time, so more rounds at once only make each wait longer.
+	roundsAtOnce = 10
 )
 
 var (
@@ -68,7 +70,7 @@ func play(t *testing.T, prefix string, n int) {
 	for lane := range roundsAtOnce {
 		lanes.Go(func() {
 			for i := lane; i < n && !t.Failed(); i += roundsAtOnce {
-				r := round{name: fmt.Sprintf("%s-%d", prefix, i), agent: i%modes > 0, pull: i%modes == 2, claim: i < roundsAtOnce/2}
+				r := round{name: fmt.Sprintf("%s-%d", prefix, i), agent: i%modes > 0, pull: i%modes == 2, claim: i < withClaims}
 				t.Run(r.name, func(own *testing.T) { r.run(own, t) })
 			}
 		})
