@@ -20,17 +20,22 @@ func hubCommand() *cobra.Command {
 		Long:    "Run the hub on a cluster. It installs its own CRDs, and keeps all of its state in that cluster's API.",
 		Example: "  axle hub --kubeconfig hub.kubeconfig\n  axle hub --leader-elect --log-format console",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		// This takes the place of the root's hook. Only the first logger that is set counts.
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			logger, err := logging.New()
 			if err != nil {
 				return err
 			}
 			log.SetLogger(logger)
+			cmd.SetContext(log.IntoContext(cmd.Context(), logger))
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, err := kube.config()
 			if err != nil {
 				return err
 			}
-			return hub.Run(log.IntoContext(cmd.Context(), logger), cfg, &options)
+			return hub.Run(cmd.Context(), cfg, &options)
 		},
 	}
 	kube.addFlags(cmd.Flags())

@@ -10,7 +10,9 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/axle-hub/axle/internal/cli/offline"
 )
@@ -45,6 +47,8 @@ func Root() *cobra.Command {
 		Short:         "A hub that turns claims into resources on many clusters",
 		SilenceUsage:  true,
 		SilenceErrors: true,
+		// Left without a logger for 30 seconds, controller-runtime prints a stack trace.
+		PersistentPreRun: func(*cobra.Command, []string) { log.SetLogger(logr.Discard()) },
 	}
 	spoke := &cobra.Command{Use: "spoke", Short: "Add, list, drain and remove spokes"}
 	spoke.AddCommand(spokeAddCommand(), spokeTokenCommand(), spokeListCommand(), spokeRemoveCommand())
