@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 )
 
 const (
@@ -12,8 +13,8 @@ const (
 	brokenProxy     = proxyRepository + "broken"
 	newProxy        = proxyRepository + "1.5.0"
 
-	// dev's deadline in the example, and for the broken rollout alone: a busy machine could make a
-	// good one miss it.
+	// dev's deadline in the example, and once the broken rollout has shown its cause. On a busy
+	// machine the short one could pass before that, or before a good rollout ends.
 	usualDeadline = "deadline: 2m"
 	shortDeadline = "deadline: 4s"
 
@@ -27,10 +28,13 @@ func (s *Story) rollOutBroken(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := s.push(ctx, "Shorten dev's deadline, to keep the demo brief", environmentsFile, usualDeadline, shortDeadline); err != nil {
+	if err := s.push(ctx, "Give every WebApp proxy:broken", compositionFile, oldProxy, brokenProxy); err != nil {
 		return err
 	}
-	if err := s.push(ctx, "Give every WebApp proxy:broken", compositionFile, oldProxy, brokenProxy); err != nil {
+	if _, err := s.Hub.await(ctx, webApps, "dev", claimName, blamesBrokenProxy); err != nil {
+		return err
+	}
+	if err := s.push(ctx, "Shorten dev's deadline, to keep the demo brief", environmentsFile, usualDeadline, shortDeadline); err != nil {
 		return err
 	}
 	claim, err := s.Hub.await(ctx, webApps, "dev", claimName, has("status.rollout.phase", "Undone"))
@@ -45,6 +49,13 @@ func (s *Story) rollOutBroken(ctx context.Context) error {
 		return err
 	}
 	s.sayf("dev runs proxy %s again; stage and prod were never touched", tag(oldProxy))
+	return nil
+}
+
+func blamesBrokenProxy(claim resource) error {
+	if message := claim.field(claim.condition("Healthy") + ".message"); !strings.Contains(message, brokenProxy) {
+		return fmt.Errorf("its health does not name %s: %q", brokenProxy, message)
+	}
 	return nil
 }
 
