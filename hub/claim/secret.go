@@ -89,12 +89,13 @@ func (p *pass) connectionSecret(ctx context.Context, r *replica) (*corev1.Secret
 }
 
 // unpublish deletes the claim's secret, without waiting for the garbage collector to learn the kind.
+// It reads live, because the cache may not have the secret yet and no pass follows this one.
 func (p *pass) unpublish(ctx context.Context) error {
 	key, secret := p.secretKey(), &corev1.Secret{}
 	if key.Name == "" {
 		return nil
 	}
-	err := p.h.Client.Get(ctx, key, secret)
+	err := p.h.Reader.Get(ctx, key, secret)
 	if err == nil && controlledBy(secret, p.kind.Claim, p.key.Name) {
 		err = p.h.Client.Delete(ctx, secret, client.Preconditions{UID: &secret.UID})
 	}

@@ -140,16 +140,18 @@ func (t *turn) fillSecret(secret *corev1.Secret) {
 }
 
 // unpublish deletes the connection secret without waiting for the garbage collector to learn of the kind.
+// It reads live, because the cache may not have the secret yet and no turn follows this one.
 func (t *turn) unpublish(ctx context.Context) error {
 	key, ok := connectionSecret(t.stored)
 	if !ok {
 		return nil
 	}
-	secret, err := t.secret(ctx, key)
-	if err != nil || secret == nil || !metav1.IsControlledBy(secret, t.stored) {
-		return err
+	secret := &corev1.Secret{}
+	err := t.h.Reader.Get(ctx, key, secret)
+	if err == nil && metav1.IsControlledBy(secret, t.stored) {
+		err = t.h.Client.Delete(ctx, secret, client.Preconditions{UID: &secret.UID})
 	}
-	if err := t.h.Client.Delete(ctx, secret, client.Preconditions{UID: &secret.UID}); client.IgnoreNotFound(err) != nil {
+	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("delete the connection secret %s: %w", key, err)
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -44,22 +45,29 @@ func (l laggard) Write(p []byte) (int, error) {
 
 func (l laggard) Unwrap() http.ResponseWriter { return l.ResponseWriter }
 
+// lagHub keeps the hub's cache of a resource from seeing the first event that has the text, and all
+// after it, until catchUp is called or the test ends.
+func lagHub(t *testing.T, resource, text string) (catchUp func()) {
+	t.Helper()
+	hub, caughtUp, watching := fleet.hub.taps[0], make(chan struct{}), make(chan struct{}, 1)
+	catchUp = sync.OnceFunc(func() {
+		hub.setTrap(nil)
+		close(caughtUp)
+	})
+	t.Cleanup(catchUp)
+	hub.setTrap(lagFrom(resource, text, caughtUp, watching))
+	hub.endWatches(resource)
+	testenv.Eventually(t, func() error { return testenv.Expect(len(watching) > 0, "the hub does not watch %s", resource) })
+	return catchUp
+}
+
 func TestANewClaimAvoidsAnUndoneRevisionThoughTheHubsCacheLags(t *testing.T) {
 	w := newTeam(t)
 	old := parcel{name: "old", environment: hasty, spokes: []string{push}, parts: 1, release: "good"}
 	w.ask(old)
 	w.settle(w.expectAllRunning)
 
-	hub, caughtUp, watching := fleet.hub.taps[0], make(chan struct{}), make(chan struct{}, 1)
-	catchUp := sync.OnceFunc(func() {
-		hub.setTrap(nil)
-		close(caughtUp)
-	})
-	defer catchUp()
-	hub.setTrap(lagFrom("environments", `"state":"Undone"`, caughtUp, watching))
-	hub.expireWatches()
-	testenv.Eventually(t, func() error { return testenv.Expect(len(watching) > 0, "the hub does not watch Environments") })
-
+	catchUp := lagHub(t, "environments", `"state":"Undone"`)
 	env.Hub.Applyf(t, composition, hasty, brokenEdition)
 	env.Hub.Wait(t, testenv.Environment.Named(hasty), func(r testenv.Resource) error {
 		return testenv.Expect(strings.Contains(r.Str("status.revisions"), "Undone"), "no revision is Undone")
@@ -76,4 +84,41 @@ func TestANewClaimAvoidsAnUndoneRevisionThoughTheHubsCacheLags(t *testing.T) {
 	w.settle(w.expectAllRunning)
 	w.withdrawAll()
 	w.settle(w.expectAllRunning)
+}
+
+func TestConnectionSecretsGoWithTheirOwnersThoughTheHubsCacheLags(t *testing.T) {
+	const name, connection = "secretive", "connection.crossplane.io/v1alpha1"
+	defer env.Hub.Delete(t, env.Hub.Applyf(t, `
+apiVersion: apiextensions.crossplane.io/v1
+kind: Composition
+metadata: {name: %s}
+spec:
+  compositeTypeRef: {apiVersion: fault.test/v1, kind: XParcel}
+  writeConnectionSecretsToNamespace: %s
+  mode: Pipeline
+  pipeline: [{step: ready, functionRef: {name: function-auto-ready}}]`, name, patient))
+
+	for _, c := range []struct{ owner, claim, unseen string }{{"XParcel", "first", connection}, {"Parcel", "second", "second-access"}} {
+		t.Run(c.owner, func(t *testing.T) {
+			w := newTeam(t)
+			lagHub(t, "secrets", c.unseen)
+			env.Hub.Applyf(t, `
+apiVersion: fault.test/v1
+kind: Parcel
+metadata: {name: %[1]s, namespace: %[2]s}
+spec: {compositionRef: {name: %[3]s}, writeConnectionSecretToRef: {name: %[1]s-access}}`, c.claim, patient, name)
+			owned := func(s testenv.Resource) bool { return s.Str("metadata.ownerReferences[0].kind") == c.owner }
+			testenv.Eventually(t, func() error {
+				return testenv.Expect(slices.ContainsFunc(env.Hub.List(t, testenv.Secret, ""), owned), "the secret has not been written")
+			})
+
+			w.withdraw(parcel{name: c.claim, environment: patient})
+			w.settle(w.expectAllRunning)
+			for _, s := range env.Hub.List(t, testenv.Secret, "") {
+				if s.Str("type") == connection {
+					t.Errorf("%s is left", s.Ref())
+				}
+			}
+		})
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"path"
 	"strings"
 	"sync"
 
@@ -121,8 +122,8 @@ func (p *tap) RoundTrip(r *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-func (p *tap) read(path string) *unstructured.Unstructured {
-	resp, err := p.upstream.Get(p.target.JoinPath(path).String())
+func (p *tap) read(at string) *unstructured.Unstructured {
+	resp, err := p.upstream.Get(p.target.JoinPath(at).String())
 	if err != nil {
 		return nil
 	}
@@ -183,6 +184,17 @@ func (p *tap) expireWatches() bool {
 		cancel()
 	}
 	return len(p.watches) > 0
+}
+
+// endWatches ends the open watches of one resource. They resume, without the back-off that follows an expiry.
+func (p *tap) endWatches(resource string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for r, cancel := range p.watches {
+		if path.Base(r.URL.Path) == resource {
+			cancel()
+		}
+	}
 }
 
 func statusJSON(err *apierrors.StatusError) []byte {
