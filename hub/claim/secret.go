@@ -16,6 +16,7 @@ import (
 
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/internal/fence"
+	"github.com/axle-hub/axle/hub/internal/orphan"
 	"github.com/axle-hub/axle/hub/internal/status"
 )
 
@@ -46,6 +47,9 @@ func (p *pass) publish(ctx context.Context) error {
 		return nil
 	}
 
+	if err := orphan.MayAdopt(ctx, p.h.Reader, p.kind.Claim, p.claim, secret); err != nil {
+		return err
+	}
 	secret.Data = source.Data
 	secret.OwnerReferences = []metav1.OwnerReference{{
 		APIVersion: p.claim.GetAPIVersion(), Kind: p.claim.GetKind(), Name: p.key.Name, UID: p.claim.GetUID(), Controller: new(true),
@@ -92,7 +96,7 @@ func (p *pass) connectionSecret(ctx context.Context, r *replica) (*corev1.Secret
 // It reads live, because the cache may not have the secret yet and no pass follows this one.
 func (p *pass) unpublish(ctx context.Context) error {
 	key, secret := p.secretKey(), &corev1.Secret{}
-	if key.Name == "" {
+	if key.Name == "" || orphan.Asked(p.claim) {
 		return nil
 	}
 	err := p.h.Reader.Get(ctx, key, secret)

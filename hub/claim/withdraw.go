@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -49,7 +48,7 @@ func (p *pass) deleteCopies(ctx context.Context, copies []*replica) (int, error)
 	group.SetLimit(writesAtOnce)
 	for _, r := range copies {
 		group.Go(func() error {
-			if err := p.h.Store.Delete(ctx, r.item, metav1.DeletePropagationBackground); client.IgnoreNotFound(err) != nil {
+			if err := p.h.Store.Delete(ctx, r.item); client.IgnoreNotFound(err) != nil {
 				return fmt.Errorf("delete %s %s: %w", p.kind.Composite.Kind, r.name, err)
 			}
 			r.deleting = true

@@ -18,6 +18,7 @@ import (
 
 	"github.com/axle-hub/axle/hub/internal/fence"
 	"github.com/axle-hub/axle/hub/internal/lineage"
+	"github.com/axle-hub/axle/hub/internal/orphan"
 )
 
 // connectionSecret returns the Secret that a resource's writeConnectionSecretToRef names.
@@ -102,6 +103,9 @@ func (t *turn) publish(ctx context.Context) error {
 	next := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}, Type: fence.ConnectionSecretType}
 	if live != nil {
 		if err := t.mayWrite(live); err != nil {
+			return err
+		}
+		if err := orphan.MayAdopt(ctx, t.h.Reader, t.kind, t.stored, live); err != nil {
 			return err
 		}
 		next = live.DeepCopy()

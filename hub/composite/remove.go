@@ -11,6 +11,7 @@ import (
 
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/internal/lineage"
+	"github.com/axle-hub/axle/hub/internal/orphan"
 	"github.com/axle-hub/axle/hub/internal/store"
 )
 
@@ -58,7 +59,7 @@ func (t *turn) removeChild(ctx context.Context, u *unstructured.Unstructured) er
 	item.SetGroupVersionKind(u.GroupVersionKind())
 	item.Namespace, item.Name, item.UID, item.ResourceVersion = u.GetNamespace(), u.GetName(), u.GetUID(), u.GetResourceVersion()
 	item.Labels = u.GetLabels()
-	if err := t.h.Store.Delete(ctx, item, metav1.DeletePropagationBackground); client.IgnoreNotFound(err) != nil {
+	if err := t.h.Store.DeleteUnchanged(ctx, item); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("delete %s: %w", refTo(u), err)
 	}
 	return nil
@@ -82,7 +83,7 @@ func (t *turn) withdraw(ctx context.Context) error {
 		return err
 	}
 	step := t.dismantle
-	if collected || slices.Contains(finalizers, metav1.FinalizerOrphanDependents) {
+	if collected || orphan.Asked(t.stored) {
 		step = t.abandon
 	}
 	if err := step(ctx); err != nil {

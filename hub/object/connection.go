@@ -14,6 +14,7 @@ import (
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	"github.com/axle-hub/axle/hub/internal/fence"
 	"github.com/axle-hub/axle/hub/internal/lineage"
+	"github.com/axle-hub/axle/hub/internal/orphan"
 	"github.com/axle-hub/axle/internal/converge"
 )
 
@@ -45,6 +46,9 @@ func (t *turn) publish(ctx context.Context, r *converge.Report) error {
 			return invalidf("%s exists already, and is not this Object's connection secret", ref)
 		}
 	}
+	if err := orphan.MayAdopt(ctx, t.h.Reader, objectv1.ObjectKind, t.item, secret); err != nil {
+		return err
+	}
 	before := secret.DeepCopy()
 	if !metav1.IsControlledBy(secret, t.item) {
 		secret.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(t.item, objectv1.ObjectKind)})
@@ -66,12 +70,12 @@ func (t *turn) publish(ctx context.Context, r *converge.Report) error {
 // unpublish deletes the connection secret without waiting for the garbage collector.
 func (t *turn) unpublish(ctx context.Context) error {
 	to := t.object.Spec.WriteConnectionSecretToRef
-	if to == nil {
+	if to == nil || orphan.Asked(t.item) {
 		return nil
 	}
 	item, err := t.read(ctx, lineage.Ref{GroupVersionKind: secretKind, Namespace: to.Namespace, Name: to.Name})
 	if err != nil || item == nil || !metav1.IsControlledBy(item, t.item) {
 		return err
 	}
-	return client.IgnoreNotFound(t.h.Store.Delete(ctx, item, metav1.DeletePropagationBackground))
+	return client.IgnoreNotFound(t.h.Store.DeleteUnchanged(ctx, item))
 }

@@ -81,6 +81,8 @@ type reconciler struct {
 	watched sync.Map
 	// lookedUp holds, by key, the state of a package at which its tag was last looked up.
 	lookedUp sync.Map
+	// orphaning holds the UIDs of packages that were seen being deleted with --cascade=orphan.
+	orphaning sync.Map
 }
 
 // Setup adds the package controller to the hub.

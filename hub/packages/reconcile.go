@@ -7,11 +7,13 @@ import (
 	"time"
 
 	"github.com/Masterminds/semver/v3"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/axle-hub/axle/apis/keys"
 	pkgv1 "github.com/axle-hub/axle/apis/pkg/v1"
+	"github.com/axle-hub/axle/hub/internal/orphan"
 	"github.com/axle-hub/axle/internal/xpkg"
 )
 
@@ -234,9 +236,16 @@ func (p *pass) adopt(ctx context.Context) error {
 		if revision.GetDeletionTimestamp() != nil {
 			continue
 		}
+		if err := p.mayAdopt(ctx, revision); err != nil {
+			return err
+		}
 		if err := p.patch(ctx, revision, func() { p.claimRevision(revision) }); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (p *pass) mayAdopt(ctx context.Context, dependent metav1.Object) error {
+	return orphan.MayAdopt(ctx, p.live, pkgv1.GroupVersion.WithKind(string(p.Kind)), p.pkg, dependent)
 }

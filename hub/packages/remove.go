@@ -21,6 +21,7 @@ import (
 
 	"github.com/axle-hub/axle/apis/keys"
 	pkgv1 "github.com/axle-hub/axle/apis/pkg/v1"
+	"github.com/axle-hub/axle/hub/internal/orphan"
 	"github.com/axle-hub/axle/internal/stored"
 	"github.com/axle-hub/axle/internal/xpkg"
 )
@@ -32,22 +33,23 @@ const (
 )
 
 // remove deletes the package's unused objects and lets it go. Garbage collection takes its revisions,
-// and with them whatever runs.
+// and with them whatever runs. An orphaning deletion leaves all of that.
 func (p *pass) remove(ctx context.Context) (ctrl.Result, error) {
-	// Read live, since an orphaning deletion shows only as revisions that have just lost their owner.
+	// Read live, since an orphaning deletion may show only as revisions that have just lost their owner.
 	all, err := readInventory(ctx, p.live)
 	if err != nil || all.get(p.key) == nil || all.get(p.key).pkg == nil || all.get(p.key).present() {
 		return ctrl.Result{}, err
 	}
 	p.entry = all.get(p.key)
-	var refs []pkgv1.ObjectReference
-	for _, revision := range p.revisions {
-		if metav1.IsControlledBy(revision, p.pkg) && !controllerutil.ContainsFinalizer(p.pkg, metav1.FinalizerOrphanDependents) {
-			refs = append(refs, objectsOf(revision)...)
-		}
-	}
 	if err := p.disownObjects(ctx); err != nil {
 		return ctrl.Result{}, err
+	}
+	if p.leavesOrphans() {
+		return ctrl.Result{}, p.letGo(ctx, func(revision pkgv1.Revision) { revision.SetOwnerReferences(withOwners(revision)) })
+	}
+	var refs []pkgv1.ObjectReference
+	for _, revision := range p.revisions {
+		refs = append(refs, objectsOf(revision)...)
 	}
 	plan, err := p.planRemoval(ctx, refs)
 	if err != nil {
@@ -62,12 +64,28 @@ func (p *pass) remove(ctx context.Context) (ctrl.Result, error) {
 	if err := p.carryOut(ctx, plan); err != nil {
 		return ctrl.Result{}, err
 	}
+	return ctrl.Result{}, p.letGo(ctx, func(pkgv1.Revision) {})
+}
+
+// leavesOrphans takes one revision without an owner as sign enough, since revisions list the same objects.
+func (p *pass) leavesOrphans() bool {
+	_, seen := p.orphaning.Load(p.pkg.GetUID())
+	return seen || orphan.Asked(p.pkg) ||
+		slices.ContainsFunc(p.revisions, func(revision pkgv1.Revision) bool { return !metav1.IsControlledBy(revision, p.pkg) })
+}
+
+// letGo removes the hub's finalizers, the package's last, and makes one more change to each revision.
+func (p *pass) letGo(ctx context.Context, change func(pkgv1.Revision)) error {
 	for _, revision := range p.revisions {
-		if err := p.release(ctx, revision, finalizerRevision); err != nil {
-			return ctrl.Result{}, err
+		err := p.patch(ctx, revision, func() {
+			controllerutil.RemoveFinalizer(revision, finalizerRevision)
+			change(revision)
+		})
+		if client.IgnoreNotFound(err) != nil {
+			return err
 		}
 	}
-	return ctrl.Result{}, p.release(ctx, p.pkg, finalizerPackage)
+	return p.release(ctx, p.pkg, finalizerPackage)
 }
 
 // A removal sorts the objects that a package no longer holds.

@@ -116,6 +116,11 @@ func (p *pass) issue(ctx context.Context, ca *pki.Authority, secret *corev1.Secr
 	if exists && len(owners) > 0 && !slices.ContainsFunc(secret.OwnerReferences, isPackageOwner) && secret.Data[pki.KeyCA] == nil {
 		return fmt.Errorf("the Secret %s is in the way of the package's certificate", at)
 	}
+	if len(owners) > 0 {
+		if err := p.mayAdopt(ctx, secret); err != nil {
+			return err
+		}
+	}
 	data, err := ca.Ensure(secret.Data, usage, hosts, time.Now())
 	if err != nil {
 		return fmt.Errorf("issue the certificate %s: %w", at, err)

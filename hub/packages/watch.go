@@ -20,6 +20,7 @@ import (
 	pkgv1 "github.com/axle-hub/axle/apis/pkg/v1"
 	"github.com/axle-hub/axle/apis/pkg/v1alpha1"
 	"github.com/axle-hub/axle/apis/pkg/v1beta1"
+	"github.com/axle-hub/axle/hub/internal/orphan"
 )
 
 // beyondStatus passes every event but a write of status alone.
@@ -38,7 +39,7 @@ func (r *reconciler) watchPackages(shared cache.Cache) error {
 		objects = append(objects, typesOf(kind).pkg, typesOf(kind).revision)
 	}
 	for _, object := range objects {
-		if err := r.watch(shared, object, func(*entry, client.Object) bool { return true }, beyondStatus); err != nil {
+		if err := r.watch(shared, object, func(*entry, client.Object) bool { return true }, r.noteOrphaning(), beyondStatus); err != nil {
 			return err
 		}
 	}
@@ -50,6 +51,22 @@ func (r *reconciler) watchPackages(shared cache.Cache) error {
 	}, predicate.NewPredicateFuncs(func(secret client.Object) bool {
 		return secret.GetNamespace() == r.namespace || secret.GetName() == pkgv1.SecretFunctionClient
 	}))
+}
+
+// noteOrphaning passes every event. The finalizer that marks an orphaning deletion may be gone before
+// a pass starts, and the garbage collector leaves no other sign if it does not know of the revisions yet.
+func (r *reconciler) noteOrphaning() predicate.Predicate {
+	notes := predicate.NewPredicateFuncs(func(object client.Object) bool {
+		if object.GetDeletionTimestamp() != nil && orphan.Asked(object) {
+			r.orphaning.Store(object.GetUID(), true)
+		}
+		return true
+	})
+	notes.DeleteFunc = func(e event.DeleteEvent) bool {
+		r.orphaning.Delete(e.Object.GetUID())
+		return true
+	}
+	return notes
 }
 
 // watchPackaged starts to watch a kind that packages hold. It and watchWorkload are called on first

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -19,6 +20,7 @@ import (
 
 	bitnami "github.com/axle-hub/axle/apis/bitnami/v1alpha1"
 	"github.com/axle-hub/axle/hub/internal/host"
+	"github.com/axle-hub/axle/hub/internal/orphan"
 	"github.com/axle-hub/axle/internal/sealing"
 )
 
@@ -31,6 +33,7 @@ const (
 // unsealer keeps each SealedSecret's Secret in place.
 type unsealer struct {
 	client client.Client
+	live   client.Reader
 	ring   *keyring
 
 	mu      sync.Mutex
@@ -53,7 +56,7 @@ type inputs struct {
 }
 
 func setupUnsealer(h *host.Host, ring *keyring) error {
-	u := &unsealer{client: h.Client, ring: ring, opened: map[client.ObjectKey]opened{}, failing: sets.New[client.ObjectKey]()}
+	u := &unsealer{client: h.Client, live: h.Reader, ring: ring, opened: map[client.ObjectKey]opened{}, failing: sets.New[client.ObjectKey]()}
 	return ctrl.NewControllerManagedBy(h.Manager).Named("sealedsecret").
 		For(&bitnami.SealedSecret{}).
 		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(u.affectedBy)).
@@ -119,6 +122,9 @@ func (u *unsealer) unseal(ctx context.Context, s *bitnami.SealedSecret) error {
 		return err
 	}
 	next, err := nextSecret(s, content, existing)
+	if err == nil && existing != nil && metav1.IsControlledBy(next, s) {
+		err = orphan.MayAdopt(ctx, u.live, bitnami.GroupVersion.WithKind(bitnami.SealedSecretKind), s, existing)
+	}
 	switch {
 	case err != nil:
 		return err

@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -213,7 +212,7 @@ func (p *pass) deleteAll(ctx context.Context, batch []*leaver) error {
 	writers.SetLimit(parallelWrites)
 	for _, l := range batch {
 		writers.Go(func() error {
-			if err := p.Store.Delete(ctx, l.live, metav1.DeletePropagationBackground); client.IgnoreNotFound(err) != nil {
+			if err := p.Store.Delete(ctx, l.live); client.IgnoreNotFound(err) != nil {
 				return fmt.Errorf("delete %s: %v", l.id, err) //nolint:errorlint // a conflict here is not one on the Source
 			}
 			countChange(p.src.Spec.Environment, actionPrune)

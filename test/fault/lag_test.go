@@ -50,12 +50,12 @@ func (l laggard) Unwrap() http.ResponseWriter { return l.ResponseWriter }
 func lagHub(t *testing.T, resource, text string) (catchUp func()) {
 	t.Helper()
 	hub, caughtUp, watching := fleet.hub.taps[0], make(chan struct{}), make(chan struct{}, 1)
-	catchUp = sync.OnceFunc(func() {
+	catchUp = sync.OnceFunc(func() { close(caughtUp) })
+	t.Cleanup(func() {
 		hub.setTrap(nil)
-		close(caughtUp)
+		catchUp()
 	})
-	t.Cleanup(catchUp)
-	hub.setTrap(lagFrom(resource, text, caughtUp, watching))
+	hub.addTrap(lagFrom(resource, text, caughtUp, watching))
 	hub.endWatches(resource)
 	testenv.Eventually(t, func() error { return testenv.Expect(len(watching) > 0, "the hub does not watch %s", resource) })
 	return catchUp

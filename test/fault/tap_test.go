@@ -94,6 +94,18 @@ func (p *tap) setTrap(set trap) {
 	p.trap = set
 }
 
+// addTrap puts a trap in front of those that are set.
+func (p *tap) addTrap(outer trap) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	inner := p.trap
+	if p.trap = outer; inner != nil {
+		p.trap = func(w http.ResponseWriter, r *http.Request, forward http.HandlerFunc) {
+			outer(w, r, func(w http.ResponseWriter, r *http.Request) { inner(w, r, forward) })
+		}
+	}
+}
+
 func (p *tap) forward(w http.ResponseWriter, r *http.Request) {
 	if r.URL.Query().Get("watch") == "true" {
 		p.watch(w, r)

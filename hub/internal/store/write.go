@@ -59,8 +59,18 @@ func (s *Store) PatchMetadata(ctx context.Context, item *Item, fields map[string
 }
 
 // Delete deletes the resource that item was read from, and no later one of the same name.
-func (s *Store) Delete(ctx context.Context, item *Item, propagation metav1.DeletionPropagation) error {
-	body, err := json.Marshal(metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &item.UID}, PropagationPolicy: &propagation})
+func (s *Store) Delete(ctx context.Context, item *Item) error {
+	return s.deleteIf(ctx, item, metav1.Preconditions{UID: &item.UID})
+}
+
+// DeleteUnchanged is Delete for a decision that rests on what item holds, such as its owner. It
+// returns a conflict if the resource has changed since.
+func (s *Store) DeleteUnchanged(ctx context.Context, item *Item) error {
+	return s.deleteIf(ctx, item, metav1.Preconditions{UID: &item.UID, ResourceVersion: &item.ResourceVersion})
+}
+
+func (s *Store) deleteIf(ctx context.Context, item *Item, holds metav1.Preconditions) error {
+	body, err := json.Marshal(metav1.DeleteOptions{Preconditions: &holds, PropagationPolicy: new(metav1.DeletePropagationBackground)})
 	if err != nil {
 		return err
 	}
