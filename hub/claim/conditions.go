@@ -21,10 +21,6 @@ const reasonProgressing = "Progressing"
 
 var ownConditions = []string{keys.Synced, keys.Ready, keys.Healthy, keys.Drifted, fleetv1alpha1.Placed, conditionReconciling, keys.Stalled}
 
-func condition(conditionType string, value metav1.ConditionStatus, reason, message string) metav1.Condition {
-	return metav1.Condition{Type: conditionType, Status: value, Reason: reason, Message: message}
-}
-
 // conditions sums up the pass and the copies.
 func (p *pass) conditions(failure error) []metav1.Condition {
 	counted := slices.DeleteFunc(slices.Clone(p.copies), func(r *replica) bool { return r.deleting })
@@ -44,11 +40,11 @@ func (p *pass) conditions(failure error) []metav1.Condition {
 	}
 
 	if stalled != "" {
-		return append(conditions, condition(keys.Stalled, metav1.ConditionTrue, stalled, synced.Message))
+		return append(conditions, status.New(keys.Stalled, metav1.ConditionTrue, stalled, synced.Message))
 	}
 	for _, c := range unmet {
 		if c.Status != metav1.ConditionTrue {
-			return append(conditions, condition(conditionReconciling, metav1.ConditionTrue, reasonProgressing, "see the condition "+c.Type))
+			return append(conditions, status.New(conditionReconciling, metav1.ConditionTrue, reasonProgressing, "see the condition "+c.Type))
 		}
 	}
 	return conditions
@@ -57,12 +53,12 @@ func (p *pass) conditions(failure error) []metav1.Condition {
 // synced returns the Synced condition and, if only a person can mend it, the reason for Stalled.
 func (p *pass) synced(failure error, counted []*replica) (c metav1.Condition, stalled string) {
 	failed := func(message string) metav1.Condition {
-		return condition(keys.Synced, metav1.ConditionFalse, keys.ReasonReconcileError, message)
+		return status.New(keys.Synced, metav1.ConditionFalse, keys.ReasonReconcileError, message)
 	}
 	halted, _ := errors.AsType[*halt](failure)
 	switch {
 	case halted == errPaused:
-		return condition(keys.Synced, metav1.ConditionFalse, keys.ReasonReconcilePaused, halted.message), ""
+		return status.New(keys.Synced, metav1.ConditionFalse, keys.ReasonReconcilePaused, halted.message), ""
 	case halted != nil:
 		return failed(halted.message), halted.stalled
 	case failure != nil:
@@ -72,12 +68,12 @@ func (p *pass) synced(failure error, counted []*replica) (c metav1.Condition, st
 	}
 	if r, more := first(counted, (*replica).failing); r != nil {
 		theirs := r.condition(keys.Synced)
-		return condition(keys.Synced, metav1.ConditionFalse, cmp.Or(theirs.Reason, keys.ReasonReconcileError), r.about(theirs.Message)+more), ""
+		return status.New(keys.Synced, metav1.ConditionFalse, cmp.Or(theirs.Reason, keys.ReasonReconcileError), r.about(theirs.Message)+more), ""
 	}
 	if r, more := first(p.copies, func(r *replica) bool { return p.fate(r) == placement.Stranded }); r != nil {
 		return failed(p.standing(r) + ", so its copy is neither changed nor removed" + more), ""
 	}
-	return condition(keys.Synced, metav1.ConditionTrue, keys.ReasonReconcileSuccess, ""), ""
+	return status.New(keys.Synced, metav1.ConditionTrue, keys.ReasonReconcileSuccess, ""), ""
 }
 
 // ready is true once there are as many Ready copies as there should be, so a move does not touch it.
@@ -88,7 +84,7 @@ func (p *pass) ready(counted []*replica) metav1.Condition {
 		desired = p.decision.Desired
 	}
 	waiting := func(message string) metav1.Condition {
-		return condition(keys.Ready, metav1.ConditionFalse, keys.ReasonWaiting, message)
+		return status.New(keys.Ready, metav1.ConditionFalse, keys.ReasonWaiting, message)
 	}
 	r, more := first(counted, unready)
 	switch {
@@ -97,9 +93,9 @@ func (p *pass) ready(counted []*replica) metav1.Condition {
 		if r, more := first(p.copies, (*replica).reported); r != nil {
 			message = r.about(r.trouble()) + more
 		}
-		return condition(keys.Ready, metav1.ConditionFalse, keys.ReasonDeleting, message)
+		return status.New(keys.Ready, metav1.ConditionFalse, keys.ReasonDeleting, message)
 	case len(counted)-count(counted, unready) >= max(desired, 1):
-		return condition(keys.Ready, metav1.ConditionTrue, keys.ReasonAvailable, "")
+		return status.New(keys.Ready, metav1.ConditionTrue, keys.ReasonAvailable, "")
 	case p.decision.Shortage != "":
 		return waiting(p.decision.Shortage)
 	case r != nil && r.failing():
@@ -116,10 +112,10 @@ func (p *pass) ready(counted []*replica) metav1.Condition {
 func (p *pass) healthy(counted []*replica) metav1.Condition {
 	if r, more := first(counted, func(r *replica) bool { return r.condition(keys.Healthy).Status == metav1.ConditionFalse }); r != nil {
 		theirs := r.condition(keys.Healthy)
-		return condition(keys.Healthy, metav1.ConditionFalse, cmp.Or(theirs.Reason, keys.ReasonUnavailable), r.about(theirs.Message)+more)
+		return status.New(keys.Healthy, metav1.ConditionFalse, cmp.Or(theirs.Reason, keys.ReasonUnavailable), r.about(theirs.Message)+more)
 	}
 	unknown := func(reason, message string) metav1.Condition {
-		return condition(keys.Healthy, metav1.ConditionUnknown, reason, message)
+		return status.New(keys.Healthy, metav1.ConditionUnknown, reason, message)
 	}
 	if r, more := first(counted, func(r *replica) bool { return !r.healthy() }); r != nil {
 		reason := keys.ReasonWaiting
@@ -136,7 +132,7 @@ func (p *pass) healthy(counted []*replica) metav1.Condition {
 	case p.behind(counted):
 		return unknown(reasonProgressing, "not every copy has the latest change")
 	}
-	return condition(keys.Healthy, metav1.ConditionTrue, cmp.Or(counted[0].condition(keys.Healthy).Reason, keys.ReasonAvailable), "")
+	return status.New(keys.Healthy, metav1.ConditionTrue, cmp.Or(counted[0].condition(keys.Healthy).Reason, keys.ReasonAvailable), "")
 }
 
 // behind reports whether the health of the copies would speak for an older generation of the claim.
@@ -166,7 +162,7 @@ func drifted(counted []*replica) metav1.Condition {
 		}
 		return c
 	}
-	return condition(keys.Drifted, metav1.ConditionUnknown, keys.ReasonWaiting, "")
+	return status.New(keys.Drifted, metav1.ConditionUnknown, keys.ReasonWaiting, "")
 }
 
 // first returns the first copy that matches, and words for how many more do.

@@ -7,6 +7,7 @@ import (
 
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/hub/internal/status"
 	"github.com/axle-hub/axle/placement"
 )
 
@@ -22,7 +23,7 @@ func (p *pass) standing(r *replica) string {
 
 func (p *pass) placedCondition() metav1.Condition {
 	unmet := func(reason, message string) metav1.Condition {
-		return condition(fleetv1alpha1.Placed, metav1.ConditionFalse, reason, message)
+		return status.New(fleetv1alpha1.Placed, metav1.ConditionFalse, reason, message)
 	}
 	with := func(fate placement.Fate) (*replica, string) {
 		return first(p.copies, func(r *replica) bool { return p.fate(r) == fate })
@@ -45,7 +46,7 @@ func (p *pass) placedCondition() metav1.Condition {
 	if !p.rules.Placed() {
 		message = "there is no placement any more, so the copies stay where they are"
 	}
-	return condition(fleetv1alpha1.Placed, metav1.ConditionTrue, fleetv1alpha1.ReasonPlaced, message)
+	return status.New(fleetv1alpha1.Placed, metav1.ConditionTrue, fleetv1alpha1.ReasonPlaced, message)
 }
 
 func (p *pass) placementStatus() *fleetv1alpha1.PlacementStatus {

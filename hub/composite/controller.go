@@ -13,6 +13,7 @@ import (
 
 	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	"github.com/axle-hub/axle/apis/keys"
+	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	pkgv1 "github.com/axle-hub/axle/apis/pkg/v1"
 	"github.com/axle-hub/axle/hub/internal/changes"
 	"github.com/axle-hub/axle/hub/internal/fence"
@@ -68,7 +69,7 @@ func (f *Factory) Start(ctx context.Context, xrd *v1.CompositeResourceDefinition
 		}
 		select {
 		case <-ctx.Done():
-		case <-c.resources.Watch(objectKind): // A composite that is made again must find its children.
+		case <-c.resources.Watch(objectv1.ObjectKind): // A composite that is made again must find its children.
 		}
 		c.queue.Run(ctx)
 		renderSeconds.DeleteLabelValues(label)

@@ -10,16 +10,18 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/axle-hub/axle/apis/apiextensions/v1beta1"
+	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	"github.com/axle-hub/axle/hub/internal/lineage"
 )
 
 var (
-	objectKind = schema.GroupVersionKind{Group: "kubernetes.crossplane.io", Version: "v1alpha2", Kind: "Object"}
 	secretKind = corev1.SchemeGroupVersion.WithKind("Secret")
 	usageKind  = v1beta1.GroupVersion.WithKind("Usage").GroupKind()
 )
 
-func isObject(kind schema.GroupVersionKind) bool { return kind.GroupKind() == objectKind.GroupKind() }
+func isObject(kind schema.GroupVersionKind) bool {
+	return kind.GroupKind() == objectv1.ObjectKind.GroupKind()
+}
 
 // isProvided reports whether u is a managed resource of a provider that runs beside the hub.
 func isProvided(u *unstructured.Unstructured) bool {

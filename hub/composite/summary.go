@@ -12,6 +12,7 @@ import (
 
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/internal/fence"
+	"github.com/axle-hub/axle/hub/internal/status"
 	"github.com/axle-hub/axle/hub/usage"
 )
 
@@ -41,11 +42,7 @@ func classify(err error) class {
 	return failed
 }
 
-const (
-	reasonDrifted = "Drifted"
-	reasonInSync  = "InSync"
-	maxListed     = 5
-)
+const maxListed = 5
 
 // facts are all that a composite's conditions depend on.
 type facts struct {
@@ -144,9 +141,9 @@ func (f facts) drifted() metav1.Condition {
 		}
 	}
 	if len(drifts) == 0 {
-		return metav1.Condition{Status: metav1.ConditionFalse, Reason: reasonInSync}
+		return metav1.Condition{Status: metav1.ConditionFalse, Reason: status.ReasonInSync}
 	}
-	return metav1.Condition{Status: metav1.ConditionTrue, Reason: reasonDrifted, Message: listed(drifts, "; ")}
+	return metav1.Condition{Status: metav1.ConditionTrue, Reason: status.ReasonDrifted, Message: listed(drifts, "; ")}
 }
 
 func (f facts) readiness(health metav1.Condition) metav1.Condition {

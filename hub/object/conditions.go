@@ -19,11 +19,7 @@ import (
 )
 
 // Reasons of an Object's conditions, besides those of the engine.
-const (
-	reasonSpokeUnavailable = "SpokeUnavailable"
-	reasonDrifted          = "Drifted"
-	reasonInSync           = "InSync"
-)
+const reasonSpokeUnavailable = "SpokeUnavailable"
 
 // An outcome is all that a turn has learnt.
 type outcome struct {
@@ -37,26 +33,22 @@ func (o outcome) about(message string) string {
 	return fmt.Sprintf("spoke %s: %s: %s", o.target.Spoke, o.target.Target, message)
 }
 
-func condition(kind string, value metav1.ConditionStatus, reason, message string) metav1.Condition {
-	return metav1.Condition{Type: kind, Status: value, Reason: reason, Message: message}
-}
-
 // conditionsOf returns the conditions that an outcome decides. Others stay as they are.
 func conditionsOf(object *objectv1.Object, o outcome) []metav1.Condition {
 	synced := syncedOf(o)
 	switch {
 	case synced.Reason == keys.ReasonReconcilePaused:
-		return []metav1.Condition{synced, condition(keys.Healthy, metav1.ConditionUnknown, synced.Reason, "Object "+object.Name+" is paused")}
+		return []metav1.Condition{synced, status.New(keys.Healthy, metav1.ConditionUnknown, synced.Reason, "Object "+object.Name+" is paused")}
 	case object.DeletionTimestamp != nil:
-		return []metav1.Condition{synced, condition(keys.Ready, metav1.ConditionFalse, keys.ReasonDeleting, ""),
-			condition(keys.Healthy, metav1.ConditionFalse, keys.ReasonDeleting, synced.Message)}
+		return []metav1.Condition{synced, status.New(keys.Ready, metav1.ConditionFalse, keys.ReasonDeleting, ""),
+			status.New(keys.Healthy, metav1.ConditionFalse, keys.ReasonDeleting, synced.Message)}
 	}
 	conditions := []metav1.Condition{synced, healthyOf(object.Name, o, synced)}
 	if o.Report != nil {
 		return append(conditions, readyOf(object.Spec.Readiness, o.Report), driftedOf(o))
 	}
 	if meta.FindStatusCondition(object.Status.Conditions, keys.Ready) == nil {
-		conditions = append(conditions, condition(keys.Ready, metav1.ConditionFalse, keys.ReasonCreating, ""))
+		conditions = append(conditions, status.New(keys.Ready, metav1.ConditionFalse, keys.ReasonCreating, ""))
 	}
 	return conditions
 }
@@ -64,13 +56,13 @@ func conditionsOf(object *objectv1.Object, o outcome) []metav1.Condition {
 func syncedOf(o outcome) metav1.Condition {
 	switch {
 	case o.Obstacle != "" && (o.Report == nil || o.Lost || o.Report.Problem != nil):
-		return condition(keys.Synced, metav1.ConditionFalse, reasonSpokeUnavailable, o.Obstacle)
+		return status.New(keys.Synced, metav1.ConditionFalse, reasonSpokeUnavailable, o.Obstacle)
 	case o.Report != nil && o.Report.Problem != nil:
-		return condition(keys.Synced, metav1.ConditionFalse, string(o.Report.Problem.Reason), o.about(o.Report.Problem.Message))
+		return status.New(keys.Synced, metav1.ConditionFalse, string(o.Report.Problem.Reason), o.about(o.Report.Problem.Message))
 	case o.stall != nil:
-		return condition(keys.Synced, metav1.ConditionFalse, o.stall.reason, o.stall.message)
+		return status.New(keys.Synced, metav1.ConditionFalse, o.stall.reason, o.stall.message)
 	}
-	return condition(keys.Synced, metav1.ConditionTrue, keys.ReasonReconcileSuccess, "")
+	return status.New(keys.Synced, metav1.ConditionTrue, keys.ReasonReconcileSuccess, "")
 }
 
 func healthyOf(name string, o outcome, synced metav1.Condition) metav1.Condition {
@@ -78,33 +70,33 @@ func healthyOf(name string, o outcome, synced metav1.Condition) metav1.Condition
 	r := o.Report
 	switch {
 	case o.Lost:
-		return condition(keys.Healthy, metav1.ConditionUnknown, string(converge.Unknown), o.Obstacle)
+		return status.New(keys.Healthy, metav1.ConditionUnknown, string(converge.Unknown), o.Obstacle)
 	case r != nil && (r.Current || r.Problem == nil || r.Problem.Reason == converge.CannotObserve):
 		switch r.Health.State {
 		case converge.Healthy:
-			return condition(keys.Healthy, metav1.ConditionTrue, string(converge.Healthy), "")
+			return status.New(keys.Healthy, metav1.ConditionTrue, string(converge.Healthy), "")
 		case converge.Unknown, "":
-			return condition(keys.Healthy, metav1.ConditionUnknown, string(converge.Unknown), o.about(r.Health.Message))
+			return status.New(keys.Healthy, metav1.ConditionUnknown, string(converge.Unknown), o.about(r.Health.Message))
 		default:
-			return condition(keys.Healthy, metav1.ConditionFalse, string(r.Health.State), o.about(r.Health.Message))
+			return status.New(keys.Healthy, metav1.ConditionFalse, string(r.Health.State), o.about(r.Health.Message))
 		}
 	case o.target.Spoke == "":
 		synced.Message = "Object " + name + ": " + synced.Message
 	}
 	if slices.Contains(waits, synced.Reason) {
-		return condition(keys.Healthy, metav1.ConditionFalse, keys.ReasonWaiting, synced.Message)
+		return status.New(keys.Healthy, metav1.ConditionFalse, keys.ReasonWaiting, synced.Message)
 	}
-	return condition(keys.Healthy, metav1.ConditionFalse, string(converge.Degraded), synced.Message)
+	return status.New(keys.Healthy, metav1.ConditionFalse, string(converge.Degraded), synced.Message)
 }
 
 func readyOf(readiness *objectv1.Readiness, r *converge.Report) metav1.Condition {
 	if !r.Current && len(r.Live) == 0 {
-		return condition(keys.Ready, metav1.ConditionFalse, keys.ReasonCreating, "")
+		return status.New(keys.Ready, metav1.ConditionFalse, keys.ReasonCreating, "")
 	}
 	if !r.Current || !isReady(cmp.Or(readiness, &objectv1.Readiness{}).Policy, r) {
-		return condition(keys.Ready, metav1.ConditionFalse, keys.ReasonUnavailable, "")
+		return status.New(keys.Ready, metav1.ConditionFalse, keys.ReasonUnavailable, "")
 	}
-	return condition(keys.Ready, metav1.ConditionTrue, keys.ReasonAvailable, "")
+	return status.New(keys.Ready, metav1.ConditionTrue, keys.ReasonAvailable, "")
 }
 
 func isReady(policy objectv1.ReadinessPolicy, r *converge.Report) bool {
@@ -125,7 +117,7 @@ func isReady(policy objectv1.ReadinessPolicy, r *converge.Report) bool {
 }
 
 func driftedOf(o outcome) metav1.Condition {
-	c := condition(keys.Drifted, status.Of(o.Report.Drifted), reasonInSync, "")
+	c := status.New(keys.Drifted, status.Of(o.Report.Drifted), status.ReasonInSync, "")
 	if o.Report.Drifted {
 		var changes []string
 		for _, d := range o.Report.Drift {
@@ -138,7 +130,7 @@ func driftedOf(o outcome) metav1.Condition {
 			}
 			changes = append(changes, change)
 		}
-		c.Reason, c.Message = reasonDrifted, o.about(strings.Join(changes, ", "))
+		c.Reason, c.Message = status.ReasonDrifted, o.about(strings.Join(changes, ", "))
 	}
 	return c
 }

@@ -3,6 +3,8 @@ package render
 import (
 	"fmt"
 	"testing"
+
+	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 )
 
 // benchmarkSpecs renders five Objects, each with seven values from the composite and one back to it.
@@ -67,7 +69,7 @@ func BenchmarkFiveResources(b *testing.B) {
 	in := Input{Composite: composite(b, "size: small, replicas: 2, image: shop")}
 	for i := range 5 {
 		o := existing(b, fmt.Sprint("r", i), `status: {phase: Up, conditions: [{type: Ready, status: "True"}]}`)
-		o.Resource.SetGroupVersionKind(objectKind.WithVersion("v1alpha2"))
+		o.Resource.SetGroupVersionKind(objectv1.ObjectKind)
 		in.Observed = append(in.Observed, o)
 	}
 	specs := benchmarkSpecs()

@@ -4,10 +4,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	"github.com/axle-hub/axle/hub/render/internal/value"
 )
-
-var objectKind = schema.GroupKind{Group: "kubernetes.crossplane.io", Kind: "Object"}
 
 // fleet is a composite's spec.fleet, or nil.
 type fleet map[string]any
@@ -32,7 +31,7 @@ func (f fleet) environment() map[string]any {
 // applyTo gives an Object its defaults, and a nested composite this one's spec.fleet in place of any other.
 func (f fleet) applyTo(u *unstructured.Unstructured, isComposite func(schema.GroupKind) bool) {
 	switch kind := u.GroupVersionKind().GroupKind(); {
-	case kind == objectKind:
+	case kind == objectv1.ObjectKind.GroupKind():
 		named := value.At[string](u.Object, "spec", "providerConfigRef", "name")
 		if spoke := value.At[string](f, "spoke"); spoke != "" && (named == "" || named == "default") {
 			value.Child(value.Child(u.Object, "spec"), "providerConfigRef")["name"] = spoke

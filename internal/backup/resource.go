@@ -28,7 +28,6 @@ var (
 	configMapKind   = corev1.SchemeGroupVersion.WithKind("ConfigMap")
 	environmentKind = fleetv1.GroupVersion.WithKind("Environment")
 	sourceKind      = fleetv1.GroupVersion.WithKind("Source")
-	objectKind      = objectv1.GroupVersion.WithKind("Object")
 	spokeKind       = spokev1.GroupVersion.WithKind("ProviderConfig")
 	xrdKind         = xv1.GroupVersion.WithKind(xv1.CompositeResourceDefinitionKind)
 )
@@ -110,7 +109,7 @@ func references(u *unstructured.Unstructured) (refs []*unstructured.Unstructured
 			name, _ := item.(string)
 			add(namespaceKind, "", name)
 		}
-	case objectKind.GroupKind():
+	case objectv1.ObjectKind.GroupKind():
 		for _, ref := range items(spec, "references") {
 			// Another kind that an Object reads is in the backup already, or is other software's to bring back.
 			if from := field(ref, "patchesFrom"); text(from, "apiVersion") == "v1" && slices.Contains([]string{secretKind.Kind, configMapKind.Kind}, text(from, "kind")) {

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 )
 
 const (
@@ -100,7 +102,7 @@ func (b *Backup) checkTarget(ctx context.Context, hub client.Client, o RestoreOp
 }
 
 func checkEmpty(ctx context.Context, hub client.Reader) error {
-	for _, kind := range []schema.GroupVersionKind{xrdKind, objectKind, spokeKind, environmentKind, sourceKind} {
+	for _, kind := range []schema.GroupVersionKind{xrdKind, objectv1.ObjectKind, spokeKind, environmentKind, sourceKind} {
 		some := &unstructured.UnstructuredList{}
 		some.SetGroupVersionKind(kind)
 		if err := hub.List(ctx, some, client.Limit(1)); client.IgnoreNotFound(err) != nil && !meta.IsNoMatchError(err) {

@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-)
 
-var objectKind = schema.GroupKind{Group: "kubernetes.crossplane.io", Kind: "Object"}
+	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
+)
 
 // Reader returns a resource on the hub, or nil if there is none.
 type Reader func(context.Context, schema.GroupVersionKind, types.NamespacedName) (*unstructured.Unstructured, error)
@@ -48,7 +48,7 @@ func Of(ctx context.Context, read Reader, composite *unstructured.Unstructured) 
 		case resource == nil:
 			// It may be on its way back from a restore, so nothing can be said for it.
 			h.State = cmp.Or(h.State, id+", which cannot be found")
-		case kind.GroupKind() == objectKind:
+		case kind.GroupKind() == objectv1.ObjectKind.GroupKind():
 			manifest, _ := field(resource.Object, "spec", "forProvider", "manifest").(map[string]any)
 			h.Spoke = cmp.Or(h.Spoke, text(resource.Object, "spec", "providerConfigRef", "name"), "default")
 			h.Delivered = h.Delivered || field(resource.Object, "status", "atProvider", "manifest") != nil

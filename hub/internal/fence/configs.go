@@ -18,10 +18,7 @@ const (
 	defaultConfig = "default"
 )
 
-var (
-	spokeKind  = schema.GroupVersionKind{Group: "kubernetes.crossplane.io", Version: "v1alpha1", Kind: configKind}
-	objectKind = schema.GroupKind{Group: spokeKind.Group, Kind: "Object"}
-)
+var spokeKind = schema.GroupVersionKind{Group: "kubernetes.crossplane.io", Version: "v1alpha1", Kind: configKind}
 
 // Spoke checks that the subject may reach a spoke.
 func (p *Pass) Spoke(ctx context.Context, name string) error {

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/axle-hub/axle/apis/keys"
+	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	"github.com/axle-hub/axle/hub/internal/lineage"
 	"github.com/axle-hub/axle/hub/internal/store"
 	"github.com/axle-hub/axle/internal/xr"
@@ -71,7 +72,7 @@ func (p *Pass) root(ctx context.Context, ref lineage.Ref, o metav1.Object) (orig
 		return origin{}, wait("%s was composed, and waits for its composite to take it back", ref)
 	}
 	// A composite has this label from its first turn on. Other kinds have a spec.claimRef too.
-	if ref.GroupKind() == objectKind || (ref.ID() != p.subject && o.GetLabels()[keys.LabelComposite] == "") {
+	if ref.GroupKind() == objectv1.ObjectKind.GroupKind() || (ref.ID() != p.subject && o.GetLabels()[keys.LabelComposite] == "") {
 		return origin{}, nil
 	}
 	composite, err := p.get(ctx, ref)

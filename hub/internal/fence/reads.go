@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	"github.com/axle-hub/axle/hub/internal/lineage"
 )
 
@@ -95,7 +96,7 @@ func (p *Pass) Claim(namespace string) error {
 // secretsNamedBy returns the Secrets on the hub that a provider would read or write for a resource.
 func secretsNamedBy(u *unstructured.Unstructured) []corev1.SecretReference {
 	spec, _ := u.Object["spec"].(map[string]any)
-	if u.GroupVersionKind().GroupKind() == objectKind || (spec["forProvider"] == nil && u.GetKind() != configKind) {
+	if u.GroupVersionKind().GroupKind() == objectv1.ObjectKind.GroupKind() || (spec["forProvider"] == nil && u.GetKind() != configKind) {
 		// Other references are to a spoke, or are parameters that are checked where they are used.
 		spec = map[string]any{"writeConnectionSecretToRef": spec["writeConnectionSecretToRef"]}
 	}

@@ -13,6 +13,17 @@ import (
 // maxMessage keeps a status small, whatever a server or a template says.
 const maxMessage = 4096
 
+// Reasons of the condition Drifted.
+const (
+	ReasonDrifted = "Drifted"
+	ReasonInSync  = "InSync"
+)
+
+// New returns a condition for Set.
+func New(conditionType string, value metav1.ConditionStatus, reason, message string) metav1.Condition {
+	return metav1.Condition{Type: conditionType, Status: value, Reason: reason, Message: message}
+}
+
 // Set puts a condition in the list and reports whether that changed it. The transition time moves
 // only when the condition's status does.
 func Set(conditions *[]metav1.Condition, c metav1.Condition) bool {
