@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/axle-hub/axle/apis/keys"
 	pkgv1 "github.com/axle-hub/axle/apis/pkg/v1"
@@ -45,7 +44,7 @@ func (p *pass) remove(ctx context.Context) (ctrl.Result, error) {
 		return ctrl.Result{}, err
 	}
 	if p.leavesOrphans() {
-		return ctrl.Result{}, p.letGo(ctx, func(revision pkgv1.Revision) { revision.SetOwnerReferences(withOwners(revision)) })
+		return ctrl.Result{}, p.abandon(ctx)
 	}
 	var refs []pkgv1.ObjectReference
 	for _, revision := range p.revisions {
@@ -64,7 +63,7 @@ func (p *pass) remove(ctx context.Context) (ctrl.Result, error) {
 	if err := p.carryOut(ctx, plan); err != nil {
 		return ctrl.Result{}, err
 	}
-	return ctrl.Result{}, p.letGo(ctx, func(pkgv1.Revision) {})
+	return ctrl.Result{}, p.letGo(ctx)
 }
 
 // leavesOrphans takes one revision without an owner as sign enough, since revisions list the same objects.
@@ -74,14 +73,20 @@ func (p *pass) leavesOrphans() bool {
 		slices.ContainsFunc(p.revisions, func(revision pkgv1.Revision) bool { return !metav1.IsControlledBy(revision, p.pkg) })
 }
 
-// letGo removes the hub's finalizers, the package's last, and makes one more change to each revision.
-func (p *pass) letGo(ctx context.Context, change func(pkgv1.Revision)) error {
+// abandon frees the revisions from the garbage collector, and removes nothing.
+func (p *pass) abandon(ctx context.Context) error {
 	for _, revision := range p.revisions {
-		err := p.patch(ctx, revision, func() {
-			controllerutil.RemoveFinalizer(revision, finalizerRevision)
-			change(revision)
-		})
-		if client.IgnoreNotFound(err) != nil {
+		if err := p.patch(ctx, revision, func() { revision.SetOwnerReferences(withOwners(revision)) }); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return p.letGo(ctx)
+}
+
+// letGo removes the hub's finalizers, the package's last.
+func (p *pass) letGo(ctx context.Context) error {
+	for _, revision := range p.revisions {
+		if err := p.release(ctx, revision, finalizerRevision); err != nil {
 			return err
 		}
 	}

@@ -88,15 +88,7 @@ func TestANewClaimAvoidsAnUndoneRevisionThoughTheHubsCacheLags(t *testing.T) {
 
 func TestConnectionSecretsGoWithTheirOwnersThoughTheHubsCacheLags(t *testing.T) {
 	const name, connection = "secretive", "connection.crossplane.io/v1alpha1"
-	defer env.Hub.Delete(t, env.Hub.Applyf(t, `
-apiVersion: apiextensions.crossplane.io/v1
-kind: Composition
-metadata: {name: %s}
-spec:
-  compositeTypeRef: {apiVersion: fault.test/v1, kind: XParcel}
-  writeConnectionSecretsToNamespace: %s
-  mode: Pipeline
-  pipeline: [{step: ready, functionRef: {name: function-auto-ready}}]`, name, patient))
+	bareComposition(t, name, "")
 
 	for _, c := range []struct{ owner, claim, unseen string }{{"XParcel", "first", connection}, {"Parcel", "second", "second-access"}} {
 		t.Run(c.owner, func(t *testing.T) {

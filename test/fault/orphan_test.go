@@ -63,15 +63,15 @@ var families = map[string]func(*team) family{
 }
 
 // bareComposition makes a Composition of one resource, or else of a connection secret alone.
-func bareComposition(w *team, name, resource string) {
+func bareComposition(t testenv.TB, name, resource string) {
 	spec := "writeConnectionSecretsToNamespace: " + patient + ", mode: Pipeline, pipeline: [{step: ready, functionRef: {name: function-auto-ready}}]"
 	if resource != "" {
 		spec = `mode: Pipeline, pipeline: [{step: compose, functionRef: {name: function-patch-and-transform},
   input: {apiVersion: pt.fn.crossplane.io/v1beta1, kind: Resources, resources: [` + resource + `]}}]`
 	}
-	ref := env.Hub.Applyf(w, `{apiVersion: apiextensions.crossplane.io/v1, kind: Composition, metadata: {name: %s},
+	ref := env.Hub.Applyf(t, `{apiVersion: apiextensions.crossplane.io/v1, kind: Composition, metadata: {name: %s},
   spec: {compositeTypeRef: {apiVersion: fault.test/v1, kind: XParcel}, %s}}`, name, spec)
-	w.Cleanup(func() { env.Hub.Delete(w, ref) })
+	t.Cleanup(func() { env.Hub.Delete(t, ref) })
 }
 
 func bareComposite(w *team, name, resource, spec string) testenv.Ref {
