@@ -61,6 +61,14 @@ spec:
           spec:
             description: EnvironmentSpec is what an administrator asks of an Environment.
             properties:
+              dataPolicy:
+                description: |-
+                  DataPolicy says what becomes of a resource that holds data, and that nobody deleted by name.
+                  Omitted, it is retained until a person confirms.
+                enum:
+                - Retain
+                - Delete
+                type: string
               drift:
                 description: Drift is the default for the Objects of the Environment's
                   claims.

@@ -23,6 +23,16 @@ const (
 	FinalizerSpoke     = "in-use.crossplane.io"
 )
 
+// Annotations by which people steer deletion.
+const (
+	// AnnotationOwn, when "true" on a holder, makes a resource that it adopted count as one that it made.
+	AnnotationOwn = "fleet.axle.dev/own"
+	// AnnotationHoldsData, on a resource or its Object, says with "true" or "false" whether it holds data.
+	AnnotationHoldsData = "fleet.axle.dev/holds-data"
+	// AnnotationConfirmedEmpty, on a claim or a top composite, lists the empty renders that may go ahead.
+	AnnotationConfirmedEmpty = "fleet.axle.dev/confirmed-empty"
+)
+
 // StatePrefix starts every annotation in which Axle keeps what it could not observe again after a
 // restore. Such a key never flows from a claim to its composite, and a Composition cannot set one.
 const StatePrefix = "state.axle.dev/"
@@ -33,6 +43,14 @@ const (
 	AnnotationTargets = StatePrefix + "targets"
 	// AnnotationFirstUID is the UID that a composite was created with, and that rendering sees.
 	AnnotationFirstUID = StatePrefix + "first-uid"
+	// AnnotationRendered is a digest of what a composite last applied to a child. It shows that a field
+	// has left the render, which comparing the fields that remain would not.
+	AnnotationRendered = StatePrefix + "rendered"
+	// AnnotationApplied is the same for what a Source last applied.
+	AnnotationApplied = StatePrefix + "applied"
+	// AnnotationReclaimUntil, on a ProviderConfig, is the time (RFC 3339) until which its Objects take
+	// their resources from another hub.
+	AnnotationReclaimUntil = StatePrefix + "reclaim-until"
 )
 
 // IsState reports whether only Axle may set the label or annotation.
@@ -59,4 +77,12 @@ const (
 	ReasonReconcileSuccess = "ReconcileSuccess"
 	ReasonReconcileError   = "ReconcileError"
 	ReasonReconcilePaused  = "ReconcilePaused"
+)
+
+// Condition reasons that the commands read.
+const (
+	// ReasonEmptyRender is that of a composite whose render has turned empty, and is held.
+	ReasonEmptyRender = "EmptyRender"
+	// ReasonHeldByAnotherHub is that of an Object whose resource another hub delivers.
+	ReasonHeldByAnotherHub = "HeldByAnotherHub"
 )

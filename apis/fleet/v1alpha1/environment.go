@@ -72,7 +72,26 @@ type EnvironmentSpec struct {
 	// Omitted, every change reaches every spoke at once.
 	// +optional
 	Rollout *RolloutPolicy `json:"rollout,omitempty"`
+
+	// DataPolicy says what becomes of a resource that holds data, and that nobody deleted by name.
+	// Omitted, it is retained until a person confirms.
+	// +optional
+	DataPolicy DataPolicy `json:"dataPolicy,omitempty"`
 }
+
+// DataPolicy is Retain, which keeps data that nothing wants any more, or Delete, which deletes it.
+//
+// +kubebuilder:validation:Enum=Retain;Delete
+type DataPolicy string
+
+// Data policies.
+const (
+	DataRetain DataPolicy = "Retain"
+	DataDelete DataPolicy = "Delete"
+)
+
+// DeletesData reports whether the Environment, which may be nil, retains nothing.
+func (e *Environment) DeletesData() bool { return e != nil && e.Spec.DataPolicy == DataDelete }
 
 // EnvironmentDrift says what becomes of changes made on a spoke.
 type EnvironmentDrift struct {
