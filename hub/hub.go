@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -34,8 +35,11 @@ import (
 	"github.com/axle-hub/axle/hub/gateway"
 	"github.com/axle-hub/axle/hub/internal/delivery"
 	"github.com/axle-hub/axle/hub/internal/host"
+	"github.com/axle-hub/axle/hub/internal/identity"
 	"github.com/axle-hub/axle/hub/internal/install"
+	"github.com/axle-hub/axle/hub/internal/removal"
 	"github.com/axle-hub/axle/hub/internal/store"
+	"github.com/axle-hub/axle/hub/internal/target"
 	"github.com/axle-hub/axle/hub/object"
 	"github.com/axle-hub/axle/hub/packages"
 	"github.com/axle-hub/axle/hub/revision"
@@ -44,7 +48,11 @@ import (
 	"github.com/axle-hub/axle/hub/source"
 	"github.com/axle-hub/axle/hub/spoke"
 	"github.com/axle-hub/axle/hub/usage"
+	"github.com/axle-hub/axle/internal/converge/cluster"
 )
+
+// requestTimeout bounds each request that looks into a namespace or a CRD of the hub.
+const requestTimeout = 30 * time.Second
 
 // Run runs the hub on a cluster until ctx ends or the hub loses the lead.
 func Run(ctx context.Context, cfg *rest.Config, o *Options) error {
@@ -66,6 +74,8 @@ func Run(ctx context.Context, cfg *rest.Config, o *Options) error {
 	}
 	err = errors.Join(
 		h.Manager.Add(h.Fleet),
+		h.Manager.Add(h.Targets),
+		h.Manager.Add(h.IDs),
 		addProbes(h.Manager),
 		announceKinds(ctx, h),
 		sealed.Setup(ctx, h, o.sealed),
@@ -114,7 +124,14 @@ func newHost(cfg *rest.Config, o *Options) (*host.Host, error) {
 	if err != nil {
 		return nil, err
 	}
+	own, err := cluster.Connect(cfg, requestTimeout)
+	if err != nil {
+		return nil, err
+	}
 	return &host.Host{
+		Causes: removal.NewCauses(resources, mgr.GetClient(), mgr.GetAPIReader()), Gates: &removal.Gates{},
+		Retained: removal.Records{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
+		Targets:  target.NewIndex(resources), Cluster: own, IDs: identity.New(mgr.GetCache(), o.namespace),
 		Manager: mgr, Client: mgr.GetClient(), Reader: mgr.GetAPIReader(), Store: resources,
 		Fleet: delivery.New(o.spokeGrace), Events: mgr.GetEventRecorder("axle"), Namespace: o.namespace,
 	}, nil

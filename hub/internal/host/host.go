@@ -7,7 +7,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/axle-hub/axle/hub/internal/delivery"
+	"github.com/axle-hub/axle/hub/internal/identity"
+	"github.com/axle-hub/axle/hub/internal/removal"
 	"github.com/axle-hub/axle/hub/internal/store"
+	"github.com/axle-hub/axle/hub/internal/target"
+	"github.com/axle-hub/axle/internal/converge/cluster"
 )
 
 // Host is handed to each controller's Setup.
@@ -22,6 +26,16 @@ type Host struct {
 	Store *store.Store
 	// Fleet links the hub to its spokes.
 	Fleet *delivery.Fleet
+	// Causes says why a holder is being deleted, Gates when it may prune, and Retained records what it keeps.
+	Causes   *removal.Causes
+	Gates    *removal.Gates
+	Retained removal.Records
+	// Targets knows which Objects want each resource on a spoke.
+	Targets *target.Index
+	// Cluster is the hub's own, for package contents to look into.
+	Cluster *cluster.Client
+	// IDs are those by which the hub knows what it delivered.
+	IDs *identity.IDs
 	// Events records what is out of the ordinary.
 	Events events.EventRecorder
 	// Namespace holds the hub's keys.

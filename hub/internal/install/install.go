@@ -45,6 +45,9 @@ func Prepare(ctx context.Context, cfg *rest.Config, o Options) error {
 	if err != nil {
 		return fmt.Errorf("make namespace %s: %w", o.Namespace, err)
 	}
+	if err := ensureID(ctx, c, o.Namespace); err != nil {
+		return err
+	}
 	return installCRDs(ctx, c, o)
 }
 

@@ -3,6 +3,7 @@
 package lineage
 
 import (
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -77,6 +78,11 @@ func Controller(o metav1.Object) (Ref, bool) {
 		return Ref{}, false
 	}
 	return Ref{GroupVersionKind: schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind), Name: owner.Name}, true
+}
+
+// WithoutController returns the owner references of o, less its controller.
+func WithoutController(o metav1.Object) []metav1.OwnerReference {
+	return slices.DeleteFunc(slices.Clone(o.GetOwnerReferences()), func(r metav1.OwnerReference) bool { return r.Controller != nil && *r.Controller })
 }
 
 // Composed reports whether o bears the marks that Axle and Crossplane give a composed resource.

@@ -1,0 +1,113 @@
+package removal
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	fleetv1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/hub/internal/lineage"
+	"github.com/axle-hub/axle/internal/deletion"
+	"github.com/axle-hub/axle/internal/names"
+)
+
+// Annotations on resources of the hub. A spoke's resources have the same in the engine's mark.
+const (
+	// AnnotationAdopted is "true" on a resource that was there before its holder first wrote it.
+	AnnotationAdopted = keys.StatePrefix + "adopted"
+	// AnnotationRetained names the RetainedResource of a resource, for as long as it is retained.
+	AnnotationRetained = keys.StatePrefix + "retained"
+)
+
+// OriginOf returns who created a resource that a composite or a Source holds.
+func OriginOf(resource metav1.Object) deletion.Origin {
+	if resource.GetAnnotations()[AnnotationAdopted] != "" {
+		return deletion.Adopted
+	}
+	return deletion.Made
+}
+
+// Owns reports whether any of these says that adopted resources count as made.
+func Owns(holders ...metav1.Object) bool {
+	return slices.ContainsFunc(holders, func(o metav1.Object) bool { return o.GetAnnotations()[keys.AnnotationOwn] == "true" })
+}
+
+// NameOf spells a reference as the API does.
+func NameOf(ref lineage.Ref) fleetv1.ResourceName {
+	return fleetv1.ResourceName{APIVersion: ref.GroupVersion().String(), Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}
+}
+
+var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+
+// RecordName returns the name of a resource's RetainedResource. The spoke is empty for the hub.
+func RecordName(spoke string, r fleetv1.ResourceName) string {
+	group := schema.FromAPIVersionAndKind(r.APIVersion, r.Kind).Group
+	prefix := strings.Trim(notInName.ReplaceAllString(strings.ToLower(r.Name+"-"+cmp.Or(spoke, "hub")), "-"), "-")
+	return names.Hashed(prefix, spoke, group, r.Kind, r.Namespace, r.Name)
+}
+
+// Records writes RetainedResources.
+type Records struct {
+	Client client.Client
+	// Live reads from the API server.
+	Live client.Reader
+}
+
+// Retain records a resource, and returns the record's name. It replaces an earlier record, so that
+// a decision about that one does not reach today's data. A resource on the hub must then be given
+// AnnotationRetained.
+func (r Records) Retain(ctx context.Context, spec fleetv1.RetainedResourceSpec) (string, error) {
+	spec.Since = metav1.NowMicro()
+	record := &fleetv1.RetainedResource{ObjectMeta: metav1.ObjectMeta{Name: RecordName(spec.Spoke, spec.Resource)}, Spec: spec}
+	err := r.Client.Create(ctx, record)
+	if apierrors.IsAlreadyExists(err) {
+		if err = r.Live.Get(ctx, client.ObjectKeyFromObject(record), record); err == nil {
+			record.Spec = spec
+			err = r.Client.Update(ctx, record)
+		}
+	}
+	if err != nil {
+		return "", fmt.Errorf("record that %s is retained: %w", spec.Describe(), err)
+	}
+	return record.Name, nil
+}
+
+// TakeBack deletes the record of a resource on the hub that is wanted again. The caller then removes
+// AnnotationRetained.
+func (r Records) TakeBack(ctx context.Context, resource metav1.Object) error {
+	name := resource.GetAnnotations()[AnnotationRetained]
+	if err := r.Client.Delete(ctx, &fleetv1.RetainedResource{ObjectMeta: metav1.ObjectMeta{Name: name}}); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("delete RetainedResource %s: %w", name, err)
+	}
+	return nil
+}
+
+// Unmarked returns the fields of a merge patch to metadata that leave a resource on the hub as if no
+// composite or Source had held it.
+func Unmarked(resource metav1.Object) map[string]any {
+	annotations, labels := map[string]any{}, map[string]any{}
+	for _, key := range []string{
+		AnnotationAdopted, AnnotationRetained, lineage.AnnotationParent, lineage.AnnotationParentUID,
+		keys.AnnotationRendered, keys.AnnotationApplied, fleetv1.AnnotationSource,
+	} {
+		annotations[key] = nil
+	}
+	fields := map[string]any{"annotations": annotations}
+	if resource.GetAnnotations()[lineage.AnnotationParent] != "" {
+		annotations[keys.AnnotationResourceName] = nil
+		for _, key := range []string{keys.LabelComposite, keys.LabelClaimName, keys.LabelClaimNamespace} {
+			labels[key] = nil
+		}
+		fields["labels"], fields["ownerReferences"] = labels, lineage.WithoutController(resource)
+	}
+	return fields
+}
