@@ -48,6 +48,10 @@ const (
 	AnnotationRendered = StatePrefix + "rendered"
 	// AnnotationApplied is the same for what a Source last applied.
 	AnnotationApplied = StatePrefix + "applied"
+	// AnnotationFinished, on an Object, identifies the manifest of its Job that has run, and how that ended.
+	AnnotationFinished = StatePrefix + "finished"
+	// AnnotationRanBefore is the same, from the composite of an Object that an undo takes back to such a Job.
+	AnnotationRanBefore = StatePrefix + "ran-before"
 	// AnnotationReclaimUntil, on a ProviderConfig, is the time (RFC 3339) until which its Objects take
 	// their resources from another hub.
 	AnnotationReclaimUntil = StatePrefix + "reclaim-until"
@@ -65,6 +69,8 @@ const (
 	Stalled        = "Stalled"
 	Reachable      = "Reachable"
 	AgentConnected = "AgentConnected"
+	// UnsupportedFields is present only while fields are set that have no effect.
+	UnsupportedFields = "UnsupportedFields"
 )
 
 // Condition reasons that Axle shares with Crossplane.

@@ -52,12 +52,12 @@ func assess(pl *plan, live *unstructured.Unstructured, ev evidence) verdict {
 	}
 	manager, mark := managerOf(pl.Name), markOn(live, pl.Name)
 	v := verdict{current: mark.digest == pl.digest, autoscaled: ev.autoscaled}
-	v.unmarked = !v.current || !labelled(live) || mark.guest == pl.Create
+	v.unmarked = !v.current || !labelled(live) || mark.guest == pl.Create || mark.hub == "" && len(pl.Hubs) > 0
 	// A mark that is no longer ours was dropped by a replace, or brought back by a rollback.
 	if !holds(live, manager, "metadata", "annotations", markKey(pl.Name)) {
 		v.current = v.current || ev.delivered
 	}
-	v.current = v.current && !ev.rotated
+	v.current = v.current && !ev.rotated && mark.vacancy == "" && (!pl.Reclaim || pl.otherHub(live) == "")
 
 	comparison := field.Comparison{Manager: manager, Exact: pl.secret, Lost: func(by *field.Manager) {
 		// Another Object has repaired a field that we share, and would take it along when it goes.
@@ -120,6 +120,9 @@ func holds(live *unstructured.Unstructured, manager string, path ...string) bool
 // assess judges p.live, which may be nil.
 func (p *pass) assess() error {
 	m := p.memory
+	if p.ranBefore() {
+		p.live = nil
+	}
 	if p.live == nil {
 		spent := p.spent()
 		p.verdict = verdict{current: spent, deleted: !spent && p.plan.writes() && p.wasDelivered()}

@@ -2,6 +2,7 @@ package converge
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/axle-hub/axle/internal/converge/cluster"
+	"github.com/axle-hub/axle/internal/deletion"
 )
 
 // agentLag is how long an agent may report an older state than this engine has seen before the
@@ -60,7 +62,7 @@ func (p *pass) order(seen *Report) (order int, ordered bool) {
 // withObservation returns r with what the agent has seen. The agent was sent no secret value, and
 // so cannot have found one that the resource repeats in another place.
 func (p *pass) withObservation(r Report, seen *Report) Report {
-	r.Live, r.Unredacted, r.Details = seen.Live, nil, seen.Details
+	r.Live, r.Unredacted, r.Details, r.Holders = seen.Live, nil, seen.Details, seen.Holders
 	r.Current, r.Drifted, r.RuleReady, r.Health = seen.Current, seen.Drifted, seen.RuleReady, seen.Health
 	if p.plan.Reveal {
 		r.Unredacted = seen.Unredacted
@@ -81,21 +83,23 @@ func liveIn(r *Report) *unstructured.Unstructured {
 	return live
 }
 
-// deletableUnread reports whether an Object needs no more of a resource than its UID and version to
-// delete it. A CRD's spec says where to look for its occupants.
-func deletableUnread(live *unstructured.Unstructured, object string) bool {
-	return live.GetDeletionTimestamp() == nil && !othersOwn(live, object) && live.GroupVersionKind().GroupKind() != crdKind
+// deletableUnread reports whether a deletion by name needs no more of a resource than its UID and
+// version. A CRD's spec says where to look for its occupants.
+func (p *pass) deletableUnread(live *unstructured.Unstructured) bool {
+	return live.GetDeletionTimestamp() == nil && slices.Equal(holders(live), []string{p.plan.Name}) &&
+		p.origin(live) == deletion.Made && live.GroupVersionKind().GroupKind() != crdKind
 }
 
 // recall returns, once, a stand-in for the retired resource, which spares an engine without watches
 // the read before a deletion. The server refuses that deletion if the resource has changed since.
 func (r *remover) recall() *unstructured.Unstructured {
 	seen := r.memory.sole
-	if seen == nil || !r.delegated() || r.retired.Removal != Delete || !seen.ref.Same(r.old) {
+	if seen == nil || !r.delegated() || r.retired.Removal != Delete || r.retired.Wanted || !seen.ref.Same(r.old) {
 		return nil
 	}
 	r.memory.sole = nil
 	old := &unstructured.Unstructured{}
+	old.SetAnnotations(map[string]string{markKey(r.holder): mark{object: r.holder, digest: noDelivery}.String()})
 	old.SetGroupVersionKind(r.retired.gvk())
 	old.SetName(r.old.Name)
 	old.SetUID(seen.uid)

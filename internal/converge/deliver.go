@@ -51,6 +51,10 @@ func (p *pass) deliverKnownKind() (*Problem, error) {
 
 	w := writer{pass: p}
 	for attempt := 1; ; attempt++ {
+		if problem := p.heldByAnotherHub(); problem != nil {
+			p.verdict = verdict{}
+			return problem, nil
+		}
 		if err := p.assess(); err != nil {
 			return nil, err
 		}

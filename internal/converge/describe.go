@@ -48,6 +48,9 @@ func (p *pass) describe(problem *Problem) (Report, error) {
 			return Report{}, err
 		}
 		r.Live, r.Unredacted = p.mirror()
+		if others := otherHolders(p.live, p.plan.Name); len(others) > 0 {
+			r.Holders = others
+		}
 	}
 	if p.unwatched != nil {
 		r.Problem = cmp.Or(r.Problem, &Problem{CannotObserve, p.unwatched.Error()})

@@ -15,13 +15,16 @@ type Target struct {
 	Name       string `json:"name"`
 }
 
-// Removal says what becomes of a resource that its Object no longer asks for.
+// Removal is the most that may be done to a resource that its Object no longer asks for. The engine adds
+// what only the cluster knows, and package deletion decides. It takes any other value for Release.
 type Removal string
 
 // Removals.
 const (
-	// Delete deletes the resource, or only gives up its fields if another Object also holds it.
+	// Delete is for a resource that a person deleted by name: its data goes too.
 	Delete Removal = "Delete"
+	// Prune is for one that nobody did, and retains it if it holds data.
+	Prune Removal = "Prune"
 	// Release leaves the resource and its content, and makes it free for another Object to adopt.
 	Release Removal = "Release"
 )
@@ -33,6 +36,12 @@ type Retired struct {
 	// Successor is the resource that has taken its place on another spoke. Two spokes may be one
 	// cluster, and the Retired is then that very resource, which stays.
 	Successor types.UID `json:"successor,omitempty"`
+	// Wanted is true if another Object wants the resource, which it may not have written yet.
+	Wanted bool `json:"wanted,omitempty"`
+	// Owned makes the resource count as made by the Object, even if that never wrote to it.
+	Owned bool `json:"owned,omitempty"`
+	// Retained asks for a resource that some Object has retained. One that is no longer so is not touched.
+	Retained bool `json:"retained,omitempty"`
 }
 
 // Detail asks for one field of a resource on the cluster, for a connection secret.
@@ -60,6 +69,17 @@ type Desired struct {
 	// Retired resources are removed once the manifest, if there is one, has been applied. One that
 	// turns out to be the manifest's own resource counts as removed and is not touched.
 	Retired []Retired `json:"retired,omitempty"`
+
+	// Hubs are the IDs of the hub that asks. The first marks the resource.
+	Hubs []string `json:"hubs,omitempty"`
+	// Reclaim takes the resource from another hub.
+	Reclaim bool `json:"reclaim,omitempty"`
+	// Replaces names Objects that hold fields of the resource, and are gone or no longer want it.
+	Replaces []string `json:"replaces,omitempty"`
+	// Own makes a resource that the Object adopted count as one that it made.
+	Own bool `json:"own,omitempty"`
+	// HoldsData overrides the judgement of a resource's kind, as in deletion.DataIn.
+	HoldsData string `json:"holdsData,omitempty"`
 
 	// ReportOnly leaves drift in place.
 	ReportOnly bool `json:"reportOnly,omitempty"`

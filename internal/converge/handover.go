@@ -2,6 +2,8 @@ package converge
 
 import (
 	"bytes"
+	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
@@ -19,8 +21,11 @@ const (
 	providerClientSide  = "crossplane-kubernetes-provider"
 )
 
-// precedes reports whether a manager's fields came from this Object's manifest, though not by our apply.
-func precedes(m field.Manager, pl *plan) bool {
+// precedes reports whether a manager's fields are this Object's to keep or drop, though our apply did not set them.
+func precedes(m field.Manager, pl *plan, live *unstructured.Unstructured) bool {
+	if object, ok := objectBehind(m.Name, live); ok && m.Name != managerOf(pl.Name) {
+		return m.Subresource == "" && pl.succeeds(object, live)
+	}
 	switch {
 	case m.Subresource != "":
 		return false
@@ -33,6 +38,19 @@ func precedes(m field.Manager, pl *plan) bool {
 	return m.Name == providerApplyPrefix+pl.Name
 }
 
+// succeeds reports whether the plan's Object takes another's place on a resource.
+func (pl *plan) succeeds(object string, live *unstructured.Unstructured) bool {
+	m := markOn(live, object)
+	return m.vacancy != "" || slices.Contains(pl.Replaces, object) || pl.Reclaim && pl.foreign(m)
+}
+
+// fromProvider reports whether provider-kubernetes wrote the whole resource.
+func fromProvider(live *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(field.Managers(live.Object), func(m field.Manager) bool {
+		return strings.HasPrefix(m.Name, providerApplyPrefix) || m.Name == providerClientSide && m.Holds("metadata", "annotations", lastApplied)
+	})
+}
+
 // handover returns the patch that gives our predecessors' fields to our manager, so that the next
 // apply removes those that the manifest no longer has.
 func handover(pl *plan, live *unstructured.Unstructured) (patch map[string]any, due bool) {
@@ -41,11 +59,11 @@ func handover(pl *plan, live *unstructured.Unstructured) (patch map[string]any, 
 	var taken []map[string]any
 	var version string
 	for i, m := range field.Managers(live.Object) {
-		if !precedes(m, pl) && m.Name != manager {
+		if !precedes(m, pl, live) && m.Name != manager {
 			kept = append(kept, entries[i])
 			continue
 		}
-		due, taken, version = due || precedes(m, pl), append(taken, m.Fields), field.Text(entries[i], "apiVersion")
+		due, taken, version = due || precedes(m, pl, live), append(taken, m.Fields), field.Text(entries[i], "apiVersion")
 	}
 	if !due || !pl.Update {
 		return nil, false

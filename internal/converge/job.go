@@ -10,7 +10,22 @@ import (
 )
 
 // finished is the manifest's digest and the outcome of its Job, or a record about another manifest.
-func (p *pass) finished() string { return cmp.Or(p.memory.finished, p.plan.Finished) }
+func (p *pass) finished() string {
+	if strings.HasPrefix(p.memory.finished, p.plan.digest+"/") {
+		return p.memory.finished
+	}
+	return p.plan.Finished
+}
+
+// ranBefore reports whether the manifest's Job has run, and the live one is a later Job of the same name.
+// An undo leaves that one in place, since putting the earlier one back would run it again.
+func (p *pass) ranBefore() bool {
+	if p.live == nil || !p.plan.target.is(jobKind) || !strings.HasPrefix(p.plan.Finished, p.plan.digest+"/") {
+		return false
+	}
+	applied := markOn(p.live, p.plan.Name).digest
+	return applied != "" && applied != p.plan.digest
+}
 
 // outcome is how the Job of this manifest ended, if it has.
 func (p *pass) outcome() health.Outcome {

@@ -84,14 +84,14 @@ func (p *pass) lookUnwatched(cause error) error {
 	}
 	err := p.fetch()
 	if apierrors.IsForbidden(err) && p.plan.Create && p.plan.Update && p.outcome() == "" && (!p.wasDelivered() || p.memory.rotated) {
-		p.presumed = true
+		p.presumed, p.unreadable = true, true
 		return nil
 	}
 	return err
 }
 
-// mayPresume reports whether to apply without asking if the resource exists. An apply that is not
-// forced takes nothing from anyone, so all that can be lost is a request.
+// mayPresume reports whether to create without asking if the resource exists. The server refuses if
+// it does, so all that can be lost is a request.
 func (p *pass) mayPresume() bool {
 	return !p.readOnly() && p.plan.Create && p.plan.Update && !p.memory.asked && !p.wasDelivered() && p.outcome() == ""
 }
@@ -134,7 +134,10 @@ func (p *pass) see(live *unstructured.Unstructured) {
 	p.live, p.presumed, m.uid, m.version, m.sole = live, false, "", "", nil
 	if live != nil {
 		m.asked, m.uid, m.version = true, live.GetUID(), live.GetResourceVersion()
-		if p.delegated() && deletableUnread(live, p.plan.Name) {
+		if m.madeUID != m.uid && (markOn(live, p.plan.Name).made() || fromProvider(live)) && p.made(live) {
+			m.madeUID = m.uid
+		}
+		if p.delegated() && p.deletableUnread(live) {
 			m.sole = &sighting{p.ref, m.uid, m.version}
 		}
 		p.secrets.Learn(live.Object)

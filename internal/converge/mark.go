@@ -46,7 +46,24 @@ type mark struct {
 	guest bool
 	// yielded is true if the apply repeated someone else's value in place of the manifest's.
 	yielded bool
+	// adopted is true if the resource was there before any Object held it.
+	adopted bool
+	// hub is the ID of the Object's hub. Format 1 has none.
+	hub string
+	// vacancy is set once the Object has let the resource go, and it waits for the next holder.
+	vacancy vacancy
 }
+
+// A vacancy is why a resource keeps the mark and the fields of an Object that has let it go. The next
+// Object to write it takes both over, and so learns who made it.
+type vacancy string
+
+const (
+	retained   vacancy = "retained"
+	handedOver vacancy = "handed-over"
+)
+
+const hubFlag = "hub="
 
 func (m mark) String() string {
 	text := m.object + " " + m.digest
@@ -56,6 +73,15 @@ func (m mark) String() string {
 	if m.yielded {
 		text += " yielded"
 	}
+	if m.adopted {
+		text += " adopted"
+	}
+	if m.hub != "" {
+		text += " " + hubFlag + m.hub
+	}
+	if m.vacancy != "" {
+		text += " " + string(m.vacancy)
+	}
 	return text
 }
 
@@ -64,8 +90,24 @@ func parseMark(text string) mark {
 	if len(words) < 2 {
 		return mark{}
 	}
-	flags := words[2:]
-	return mark{object: words[0], digest: words[1], guest: slices.Contains(flags, "guest"), yielded: slices.Contains(flags, "yielded")}
+	m := mark{object: words[0], digest: words[1]}
+	for _, flag := range words[2:] {
+		switch flag {
+		case "guest":
+			m.guest = true
+		case "yielded":
+			m.yielded = true
+		case "adopted":
+			m.adopted = true
+		case string(retained), string(handedOver):
+			m.vacancy = vacancy(flag)
+		default:
+			if id, ok := strings.CutPrefix(flag, hubFlag); ok {
+				m.hub = id
+			}
+		}
+	}
+	return m
 }
 
 func markOn(live *unstructured.Unstructured, object string) mark {
@@ -89,8 +131,21 @@ func holders(live *unstructured.Unstructured) []string {
 	return slices.Compact(objects)
 }
 
+// otherHolders leaves out the Object itself, and those that have let the resource go.
 func otherHolders(live *unstructured.Unstructured, object string) []string {
-	return slices.DeleteFunc(holders(live), func(h string) bool { return h == object || objectPrefix+h == managerOf(object) })
+	return slices.DeleteFunc(holders(live), func(h string) bool {
+		return h == object || objectPrefix+h == managerOf(object) || markOn(live, h).vacancy != ""
+	})
+}
+
+// vacatedBy returns the Object that has left the resource with this vacancy, or "".
+func vacatedBy(live *unstructured.Unstructured, v vacancy) string {
+	for _, h := range holders(live) {
+		if markOn(live, h).vacancy == v {
+			return h
+		}
+	}
+	return ""
 }
 
 // objectBehind names the Object whose field manager this is.

@@ -47,6 +47,8 @@ type ofResource struct {
 	// uid and version are those of the newest state seen, and empty if that was its absence.
 	uid     types.UID
 	version string
+	// madeUID is that of the resource, if it was seen to be made and this Object's.
+	madeUID types.UID
 	// delivered is the digest of the manifest that the resource was last seen to have been given.
 	delivered string
 	// rotated is true if only secret values have changed since, which the digest does not show.
@@ -131,6 +133,8 @@ type stall struct {
 // removal is the progress of one Retired.
 type removal struct {
 	done bool
+	// data is what a retained resource holds.
+	data string
 	// deleted is the UID of the resource that the server has agreed to delete.
 	deleted   types.UID
 	deletedAt time.Time

@@ -32,7 +32,9 @@ type pass struct {
 	// live is the resource, or nil. If presumed, nobody has asked whether it exists.
 	live     *unstructured.Unstructured
 	presumed bool
-	verdict  verdict
+	// unreadable is true if the credentials may write the resource, and not read it.
+	unreadable bool
+	verdict    verdict
 	// unwatched is why changes to the resource would go unseen.
 	unwatched error
 
@@ -83,7 +85,7 @@ func (p *pass) converge() (Report, error) {
 		if err != nil {
 			return Report{}, err
 		}
-		report.Removed, report.Problem = removed, cmp.Or(report.Problem, problem)
+		report.Removed, report.Retained, report.Problem = removed, p.retained(), cmp.Or(report.Problem, problem)
 	} else {
 		report.Removed = !p.readOnly() && len(p.plan.Retired) == 0
 	}

@@ -9,19 +9,40 @@ import (
 	"github.com/axle-hub/axle/internal/converge/field"
 )
 
-// othersOwn reports whether deleting a resource for one Object would take it from another. A guest
-// only adds to what is someone else's, and does not keep its owner from deleting it.
-func othersOwn(live *unstructured.Unstructured, object string) bool {
-	others := otherHolders(live, object)
-	if !holds(live, managerOf(object)) {
-		return len(others) > 0
+// othersOwn reports whether deleting a resource would take it from another Object. A guest only adds to
+// what is someone else's, and does not keep its owner from deleting it.
+func (r *remover) othersOwn(live *unstructured.Unstructured) bool {
+	owner := holds(live, managerOf(r.holder))
+	return slices.ContainsFunc(otherHolders(live, r.holder), func(other string) bool {
+		return !slices.Contains(r.plan.Replaces, other) && (!owner || !markOn(live, other).guest)
+	})
+}
+
+// vacate leaves a resource as it is, with a mark that lets the next Object take it over.
+func (r *remover) vacate(old *unstructured.Unstructured, v vacancy) error {
+	m := markOn(old, r.holder)
+	if m.vacancy == v {
+		return nil
 	}
-	return slices.ContainsFunc(others, func(other string) bool { return !markOn(live, other).guest })
+	if m.object == "" {
+		m = mark{object: r.holder, digest: noDelivery, adopted: !r.made(old) && !r.retired.Owned}
+	}
+	if m.vacancy = v; len(r.plan.Hubs) > 0 {
+		m.hub = r.plan.Hubs[0]
+	}
+	patch := map[string]any{"metadata": map[string]any{
+		"uid": old.GetUID(), "resourceVersion": old.GetResourceVersion(),
+		"labels": map[string]any{managedLabel: "true"}, "annotations": map[string]any{markKey(r.holder): m.String()},
+	}}
+	if _, err := r.engine.client.Merge(r.ctx, r.old, patch, managerOf(r.holder)); err != nil {
+		return r.refused("mark", err)
+	}
+	return nil
 }
 
 // withdraw takes off a shared resource the fields that only this Object holds.
 func (r *remover) withdraw(old *unstructured.Unstructured) error {
-	manager := managerOf(r.plan.Name)
+	manager := managerOf(r.holder)
 	if !holds(old, manager) {
 		return nil
 	}
@@ -44,8 +65,8 @@ func (r *remover) withdraw(old *unstructured.Unstructured) error {
 
 // release takes our manager, mark and label off a resource, and leaves its content.
 func (r *remover) release(old *unstructured.Unstructured) error {
-	manager := managerOf(r.plan.Name)
-	if !holds(old, manager) && markOn(old, r.plan.Name).object == "" {
+	manager := managerOf(r.holder)
+	if !holds(old, manager) && markOn(old, r.holder).object == "" {
 		return nil
 	}
 	entries := slices.DeleteFunc(slices.Clone(field.List(old.Object, "metadata", "managedFields")), func(entry any) bool {
@@ -56,9 +77,9 @@ func (r *remover) release(old *unstructured.Unstructured) error {
 	}
 	metadata := map[string]any{
 		"uid": old.GetUID(), "resourceVersion": old.GetResourceVersion(), "managedFields": entries,
-		"annotations": map[string]any{markKey(r.plan.Name): nil},
+		"annotations": map[string]any{markKey(r.holder): nil},
 	}
-	if len(otherHolders(old, r.plan.Name)) == 0 {
+	if len(otherHolders(old, r.holder)) == 0 {
 		metadata["labels"] = map[string]any{managedLabel: nil}
 	}
 	if _, err := r.engine.client.Merge(r.ctx, r.old, map[string]any{"metadata": metadata}, manager); err != nil {

@@ -3,6 +3,8 @@ package converge
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/axle-hub/axle/apis/keys"
 )
 
 // Report is what is known of one Desired. An unchanged cluster gives an equal report, also from
@@ -32,8 +34,12 @@ type Report struct {
 	// Delivered identifies the manifest last applied, where its resource may have to stay deleted:
 	// under Desired.ReportOnly, and for a Job with a time to live.
 	Delivered string `json:"delivered,omitempty"`
-	// Removed is true once every Desired.Retired is gone or released.
+	// Removed is true once every Desired.Retired has met its fate.
 	Removed bool `json:"removed,omitempty"`
+	// Retained lists those of them that stay because they hold data.
+	Retained []Retained `json:"retained,omitempty"`
+	// Holders names the other Objects that hold fields of the resource.
+	Holders []string `json:"holders,omitempty"`
 
 	Health Health `json:"health"`
 	// Drifted is true while the resource differs from its manifest.
@@ -42,6 +48,13 @@ type Report struct {
 	Drift []Drift `json:"drift,omitempty"`
 	// Problem is why the engine cannot do, or has put off, what was asked.
 	Problem *Problem `json:"problem,omitempty"`
+}
+
+// Retained is a resource that was not deleted because of its data.
+type Retained struct {
+	Target
+	// Data says what deleting it would lose.
+	Data string `json:"data"`
 }
 
 // HealthState is a verdict on a resource.
@@ -85,6 +98,7 @@ const (
 	WaitingForCRD       Reason = "WaitingForCRD"
 	WaitingForNamespace Reason = "WaitingForNamespace"
 	FieldHeld           Reason = "FieldHeld"
+	HeldByAnotherHub    Reason = keys.ReasonHeldByAnotherHub
 	FieldContested      Reason = "FieldContested"
 	ImmutableField      Reason = "ImmutableField"
 	InvalidDesired      Reason = "InvalidSpec"

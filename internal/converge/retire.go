@@ -28,12 +28,22 @@ func (p *pass) retire() (removed bool, problem *Problem, err error) {
 		}
 		progress := cmp.Or(m.removals[r], &removal{})
 		m.removals[r] = progress
-		rm := remover{pass: p, retired: r, removal: progress}
+		rm := remover{pass: p, retired: r, removal: progress, holder: p.plan.Name}
 		waiting, failure := rm.remove()
 		removed = removed && waiting == nil && failure == nil
 		problem, err = cmp.Or(problem, waiting), cmp.Or(err, failure)
 	}
 	return removed, problem, err
+}
+
+// retained lists the retired resources that stay because of their data.
+func (p *pass) retained() (kept []Retained) {
+	for _, r := range p.plan.Retired {
+		if progress := p.memory.removals[r]; progress.done && progress.data != "" {
+			kept = append(kept, Retained{r.Target, progress.data})
+		}
+	}
+	return kept
 }
 
 // remover removes one Retired. Its methods return nothing when that is done.
@@ -42,6 +52,8 @@ type remover struct {
 	*removal
 	retired Retired
 	old     cluster.Ref
+	// holder is the Object whose hold is given up: the plan's, or one that it acts for.
+	holder string
 }
 
 func (r *remover) remove() (*Problem, error) {
@@ -67,7 +79,7 @@ func (r *remover) remove() (*Problem, error) {
 		r.stallOn(&r.stall, "")
 		return r.stall.report()
 	}
-	if r.done = problem == nil && err == nil; r.done && r.delegated() {
+	if r.done = problem == nil && err == nil; r.done && r.data == "" && r.delegated() {
 		r.census.drop(r.old)
 	}
 	return problem, err
@@ -148,30 +160,8 @@ func (r *remover) confirmKind() error {
 	return failed("look up the kind of", r.retired.Target, err)
 }
 
-// step makes the one write that the resource's state calls for.
-func (r *remover) step(old *unstructured.Unstructured, attempt int) (*Problem, error) {
-	switch {
-	case r.retired.Removal != Delete:
-		return nil, r.release(old)
-	case r.deleted == "" && othersOwn(old, r.plan.Name):
-		return nil, r.withdraw(old)
-	case old.GetDeletionTimestamp() != nil:
-		r.deleted = old.GetUID()
-		return r.awaitDeletion(old)
-	case r.deleted != "":
-		r.deleted = "" // The cluster has been restored.
-		return nil, errMoved
-	}
-	occupant, err := r.occupant(r.old, old)
-	if err != nil {
-		return nil, err
-	}
-	if r.occupied = occupant; occupant != nil {
-		if problem, err := r.awaitOccupant(); problem != nil || err != nil {
-			return problem, err
-		}
-		return nil, errMoved
-	}
+// delete deletes a resource whose fate that is.
+func (r *remover) delete(old *unstructured.Unstructured, attempt int) (*Problem, error) {
 	// The version shows that no other Object has come to hold it. A status that churns could keep
 	// that from ever matching, so the last attempts trust a read made a moment ago.
 	version := old.GetResourceVersion()

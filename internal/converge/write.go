@@ -1,15 +1,18 @@
 package converge
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/internal/converge/contents"
 	"github.com/axle-hub/axle/internal/converge/field"
+	"github.com/axle-hub/axle/internal/deletion"
 )
 
 // writer makes the writes of one pass to the manifest's resource.
@@ -19,7 +22,13 @@ type writer struct {
 	force bool
 	// written is true after the manifest has been applied, and unfinished while it has to be again.
 	written, unfinished bool
+	// createRefused is true once the server has refused to create the resource, as it does if that exists.
+	createRefused bool
 }
+
+// OnlyCreate is a resource version that nothing has. An apply with it creates a resource that is absent,
+// and conflicts with one that exists. So a mark that says "made" is never put on what was there before.
+const OnlyCreate = "1"
 
 // due reports whether the resource is to be written now.
 func (w *writer) due() bool {
@@ -45,7 +54,7 @@ func (w *writer) due() bool {
 
 // write makes the next write, and leaves the response in w.live.
 func (w *writer) write() error {
-	if w.live != nil && (!w.verdict.current || w.unfinished) {
+	if w.live != nil && (!w.verdict.current || w.unfinished || len(w.plan.Replaces) > 0) {
 		if patch, due := handover(&w.plan, w.live); due {
 			return w.takeOver(patch)
 		}
@@ -58,7 +67,7 @@ func (w *writer) write() error {
 	}
 
 	m := w.memory
-	if before != nil && len(holders(before)) == 0 && !w.wasDelivered() || presumed && foundInPlace(after, w.plan.Name) {
+	if before != nil && len(holders(before)) == 0 && !w.wasDelivered() {
 		m.adopted = true
 	}
 	if w.verdict.current || w.verdict.deleted {
@@ -79,6 +88,9 @@ func (w *writer) send() (*unstructured.Unstructured, error) {
 		return w.engine.client.Create(w.ctx, w.ref, body, manager)
 	}
 	if w.live == nil {
+		if !w.createRefused {
+			field.Put(body, OnlyCreate, "metadata", "resourceVersion")
+		}
 		return w.engine.client.Apply(w.ctx, w.ref, body, manager, false)
 	}
 	// A repair is sure to conflict, and needs no first try to learn with whom.
@@ -116,10 +128,21 @@ func (w *writer) body() (body map[string]any, yielded bool) {
 	if w.ref.Namespace != "" {
 		field.Put(body, w.ref.Namespace, "metadata", "namespace")
 	}
-	mark := mark{object: w.plan.Name, digest: w.plan.digest, guest: !w.plan.Create, yielded: yielded}
+	mark := mark{object: w.plan.Name, digest: w.plan.digest, guest: !w.plan.Create, yielded: yielded, adopted: w.adopts()}
+	if len(w.plan.Hubs) > 0 {
+		mark.hub = w.plan.Hubs[0]
+	}
 	field.Put(body, "true", "metadata", "labels", managedLabel)
 	field.Put(body, mark.String(), "metadata", "annotations", markKey(w.plan.Name))
 	return body, yielded
+}
+
+// adopts reports whether the resource about to be written was there before any Object.
+func (w *writer) adopts() bool {
+	if w.live != nil {
+		return !w.made(w.live)
+	}
+	return w.unreadable && w.createRefused && w.memory.madeUID == ""
 }
 
 // noteAltered remembers where the response to our own write differs from the manifest. Writing
@@ -143,11 +166,18 @@ func (w *writer) noteAltered() {
 
 // refused decides what follows a failed write.
 func (w *writer) refused(err error) error {
+	if w.live == nil && !w.createRefused && w.unreadable && outdated(err) {
+		w.createRefused = true
+		return errMoved
+	}
 	conflicts := conflictsIn(err)
 	if len(conflicts) > 0 || outdated(err) || w.presumed && len(immutableIn(err)) > 0 {
+		creating := w.live == nil
 		if err := w.fetch(); err != nil {
 			return &readError{err}
 		}
+		// An aggregated API may refuse the version although the resource is absent.
+		w.createRefused = creating && w.live == nil
 		if held := w.held(conflicts); held != nil {
 			return held
 		}
@@ -167,7 +197,7 @@ func (w *writer) held(conflicts []conflict) error {
 	}
 	var objects, fields []string
 	for _, c := range conflicts {
-		if object, ok := objectBehind(c.manager, w.live); ok && c.manager != managerOf(w.plan.Name) && !w.agreesWith(object) {
+		if object, ok := objectBehind(c.manager, w.live); ok && c.manager != managerOf(w.plan.Name) && !w.plan.succeeds(object, w.live) && !w.agreesWith(object) {
 			objects, fields = append(objects, object), append(fields, c.field)
 		}
 	}
@@ -197,12 +227,23 @@ func (w *writer) recreate(fields []string) error {
 	if others := otherHolders(w.live, w.plan.Name); len(others) > 0 {
 		return stalled("it is not recreated while Object " + some(others) + " also holds it")
 	}
-	if occupant, err := w.occupant(w.ref, w.live); err != nil {
+	data, err := contents.Data(w.ctx, w.engine.client, w.live, w.plan.HoldsData, func(*unstructured.Unstructured) bool { return false })
+	if err != nil {
+		return &readError{failed("look into", w.ref, err)}
+	}
+	switch deletion.Decide(deletion.Facts{Cause: deletion.Recreated, Origin: w.origin(w.live), Owned: w.plan.Own, HoldsData: data != ""}) {
+	case deletion.Deleted:
+	case deletion.Retained:
+		return stalled("it is not recreated, since " + data + "; the annotation " + keys.AnnotationHoldsData + `: "false" allows that`)
+	default:
+		return stalled("it is not recreated, since Axle did not make it; the annotation " + keys.AnnotationOwn + `: "true" on the Object allows that`)
+	}
+	if occupant, kept, err := w.occupants(w.ref, w.live); err != nil {
 		return &readError{err}
-	} else if occupant != nil {
+	} else if occupant = cmp.Or(occupant, kept); occupant != nil {
 		return stalled("it is not recreated while " + occupant.String() + " lives in it")
 	}
-	_, err := w.engine.client.Delete(w.ctx, w.ref, w.live.GetUID(), "")
+	_, err = w.engine.client.Delete(w.ctx, w.ref, w.live.GetUID(), "")
 	if err != nil && !outdated(err) {
 		return refuse(ApplyRefused, "recreate", w.ref, err)
 	}
@@ -231,15 +272,4 @@ func (w *writer) narrow(fields []string) []string {
 		return []string{"one of " + some(paths)}
 	}
 	return paths
-}
-
-// foundInPlace reports whether the response to a first apply shows a resource that was there
-// before, and that no Object held.
-func foundInPlace(live *unstructured.Unstructured, object string) bool {
-	if len(otherHolders(live, object)) > 0 {
-		return false
-	}
-	return slices.ContainsFunc(field.Managers(live.Object), func(m field.Manager) bool {
-		return m.Name != managerOf(object) || m.Time.Sub(live.GetCreationTimestamp().Time) > time.Second
-	})
 }

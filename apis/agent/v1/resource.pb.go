@@ -44,6 +44,11 @@ type Desired struct {
 	Reveal        bool       `protobuf:"varint,14,opt,name=reveal,proto3" json:"reveal,omitempty"`
 	Details       []*Detail  `protobuf:"bytes,15,rep,name=details,proto3" json:"details,omitempty"`
 	Delivered     string     `protobuf:"bytes,16,opt,name=delivered,proto3" json:"delivered,omitempty"`
+	Hubs          []string   `protobuf:"bytes,17,rep,name=hubs,proto3" json:"hubs,omitempty"`
+	Reclaim       bool       `protobuf:"varint,18,opt,name=reclaim,proto3" json:"reclaim,omitempty"`
+	Replaces      []string   `protobuf:"bytes,19,rep,name=replaces,proto3" json:"replaces,omitempty"`
+	Own           bool       `protobuf:"varint,20,opt,name=own,proto3" json:"own,omitempty"`
+	HoldsData     string     `protobuf:"bytes,21,opt,name=holds_data,json=holdsData,proto3" json:"holds_data,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -190,6 +195,41 @@ func (x *Desired) GetDelivered() string {
 	return ""
 }
 
+func (x *Desired) GetHubs() []string {
+	if x != nil {
+		return x.Hubs
+	}
+	return nil
+}
+
+func (x *Desired) GetReclaim() bool {
+	if x != nil {
+		return x.Reclaim
+	}
+	return false
+}
+
+func (x *Desired) GetReplaces() []string {
+	if x != nil {
+		return x.Replaces
+	}
+	return nil
+}
+
+func (x *Desired) GetOwn() bool {
+	if x != nil {
+		return x.Own
+	}
+	return false
+}
+
+func (x *Desired) GetHoldsData() string {
+	if x != nil {
+		return x.HoldsData
+	}
+	return ""
+}
+
 type Target struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	ApiVersion    string                 `protobuf:"bytes,1,opt,name=api_version,json=apiVersion,proto3" json:"api_version,omitempty"`
@@ -264,6 +304,9 @@ type Retired struct {
 	Removal string                 `protobuf:"bytes,2,opt,name=removal,proto3" json:"removal,omitempty"`
 	// The UID of the resource that has taken its place, which is never removed.
 	Successor     string `protobuf:"bytes,3,opt,name=successor,proto3" json:"successor,omitempty"`
+	Wanted        bool   `protobuf:"varint,4,opt,name=wanted,proto3" json:"wanted,omitempty"`
+	Owned         bool   `protobuf:"varint,5,opt,name=owned,proto3" json:"owned,omitempty"`
+	Retained      bool   `protobuf:"varint,6,opt,name=retained,proto3" json:"retained,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -319,6 +362,79 @@ func (x *Retired) GetSuccessor() string {
 	return ""
 }
 
+func (x *Retired) GetWanted() bool {
+	if x != nil {
+		return x.Wanted
+	}
+	return false
+}
+
+func (x *Retired) GetOwned() bool {
+	if x != nil {
+		return x.Owned
+	}
+	return false
+}
+
+func (x *Retired) GetRetained() bool {
+	if x != nil {
+		return x.Retained
+	}
+	return false
+}
+
+type Retained struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Target        *Target                `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
+	Data          string                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Retained) Reset() {
+	*x = Retained{}
+	mi := &file_agent_v1_resource_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Retained) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Retained) ProtoMessage() {}
+
+func (x *Retained) ProtoReflect() protoreflect.Message {
+	mi := &file_agent_v1_resource_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Retained.ProtoReflect.Descriptor instead.
+func (*Retained) Descriptor() ([]byte, []int) {
+	return file_agent_v1_resource_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Retained) GetTarget() *Target {
+	if x != nil {
+		return x.Target
+	}
+	return nil
+}
+
+func (x *Retained) GetData() string {
+	if x != nil {
+		return x.Data
+	}
+	return ""
+}
+
 type Detail struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Target        *Target                `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
@@ -330,7 +446,7 @@ type Detail struct {
 
 func (x *Detail) Reset() {
 	*x = Detail{}
-	mi := &file_agent_v1_resource_proto_msgTypes[3]
+	mi := &file_agent_v1_resource_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -342,7 +458,7 @@ func (x *Detail) String() string {
 func (*Detail) ProtoMessage() {}
 
 func (x *Detail) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_v1_resource_proto_msgTypes[3]
+	mi := &file_agent_v1_resource_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -355,7 +471,7 @@ func (x *Detail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Detail.ProtoReflect.Descriptor instead.
 func (*Detail) Descriptor() ([]byte, []int) {
-	return file_agent_v1_resource_proto_rawDescGZIP(), []int{3}
+	return file_agent_v1_resource_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Detail) GetTarget() *Target {
@@ -399,13 +515,15 @@ type Report struct {
 	Drift         []*Drift          `protobuf:"bytes,14,rep,name=drift,proto3" json:"drift,omitempty"`
 	Problem       *Problem          `protobuf:"bytes,15,opt,name=problem,proto3" json:"problem,omitempty"`
 	Delivered     string            `protobuf:"bytes,16,opt,name=delivered,proto3" json:"delivered,omitempty"`
+	Retained      []*Retained       `protobuf:"bytes,17,rep,name=retained,proto3" json:"retained,omitempty"`
+	Holders       []string          `protobuf:"bytes,18,rep,name=holders,proto3" json:"holders,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_agent_v1_resource_proto_msgTypes[4]
+	mi := &file_agent_v1_resource_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -417,7 +535,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_v1_resource_proto_msgTypes[4]
+	mi := &file_agent_v1_resource_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -430,7 +548,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_agent_v1_resource_proto_rawDescGZIP(), []int{4}
+	return file_agent_v1_resource_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Report) GetName() string {
@@ -545,6 +663,20 @@ func (x *Report) GetDelivered() string {
 	return ""
 }
 
+func (x *Report) GetRetained() []*Retained {
+	if x != nil {
+		return x.Retained
+	}
+	return nil
+}
+
+func (x *Report) GetHolders() []string {
+	if x != nil {
+		return x.Holders
+	}
+	return nil
+}
+
 type Health struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	State         string                 `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
@@ -555,7 +687,7 @@ type Health struct {
 
 func (x *Health) Reset() {
 	*x = Health{}
-	mi := &file_agent_v1_resource_proto_msgTypes[5]
+	mi := &file_agent_v1_resource_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -567,7 +699,7 @@ func (x *Health) String() string {
 func (*Health) ProtoMessage() {}
 
 func (x *Health) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_v1_resource_proto_msgTypes[5]
+	mi := &file_agent_v1_resource_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -580,7 +712,7 @@ func (x *Health) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Health.ProtoReflect.Descriptor instead.
 func (*Health) Descriptor() ([]byte, []int) {
-	return file_agent_v1_resource_proto_rawDescGZIP(), []int{5}
+	return file_agent_v1_resource_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Health) GetState() string {
@@ -610,7 +742,7 @@ type Drift struct {
 
 func (x *Drift) Reset() {
 	*x = Drift{}
-	mi := &file_agent_v1_resource_proto_msgTypes[6]
+	mi := &file_agent_v1_resource_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -622,7 +754,7 @@ func (x *Drift) String() string {
 func (*Drift) ProtoMessage() {}
 
 func (x *Drift) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_v1_resource_proto_msgTypes[6]
+	mi := &file_agent_v1_resource_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -635,7 +767,7 @@ func (x *Drift) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drift.ProtoReflect.Descriptor instead.
 func (*Drift) Descriptor() ([]byte, []int) {
-	return file_agent_v1_resource_proto_rawDescGZIP(), []int{6}
+	return file_agent_v1_resource_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Drift) GetPath() string {
@@ -683,7 +815,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_agent_v1_resource_proto_msgTypes[7]
+	mi := &file_agent_v1_resource_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -695,7 +827,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_v1_resource_proto_msgTypes[7]
+	mi := &file_agent_v1_resource_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -708,7 +840,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_agent_v1_resource_proto_rawDescGZIP(), []int{7}
+	return file_agent_v1_resource_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Problem) GetReason() string {
@@ -729,7 +861,7 @@ var File_agent_v1_resource_proto protoreflect.FileDescriptor
 
 const file_agent_v1_resource_proto_rawDesc = "" +
 	"\n" +
-	"\x17agent/v1/resource.proto\x12\raxle.agent.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xed\x03\n" +
+	"\x17agent/v1/resource.proto\x12\raxle.agent.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe8\x04\n" +
 	"\aDesired\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\tR\brevision\x12\x1a\n" +
@@ -750,22 +882,34 @@ const file_agent_v1_resource_proto_rawDesc = "" +
 	"\tsensitive\x18\r \x03(\tR\tsensitive\x12\x16\n" +
 	"\x06reveal\x18\x0e \x01(\bR\x06reveal\x12/\n" +
 	"\adetails\x18\x0f \x03(\v2\x15.axle.agent.v1.DetailR\adetails\x12\x1c\n" +
-	"\tdelivered\x18\x10 \x01(\tR\tdelivered\"o\n" +
+	"\tdelivered\x18\x10 \x01(\tR\tdelivered\x12\x12\n" +
+	"\x04hubs\x18\x11 \x03(\tR\x04hubs\x12\x18\n" +
+	"\areclaim\x18\x12 \x01(\bR\areclaim\x12\x1a\n" +
+	"\breplaces\x18\x13 \x03(\tR\breplaces\x12\x10\n" +
+	"\x03own\x18\x14 \x01(\bR\x03own\x12\x1d\n" +
+	"\n" +
+	"holds_data\x18\x15 \x01(\tR\tholdsData\"o\n" +
 	"\x06Target\x12\x1f\n" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
 	"apiVersion\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1c\n" +
 	"\tnamespace\x18\x03 \x01(\tR\tnamespace\x12\x12\n" +
-	"\x04name\x18\x04 \x01(\tR\x04name\"p\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\"\xba\x01\n" +
 	"\aRetired\x12-\n" +
 	"\x06target\x18\x01 \x01(\v2\x15.axle.agent.v1.TargetR\x06target\x12\x18\n" +
 	"\aremoval\x18\x02 \x01(\tR\aremoval\x12\x1c\n" +
-	"\tsuccessor\x18\x03 \x01(\tR\tsuccessor\"h\n" +
+	"\tsuccessor\x18\x03 \x01(\tR\tsuccessor\x12\x16\n" +
+	"\x06wanted\x18\x04 \x01(\bR\x06wanted\x12\x14\n" +
+	"\x05owned\x18\x05 \x01(\bR\x05owned\x12\x1a\n" +
+	"\bretained\x18\x06 \x01(\bR\bretained\"M\n" +
+	"\bRetained\x12-\n" +
+	"\x06target\x18\x01 \x01(\v2\x15.axle.agent.v1.TargetR\x06target\x12\x12\n" +
+	"\x04data\x18\x02 \x01(\tR\x04data\"h\n" +
 	"\x06Detail\x12-\n" +
 	"\x06target\x18\x01 \x01(\v2\x15.axle.agent.v1.TargetR\x06target\x12\x1d\n" +
 	"\n" +
 	"field_path\x18\x02 \x01(\tR\tfieldPath\x12\x10\n" +
-	"\x03key\x18\x03 \x01(\tR\x03key\"\xce\x04\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\"\x9d\x05\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\tR\brevision\x12\x12\n" +
@@ -786,7 +930,9 @@ const file_agent_v1_resource_proto_rawDesc = "" +
 	"\adrifted\x18\r \x01(\bR\adrifted\x12*\n" +
 	"\x05drift\x18\x0e \x03(\v2\x14.axle.agent.v1.DriftR\x05drift\x120\n" +
 	"\aproblem\x18\x0f \x01(\v2\x16.axle.agent.v1.ProblemR\aproblem\x12\x1c\n" +
-	"\tdelivered\x18\x10 \x01(\tR\tdelivered\x1a:\n" +
+	"\tdelivered\x18\x10 \x01(\tR\tdelivered\x123\n" +
+	"\bretained\x18\x11 \x03(\v2\x17.axle.agent.v1.RetainedR\bretained\x12\x18\n" +
+	"\aholders\x18\x12 \x03(\tR\aholders\x1a:\n" +
 	"\fDetailsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"8\n" +
@@ -815,34 +961,37 @@ func file_agent_v1_resource_proto_rawDescGZIP() []byte {
 	return file_agent_v1_resource_proto_rawDescData
 }
 
-var file_agent_v1_resource_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_agent_v1_resource_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_agent_v1_resource_proto_goTypes = []any{
 	(*Desired)(nil),               // 0: axle.agent.v1.Desired
 	(*Target)(nil),                // 1: axle.agent.v1.Target
 	(*Retired)(nil),               // 2: axle.agent.v1.Retired
-	(*Detail)(nil),                // 3: axle.agent.v1.Detail
-	(*Report)(nil),                // 4: axle.agent.v1.Report
-	(*Health)(nil),                // 5: axle.agent.v1.Health
-	(*Drift)(nil),                 // 6: axle.agent.v1.Drift
-	(*Problem)(nil),               // 7: axle.agent.v1.Problem
-	nil,                           // 8: axle.agent.v1.Report.DetailsEntry
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(*Retained)(nil),              // 3: axle.agent.v1.Retained
+	(*Detail)(nil),                // 4: axle.agent.v1.Detail
+	(*Report)(nil),                // 5: axle.agent.v1.Report
+	(*Health)(nil),                // 6: axle.agent.v1.Health
+	(*Drift)(nil),                 // 7: axle.agent.v1.Drift
+	(*Problem)(nil),               // 8: axle.agent.v1.Problem
+	nil,                           // 9: axle.agent.v1.Report.DetailsEntry
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
 }
 var file_agent_v1_resource_proto_depIdxs = []int32{
-	2, // 0: axle.agent.v1.Desired.retired:type_name -> axle.agent.v1.Retired
-	3, // 1: axle.agent.v1.Desired.details:type_name -> axle.agent.v1.Detail
-	1, // 2: axle.agent.v1.Retired.target:type_name -> axle.agent.v1.Target
-	1, // 3: axle.agent.v1.Detail.target:type_name -> axle.agent.v1.Target
-	8, // 4: axle.agent.v1.Report.details:type_name -> axle.agent.v1.Report.DetailsEntry
-	5, // 5: axle.agent.v1.Report.health:type_name -> axle.agent.v1.Health
-	6, // 6: axle.agent.v1.Report.drift:type_name -> axle.agent.v1.Drift
-	7, // 7: axle.agent.v1.Report.problem:type_name -> axle.agent.v1.Problem
-	9, // 8: axle.agent.v1.Drift.time:type_name -> google.protobuf.Timestamp
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	2,  // 0: axle.agent.v1.Desired.retired:type_name -> axle.agent.v1.Retired
+	4,  // 1: axle.agent.v1.Desired.details:type_name -> axle.agent.v1.Detail
+	1,  // 2: axle.agent.v1.Retired.target:type_name -> axle.agent.v1.Target
+	1,  // 3: axle.agent.v1.Retained.target:type_name -> axle.agent.v1.Target
+	1,  // 4: axle.agent.v1.Detail.target:type_name -> axle.agent.v1.Target
+	9,  // 5: axle.agent.v1.Report.details:type_name -> axle.agent.v1.Report.DetailsEntry
+	6,  // 6: axle.agent.v1.Report.health:type_name -> axle.agent.v1.Health
+	7,  // 7: axle.agent.v1.Report.drift:type_name -> axle.agent.v1.Drift
+	8,  // 8: axle.agent.v1.Report.problem:type_name -> axle.agent.v1.Problem
+	3,  // 9: axle.agent.v1.Report.retained:type_name -> axle.agent.v1.Retained
+	10, // 10: axle.agent.v1.Drift.time:type_name -> google.protobuf.Timestamp
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_agent_v1_resource_proto_init() }
@@ -856,7 +1005,7 @@ func file_agent_v1_resource_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agent_v1_resource_proto_rawDesc), len(file_agent_v1_resource_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

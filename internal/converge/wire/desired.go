@@ -22,8 +22,16 @@ func FromDesired(d converge.Desired) *agentv1.Desired {
 		Update:   d.Update,
 		Recreate: d.Recreate,
 		Retired: each(d.Retired, func(r converge.Retired) *agentv1.Retired {
-			return &agentv1.Retired{Target: fromTarget(r.Target), Removal: string(r.Removal), Successor: string(r.Successor)}
+			return &agentv1.Retired{
+				Target: fromTarget(r.Target), Removal: string(r.Removal), Successor: string(r.Successor),
+				Wanted: r.Wanted, Owned: r.Owned, Retained: r.Retained,
+			}
 		}),
+		Hubs:       d.Hubs,
+		Reclaim:    d.Reclaim,
+		Replaces:   d.Replaces,
+		Own:        d.Own,
+		HoldsData:  d.HoldsData,
 		ReportOnly: d.ReportOnly,
 		Ignore:     d.Ignore,
 		HealthRule: d.HealthRule,
@@ -48,8 +56,16 @@ func ToDesired(m *agentv1.Desired) converge.Desired {
 		Update:   m.GetUpdate(),
 		Recreate: m.GetRecreate(),
 		Retired: each(m.GetRetired(), func(r *agentv1.Retired) converge.Retired {
-			return converge.Retired{Target: toTarget(r.GetTarget()), Removal: converge.Removal(r.GetRemoval()), Successor: types.UID(r.GetSuccessor())}
+			return converge.Retired{
+				Target: toTarget(r.GetTarget()), Removal: converge.Removal(r.GetRemoval()), Successor: types.UID(r.GetSuccessor()),
+				Wanted: r.GetWanted(), Owned: r.GetOwned(), Retained: r.GetRetained(),
+			}
 		}),
+		Hubs:       m.GetHubs(),
+		Reclaim:    m.GetReclaim(),
+		Replaces:   m.GetReplaces(),
+		Own:        m.GetOwn(),
+		HoldsData:  m.GetHoldsData(),
 		ReportOnly: m.GetReportOnly(),
 		Ignore:     m.GetIgnore(),
 		HealthRule: m.GetHealthRule(),

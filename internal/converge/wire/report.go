@@ -30,8 +30,12 @@ func FromReport(r converge.Report) *agentv1.Report {
 		Finished:   text(r.Finished),
 		Delivered:  r.Delivered,
 		Removed:    r.Removed,
-		Health:     &agentv1.Health{State: string(r.Health.State), Message: text(r.Health.Message)},
-		Drifted:    r.Drifted,
+		Retained: each(r.Retained, func(kept converge.Retained) *agentv1.Retained {
+			return &agentv1.Retained{Target: fromTarget(kept.Target), Data: text(kept.Data)}
+		}),
+		Holders: r.Holders,
+		Health:  &agentv1.Health{State: string(r.Health.State), Message: text(r.Health.Message)},
+		Drifted: r.Drifted,
 		Drift: each(r.Drift, func(d converge.Drift) *agentv1.Drift {
 			return &agentv1.Drift{
 				Path: text(d.Path), Wanted: text(d.Wanted), Found: text(d.Found), Manager: text(d.Manager),
@@ -65,8 +69,12 @@ func ToReport(m *agentv1.Report) (converge.Report, error) {
 		Finished:   m.GetFinished(),
 		Delivered:  m.GetDelivered(),
 		Removed:    m.GetRemoved(),
-		Health:     converge.Health{State: converge.HealthState(m.GetHealth().GetState()), Message: m.GetHealth().GetMessage()},
-		Drifted:    m.GetDrifted(),
+		Retained: each(m.GetRetained(), func(kept *agentv1.Retained) converge.Retained {
+			return converge.Retained{Target: toTarget(kept.GetTarget()), Data: fmt.Sprintf("%.1024s", kept.GetData())}
+		}),
+		Holders: m.GetHolders(),
+		Health:  converge.Health{State: converge.HealthState(m.GetHealth().GetState()), Message: m.GetHealth().GetMessage()},
+		Drifted: m.GetDrifted(),
 		Drift: each(m.GetDrift(), func(d *agentv1.Drift) converge.Drift {
 			return converge.Drift{
 				Path: d.GetPath(), Wanted: d.GetWanted(), Found: d.GetFound(), Manager: d.GetManager(),
