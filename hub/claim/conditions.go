@@ -19,7 +19,8 @@ const conditionReconciling = "Reconciling"
 
 const reasonProgressing = "Progressing"
 
-var ownConditions = []string{keys.Synced, keys.Ready, keys.Healthy, keys.Drifted, fleetv1alpha1.Placed, conditionReconciling, keys.Stalled}
+var ownConditions = []string{keys.Synced, keys.Ready, keys.Healthy, keys.Drifted, fleetv1alpha1.Placed, conditionReconciling, keys.Stalled,
+	fleetv1alpha1.Retained, keys.UnsupportedFields}
 
 // conditions sums up the pass and the copies.
 func (p *pass) conditions(failure error) []metav1.Condition {

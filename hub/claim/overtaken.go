@@ -2,19 +2,18 @@ package claim
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/hub/internal/removal"
 	"github.com/axle-hub/axle/hub/internal/store"
 )
 
-// noteDeletion catches a deletion that overtook the claim's finalizer. The API server looks for
-// finalizers before it deletes, and misses one that is added in between.
+// noteDeletion catches a deletion that overtook the claim's finalizer.
 func (c *controller) noteDeletion(last *store.Item) {
-	if last.DeletionTimestamp == nil && slices.Contains(last.Finalizers, keys.FinalizerClaim) {
+	if removal.Overtaken(last, keys.FinalizerClaim) {
 		c.index.with(last.Key(), func(e *entry) { e.overtaken = last })
 	}
 }

@@ -31,6 +31,8 @@ type replica struct {
 	record *xr.Record
 	// conditions are those of the composite's present generation.
 	conditions []metav1.Condition
+	// unsupported is its condition UnsupportedFields, or nil.
+	unsupported *metav1.Condition
 
 	// assigned is whether the spoke is one that this pass is about to give it.
 	assigned bool
@@ -43,14 +45,16 @@ func (c *controller) readReplica(item *store.Item, composite *unstructured.Unstr
 	if err != nil {
 		return nil, err
 	}
+	conditions := status.Conditions(composite)
 	r := &replica{
-		item: item, name: item.GetName(), record: record,
+		unsupported: meta.FindStatusCondition(conditions, keys.UnsupportedFields).DeepCopy(),
+		item:        item, name: item.GetName(), record: record,
 		environment: item.GetAnnotations()[xr.AnnotationEnvironment],
 		composition: text(composite, "spec", "compositionRef", "name"),
 		revision:    text(composite, "spec", "compositionRevisionRef", "name"),
 		deleting:    item.GetDeletionTimestamp() != nil,
 		paused:      item.GetAnnotations()[keys.AnnotationPaused] == "true",
-		conditions: slices.DeleteFunc(status.Conditions(composite), func(c metav1.Condition) bool {
+		conditions: slices.DeleteFunc(conditions, func(c metav1.Condition) bool {
 			return c.ObservedGeneration != item.GetGeneration()
 		}),
 	}

@@ -34,7 +34,11 @@ const (
 // report writes the claim's status, if it has changed and is worth a write.
 func (p *pass) report(ctx context.Context, failure error) error {
 	before, _ := p.claim.Object["status"].(map[string]any)
-	conditions := p.conditions(failure)
+	notices, err := p.notices(ctx)
+	if err != nil {
+		return err
+	}
+	conditions := append(p.conditions(failure), notices...)
 	next, err := p.status(before, conditions)
 	if err != nil {
 		return err
@@ -90,7 +94,7 @@ func (p *pass) status(before map[string]any, wanted []metav1.Condition) (map[str
 	}
 
 	conditions := slices.DeleteFunc(status.Conditions(p.claim), func(c metav1.Condition) bool {
-		passing := c.Type == conditionReconciling || c.Type == keys.Stalled || c.Type == fleetv1alpha1.Placed
+		passing := slices.Contains([]string{conditionReconciling, keys.Stalled, fleetv1alpha1.Placed, fleetv1alpha1.Retained, keys.UnsupportedFields}, c.Type)
 		return passing && meta.FindStatusCondition(wanted, c.Type) == nil
 	})
 	for _, c := range wanted {

@@ -96,7 +96,7 @@ func (p *pass) lastGood(members []*replica) *xr.Template {
 	var untouched *replica
 	for _, r := range members {
 		switch record := r.state(); {
-		case onTrial(record):
+		case record.OnTrial():
 			return record.Previous
 		case record.Change == p.target.change:
 			earlier = cmp.Or(earlier, record.Previous)
@@ -109,8 +109,6 @@ func (p *pass) lastGood(members []*replica) *xr.Template {
 	}
 	return p.snapshot(untouched, untouched.record.Fields)
 }
-
-func onTrial(record xr.Record) bool { return !record.Since.IsZero() && record.Undone == nil }
 
 // snapshot returns what the copy runs, on the revision that it runs.
 func (p *pass) snapshot(r *replica, fields xr.Fields) *xr.Template {
@@ -125,7 +123,7 @@ func (p *pass) snapshot(r *replica, fields xr.Fields) *xr.Template {
 func (p *pass) rolled(r *replica, record xr.Record, step move) (*xr.Template, xr.Record) {
 	switch step {
 	case advance:
-		if !onTrial(record) {
+		if !record.OnTrial() {
 			record.Previous = p.snapshot(r, record.Fields)
 		}
 		record.Change, record.Pinned, record.Since, record.Undone = p.target.change, p.target.pinned, p.now, nil

@@ -114,6 +114,7 @@ func (c *controller) watchFixedKinds(ctx context.Context) error {
 	spokeStatesChanged, capacityChanged := c.gathered(spokeStates), c.gathered(spokeCapacity)
 	return errors.Join(
 		changes.Follow(ctx, informers, &fleetv1alpha1.Environment{}, c.environmentChanged),
+		changes.Follow(ctx, informers, &fleetv1alpha1.RetainedResource{}, c.recordChanged),
 		changes.Follow(ctx, informers, &kubernetesv1alpha1.ProviderConfig{}, func(before, after *kubernetesv1alpha1.ProviderConfig) {
 			c.fleet.spokesChanged()
 			if before == nil || after == nil {

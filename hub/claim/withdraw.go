@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -15,6 +16,7 @@ import (
 	apiextensionsv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/internal/promotion"
+	"github.com/axle-hub/axle/internal/deletion"
 	"github.com/axle-hub/axle/internal/xr"
 )
 
@@ -27,7 +29,7 @@ func (p *pass) removeCopies(ctx context.Context) error {
 	for _, spoke := range p.decision.Remove {
 		leaving = append(leaving, p.on(spoke))
 	}
-	deleted, err := p.deleteCopies(ctx, leaving)
+	deleted, err := p.deleteCopies(ctx, leaving, deletion.Moved)
 	if err != nil {
 		return err
 	}
@@ -38,8 +40,9 @@ func (p *pass) removeCopies(ctx context.Context) error {
 }
 
 // deleteCopies deletes as many of the copies as one pass may. Each composite then deletes what it
-// composed, in order, so the garbage collector is given no part in it.
-func (p *pass) deleteCopies(ctx context.Context, copies []*replica) (int, error) {
+// composed, in order, so the garbage collector is given no part in it. The cause tells it what may
+// become of its data.
+func (p *pass) deleteCopies(ctx context.Context, copies []*replica, cause deletion.Cause) (int, error) {
 	if len(copies) > writesPerPass {
 		copies = copies[:writesPerPass]
 		p.recheckIn(time.Millisecond)
@@ -48,7 +51,7 @@ func (p *pass) deleteCopies(ctx context.Context, copies []*replica) (int, error)
 	group.SetLimit(writesAtOnce)
 	for _, r := range copies {
 		group.Go(func() error {
-			if err := p.h.Store.Delete(ctx, r.item); client.IgnoreNotFound(err) != nil {
+			if err := p.h.Causes.Delete(ctx, r.item, cause, xr.FieldManager); client.IgnoreNotFound(err) != nil {
 				return fmt.Errorf("delete %s %s: %w", p.kind.Composite.Kind, r.name, err)
 			}
 			r.deleting = true
@@ -67,7 +70,7 @@ func (p *pass) withdraw(ctx context.Context) (gone bool, err error) {
 	if done, err := p.deleteAll(ctx); !done {
 		return false, err
 	}
-	if len(p.copies)+len(p.strays) > 0 && p.foreground() {
+	if slices.ContainsFunc(slices.Concat(p.copies, p.strays), func(r *replica) bool { return r.deleting }) && p.foreground() {
 		return false, nil
 	}
 	if err := p.unpublish(ctx); err != nil {
@@ -81,14 +84,33 @@ func (p *pass) withdraw(ctx context.Context) (gone bool, err error) {
 	return true, nil
 }
 
-// deleteAll reports whether every composite of the claim has been deleted by now.
+// deleteAll reports whether every composite of the claim has been deleted by now, or is to be left. One
+// that is left keeps its claimRef, so the fence holds it, and a claim of the same name takes it back.
 func (p *pass) deleteAll(ctx context.Context) (done bool, err error) {
 	alive := slices.DeleteFunc(slices.Concat(p.copies, p.strays), func(r *replica) bool { return r.deleting })
-	if deleted, err := p.deleteCopies(ctx, alive); err != nil || deleted < len(alive) {
-		return false, err
+	if len(alive) > 0 {
+		cause, err := p.cause(ctx, alive)
+		if err != nil || deletion.Decide(deletion.Facts{Cause: cause}) == deletion.Left {
+			return err == nil, err
+		}
+		if deleted, err := p.deleteCopies(ctx, alive, cause); err != nil || deleted < len(alive) {
+			return false, err
+		}
 	}
 	err = p.checkUnsure(ctx)
 	return err == nil, err
+}
+
+// cause says why the claim is being deleted.
+func (p *pass) cause(ctx context.Context, copies []*replica) (deletion.Cause, error) {
+	var data []*unstructured.Unstructured
+	for i := 0; i < min(len(copies), writesPerPass) && len(data) == 0; i++ {
+		var err error
+		if data, err = p.h.Causes.Below(ctx, copies[i].item.Unstructured()); err != nil {
+			return "", err
+		}
+	}
+	return p.h.Causes.Of(ctx, p.kind.Claim, p.claim, len(data) > 0)
 }
 
 func (p *pass) foreground() bool {

@@ -17,12 +17,11 @@ import (
 
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/internal/lineage"
+	"github.com/axle-hub/axle/hub/internal/removal"
 	"github.com/axle-hub/axle/hub/internal/target"
+	"github.com/axle-hub/axle/internal/converge"
+	"github.com/axle-hub/axle/internal/deletion"
 )
-
-// annotationRendered is a digest of what was last applied to a child. It shows that a field has left
-// the render, which comparing the fields that remain would not.
-const annotationRendered = keys.StatePrefix + "rendered"
 
 const parallelApplies = 5
 
@@ -41,11 +40,16 @@ func (t *turn) apply(ctx context.Context, held bool) error {
 			continue
 		}
 		t.mark(p.Object)
-		if (p.Existing != nil && t.current(p)) || (held && !t.unblocks(p)) {
+		if (p.Existing != nil && !p.inherits && t.current(p)) || (held && !t.unblocks(p)) {
 			continue
 		}
 		t.rewrote = t.rewrote || (p.Existing != nil && t.memory.generation == t.stored.GetGeneration())
-		written = append(written, p)
+		if p.Existing == nil || annotation(p.Existing, keys.AnnotationRendered) != annotation(p.Object, keys.AnnotationRendered) {
+			t.memory.patience.Restart()
+		}
+		if written = append(written, p); len(written) == 1 {
+			t.h.Gates.Set(t.ref.ID(), t.gate)
+		}
 		writes.Go(func() error {
 			if err := t.write(ctx, p); err != nil {
 				p.blocked = fmt.Errorf("resource %s: apply %s: %w", p.Name, refTo(p.Object), err)
@@ -69,11 +73,11 @@ func (t *turn) mark(u *unstructured.Unstructured) {
 	delete(u.Object, "status")
 	annotate(u, lineage.AnnotationParent, t.ref.Mark())
 	annotate(u, lineage.AnnotationParentUID, annotation(t.stored, keys.AnnotationFirstUID))
-	annotate(u, annotationRendered, digest(u.Object))
+	annotate(u, keys.AnnotationRendered, digest(u.Object))
 }
 
 func (t *turn) current(p *part) bool {
-	if annotation(p.Existing, annotationRendered) != annotation(p.Object, annotationRendered) {
+	if annotation(p.Existing, keys.AnnotationRendered) != annotation(p.Object, keys.AnnotationRendered) {
 		return false
 	}
 	return holds(p.Object, p.Existing) || t.memory.normalised[refTo(p.Object).ID()] == content(p.Existing)
@@ -96,8 +100,19 @@ func (t *turn) noteNormalised(p *part) {
 func (t *turn) write(ctx context.Context, p *part) error {
 	desired := p.Object.DeepCopy()
 	inherited := false
-	if live := p.Existing; live != nil {
-		inherited = t.restored() || annotation(live, annotationRendered) == ""
+	if p.inherits {
+		if err := t.inherit(ctx, p); err != nil {
+			return err
+		}
+	}
+	if live := p.Existing; live == nil {
+		// A cache that lags must not make what exists pass for new.
+		desired.SetResourceVersion(converge.OnlyCreate)
+	} else {
+		if p.adopts || removal.OriginOf(live) == deletion.Adopted {
+			annotate(desired, removal.AnnotationAdopted, "true")
+		}
+		inherited = p.inherits || t.restored() || annotation(live, keys.AnnotationRendered) == ""
 		desired.SetUID(live.GetUID())
 		desired.SetResourceVersion(live.GetResourceVersion())
 		// A provider that loses the external name loses the cloud resource.
@@ -115,6 +130,20 @@ func (t *turn) write(ctx context.Context, p *part) error {
 		return t.dropFormerManagers(ctx, p)
 	}
 	return nil
+}
+
+// inherit becomes the controller of a resource that is retained, or that another composite has let go.
+func (t *turn) inherit(ctx context.Context, p *part) error {
+	if annotation(p.Existing, removal.AnnotationRetained) != "" {
+		if err := t.h.Retained.TakeBack(ctx, p.Existing); err != nil {
+			return err
+		}
+	}
+	live, err := t.setController(ctx, p.Existing, new(t.ownerReference()))
+	if err == nil {
+		p.Existing = live
+	}
+	return err
 }
 
 // fieldManager is Crossplane's, so that a takeover keeps the ownership of fields. It differs for

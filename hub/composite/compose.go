@@ -21,6 +21,9 @@ type part struct {
 	blocked error
 	// created is set if this turn made it.
 	created bool
+	// adopts is set for a resource that no composite made, and inherits for one that is retained or
+	// that another composite has let go.
+	adopts, inherits bool
 }
 
 // compose renders the composite and vets the result. It writes nothing.
@@ -50,8 +53,12 @@ func (t *turn) compose(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	t.composition = &revision.Spec.CompositionSpec
 	t.takePlan(revision.Spec.EffectiveMode())
-	return nil
+	if err := t.spareFinishedJobs(ctx); err != nil {
+		return err
+	}
+	return t.holdEmptyRender(ctx)
 }
 
 func (t *turn) existing() (n int) {

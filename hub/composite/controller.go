@@ -19,6 +19,7 @@ import (
 	"github.com/axle-hub/axle/hub/internal/fence"
 	"github.com/axle-hub/axle/hub/internal/lineage"
 	"github.com/axle-hub/axle/hub/internal/queue"
+	"github.com/axle-hub/axle/hub/internal/removal"
 	"github.com/axle-hub/axle/hub/internal/store"
 	"github.com/axle-hub/axle/hub/internal/waiters"
 	"github.com/axle-hub/axle/hub/internal/watched"
@@ -110,6 +111,12 @@ func (c *controller) watch(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("watch for %s: %w", c.kind.Kind, err)
 	}
+	c.h.Store.Subscribe(ctx, c.kind, store.Watcher{Changed: func(_, _ *store.Item) {}, Deleting: func(last *store.Item) {
+		// The garbage collector deletes its children, which must not take that for the aftermath of a restore.
+		if removal.Overtaken(last, keys.FinalizerComposite) {
+			c.h.Causes.NoteOvertaken(last)
+		}
+	}})
 	c.resources.Watch(c.kind)
 	return nil
 }

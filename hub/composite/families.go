@@ -7,10 +7,14 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/axle-hub/axle/hub/internal/lineage"
+	"github.com/axle-hub/axle/hub/internal/removal"
+	"github.com/axle-hub/axle/internal/deletion"
 )
 
 // A composite whose own writes keep waking it, as a template with random values does, is slowed to
@@ -54,6 +58,11 @@ type memory struct {
 	// normalised holds the content of children that differed from their render just after it was applied.
 	normalised map[lineage.ID]string
 	warnings   []string
+	// patience times the wait for health before pruning, and leaving is what was last waiting.
+	patience removal.Patience
+	leaving  sets.Set[lineage.ID]
+	// cause is why the composite is being deleted, once that is known.
+	cause deletion.Cause
 }
 
 // of must be called with the lock held.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/internal/lineage"
+	"github.com/axle-hub/axle/hub/internal/removal"
 	"github.com/axle-hub/axle/hub/internal/watched"
 )
 
@@ -68,8 +69,12 @@ func (t *turn) child(id lineage.ID) *child {
 	return nil
 }
 
-// owns reports whether a resource was composed by a composite of this name, whatever its UID.
+// owns reports whether a resource was composed by a composite of this name, whatever its UID, and has
+// not been retained since.
 func (t *turn) owns(u *unstructured.Unstructured) bool {
+	if annotation(u, removal.AnnotationRetained) != "" {
+		return false
+	}
 	if controller, ok := lineage.Controller(u); ok && controller.ID() != t.ref.ID() {
 		return false
 	}
@@ -115,11 +120,11 @@ func (t *turn) ownerReference() metav1.OwnerReference {
 
 // setController replaces a child's controller, or removes it. The child's parent is recorded either way.
 func (t *turn) setController(ctx context.Context, u *unstructured.Unstructured, controller *metav1.OwnerReference) (*unstructured.Unstructured, error) {
-	owners := slices.DeleteFunc(u.GetOwnerReferences(), func(o metav1.OwnerReference) bool { return o.Controller != nil && *o.Controller })
+	owners := lineage.WithoutController(u)
 	if controller != nil {
 		owners = append(owners, *controller)
 	}
-	annotations := map[string]any{lineage.AnnotationParent: t.ref.Mark()}
+	annotations := map[string]any{lineage.AnnotationParent: t.ref.Mark(), removal.AnnotationRetained: nil}
 	if first := annotation(t.stored, keys.AnnotationFirstUID); first != "" {
 		annotations[lineage.AnnotationParentUID] = first
 	}

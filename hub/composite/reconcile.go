@@ -7,11 +7,15 @@ import (
 	"slices"
 	"time"
 
+	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/internal/fence"
 	"github.com/axle-hub/axle/hub/internal/lineage"
+	"github.com/axle-hub/axle/hub/internal/removal"
+	"github.com/axle-hub/axle/hub/internal/store"
 	"github.com/axle-hub/axle/hub/render"
 )
 
@@ -21,6 +25,8 @@ type turn struct {
 	family
 	ref     lineage.Ref
 	defined definedKinds
+	// item is the composite as the turn found it.
+	item *store.Item
 	// stored is the composite as the API server has it, and next as it is about to be saved.
 	stored, next *unstructured.Unstructured
 	// listed are the stored resourceRefs.
@@ -37,6 +43,12 @@ type turn struct {
 	incomplete error
 	// status is the stored status with the author's fields as rendered. It is nil unless plan is set.
 	status map[string]any
+	// composition is the revision that was rendered. It is nil unless plan is set.
+	composition *v1.CompositionSpec
+	// gate is what the turn has found out about pruning, and recheck when time alone may change that.
+	gate    removal.Gate
+	recheck time.Duration
+
 	// secrets are the values from Secrets that this turn has seen.
 	secrets [][]byte
 
@@ -57,9 +69,10 @@ func (c *controller) reconcile(ctx context.Context, id lineage.ID) (time.Duratio
 		c.fence.Forget(id)
 		c.usages.Forget(id)
 		c.families.forget(id)
+		c.h.Gates.Forget(id)
 		return 0, nil
 	}
-	t := &turn{controller: c, ref: ref, stored: item.Unstructured()}
+	t := &turn{controller: c, ref: ref, item: item, stored: item.Unstructured()}
 	if t.defined, err = c.kinds.current(ctx, c.h.Client); err != nil {
 		return 0, err
 	}
@@ -75,12 +88,17 @@ func (c *controller) reconcile(ctx context.Context, id lineage.ID) (time.Duratio
 	case t.memory.loop.Tokens() < 1 && t.memory.generation == item.GetGeneration():
 		return time.Duration(float64(time.Second) / float64(loopRate)), nil
 	}
-	again, err := t.report(ctx, step(ctx))
+	if t.gate, err = t.closedGate(ctx); err != nil {
+		return 0, err
+	}
+	outcome := step(ctx)
+	c.h.Gates.Set(id, t.gate)
+	again, err := t.report(ctx, outcome)
 	if t.rewrote {
 		t.memory.loop.Allow()
 	}
 	t.memory.generation = t.stored.GetGeneration()
-	return again, err
+	return sooner(again, t.recheck), err
 }
 
 var (
@@ -106,6 +124,7 @@ func (t *turn) converge(ctx context.Context) error {
 		return renderErr
 	}
 	t.memory.composed = true
+	t.noteLeaving()
 	held := t.recovering()
 	if err := first(t.apply(ctx, held != nil), t.publish(ctx), t.incomplete, held); err != nil {
 		return err

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/axle-hub/axle/hub/internal/status"
+
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -170,6 +172,11 @@ func (t *turn) setConditions(status map[string]any, s summary) {
 		}
 	}
 	list, _ := status["conditions"].([]any)
+	if c, set := t.unsupported(); set {
+		conditions = append(conditions, c)
+	} else if t.composition != nil {
+		list = slices.DeleteFunc(list, func(c any) bool { return text(c, "type") == keys.UnsupportedFields })
+	}
 	// Crossplane 2 writes Responsive, about a circuit breaker that Axle does not have.
 	list = slices.DeleteFunc(list, func(c any) bool { return text(c, "type") == "Responsive" && text(c, "reason") == "WatchCircuitClosed" })
 	for _, c := range conditions {
@@ -191,6 +198,25 @@ func (t *turn) setConditions(status map[string]any, s summary) {
 		list[i] = entry
 	}
 	status["conditions"] = list
+}
+
+// unsupported names the fields of the composite and its Composition that are set and have no effect.
+func (t *turn) unsupported() (metav1.Condition, bool) {
+	if t.composition == nil {
+		return metav1.Condition{}, false
+	}
+	var fields []string
+	if dig(t.stored.Object, "spec", "publishConnectionDetailsTo") != nil {
+		fields = append(fields, "spec.publishConnectionDetailsTo")
+	}
+	// Crossplane gives every Composition the store "default".
+	if store := t.composition.PublishConnectionDetailsWithStoreConfigRef; store != nil && store.Name != "default" {
+		fields = append(fields, "the Composition's spec.publishConnectionDetailsWithStoreConfigRef")
+	}
+	if e := t.composition.Environment; e != nil && e.Policy != nil && e.Policy.Resolve == "IfNotPresent" {
+		fields = append(fields, "the Composition's spec.environment.policy.resolve")
+	}
+	return status.Unsupported(fields...)
 }
 
 func now() string { return time.Now().UTC().Format(time.RFC3339) }

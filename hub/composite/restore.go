@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -131,13 +132,17 @@ func (t *turn) derived(name, resource string) bool {
 
 // recordNames remembers the names that Crossplane generated, for when a child has to be made again.
 func (t *turn) recordNames() {
-	generated := map[string]string{}
 	known := t.recordedNames()
+	// The name of a child that has left the render is kept, since it may be retained and wanted again.
+	generated := map[string]string{}
+	maps.Copy(generated, known)
 	for _, p := range t.parts {
 		name := p.Object.GetName()
 		random := p.Existing != nil && strings.HasPrefix(name, text(t.next.Object, "metadata", "labels", keys.LabelComposite)+"-") && !t.derived(name, p.Name)
 		if random || known[p.Name] == name {
 			generated[p.Name] = name
+		} else {
+			delete(generated, p.Name)
 		}
 	}
 	if len(generated) > 0 {

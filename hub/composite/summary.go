@@ -96,6 +96,8 @@ func (f facts) synced() metav1.Condition {
 		return metav1.Condition{Status: metav1.ConditionTrue, Reason: keys.ReasonReconcileSuccess}
 	case errors.Is(f.err, errPaused):
 		failure.Reason = keys.ReasonReconcilePaused
+	case errors.Is(f.err, errEmptyRender):
+		failure.Reason = keys.ReasonEmptyRender
 	case classify(f.err) == waiting:
 		failure.Reason = keys.ReasonWaiting
 	case errors.As(f.err, new(*fence.Refusal)):

@@ -10,6 +10,7 @@ import (
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/internal/fence"
 	"github.com/axle-hub/axle/hub/internal/lineage"
+	"github.com/axle-hub/axle/hub/internal/removal"
 	"github.com/axle-hub/axle/hub/internal/watched"
 )
 
@@ -81,11 +82,24 @@ func (t *turn) claimName(ctx context.Context, p *part) error {
 		p.Existing = live
 		return nil
 	}
-	if err := t.mayAdopt(live); err != nil {
-		return err
+	if p.inherits = t.mayInherit(live); !p.inherits {
+		if err := t.mayAdopt(live); err != nil {
+			return err
+		}
+		p.adopts = !lineage.Composed(live)
 	}
 	p.Existing = live
 	return nil
+}
+
+// mayInherit reports whether a resource is retained, or is only waiting for its composite to remove it.
+// Behind the fence it passes only between the claims of one namespace.
+func (t *turn) mayInherit(live *unstructured.Unstructured) bool {
+	if t.pass.Fenced() && live.GetLabels()[keys.LabelClaimNamespace] != t.stored.GetLabels()[keys.LabelClaimNamespace] || refTo(live).ID() == t.ref.ID() {
+		return false
+	}
+	holder, held := lineage.Controller(live)
+	return annotation(live, removal.AnnotationRetained) != "" || held && t.h.Gates.Leaving(holder.ID(), refTo(live).ID(), t.waiter())
 }
 
 // mayAdopt follows Crossplane in taking a resource that nobody controls, except for a fenced claim,

@@ -44,6 +44,9 @@ func conditionsOf(object *objectv1.Object, o outcome) []metav1.Condition {
 			status.New(keys.Healthy, metav1.ConditionFalse, keys.ReasonDeleting, synced.Message)}
 	}
 	conditions := []metav1.Condition{synced, healthyOf(object.Name, o, synced)}
+	if c, set := unsupported(&object.Spec); set {
+		conditions = append(conditions, c)
+	}
 	if o.Report != nil {
 		return append(conditions, readyOf(object.Spec.Readiness, o.Report), driftedOf(o))
 	}
@@ -133,4 +136,28 @@ func driftedOf(o outcome) metav1.Condition {
 		c.Reason, c.Message = status.ReasonDrifted, o.about(strings.Join(changes, ", "))
 	}
 	return c
+}
+
+// unsupported names the fields that are set and have no effect. spec.watch is not among them: what it
+// asks for always happens.
+func unsupported(spec *objectv1.ObjectSpec) (metav1.Condition, bool) {
+	var fields []string
+	if spec.PublishConnectionDetailsTo != nil {
+		fields = append(fields, "spec.publishConnectionDetailsTo")
+	}
+	if spec.ProviderRef != nil {
+		fields = append(fields, "spec.providerRef")
+	}
+	if spec.ProviderConfigRef != nil && spec.ProviderConfigRef.Policy != nil {
+		fields = append(fields, "spec.providerConfigRef.policy")
+	}
+	for i, detail := range spec.ConnectionDetails {
+		if detail.UID != "" {
+			fields = append(fields, fmt.Sprintf("spec.connectionDetails[%d].uid", i))
+		}
+		if detail.ResourceVersion != "" {
+			fields = append(fields, fmt.Sprintf("spec.connectionDetails[%d].resourceVersion", i))
+		}
+	}
+	return status.Unsupported(fields...)
 }

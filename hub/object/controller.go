@@ -5,22 +5,33 @@ package object
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/axle-hub/axle/apis/keys"
+	spokev1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
+	"github.com/axle-hub/axle/hub/internal/changes"
 	"github.com/axle-hub/axle/hub/internal/fence"
 	"github.com/axle-hub/axle/hub/internal/host"
 	"github.com/axle-hub/axle/hub/internal/lineage"
 	"github.com/axle-hub/axle/hub/internal/queue"
+	"github.com/axle-hub/axle/hub/internal/removal"
 	"github.com/axle-hub/axle/hub/internal/store"
+	"github.com/axle-hub/axle/hub/internal/target"
 	"github.com/axle-hub/axle/hub/internal/waiters"
 	"github.com/axle-hub/axle/hub/internal/watched"
+	"github.com/axle-hub/axle/hub/retained"
 	"github.com/axle-hub/axle/hub/usage"
+	"github.com/axle-hub/axle/internal/deletion"
 )
 
 const (
@@ -28,11 +39,14 @@ const (
 	fieldManager = "axle-object"
 )
 
-// Setup adds the Object controller to the hub.
-func Setup(_ context.Context, h *host.Host) error {
-	c := &controller{h: h, memories: map[string]*memory{}}
-	h.Fleet.ObjectChanged = c.reported
-	return errors.Join(fence.AddToScheme(h), h.Manager.Add(manager.RunnableFunc(c.run)))
+// Setup adds the Object controller to the hub, and that of RetainedResources, which shares the spokes' reports.
+func Setup(ctx context.Context, h *host.Host) error {
+	c, records := &controller{h: h, memories: map[string]*memory{}}, retained.New(h)
+	h.Fleet.ObjectChanged = func(name string) {
+		c.reported(name)
+		records.Reported(name)
+	}
+	return errors.Join(fence.AddToScheme(h), removal.IndexRecords(ctx, h.Manager.GetFieldIndexer()), h.Manager.Add(manager.RunnableFunc(c.run)), h.Manager.Add(records))
 }
 
 type controller struct {
@@ -50,17 +64,26 @@ type controller struct {
 
 // memory is what is kept of an Object between turns. A restart may lose all of it.
 type memory struct {
-	// lane, cleared and departed are guarded by the controller's lock; the rest belongs to the turn.
+	// lane, cleared, departed and overtaken are guarded by the controller's lock; the rest belongs to the turn.
 	lane string
 	// cleared is the state of a deleted Object in which it was found to hold nothing.
 	cleared *store.Item
 	// departed is the last state of an Object that is gone, until its holds are released.
 	departed *store.Item
+	// overtaken is the same if its deletion overtook its finalizer, until its resources are removed.
+	overtaken *store.Item
 
 	spokes    []string // those that have been asked for something
 	announced string   // the revision whose adoption has had its Event
 	heard     bool     // whether any report has come
 	pace      pace
+	pruning   pruning
+	rivals    rivals
+	// cause is why the Object with the UID causeOf is being deleted.
+	cause   deletion.Cause
+	causeOf types.UID
+	// recorded holds the retained resources that have been given their record.
+	recorded sets.Set[target.Key]
 }
 
 func idOf(name string) lineage.ID {
@@ -71,10 +94,14 @@ func (c *controller) run(ctx context.Context) (err error) {
 	q := queue.New(queue.Options[string]{Kind: "Object", Workers: workers, Lane: c.lane, Reconcile: c.reconcile})
 	c.departures = queue.New(queue.Options[string]{Kind: "ObjectFinalizer", Workers: departureWorkers, Lane: c.lane, Reconcile: c.depart})
 	c.queue.Store(q)
-	wake := func(id lineage.ID) { q.Add(id.Name) }
-	if c.fence, err = fence.New(ctx, c.h, wake); err == nil {
-		c.usages, err = usage.NewGuard(ctx, c.h, wake)
+	if c.fence, err = fence.New(ctx, c.h, c.wake); err == nil {
+		c.usages, err = usage.NewGuard(ctx, c.h, c.wake)
 	}
+	if err == nil {
+		err = changes.Follow(ctx, c.h.Manager.GetCache(), &spokev1.ProviderConfig{}, c.spokeChanged)
+	}
+	c.h.IDs.Follow(c.resyncAll)
+	c.h.Store.Subscribe(ctx, objectv1.ObjectKind, store.Watcher{Deleting: c.noteDeletion, Changed: func(_, _ *store.Item) {}})
 	if err != nil && ctx.Err() == nil {
 		return err
 	}
@@ -110,6 +137,23 @@ func (c *controller) changed(e watched.Event) {
 		q.Add(e.ID.Name)
 	}
 }
+
+func (c *controller) noteDeletion(last *store.Item) {
+	if removal.Overtaken(last, keys.FinalizerObject) {
+		c.remember(last.Name, func(m *memory) { m.overtaken = last })
+	}
+}
+
+func (c *controller) resyncAll() {
+	c.mu.Lock()
+	all := slices.Collect(maps.Keys(c.memories))
+	c.mu.Unlock()
+	for _, name := range all {
+		c.queue.Load().Resync(name)
+	}
+}
+
+func (c *controller) wake(id lineage.ID) { c.queue.Load().Add(id.Name) }
 
 func sameButForStatus(a, b *store.Item) bool {
 	return a.UID == b.UID && a.Generation == b.Generation && equality.Semantic.DeepEqual(

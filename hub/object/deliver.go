@@ -8,9 +8,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/axle-hub/axle/apis/keys"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	"github.com/axle-hub/axle/hub/internal/fence"
 	"github.com/axle-hub/axle/hub/internal/lineage"
+	"github.com/axle-hub/axle/hub/internal/removal"
 	"github.com/axle-hub/axle/hub/internal/target"
 	"github.com/axle-hub/axle/internal/converge"
 	"github.com/axle-hub/axle/internal/names"
@@ -41,13 +43,28 @@ func (t *turn) deliver(ctx context.Context) (o outcome, err error) {
 	}
 
 	o.target = s.targets[len(s.targets)-1]
-	d, err := t.desired(r, s)
+	d, err := t.desired(ctx, r, s)
 	if err != nil {
 		return o, err
 	}
-	o.View = t.ask(spoke, d)
-	if o.Report == nil {
+	change := t.revision(converge.Desired{}, r.versions...)
+	partings, err := t.earlierTargets(ctx, s, change)
+	if err != nil {
+		return o, err
+	}
+	d.Retired = partings.on(spoke).retired()
+	if d.Replaces, err = t.replaced(ctx, o.target); err != nil {
+		return o, err
+	}
+	d.Revision = t.revision(d, r.versions...)
+	if d.Manifest, err = json.Marshal(r.manifest.Object); err != nil {
+		return o, err
+	}
+	if o.View = t.ask(spoke, d); o.Report == nil {
 		return o, nil
+	}
+	if err := cmp.Or(t.noteRivals(ctx, o.Report), t.awaitPruning(ctx, s, o.Report)); err != nil {
+		return o, err
 	}
 	// A pull agent repeats its report to a new hub, whose predecessor has announced it.
 	if was := t.object.Status; !t.memory.heard && was.AtProvider != nil && was.ObservedGeneration == t.object.Generation {
@@ -61,7 +78,7 @@ func (t *turn) deliver(ctx context.Context) (o outcome, err error) {
 	s.learn(o.Report)
 	var leftBehind error
 	if o.Report.Current {
-		leftBehind = t.retire(ctx, s, o.Report)
+		leftBehind = t.retire(ctx, s, partings, o.Report)
 	}
 	if err := t.save(ctx, s); err != nil {
 		return o, err
@@ -77,12 +94,28 @@ func (t *turn) halt(err error) error {
 	return err
 }
 
-func (t *turn) desired(r resolved, s *state) (converge.Desired, error) {
+// request returns what the Object asks of any spoke, whether it delivers or only removes.
+func (t *turn) request(ctx context.Context) (converge.Desired, error) {
+	hubs, err := t.h.IDs.Get(ctx)
+	return converge.Desired{Name: t.item.Name, Hubs: hubs, Own: removal.Owns(t.item), HoldsData: t.item.Annotations[keys.AnnotationHoldsData]}, err
+}
+
+// desired returns all that the Object's spec asks of its spoke, but the manifest.
+func (t *turn) desired(ctx context.Context, r resolved, s *state) (converge.Desired, error) {
+	d, err := t.request(ctx)
+	if err != nil {
+		return d, err
+	}
 	spec := &t.object.Spec
-	d := converge.Desired{
-		Name: t.item.Name, Create: t.policy.Create, Update: t.policy.Update, Recreate: spec.UpdatePolicy == "Recreate",
-		Retired:  retiredOn(spec.Spoke(), s.targets[:len(s.targets)-1], t.policy.Delete),
-		Finished: s.finished, Delivered: s.delivered, Sensitive: r.sensitive,
+	d.Create, d.Update, d.Recreate, d.Reclaim = t.policy.Create, t.policy.Update, spec.UpdatePolicy == "Recreate", t.memory.rivals.reclaim
+	d.Finished, d.Delivered, d.Sensitive = cmp.Or(t.item.Annotations[keys.AnnotationRanBefore], s.finished), s.delivered, r.sensitive
+	if d.Recreate {
+		ancestry, err := t.h.Causes.AncestryOf(ctx, t.item)
+		if err != nil {
+			return d, err
+		} else if ancestry.DeleteData() {
+			d.HoldsData = "false"
+		}
 	}
 	if isSecret(r.manifest) || len(r.sensitive) > 0 {
 		d.Reveal = spec.SecretValues == "Mirror" || len(holdsOn(t.item)) > 0
@@ -102,10 +135,7 @@ func (t *turn) desired(r resolved, s *state) (converge.Desired, error) {
 			FieldPath: detail.FieldPath, Key: detail.ToConnectionSecretKey,
 		})
 	}
-	d.Revision = t.revision(d, r.versions...)
-	var err error
-	d.Manifest, err = json.Marshal(r.manifest.Object)
-	return d, err
+	return d, nil
 }
 
 // revision identifies d, which has no manifest yet. A read-only agent sees it, so the manifest counts

@@ -1,6 +1,7 @@
 package object
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/axle-hub/axle/hub/internal/delivery"
 	"github.com/axle-hub/axle/hub/internal/fence"
 	"github.com/axle-hub/axle/hub/internal/lineage"
+	"github.com/axle-hub/axle/hub/internal/removal"
 	"github.com/axle-hub/axle/hub/internal/store"
 	"github.com/axle-hub/axle/hub/internal/watched"
 	"github.com/axle-hub/axle/hub/usage"
@@ -32,7 +34,15 @@ type turn struct {
 	object objectv1.Object
 	policy management.Policy
 	pass   *fence.Pass
+	// recheck, unless zero, is when time alone may change the turn's outcome.
+	recheck time.Duration
 }
+
+func (t *turn) recheckIn(wait time.Duration) {
+	t.recheck = cmp.Or(min(t.recheck, wait), t.recheck, wait)
+}
+
+func (t *turn) waiter() removal.Waiter { return removal.Waiter{ID: idOf(t.item.Name), Wake: t.wake} }
 
 // A stall is why an Object cannot go on until something changes. Whatever that is wakes it.
 type stall struct{ reason, message string }
@@ -59,15 +69,20 @@ func asStall(err error) *stall {
 }
 
 func (c *controller) reconcile(ctx context.Context, name string) (time.Duration, error) {
-	var departed *store.Item
-	t := &turn{controller: c, memory: c.remember(name, func(m *memory) { departed = m.departed })}
-	var err error
-	if t.item, err = c.resources.Get(ctx, lineage.Ref{GroupVersionKind: objectv1.ObjectKind, Name: name}); err != nil {
+	item, err := c.resources.Get(ctx, lineage.Ref{GroupVersionKind: objectv1.ObjectKind, Name: name})
+	if err != nil {
 		return 0, err
 	}
+	var departed, overtaken *store.Item
+	t := &turn{controller: c, item: item, memory: c.remember(name, func(m *memory) {
+		if item != nil && m.overtaken != nil && m.overtaken.UID != item.UID {
+			m.overtaken = nil // A new Object of that name has taken its marks.
+		}
+		departed, overtaken = m.departed, m.overtaken
+	})}
 	var after time.Duration
 	if t.item == nil {
-		err = t.leave(ctx, name, departed)
+		err = t.leave(ctx, name, departed, overtaken)
 	} else {
 		after, err = t.run(ctx)
 	}
@@ -78,7 +93,18 @@ func (c *controller) reconcile(ctx context.Context, name string) (time.Duration,
 }
 
 // leave follows an Object that is gone, perhaps because its finalizer was taken off by hand.
-func (t *turn) leave(ctx context.Context, name string, departed *store.Item) error {
+func (t *turn) leave(ctx context.Context, name string, departed, overtaken *store.Item) error {
+	if t.item = overtaken; overtaken != nil {
+		err := t.decode()
+		if err == nil && !t.policy.Paused {
+			err = t.letGo(ctx)
+		}
+		if asStall(err) != nil {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
 	t.withdraw(name)
 	if departed != nil {
 		if err := t.release(ctx, departed, heldBy(departed)); err != nil {
@@ -89,11 +115,16 @@ func (t *turn) leave(ctx context.Context, name string, departed *store.Item) err
 	return nil
 }
 
+func (t *turn) decode() error {
+	err := t.item.Decode(&t.object)
+	t.policy = management.PolicyOf(&t.object)
+	return err
+}
+
 func (t *turn) run(ctx context.Context) (time.Duration, error) {
-	if err := t.item.Decode(&t.object); err != nil {
+	if err := t.decode(); err != nil {
 		return 0, err
 	}
-	t.policy = management.PolicyOf(&t.object)
 	var o outcome
 	var err error
 	switch {
@@ -116,7 +147,8 @@ func (t *turn) run(ctx context.Context) (time.Duration, error) {
 		o.stall = &stall{keys.ReasonReconcileError, err.Error()}
 	}
 	after, statusErr := t.writeStatus(ctx, o)
-	return after, errors.Join(err, statusErr)
+	t.recheckIn(after)
+	return t.recheck, errors.Join(err, statusErr)
 }
 
 // read returns a resource on the hub or nil, and wakes the Object when that changes.

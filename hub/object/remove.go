@@ -3,22 +3,22 @@ package object
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/axle-hub/axle/apis/keys"
 	spokev1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	"github.com/axle-hub/axle/hub/internal/lineage"
+	"github.com/axle-hub/axle/hub/internal/orphan"
+	"github.com/axle-hub/axle/hub/internal/removal"
 	"github.com/axle-hub/axle/hub/internal/target"
 	"github.com/axle-hub/axle/internal/converge"
+	"github.com/axle-hub/axle/internal/deletion"
 )
 
 // remove returns nil once a deleted Object has let go of everything. Its own finalizer goes last.
@@ -27,15 +27,24 @@ func (t *turn) remove(ctx context.Context) error {
 		t.withdraw(t.item.Name)
 		return nil
 	}
+	if err := t.letGo(ctx); err != nil {
+		return err
+	}
+	t.dismiss()
+	return nil
+}
+
+// letGo gives up all that a deleted Object holds, on its spokes and on the hub.
+func (t *turn) letGo(ctx context.Context) error {
 	s, err := stateOf(&t.object)
 	if err != nil {
 		return err
 	}
-	collected, err := t.collected(ctx)
+	cause, err := t.cause(ctx)
 	if err != nil {
 		return err
 	}
-	if !collected {
+	if !cause.Orphans() {
 		if holders := holdsOn(t.item); len(holders) > 0 {
 			return waitf("waiting for the Objects that refer to it to be deleted: %s", strings.Join(holders, ", "))
 		}
@@ -43,88 +52,85 @@ func (t *turn) remove(ctx context.Context) error {
 			return err
 		}
 	}
-	// The policy counts as it is now, so that setting Orphan on a stuck deletion works, and so does lifting it.
-	if n := len(s.targets); n > 0 {
-		s.targets[n-1].Keep = s.targets[n-1].Keep && !t.policy.Delete
+	ps, err := t.allTargets(ctx, s.targets, cause)
+	if err != nil {
+		return err
 	}
-	if _, err := t.clear(ctx, s.targets, t.policy.Delete && !collected, ""); err != nil {
+	if _, err := t.clear(ctx, ps); err != nil {
 		return err
 	}
 	links, _ := linksOf(t.object.Spec.References) // provider-kubernetes holds these, with no record.
 	for _, l := range links {
 		s.holds = append(s.holds, lineage.Reference{APIVersion: l.ref.GroupVersion().String(), Kind: l.ref.Kind, Namespace: l.ref.Namespace, Name: l.ref.Name})
 	}
-	if err := cmp.Or(t.release(ctx, t.item, s.holds), t.unpublish(ctx)); err != nil {
+	return cmp.Or(t.release(ctx, t.item, s.holds), t.unpublish(ctx))
+}
+
+// cause says why the Object is being deleted. It is found out once, while what tells is still there.
+func (t *turn) cause(ctx context.Context) (_ deletion.Cause, err error) {
+	if m := t.memory; m.causeOf != t.item.UID {
+		m.cause, err = t.h.Causes.Of(ctx, objectv1.ObjectKind, t.item, removal.DataOf(t.item.Unstructured()).Possible())
+		if err != nil {
+			return "", err
+		}
+		m.causeOf = t.item.UID
+	}
+	if orphan.Asked(t.item) { // A second deletion can add that.
+		return deletion.Orphaned, nil
+	}
+	return t.memory.cause, nil
+}
+
+// allTargets lets go of a deleted Object's resources. Only the last is the one that its deletion names.
+func (t *turn) allTargets(ctx context.Context, records target.Records, cause deletion.Cause) (partings, error) {
+	if len(records) == 0 {
+		return nil, nil
+	}
+	earlier, last := records[:len(records)-1], records[len(records)-1]
+	// The policy counts as it is now, so that setting Orphan on a stuck deletion works, and so does lifting it.
+	last.Keep = last.Keep && !t.policy.Delete
+	ps, err := t.part(ctx, target.Records{last}, cause, false)
+	if err != nil {
+		return nil, err
+	}
+	// A policy that deletes what it cannot create is meant for what others made.
+	ps[0].retired.Owned = !t.policy.Create || !t.policy.Update && removal.Owns(t.item)
+	if !cause.Orphans() {
+		cause = deletion.TargetChanged
+	}
+	others, err := t.part(ctx, earlier, cause, false)
+	return append(others, ps...), err
+}
+
+// clear asks spokes for nothing but the removal of resources. It returns the records of those that have
+// gone, and why the others remain.
+func (t *turn) clear(ctx context.Context, ps partings) (gone target.Records, why error) {
+	for _, spoke := range spokesOf(ps.records()) {
+		if err := t.clearSpoke(ctx, spoke, ps.on(spoke)); err != nil {
+			why = cmp.Or(why, err)
+		} else {
+			gone = append(gone, ps.on(spoke).records()...)
+		}
+	}
+	return gone, why
+}
+
+func (t *turn) clearSpoke(ctx context.Context, spoke string, ps partings) error {
+	d, err := t.request(ctx)
+	if err == nil {
+		d.Replaces, err = t.vanished(ctx)
+	}
+	if err != nil {
 		return err
 	}
-	t.dismiss()
-	return nil
-}
-
-// collected reports whether a composed Object was deleted only because its owner's UID is stale, as
-// after a restore. Its composite makes it again, so its resource stays.
-func (t *turn) collected(ctx context.Context) (bool, error) {
-	ref, owned := lineage.Controller(t.item)
-	if !owned || !lineage.Composed(t.item) {
-		return false, nil
-	}
-	uid := metav1.GetControllerOfNoCopy(t.item).UID
-	if cached, err := t.h.Store.Get(ctx, ref.GroupVersionKind, types.NamespacedName{Name: ref.Name}); err == nil && cached.UID == uid {
-		return false, nil
-	}
-	live, err := t.h.Store.Live(ctx, ref.GroupVersionKind, types.NamespacedName{Name: ref.Name})
-	if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
-		return true, nil
-	}
-	return err == nil && live.GetUID() != uid, err
-}
-
-// retire drops the records of earlier targets as they go. The last target is in place by now, and
-// those beside it on its spoke were asked for with it.
-func (t *turn) retire(ctx context.Context, s *state, report *converge.Report) error {
-	if len(s.targets) == 1 {
-		t.withdraw(t.item.Name, s.targets[0].Spoke)
-		return nil
-	}
-	var successor metav1.PartialObjectMetadata
-	_ = json.Unmarshal(report.Live, &successor) // A Job that has run and expired leaves none.
-	last := s.targets[len(s.targets)-1]
-	var here, elsewhere target.Records
-	for _, r := range s.targets[:len(s.targets)-1] {
-		if r.Spoke != last.Spoke {
-			elsewhere = append(elsewhere, r)
-		} else if !report.Removed {
-			here = append(here, r)
-		}
-	}
-	left, err := t.clear(ctx, elsewhere, t.policy.Delete, successor.UID)
-	s.targets = append(slices.Concat(left, here), last)
-	t.withdraw(t.item.Name, spokesOf(s.targets)...)
-	return err
-}
-
-// clear asks spokes for nothing but the removal of records. It returns those that remain, and why.
-func (t *turn) clear(ctx context.Context, records target.Records, mayDelete bool, successor types.UID) (left target.Records, why error) {
-	for _, spoke := range spokesOf(records) {
-		retired := retiredOn(spoke, records, mayDelete)
-		for i := range retired {
-			retired[i].Successor = successor
-		}
-		if err := t.clearSpoke(ctx, spoke, retired); err != nil {
-			left = append(left, slices.DeleteFunc(slices.Clone(records), func(r target.Record) bool { return r.Spoke != spoke })...)
-			why = cmp.Or(why, err)
-		}
-	}
-	return left, why
-}
-
-func (t *turn) clearSpoke(ctx context.Context, spoke string, retired []converge.Retired) error {
-	d := converge.Desired{Name: t.item.Name, Retired: retired}
+	d.Retired = ps.retired()
 	d.Revision = t.revision(d)
-	view, what := t.ask(spoke, d), retired[0].Target
-	deletes := slices.ContainsFunc(retired, func(r converge.Retired) bool { return r.Removal == converge.Delete })
+	view, what := t.ask(spoke, d), d.Retired[0].Target
+	deletes := slices.ContainsFunc(d.Retired, func(r converge.Retired) bool { return r.Removal != converge.Release })
 	switch r := view.Report; {
-	case r != nil && r.Removed, view.Lost && !deletes:
+	case r != nil && r.Removed:
+		return t.recordRetained(ctx, ps, r)
+	case view.Lost && !deletes:
 		return nil
 	case r != nil && r.Problem != nil && view.Obstacle == "":
 		return &stall{string(r.Problem.Reason), "spoke " + spoke + ": " + r.Problem.Message}
@@ -132,7 +138,7 @@ func (t *turn) clearSpoke(ctx context.Context, spoke string, retired []converge.
 		return &stall{string(converge.RemovalWaiting), "spoke " + spoke + ": removing " + what.String()}
 	}
 	// A ProviderConfig in use cannot be deleted, so one that is missing was misspelt or given up.
-	err := t.h.Client.Get(ctx, types.NamespacedName{Name: spoke}, &spokev1.ProviderConfig{})
+	err = t.h.Client.Get(ctx, types.NamespacedName{Name: spoke}, &spokev1.ProviderConfig{})
 	switch {
 	case apierrors.IsNotFound(err) && t.object.Status.AtProvider == nil:
 		return nil
@@ -151,18 +157,4 @@ func spokesOf(records target.Records) (spokes []string) {
 		}
 	}
 	return spokes
-}
-
-func retiredOn(spoke string, records target.Records, mayDelete bool) (retired []converge.Retired) {
-	for _, r := range records {
-		if r.Spoke != spoke {
-			continue
-		}
-		removal := converge.Release
-		if mayDelete && !r.Keep {
-			removal = converge.Delete
-		}
-		retired = append(retired, converge.Retired{Target: r.Target, Removal: removal})
-	}
-	return retired
 }

@@ -18,7 +18,6 @@ import (
 
 const (
 	annotationHolds     = keys.StatePrefix + "holds"
-	annotationFinished  = keys.StatePrefix + "finished"
 	annotationDelivered = keys.StatePrefix + "delivered"
 )
 
@@ -43,7 +42,7 @@ func stateOf(o *objectv1.Object) (*state, error) {
 		live.UnmarshalJSON(o.Status.AtProvider.Manifest.Raw) == nil && live.GetName() != "" && o.DeletionTimestamp != nil {
 		targets = target.Records{target.Of(o.Spec.Spoke(), &live)}
 	}
-	return &state{targets, heldBy(o), o.Annotations[annotationFinished], o.Annotations[annotationDelivered]}, nil
+	return &state{targets, heldBy(o), o.Annotations[keys.AnnotationFinished], o.Annotations[annotationDelivered]}, nil
 }
 
 // aim makes r the resource that is asked for. keep outlasts a later change of the policy, so that a
@@ -67,7 +66,7 @@ func (s *state) learn(r *converge.Report) {
 }
 
 func (s *state) annotations() map[string]string {
-	values := map[string]string{keys.AnnotationTargets: "", annotationHolds: "", annotationFinished: s.finished, annotationDelivered: s.delivered}
+	values := map[string]string{keys.AnnotationTargets: "", annotationHolds: "", keys.AnnotationFinished: s.finished, annotationDelivered: s.delivered}
 	if len(s.targets) > 0 {
 		values[keys.AnnotationTargets] = s.targets.String()
 	}

@@ -58,6 +58,9 @@ func statusOf(object *objectv1.Object, o outcome) (objectv1.ObjectStatus, weight
 			w = max(w, detail)
 		}
 	}
+	if _, set := unsupported(&object.Spec); !set && meta.RemoveStatusCondition(&next.Conditions, keys.UnsupportedFields) {
+		w = verdict
+	}
 	if r := o.Report; r != nil {
 		if mirror := mirrorOf(&object.Spec, r); r.Health.State != converge.Unknown && !sameJSON(mirror, was.AtProvider) {
 			next.AtProvider, w = mirror, max(w, detail)
@@ -78,7 +81,7 @@ func statusOf(object *objectv1.Object, o outcome) (objectv1.ObjectStatus, weight
 // isPassing reports whether an outcome is a wait that usually ends within moments.
 func isPassing(o outcome) bool {
 	if o.Report != nil && o.Report.Problem != nil {
-		return slices.Contains([]converge.Reason{converge.WaitingForCRD, converge.WaitingForNamespace}, o.Report.Problem.Reason)
+		return slices.Contains([]converge.Reason{converge.WaitingForCRD, converge.WaitingForNamespace, converge.FieldHeld}, o.Report.Problem.Reason)
 	}
 	if o.Report != nil || o.Lost {
 		return false

@@ -27,27 +27,40 @@ type Holdings struct {
 	State string
 }
 
-// Of returns the composite's holdings.
-func Of(ctx context.Context, read Reader, composite *unstructured.Unstructured) (Holdings, error) {
-	var h Holdings
+// Walk visits the resources below a composite, through nested composites too. resource is nil for one
+// that is listed and cannot be found.
+func Walk(ctx context.Context, read Reader, composite *unstructured.Unstructured,
+	visit func(kind schema.GroupVersionKind, key types.NamespacedName, resource *unstructured.Unstructured),
+) error {
 	seen := map[string]bool{}
 	for queue := references(composite); len(queue) > 0; queue = queue[1:] {
 		ref, _ := queue[0].(map[string]any)
 		kind := schema.FromAPIVersionAndKind(text(ref, "apiVersion"), text(ref, "kind"))
 		key := types.NamespacedName{Namespace: text(ref, "namespace"), Name: text(ref, "name")}
-		id := kind.Kind + " " + key.Name
-		if key.Name == "" || seen[kind.Group+key.Namespace+id] {
+		id := kind.GroupKind().String() + " " + key.String()
+		if key.Name == "" || seen[id] {
 			continue
 		}
-		seen[kind.Group+key.Namespace+id] = true
-
+		seen[id] = true
 		resource, err := read(ctx, kind, key)
+		if err != nil {
+			return fmt.Errorf("read %s %s of composite %s: %w", kind.Kind, key.Name, composite.GetName(), err)
+		}
+		if visit(kind, key, resource); resource != nil {
+			queue = append(queue, references(resource)...)
+		}
+	}
+	return nil
+}
+
+// Of returns the composite's holdings.
+func Of(ctx context.Context, read Reader, composite *unstructured.Unstructured) (Holdings, error) {
+	var h Holdings
+	err := Walk(ctx, read, composite, func(kind schema.GroupVersionKind, key types.NamespacedName, resource *unstructured.Unstructured) {
 		switch {
-		case err != nil:
-			return Holdings{}, fmt.Errorf("read %s of composite %s: %w", id, composite.GetName(), err)
 		case resource == nil:
 			// It may be on its way back from a restore, so nothing can be said for it.
-			h.State = cmp.Or(h.State, id+", which cannot be found")
+			h.State = cmp.Or(h.State, kind.Kind+" "+key.Name+", which cannot be found")
 		case kind.GroupKind() == objectv1.ObjectKind.GroupKind():
 			manifest, _ := field(resource.Object, "spec", "forProvider", "manifest").(map[string]any)
 			h.Spoke = cmp.Or(h.Spoke, text(resource.Object, "spec", "providerConfigRef", "name"), "default")
@@ -55,8 +68,10 @@ func Of(ctx context.Context, read Reader, composite *unstructured.Unstructured) 
 			h.State = cmp.Or(h.State, state(manifest, cmp.Or(text(manifest, "metadata", "name"), key.Name)))
 		default:
 			h.State = cmp.Or(h.State, state(resource.Object, key.Name))
-			queue = append(queue, references(resource)...)
 		}
+	})
+	if err != nil {
+		return Holdings{}, err
 	}
 	return h, nil
 }

@@ -29,6 +29,9 @@ type Record struct {
 	Undone *Undone `json:"undone,omitempty"`
 }
 
+// OnTrial reports whether the copy runs a change that its rollout may yet undo.
+func (r Record) OnTrial() bool { return !r.Since.IsZero() && r.Undone == nil }
+
 // Undone says why a copy went back.
 type Undone struct {
 	// Attempt identifies the try that failed. It is not made again.

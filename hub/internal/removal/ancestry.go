@@ -13,6 +13,7 @@ import (
 	fleetv1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/hub/internal/lineage"
 	"github.com/axle-hub/axle/hub/internal/store"
+	"github.com/axle-hub/axle/internal/deletion"
 	"github.com/axle-hub/axle/internal/xr"
 )
 
@@ -82,4 +83,11 @@ func (c *Causes) AncestryOf(ctx context.Context, holder *store.Item) (Ancestry, 
 		}
 	}
 	return a, nil
+}
+
+// Record begins the record of a resource that a holder of this ancestry retains.
+func (a Ancestry) Record(holder lineage.Ref, cause deletion.Cause, data string) fleetv1.RetainedResourceSpec {
+	return fleetv1.RetainedResourceSpec{
+		Holder: NameOf(holder), Claim: a.Claim, Environment: a.Top.Annotations[xr.AnnotationEnvironment], Cause: string(cause), Data: data,
+	}
 }

@@ -111,3 +111,29 @@ func Unmarked(resource metav1.Object) map[string]any {
 	}
 	return fields
 }
+
+const byClaim = "retained.claim"
+
+func claimKey(claim fleetv1.ResourceName) string {
+	return lineage.Reference(claim).Ref().GroupKind().String() + "/" + claim.Namespace + "/" + claim.Name
+}
+
+// IndexRecords prepares the cache for OfClaim.
+func IndexRecords(ctx context.Context, indexer client.FieldIndexer) error {
+	return indexer.IndexField(ctx, &fleetv1.RetainedResource{}, byClaim, func(o client.Object) []string {
+		if record, ok := o.(*fleetv1.RetainedResource); ok && record.Spec.Claim != nil {
+			return []string{claimKey(*record.Spec.Claim)}
+		}
+		return nil
+	})
+}
+
+// OfClaim returns a claim's records, sorted by name. They belong to the cache.
+func (r Records) OfClaim(ctx context.Context, claim lineage.Ref) ([]fleetv1.RetainedResource, error) {
+	var list fleetv1.RetainedResourceList
+	if err := r.Client.List(ctx, &list, client.MatchingFields{byClaim: claimKey(NameOf(claim))}, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("list RetainedResources: %w", err)
+	}
+	slices.SortFunc(list.Items, func(a, b fleetv1.RetainedResource) int { return cmp.Compare(a.Name, b.Name) })
+	return list.Items, nil
+}

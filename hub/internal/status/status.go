@@ -8,6 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/axle-hub/axle/apis/keys"
 )
 
 // maxMessage keeps a status small, whatever a server or a template says.
@@ -56,4 +58,9 @@ func Conditions(u *unstructured.Unstructured) []metav1.Condition {
 		}
 	}
 	return conditions
+}
+
+// Unsupported returns the condition that names fields which have no effect. ok is false if there are none.
+func Unsupported(fields ...string) (c metav1.Condition, ok bool) {
+	return New(keys.UnsupportedFields, metav1.ConditionTrue, "NoEffect", "these fields have no effect in Axle: "+strings.Join(fields, ", ")), len(fields) > 0
 }

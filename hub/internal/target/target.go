@@ -57,6 +57,18 @@ func (rs Records) With(r Record) Records {
 	return append(slices.DeleteFunc(slices.Clone(rs), r.Same), r)
 }
 
+// TurnedFrom reports whether the Object is sure to ask for another resource than r. Two spokes may be
+// one cluster, and a namespace may be one that the kind ignores, so a difference in those counts only
+// if r is among the records still to be removed.
+func (rs Records) TurnedFrom(r Record) bool {
+	if len(rs) == 0 {
+		return false
+	}
+	last := rs[len(rs)-1]
+	return last.Kind != r.Kind || last.Name != r.Name ||
+		last.Key() != r.Key() && slices.ContainsFunc(rs, func(earlier Record) bool { return earlier.Key() == r.Key() })
+}
+
 // String is the annotation's value.
 func (rs Records) String() string {
 	text, _ := json.Marshal(rs) // Strings always encode.
