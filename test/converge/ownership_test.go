@@ -150,7 +150,10 @@ func TestAnObservedResourceIsWatchedBeforeItOrItsCRDExists(t *testing.T) {
 		equal(t, "writes", r.writes(), 0)
 
 		r.remove("a", converge.Delete, ref)
-		equal(t, "exists", r.Exists(t, ref), false)
+		equal(t, "what others made exists", r.Exists(t, ref), true)
+		r.set("a", "", retiring(converge.Delete, ref), func(d *converge.Desired) { d.Retired[0].Owned = true })
+		r.wait("a", removed)
+		equal(t, "what it owns exists", r.Exists(t, ref), false)
 	})
 }
 
