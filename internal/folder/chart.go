@@ -43,7 +43,11 @@ func (b *builder) chart(dir string) error {
 		return relocate(unmetered(err), c.Name(), dir)
 	}
 	for _, crd := range c.CRDObjects() {
-		if err := b.parse(located(crd.Filename), crd.File.Data); err != nil {
+		docs, err := manifest.Parse(located(crd.Filename), crd.File.Data)
+		if err != nil {
+			return err
+		}
+		if err := b.add(docs...); err != nil {
 			return err
 		}
 	}
@@ -77,7 +81,7 @@ func (b *builder) chartValues(dir string, c *chart.Chart) (common.Values, error)
 	given := map[string]any{}
 	merge := func(name string, data []byte) error {
 		// Helm's own reader gives numbers the type that charts expect, and ours gives lines and limits.
-		if _, err := manifest.ParseMappings(name, data); err != nil {
+		if _, err := manifest.ParseMappingsStrict(name, data); err != nil {
 			return err
 		}
 		values, err := loader.LoadValues(bytes.NewReader(data))

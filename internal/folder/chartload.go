@@ -102,7 +102,11 @@ func (b *builder) chartFiles(root string) ([]*archive.BufferedFile, error) {
 // It also checks the YAML that Helm is about to parse, for an error with a line.
 func (b *builder) unpack(origin string, file *archive.BufferedFile) ([]*archive.BufferedFile, error) {
 	if isChartData(file.Name) {
-		if _, err := manifest.ParseValue(origin, file.Data); err != nil {
+		parse := manifest.ParseValueStrict
+		if path.Dir(file.Name) != "." {
+			parse = manifest.ParseValue // What is in charts/ is usually somebody else's.
+		}
+		if _, err := parse(origin, file.Data); err != nil {
 			return nil, err
 		}
 	}

@@ -142,16 +142,12 @@ func (b *builder) folder(dir string, above []string) error {
 		if err != nil {
 			return err
 		}
-		return b.parse(name, data)
+		docs, err := manifest.ParseStrict(name, data)
+		if err != nil {
+			return err
+		}
+		return b.add(docs...)
 	})
-}
-
-func (b *builder) parse(file string, data []byte) error {
-	docs, err := manifest.Parse(file, data)
-	if err != nil {
-		return err
-	}
-	return b.add(docs...)
 }
 
 func (b *builder) add(docs ...manifest.Document) error {

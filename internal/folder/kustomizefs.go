@@ -94,7 +94,7 @@ func (k *kustomizeFS) ReadFile(name string) ([]byte, error) {
 
 // kustomization vets a kustomization, and has the first one record where each resource came from.
 func (k *kustomizeFS) kustomization(file string, data []byte) ([]byte, error) {
-	docs, err := manifest.ParseMappings(file, data)
+	docs, err := manifest.ParseMappingsStrict(file, data)
 	if err != nil {
 		return nil, err
 	}

@@ -122,15 +122,15 @@ func (k *kustomizeFS) vetResource(dir, entry string) error {
 		return err
 	}
 	k.order = append(k.order, name)
-	k.resources[name], err = manifest.Parse(name, data)
+	k.resources[name], err = manifest.ParseStrict(name, data)
 	return err
 }
 
 const inlineText = "inline text"
 
-// vetYAML finds syntax errors, and aliases that kustomize would expand without limit.
+// vetYAML finds syntax errors, repeated keys, and aliases that kustomize would expand without limit.
 func vetYAML(_, text string) error {
-	_, err := manifest.ParseValue(inlineText, []byte(text))
+	_, err := manifest.ParseValueStrict(inlineText, []byte(text))
 	return err
 }
 
@@ -139,7 +139,7 @@ func (k *kustomizeFS) vetYAMLFile(dir, entry string) error {
 	if err != nil {
 		return err
 	}
-	_, err = manifest.ParseValue(name, data)
+	_, err = manifest.ParseValueStrict(name, data)
 	return err
 }
 
@@ -152,7 +152,7 @@ func (k *kustomizeFS) vetPatch(dir, entry string) error {
 	if !isInline(entry) {
 		return k.vetYAMLFile(dir, entry)
 	}
-	_, err := manifest.Parse(inlineText, []byte(entry))
+	_, err := manifest.ParseStrict(inlineText, []byte(entry))
 	return err
 }
 
@@ -194,7 +194,7 @@ func (k *kustomizeFS) vetPlugins(dir, entry string) error {
 			return err
 		}
 	}
-	docs, err := manifest.Parse(name, data)
+	docs, err := manifest.ParseStrict(name, data)
 	if err != nil {
 		return err
 	}

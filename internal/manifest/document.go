@@ -1,5 +1,9 @@
 // Package manifest is the one reader of users' YAML and JSON. It reads them as Kubernetes does
-// (YAML 1.1 booleans, the last of two equal keys), and remembers where each field stood.
+// (YAML 1.1 booleans), and remembers where each field stood.
+//
+// Kubernetes keeps the last of two equal keys, so a missing "---" silently drops a resource. What a
+// user wrote is therefore read with the Read and Strict functions, which refuse a repeated key. The
+// others are for what a user cannot correct: a package, or the output of a chart or a template.
 package manifest
 
 import (

@@ -17,34 +17,50 @@ func HasExtension(name string) bool {
 	return false
 }
 
-// Read is Parse for a stream. It stops reading at the limit.
-func Read(file string, r io.Reader) ([]Document, error) {
-	data, err := io.ReadAll(io.LimitReader(r, MaxFileBytes+1))
+// Read is ParseStrict for a stream. It stops reading at the limit.
+func Read(file string, from io.Reader) ([]Document, error) { return Reader{}.Read(file, from) }
+
+// ReadFile is ParseStrict for a file on disk.
+func ReadFile(path string) ([]Document, error) { return Reader{}.ReadFile(path) }
+
+// ReadPaths reads every file that Files lists.
+func ReadPaths(paths ...string) ([]Document, error) { return Reader{}.ReadPaths(paths...) }
+
+// A Reader reads a user's files.
+type Reader struct {
+	// Warn, if set, is told of a second "patches" in a resource of a Composition, which is then not
+	// refused. Published Compositions have that fault, so commands that only inspect them accept it.
+	Warn func(error)
+}
+
+// Read reads a stream, and stops at the limit.
+func (r Reader) Read(file string, from io.Reader) ([]Document, error) {
+	data, err := io.ReadAll(io.LimitReader(from, MaxFileBytes+1))
 	if err != nil {
 		return nil, &Error{Position{File: file}, err}
 	}
-	return Parse(file, data)
+	return parser{uniqueKeys: true, warn: r.Warn}.resources(file, data)
 }
 
-// ReadFile is Parse for a file on disk.
-func ReadFile(path string) ([]Document, error) {
+// ReadFile reads a file on disk.
+func (r Reader) ReadFile(path string) ([]Document, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }() // it was only read
-	return Read(path, f)
+	return r.Read(path, f)
 }
 
 // ReadPaths reads every file that Files lists.
-func ReadPaths(paths ...string) ([]Document, error) {
+func (r Reader) ReadPaths(paths ...string) ([]Document, error) {
 	files, err := Files(paths...)
 	if err != nil {
 		return nil, err
 	}
 	var all []Document
 	for _, file := range files {
-		docs, err := ReadFile(file)
+		docs, err := r.ReadFile(file)
 		if err != nil {
 			return nil, err
 		}

@@ -27,8 +27,34 @@ var errFileTooLarge = fmt.Errorf("larger than the limit of %d MiB", MaxFileBytes
 
 // Parse returns the resources in a file's content, with empty documents left out and Lists
 // replaced by their items. The file's name is used only in positions. Its error is an *Error.
-func Parse(file string, data []byte) ([]Document, error) {
-	mappings, err := ParseMappings(file, data)
+func Parse(file string, data []byte) ([]Document, error) { return lenient.resources(file, data) }
+
+// ParseStrict is Parse, but refuses a repeated key.
+func ParseStrict(file string, data []byte) ([]Document, error) { return strict.resources(file, data) }
+
+// ParseMappings is Parse for documents that need not be resources, such as a chart's values.
+func ParseMappings(file string, data []byte) ([]Document, error) { return lenient.mappings(file, data) }
+
+// ParseMappingsStrict is ParseMappings, but refuses a repeated key.
+func ParseMappingsStrict(file string, data []byte) ([]Document, error) {
+	return strict.mappings(file, data)
+}
+
+// ParseValue returns the first document that is not empty, whatever its type, or nil.
+func ParseValue(file string, data []byte) (any, error) { return lenient.first(file, data) }
+
+// ParseValueStrict is ParseValue, but refuses a repeated key in any document.
+func ParseValueStrict(file string, data []byte) (any, error) { return strict.first(file, data) }
+
+type parser struct {
+	uniqueKeys bool
+	warn       func(error) // as in Reader
+}
+
+var lenient, strict = parser{}, parser{uniqueKeys: true}
+
+func (p parser) resources(file string, data []byte) ([]Document, error) {
+	mappings, err := p.mappings(file, data)
 	if err != nil {
 		return nil, err
 	}
@@ -41,9 +67,8 @@ func Parse(file string, data []byte) ([]Document, error) {
 	return docs, nil
 }
 
-// ParseMappings is Parse for documents that need not be resources, such as a chart's values.
-func ParseMappings(file string, data []byte) ([]Document, error) {
-	values, err := parseValues(file, data)
+func (p parser) mappings(file string, data []byte) ([]Document, error) {
+	values, err := p.values(file, data)
 	if err != nil {
 		return nil, err
 	}
@@ -58,9 +83,8 @@ func ParseMappings(file string, data []byte) ([]Document, error) {
 	return docs, nil
 }
 
-// ParseValue returns the first document that is not empty, whatever its type, or nil.
-func ParseValue(file string, data []byte) (any, error) {
-	values, err := parseValues(file, data)
+func (p parser) first(file string, data []byte) (any, error) {
+	values, err := p.values(file, data)
 	if len(values) == 0 {
 		return nil, err
 	}
@@ -82,7 +106,7 @@ func (v value) document(file string) (Document, error) {
 	return d, nil
 }
 
-func parseValues(file string, data []byte) ([]value, error) {
+func (p parser) values(file string, data []byte) ([]value, error) {
 	if len(data) > MaxFileBytes {
 		return nil, &Error{Position{File: file}, errFileTooLarge}
 	}
@@ -90,10 +114,19 @@ func parseValues(file string, data []byte) ([]value, error) {
 	if err != nil {
 		return nil, &Error{Position{File: file}, fmt.Errorf("save the file as UTF-8: %w", err)}
 	}
-	if values, ok := parseJSON(text); ok {
-		return values, nil
+	checkKeys := checkJSONKeys
+	values, isJSON := parseJSON(text)
+	if !isJSON {
+		checkKeys = p.checkYAMLKeys
+		values, err = parseYAML(file, text)
 	}
-	return parseYAML(file, text)
+	if err == nil && p.uniqueKeys {
+		err = checkKeys(file, text)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return values, nil
 }
 
 func appendResources(docs []Document, d Document) ([]Document, error) {

@@ -50,7 +50,7 @@ func (c *checker) load(ctx context.Context, paths []string) ([]manifest.Document
 }
 
 func (c *checker) read(path string, named bool) []manifest.Document {
-	docs, err := manifest.ReadFile(path)
+	docs, err := manifest.Reader{Warn: func(err error) { c.unreadable(Warning, path, err) }}.ReadFile(path)
 	switch {
 	case err == nil:
 	case !named && errors.Is(err, manifest.ErrNotResource) && !meantAsResource(path):

@@ -37,16 +37,17 @@ type loader struct {
 
 func (l *loader) read(paths ...string) []manifest.Document {
 	var all []manifest.Document
+	files := manifest.Reader{Warn: func(err error) { l.warn(err.Error()) }}
 	for _, path := range paths {
 		var docs []manifest.Document
 		var err error
 		switch {
 		case path != "-":
-			docs, err = manifest.ReadPaths(path)
+			docs, err = files.ReadPaths(path)
 		case l.stdin == nil:
 			err = errors.New("only one file can be standard input")
 		default:
-			docs, err = manifest.Read("standard input", l.stdin)
+			docs, err = files.Read("standard input", l.stdin)
 			l.stdin = nil
 		}
 		all, l.err = append(all, docs...), errors.Join(l.err, err)
@@ -143,21 +144,27 @@ func observe(docs []manifest.Document, secrets render.Fixed) []render.Observed {
 
 func (l *loader) context(o *renderOptions) map[string]any {
 	values := map[string]any{}
-	add := func(flag string, pairs []string, content func(string) ([]byte, error)) {
+	add := func(flag string, pairs []string, parse func(key, rest string) (any, error)) {
 		for _, pair := range pairs {
 			key, rest, ok := strings.Cut(pair, "=")
 			if !ok {
 				l.err = errors.Join(l.err, fmt.Errorf("%s needs a key, = and a value", flag))
 				continue
 			}
-			data, err := content(rest)
-			if err == nil {
-				values[key], err = manifest.ParseValue(flag+" "+key, data)
-			}
+			var err error
+			values[key], err = parse(key, rest)
 			l.err = errors.Join(l.err, err)
 		}
 	}
-	add("--context-files", o.contextFiles, os.ReadFile)
-	add("--context-values", o.contextValues, func(text string) ([]byte, error) { return []byte(text), nil })
+	add("--context-files", o.contextFiles, func(_, file string) (any, error) {
+		data, err := os.ReadFile(file)
+		if err != nil {
+			return nil, err
+		}
+		return manifest.ParseValueStrict(file, data)
+	})
+	add("--context-values", o.contextValues, func(key, text string) (any, error) {
+		return manifest.ParseValueStrict("--context-values "+key, []byte(text))
+	})
 	return values
 }
