@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	"github.com/axle-hub/axle/hub/claim"
@@ -22,8 +23,18 @@ type controllers struct {
 	draining bool
 }
 
-// start runs the controllers of the kinds that are served, and restarts them if the XRD changed.
-func (r *reconciler) start(ctx context.Context, xrd *v1.CompositeResourceDefinition, composites, claims bool) error {
+// start is runControllers for a deleted XRD. Its spec may never have been served, so the CRDs say what runs.
+func (r *reconciler) start(ctx context.Context, xrd *v1.CompositeResourceDefinition, _, _ bool) error {
+	s, err := r.readServing(ctx, xrd)
+	if err != nil {
+		return err
+	}
+	return r.runControllers(ctx, s)
+}
+
+// runControllers runs the controllers of the kinds that are served, and restarts them if their spec changed.
+func (r *reconciler) runControllers(ctx context.Context, s serving) error {
+	xrd, composites, claims := s.xrd, s.composites, s.claims
 	c := r.controllersOf(xrd.Name)
 	if c != nil && (!composites || (c.claims && !claims) || !equality.Semantic.DeepEqual(c.spec, xrd.Spec)) {
 		r.stop(xrd.Name)
@@ -63,6 +74,23 @@ func (r *reconciler) stop(name string) {
 		c.cancel()
 		<-c.stopped
 	}
+}
+
+// status names the kinds that are reconciled. c may be nil.
+func (c *controllers) status() (s v1.ControllerStatus) {
+	if c == nil {
+		return s
+	}
+	xrd := v1.CompositeResourceDefinition{Spec: c.spec}
+	s.CompositeResourceTypeRef = typeOf(xrd.CompositeGVK())
+	if c.claims {
+		s.CompositeResourceClaimTypeRef = typeOf(xrd.ClaimGVK())
+	}
+	return s
+}
+
+func typeOf(gvk schema.GroupVersionKind) v1.TypeReference {
+	return v1.TypeReference{APIVersion: gvk.GroupVersion().String(), Kind: gvk.Kind}
 }
 
 func (r *reconciler) controllersOf(name string) *controllers {

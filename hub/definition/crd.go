@@ -33,36 +33,23 @@ func claimCRD(xrd *v1.CompositeResourceDefinition) crdName {
 	return crdName{xrd.Spec.ClaimNames.Plural + "." + xrd.Spec.Group, xcrd.CategoryClaim, xrd.ClaimGVK()}
 }
 
-type generator func(*v1.CompositeResourceDefinition) (*extv1.CustomResourceDefinition, error)
+// write returns the CRD as the API server then has it.
+func (c *crdChange) write(ctx context.Context, to client.Writer) (*extv1.CustomResourceDefinition, error) {
+	switch crd := c.want.DeepCopy(); {
+	case c.live == nil:
+		return crd, to.Create(ctx, crd)
+	case !sameJSON(c.live, crd):
+		return crd, to.Update(ctx, crd)
+	}
+	return c.live, nil
+}
 
-// serve makes one CRD match the XRD. An edit that cannot be carried out leaves the CRD serving as before.
-func (r *reconciler) serve(ctx context.Context, xrd *v1.CompositeResourceDefinition, id crdName, generate generator) (outcome, error) {
-	live, err := r.readCRD(ctx, xrd, id.name)
+// serve carries out the change to one CRD.
+func (r *reconciler) serve(ctx context.Context, c *crdChange) (outcome, error) {
+	id := c.id
+	want, err := c.write(ctx, r.h.Client)
 	if err != nil {
-		return outcome{}, err
-	}
-	if live != nil {
-		if err := checkOwner(live, xrd, id); err != nil {
-			return outcome{reason: reasonConflict, message: err.Error()}, nil
-		}
-	}
-	served := serves(live, id.kind)
-	want, err := generate(xrd)
-	if err != nil {
-		return outcome{served, reasonInvalid, err.Error()}, nil
-	}
-	metav1.SetMetaDataAnnotation(&want.ObjectMeta, annotationDefinition, xrd.Name)
-
-	if live == nil {
-		err = r.h.Client.Create(ctx, want)
-	} else if want = merged(live, want); !sameCRD(live, want) {
-		err = r.h.Client.Update(ctx, want)
-	}
-	switch {
-	case apierrors.IsInvalid(err):
-		return outcome{served, reasonInvalid, err.Error()}, nil
-	case err != nil:
-		return outcome{served: served}, fmt.Errorf("write CRD %s: %w", id.name, err)
+		return outcome{}, fmt.Errorf("write CRD %s: %w", id.name, err)
 	}
 	if names := apihelpers.FindCRDCondition(want, extv1.NamesAccepted); names != nil && names.Status == extv1.ConditionFalse {
 		return outcome{serves(want, id.kind), reasonConflict, fmt.Sprintf("CRD %s: %s", id.name, names.Message)}, nil
@@ -112,7 +99,8 @@ func serves(crd *extv1.CustomResourceDefinition, kind schema.GroupVersionKind) b
 	return crd != nil && apihelpers.IsCRDConditionTrue(crd, extv1.Established) && apihelpers.HasServedCRDVersion(crd, kind.Version)
 }
 
-// merged returns live as it should be. Labels, annotations and a CA bundle that others added stay.
+// merged returns live as it should be. Labels, annotations and a CA bundle that others added stay,
+// except for tracking keys.
 func merged(live, want *extv1.CustomResourceDefinition) *extv1.CustomResourceDefinition {
 	next := live.DeepCopy()
 	next.Spec, next.OwnerReferences = want.Spec, nil
@@ -122,6 +110,7 @@ func merged(live, want *extv1.CustomResourceDefinition) *extv1.CustomResourceDef
 	for key, value := range want.Annotations {
 		metav1.SetMetaDataAnnotation(&next.ObjectMeta, key, value)
 	}
+	xcrd.Untrack(&next.ObjectMeta)
 	if was, is := webhook(live), webhook(next); was != nil && is != nil && len(is.CABundle) == 0 {
 		is.CABundle = was.CABundle
 	}
@@ -135,11 +124,11 @@ func webhook(crd *extv1.CustomResourceDefinition) *extv1.WebhookClientConfig {
 	return nil
 }
 
-// sameCRD compares as JSON values, since defaults and enums are raw JSON that the server reformats.
-func sameCRD(a, b *extv1.CustomResourceDefinition) bool {
+// sameJSON compares as JSON values, since defaults and enums are raw JSON that the server reformats.
+func sameJSON[T any](a, b T) bool {
 	var values [2]any
-	for i, crd := range []*extv1.CustomResourceDefinition{a, b} {
-		if text, err := json.Marshal(crd); err != nil || json.Unmarshal(text, &values[i]) != nil {
+	for i, v := range []T{a, b} {
+		if text, err := json.Marshal(v); err != nil || json.Unmarshal(text, &values[i]) != nil {
 			return false
 		}
 	}

@@ -56,7 +56,10 @@ func Setup(_ context.Context, h *host.Host, o Options) error {
 	if err != nil {
 		return err
 	}
-	r := &reconciler{h: h, manageRoles: o.ManageRoles, composites: composites, running: map[string]*controllers{}}
+	r := &reconciler{
+		h: h, manageRoles: o.ManageRoles, composites: composites,
+		running: map[string]*controllers{}, userWatches: map[string]userWatch{},
+	}
 	return h.Manager.Add(manager.RunnableFunc(r.run))
 }
 

@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -21,7 +20,6 @@ import (
 	"github.com/axle-hub/axle/hub/internal/host"
 	"github.com/axle-hub/axle/hub/internal/queue"
 	"github.com/axle-hub/axle/hub/internal/waiters"
-	"github.com/axle-hub/axle/internal/xcrd"
 )
 
 // Finalizers, conditions and reasons carry Crossplane's names.
@@ -38,7 +36,12 @@ const (
 	reasonTerminatingClaim     = "TerminatingCompositeResourceClaim"
 	reasonInvalid              = "InvalidDefinition"
 	reasonConflict             = "CRDConflict"
+	reasonUnsupportedScope     = "UnsupportedScope"
+	reasonFieldInUse           = "FieldInUse"
 )
+
+// unservedRecheck is how often a deleted XRD without controllers, and so without watches, looks for its instances.
+const unservedRecheck = 10 * time.Second
 
 type reconciler struct {
 	h           *host.Host
@@ -48,8 +51,9 @@ type reconciler struct {
 	// waiting links XRDs to the names of the CRDs and ClusterRoles that they read.
 	waiting waiters.Set[string, string]
 
-	mu      sync.Mutex
-	running map[string]*controllers
+	mu          sync.Mutex
+	running     map[string]*controllers
+	userWatches map[string]userWatch
 }
 
 // An outcome is the state of one of an XRD's two kinds.
@@ -64,6 +68,7 @@ func (r *reconciler) reconcile(ctx context.Context, name string) (time.Duration,
 	xrd := &v1.CompositeResourceDefinition{}
 	if err := r.h.Client.Get(ctx, client.ObjectKey{Name: name}, xrd); apierrors.IsNotFound(err) {
 		r.stop(name)
+		r.watchUsers(ctx, name, nil)
 		r.waiting.Forget(name)
 		return 0, nil
 	} else if err != nil {
@@ -72,8 +77,12 @@ func (r *reconciler) reconcile(ctx context.Context, name string) (time.Duration,
 	step := r.establish
 	if xrd.DeletionTimestamp != nil {
 		step = r.withdraw
+		r.watchUsers(ctx, name, nil)
 	}
 	composites, claims, err := step(ctx, xrd)
+	if err == nil {
+		err = r.untrack(ctx, name)
+	}
 	if apierrors.IsConflict(err) {
 		return 0, err
 	}
@@ -81,7 +90,11 @@ func (r *reconciler) reconcile(ctx context.Context, name string) (time.Duration,
 		composites.reason, composites.message = keys.ReasonReconcileError, err.Error()
 		claims.reason, claims.message = composites.reason, composites.message
 	}
-	return 0, errors.Join(err, r.report(ctx, xrd, composites, claims))
+	var again time.Duration
+	if xrd.DeletionTimestamp != nil && holdsFinalizer(xrd) && r.controllersOf(name) == nil {
+		again = unservedRecheck
+	}
+	return again, errors.Join(err, r.report(ctx, xrd, composites, claims))
 }
 
 func (r *reconciler) establish(ctx context.Context, xrd *v1.CompositeResourceDefinition) (composites, claims outcome, err error) {
@@ -91,23 +104,45 @@ func (r *reconciler) establish(ctx context.Context, xrd *v1.CompositeResourceDef
 			return composites, claims, fmt.Errorf("add finalizers: %w", err)
 		}
 	}
-	if composites, err = r.serve(ctx, xrd, compositeCRD(xrd), xcrd.ForComposite); err != nil {
+	if composites, claims, err = r.updateCRDs(ctx, xrd); err != nil && r.controllersOf(xrd.Name) != nil {
+		return composites, claims, err
+	}
+	// What is served already needs its controllers, even if the edit could not be judged.
+	s, readErr := r.readServing(ctx, xrd)
+	if readErr != nil {
+		return composites, claims, errors.Join(err, readErr)
+	}
+	return composites, claims, errors.Join(err, r.grant(ctx, s.xrd, s.composites, s.claims), r.runControllers(ctx, s))
+}
+
+// updateCRDs makes the CRDs match the XRD. An edit that is refused leaves them serving as before.
+func (r *reconciler) updateCRDs(ctx context.Context, xrd *v1.CompositeResourceDefinition) (composites, claims outcome, err error) {
+	p, err := r.plan(ctx, xrd)
+	if err != nil {
+		return composites, claims, err
+	}
+	var awaited []*crdChange
+	if p.refusal.reason == reasonFieldInUse {
+		awaited = p.changes()
+	}
+	if r.watchUsers(ctx, xrd.Name, awaited); p.refusal.reason != "" {
+		return p.refusal, p.refusal, nil
+	}
+	if composites, err = r.serve(ctx, p.composite); err != nil {
 		return composites, claims, err
 	}
 	switch {
-	case !xrd.OffersClaim():
 	case composites.reason == reasonConflict:
 		claims = composites // Claims of a kind that is somebody else's could never be bound.
+	case p.claim == nil:
+		claims = p.claimConflict
 	default:
-		if claims, err = r.serve(ctx, xrd, claimCRD(xrd), xcrd.ForClaim); err != nil {
-			return composites, claims, err
-		}
+		claims, err = r.serve(ctx, p.claim)
 	}
 	if !composites.served && claims.reason == "" {
 		claims = composites
 	}
-	granted := r.grant(ctx, xrd, composites.served, claims.served)
-	return composites, claims, errors.Join(granted, r.start(ctx, xrd, composites.served, claims.served))
+	return composites, claims, err
 }
 
 func (r *reconciler) report(ctx context.Context, xrd *v1.CompositeResourceDefinition, composites, claims outcome) error {
@@ -115,8 +150,7 @@ func (r *reconciler) report(ctx context.Context, xrd *v1.CompositeResourceDefini
 		return nil
 	}
 	before := xrd.Status.DeepCopy()
-	xrd.Status.Controllers.CompositeResourceTypeRef = typeIf(composites.served, xrd.CompositeGVK())
-	xrd.Status.Controllers.CompositeResourceClaimTypeRef = typeIf(composites.served && claims.served, xrd.ClaimGVK())
+	xrd.Status.Controllers = r.controllersOf(xrd.Name).status()
 	meta.SetStatusCondition(&xrd.Status.Conditions, composites.condition(established, reasonWatchingComposite, xrd.Generation))
 	if xrd.OffersClaim() {
 		meta.SetStatusCondition(&xrd.Status.Conditions, claims.condition(offered, reasonWatchingClaim, xrd.Generation))
@@ -137,13 +171,6 @@ func (o outcome) condition(kind, success string, generation int64) metav1.Condit
 		return metav1.Condition{Type: kind, Status: metav1.ConditionTrue, Reason: success, ObservedGeneration: generation}
 	}
 	return metav1.Condition{Type: kind, Status: metav1.ConditionFalse, Reason: o.reason, Message: fmt.Sprintf("%.4096s", o.message), ObservedGeneration: generation}
-}
-
-func typeIf(served bool, gvk schema.GroupVersionKind) v1.TypeReference {
-	if !served {
-		return v1.TypeReference{}
-	}
-	return v1.TypeReference{APIVersion: gvk.GroupVersion().String(), Kind: gvk.Kind}
 }
 
 func holdsFinalizer(xrd *v1.CompositeResourceDefinition) bool {

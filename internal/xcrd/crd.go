@@ -117,6 +117,7 @@ func generate(xrd *v1.CompositeResourceDefinition, names extv1.CustomResourceDef
 			metav1.SetMetaDataLabel(&crd.ObjectMeta, key, value)
 		}
 	}
+	Untrack(&crd.ObjectMeta)
 	if !slices.Contains(names.Categories, r.category) {
 		crd.Spec.Names.Categories = append(crd.Spec.Names.Categories, r.category)
 	}

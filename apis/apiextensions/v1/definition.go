@@ -83,8 +83,12 @@ type CompositeResourceDefinitionSpec struct {
 // +kubebuilder:validation:Enum=LegacyCluster;Namespaced;Cluster
 type Scope string
 
-// ScopeLegacyCluster is a cluster-scoped composite that may have a claim.
-const ScopeLegacyCluster Scope = "LegacyCluster"
+// The scopes. Only LegacyCluster, a cluster-scoped composite that may have a claim, is served.
+const (
+	ScopeLegacyCluster Scope = "LegacyCluster"
+	ScopeNamespaced    Scope = "Namespaced"
+	ScopeCluster       Scope = "Cluster"
+)
 
 // CompositeDeletePolicy says whether a deleted claim waits for its composed resources.
 //

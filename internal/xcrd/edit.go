@@ -1,0 +1,177 @@
+package xcrd
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/crossplane/crossplane-runtime/v2/pkg/fieldpath"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
+	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+)
+
+// An Edit is what replacing a generated CRD does to the spec of its resources. It leaves out their
+// status, which the hub writes and no user could clear.
+type Edit struct {
+	changes []change
+	// reserved are Crossplane's own fields, over which an XRD has no say.
+	reserved fields
+}
+
+// A change is a pair of schemas of spec that a stored resource may pass between.
+type change struct{ from, to *structural.Structural }
+
+// A Drop is a field whose value the API server would prune.
+type Drop struct {
+	// Path has [*] for the items of a list.
+	Path string
+	// Required means that the old schema does not let a user remove the field.
+	Required bool
+}
+
+// NewEdit compares a CRD as it is with what is to replace it.
+func NewEdit(live, next *extv1.CustomResourceDefinition) (Edit, error) {
+	e := Edit{reserved: compositeRole(&v1.CompositeResourceDefinition{}).spec}
+	if live.Spec.Scope == extv1.NamespaceScoped {
+		e.reserved = claimRole(&v1.CompositeResourceDefinition{}).spec
+	}
+	was, err := apihelpers.GetCRDStorageVersion(live)
+	if err != nil {
+		return Edit{}, err
+	}
+	// A resource is pruned by the version that it was stored in, and again by the one that it is read
+	// in. A conversion webhook may move a field between the two.
+	pairs := [][2]string{{was, was}}
+	for _, stored := range live.Status.StoredVersions {
+		pairs = append(pairs, [2]string{stored, stored})
+	}
+	if c := next.Spec.Conversion; c == nil || c.Strategy != extv1.WebhookConverter {
+		pairs = append(pairs, [2]string{was, storageVersion(next).Name})
+	}
+	for _, pair := range slices.Compact(pairs) {
+		from, to := specSchema(live, pair[0]), specSchema(next, pair[1])
+		if from == nil || to == nil || sameJSON(from, to) {
+			continue // The API server refuses to remove a stored version.
+		}
+		var c change
+		if c.from, err = structuralOf(from); err == nil {
+			c.to, err = structuralOf(to)
+		}
+		if err != nil {
+			return Edit{}, fmt.Errorf("read the schemas of CRD %s: %w", live.Name, err)
+		}
+		e.changes = append(e.changes, c)
+	}
+	return e, nil
+}
+
+// ChangesSpec is false if the edit can drop nothing, whatever resources there are.
+func (e Edit) ChangesSpec() bool { return len(e.changes) > 0 }
+
+// Drops returns the fields that a resource would lose, sorted. A value that is only the old schema's
+// default does not count: removing it would bring it back.
+func (e Edit) Drops(u *unstructured.Unstructured) []Drop {
+	found := dropFinder{resource: u}
+	for _, c := range e.changes {
+		before, _, _ := unstructured.NestedMap(u.Object, "spec")
+		deleteFields(before, e.reserved)
+		pruning.Prune(before, c.from, false)
+		after := runtime.DeepCopyJSON(before)
+		pruning.Prune(after, c.to, false)
+		found.compare(fieldpath.Segments{fieldpath.Field("spec")}, before, after, c.from)
+	}
+	slices.SortFunc(found.drops, func(a, b Drop) int { return cmp.Compare(a.Path, b.Path) })
+	return slices.Compact(found.drops)
+}
+
+type dropFinder struct {
+	resource *unstructured.Unstructured
+	drops    []Drop
+}
+
+// compare finds what pruning took from before. s is the old schema, or nil below an open object.
+func (f *dropFinder) compare(path fieldpath.Segments, before, after any, s *structural.Structural) {
+	s = cmp.Or(s, &structural.Structural{})
+	switch before := before.(type) {
+	case []any:
+		for i, item := range before {
+			at := append(slices.Clip(path), fieldpath.Segment{Type: fieldpath.SegmentIndex, Index: uint(i)})
+			f.compare(at, item, after.([]any)[i], s.Items)
+		}
+	case map[string]any:
+		for name, value := range before {
+			at, field := append(slices.Clip(path), fieldpath.Field(name)), fieldSchema(s, name)
+			kept, isKept := after.(map[string]any)[name]
+			switch {
+			case value == nil, isDefault(value, field) && !isStated(f.resource, at):
+			case isKept:
+				f.compare(at, value, kept, field)
+			default:
+				required := s.ValueValidation != nil && slices.Contains(s.ValueValidation.Required, name)
+				f.drops = append(f.drops, Drop{Path: anyItem(at), Required: required && (field == nil || field.Default.Object == nil)})
+			}
+		}
+	}
+}
+
+func fieldSchema(s *structural.Structural, name string) *structural.Structural {
+	if field, ok := s.Properties[name]; ok {
+		return &field
+	}
+	if s.AdditionalProperties != nil {
+		return s.AdditionalProperties.Structural
+	}
+	return nil
+}
+
+func isDefault(value any, s *structural.Structural) bool {
+	if s == nil || s.Default.Object == nil {
+		return false
+	}
+	whole := runtime.DeepCopyJSONValue(s.Default.Object)
+	defaulting.Default(whole, s)
+	return sameJSON(value, whole)
+}
+
+func anyItem(path fieldpath.Segments) string {
+	path = slices.Clone(path)
+	for i, segment := range path {
+		if segment.Type == fieldpath.SegmentIndex {
+			path[i] = fieldpath.Field("*")
+		}
+	}
+	return path.String()
+}
+
+func specSchema(crd *extv1.CustomResourceDefinition, version string) *schema {
+	for i := range crd.Spec.Versions {
+		if crd.Spec.Versions[i].Name == version {
+			return new(rootOf(&crd.Spec.Versions[i]).Properties["spec"])
+		}
+	}
+	return nil
+}
+
+func structuralOf(s *schema) (*structural.Structural, error) {
+	var internal apiextensions.JSONSchemaProps
+	if err := extv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(s, &internal, nil); err != nil {
+		return nil, err
+	}
+	return structural.NewStructural(&internal)
+}
+
+func sameJSON(a, b any) bool {
+	textA, errA := json.Marshal(a)
+	textB, errB := json.Marshal(b)
+	return errA == nil && errB == nil && bytes.Equal(textA, textB)
+}
