@@ -35,7 +35,7 @@ func (c *cluster) compareAll(ctx context.Context) ([]Comparison, error) {
 	}
 	all, with := []Comparison{}, &comparer{cluster: c, programs: map[*unstructured.Unstructured]*render.Program{}}
 	for _, xrd := range xrds {
-		if _, fault := judgeDefinition(xrd); fault != "" {
+		if _, fault := c.judgeDefinition(xrd); fault != "" {
 			continue // It is a blocker already.
 		}
 		composites, err := c.instances(ctx, xrd.GetName())

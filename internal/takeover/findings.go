@@ -1,6 +1,7 @@
 package takeover
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -42,7 +43,7 @@ func (c *cluster) findings(ctx context.Context) ([]Finding, error) {
 		crd   string
 		judge judge
 	}{
-		{crdDefinitions, judgeDefinition}, {crdCompositions, judgeComposition}, {crdSpokes, judgeSpoke},
+		{crdDefinitions, c.judgeDefinition}, {crdCompositions, judgeComposition}, {crdSpokes, judgeSpoke},
 		{crdUsages, judgeUsage}, {crdProviderVersion, judgeProvider}, {crdImageConfigs, judgeImageConfig},
 	} {
 		resources, err := c.instances(ctx, rule.crd)
@@ -78,16 +79,13 @@ func (c *cluster) judgeKind(ctx context.Context, crd *extv1.CustomResourceDefini
 	return found, err
 }
 
-func judgeDefinition(u *unstructured.Unstructured) (Severity, string) {
+func (c *cluster) judgeDefinition(u *unstructured.Unstructured) (Severity, string) {
 	var xrd xv1.CompositeResourceDefinition
 	if err := decode(u, &xrd); err != nil {
 		return Blocker, err.Error()
 	}
-	if scope := string(xrd.Spec.Scope); scope != "" && scope != "LegacyCluster" {
-		return Blocker, "its scope is " + scope + ", and Axle supports only LegacyCluster"
-	}
-	if err := xcrd.Validate(&xrd).ToAggregate(); err != nil {
-		return Blocker, err.Error()
+	if err := cmp.Or[error](xcrd.CheckScope(&xrd, c.crd(xrd.Name)), xcrd.Validate(&xrd).ToAggregate()); err != nil {
+		return Blocker, err.Error() + "; its composites and their resources would stay, and nothing would act on them"
 	}
 	return "", ""
 }

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	pkgv1 "github.com/axle-hub/axle/apis/pkg/v1"
+	"github.com/axle-hub/axle/internal/xcrd"
 )
 
 const crossplaneAuthority = "crossplane-root-ca"
@@ -25,7 +26,7 @@ const crossplaneAuthority = "crossplane-root-ca"
 // untieSteps removes whatever would break, or be collected, once Crossplane and provider-kubernetes are gone.
 func (c *cluster) untieSteps(ctx context.Context) (all []Step, _ error) {
 	// Webhooks come first: with their servers stopped, they refuse the writes of the later steps.
-	for _, plan := range []func(context.Context) ([]Step, error){c.webhookSteps, c.conversionSteps, c.ownerSteps, c.authoritySteps} {
+	for _, plan := range []func(context.Context) ([]Step, error){c.webhookSteps, c.conversionSteps, c.trackingSteps, c.ownerSteps, c.authoritySteps} {
 		steps, err := plan(ctx)
 		if err != nil {
 			return nil, err
@@ -99,6 +100,21 @@ func (c *cluster) conversionSteps(context.Context) (steps []Step, _ error) {
 				crd.Spec.Conversion = &extv1.CustomResourceConversion{Strategy: extv1.NoneConverter}
 			})
 		}})
+	}
+	return steps, nil
+}
+
+// trackingSteps removes the tracking keys that Crossplane copied from XRDs to their CRDs. It comes
+// before ownerSteps: only their owner references keep Argo CD from pruning those CRDs.
+func (c *cluster) trackingSteps(context.Context) (steps []Step, _ error) {
+	for _, crd := range c.crds {
+		categories := crd.Spec.Names.Categories
+		generated := slices.Contains(categories, xcrd.CategoryComposite) || slices.Contains(categories, xcrd.CategoryClaim)
+		if generated && xcrd.Untrack(crd.ObjectMeta.DeepCopy()) {
+			steps = append(steps, Step{"remove the tracking labels of Argo CD and Flux from CRD " + crd.Name, func(ctx context.Context) error {
+				return c.change(ctx, &crd, func() { xcrd.Untrack(&crd.ObjectMeta) })
+			}})
+		}
 	}
 	return steps, nil
 }

@@ -67,6 +67,7 @@ func TestTakeover(t *testing.T) {
 	for _, claim := range claims {
 		t.Run("a field leaves the spoke and deletion completes for "+claim.Name, func(t *testing.T) { changeAndDelete(t, claim) })
 	}
+	t.Run("a forced takeover leaves alone what the hub cannot serve", func(t *testing.T) { forceLeavesUnservedAlone(t, hub) })
 }
 
 // identities maps the claims' descendants, on both clusters, to their UIDs.
