@@ -53,6 +53,9 @@ func isContainer(u *unstructured.Unstructured) bool {
 }
 
 func (t *turn) removeChild(ctx context.Context, u *unstructured.Unstructured, facts deletion.Facts) error {
+	if err := t.usages.Check(ctx, t.ref.ID(), u.GroupVersionKind().GroupKind(), u); err != nil {
+		return err
+	}
 	facts.Origin, facts.Owned = removal.OriginOf(u), removal.Owns(t.stored, u)
 	var ancestry removal.Ancestry
 	var data string
@@ -117,9 +120,6 @@ func (t *turn) dataIn(ctx context.Context, u *unstructured.Unstructured) (string
 }
 
 func (t *turn) deleteChild(ctx context.Context, u *unstructured.Unstructured) error {
-	if err := t.usages.Check(ctx, t.ref.ID(), u.GroupVersionKind().GroupKind(), u); err != nil {
-		return err
-	}
 	item := &store.Item{}
 	item.SetGroupVersionKind(u.GroupVersionKind())
 	item.Namespace, item.Name, item.UID, item.ResourceVersion = u.GetNamespace(), u.GetName(), u.GetUID(), u.GetResourceVersion()

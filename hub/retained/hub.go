@@ -1,17 +1,22 @@
 package retained
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/internal/lineage"
 	"github.com/axle-hub/axle/hub/internal/removal"
+	"github.com/axle-hub/axle/hub/internal/store"
 	"github.com/axle-hub/axle/hub/internal/watched"
 	"github.com/axle-hub/axle/internal/deletion"
+	"github.com/axle-hub/axle/internal/stored"
 )
 
 // onHub carries out the action on a resource of the hub. Whoever takes such a one back deletes its record.
@@ -37,6 +42,9 @@ func (c *Controller) onHub(ctx context.Context, record *fleetv1.RetainedResource
 	}
 	switch deletion.Decide(facts) {
 	case deletion.Deleted:
+		if twin, err := c.twinOf(ctx, item); twin != "" || err != nil {
+			return progress{waiting: fmt.Sprintf("%s %s stands for the same external resource, so it is not deleted: release it", ref.Kind, twin)}, err
+		}
 		if err := c.h.Store.DeleteUnchanged(ctx, item); client.IgnoreNotFound(err) != nil {
 			return progress{}, fmt.Errorf("delete %s: %w", ref, err)
 		}
@@ -47,4 +55,26 @@ func (c *Controller) onHub(ctx context.Context, record *fleetv1.RetainedResource
 		}
 	}
 	return progress{done: true}, nil
+}
+
+// twinOf names another managed resource with the same external name and ProviderConfig, as a renamed
+// entry makes one. The provider would delete the external resource from under it.
+func (c *Controller) twinOf(ctx context.Context, item *store.Item) (string, error) {
+	name := item.Annotations[keys.AnnotationExternalName]
+	if name == "" {
+		return "", nil
+	}
+	config := func(u *unstructured.Unstructured) string {
+		value, _, _ := unstructured.NestedString(u.Object, "spec", "providerConfigRef", "name")
+		return cmp.Or(value, "default")
+	}
+	all, err := stored.List(ctx, c.h.Reader, item.GroupVersionKind())
+	for _, other := range all {
+		if other.GetUID() != item.UID && other.GetAnnotations()[keys.AnnotationExternalName] == name &&
+			other.GetAnnotations()[removal.AnnotationRetained] == "" && config(other) == config(item.Unstructured()) {
+			c.changed.Add(item.Annotations[removal.AnnotationRetained], lineage.To(item.GroupVersionKind(), other).ID())
+			return other.GetName(), nil
+		}
+	}
+	return "", err
 }

@@ -180,7 +180,13 @@ func TestAProvidersResourceOnTheHubIsRetained(t *testing.T) {
 	r.box(web("one"))
 	record := r.retained("Store LeftRender")[0]
 	env.Hub.WaitField(r, ref, "metadata.ownerReferences", "")
-	r.decide(record, "Delete")
+	const external = "annotations: {crossplane.io/external-name: $NS}"
+	env.Hub.Patch(r, ref, r.expand("metadata: {"+external+"}"))
+	twin := r.onHub(`{apiVersion: $GROUP/v1, kind: Store, metadata: {namespace: $NS, name: twin, ` + external + `}}`)
+	env.Hub.Patch(r, record, "spec: {action: Delete}")
+	env.Hub.WaitCondition(r, record, "Synced", "False", "Store twin stands for the same external resource")
+	r.remove(twin)
+	env.Hub.WaitGone(r, record)
 	r.equal("existence", env.Hub.Exists(r, ref), false)
 }
 
