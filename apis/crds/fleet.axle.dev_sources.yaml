@@ -168,8 +168,10 @@ spec:
                     leading '/'
                   rule: '!self.startsWith(''/'') && !self.matches(''(^|/)[.][.](/|$)'')'
               prune:
-                description: Prune deletes a resource from the hub once it has left
-                  the folder. Omitted, it stays.
+                description: |-
+                  Prune deletes a resource from the hub once it has left the folder, and the claims, composites and
+                  Objects that the commit changed are Healthy. One that was there before a Source applied it is left,
+                  and one that holds data is retained. Omitted, it stays.
                 type: boolean
               suspend:
                 description: Suspend stops polling, applying and pruning.

@@ -6,9 +6,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/hub/internal/removal"
+	"github.com/axle-hub/axle/internal/deletion"
 	"github.com/axle-hub/axle/internal/folder"
 )
 
@@ -20,6 +24,8 @@ const (
 	// fighting over it, and each round waits longer.
 	freeRepairs = 5
 	calmAfter   = time.Minute
+	// staleTries is how often a conflict is put down to a cache that is behind, and not reported.
+	staleTries = 3
 )
 
 // A memo is what earlier passes learnt of one manifest.
@@ -31,6 +37,10 @@ type memo struct {
 	matches     bool
 	notReady    string
 	hasMatched  bool
+	// made is the UID of the live resource, if that was last seen marked as made by the Source.
+	made types.UID
+	// closedGate is true once the Source's gate has been closed for this manifest.
+	closedGate bool
 
 	tries     int
 	notBefore time.Time
@@ -54,7 +64,7 @@ func (p *pass) recall(entries []*entry) {
 
 // compare works out, with no request, whether the live resource is as the manifest has it.
 func (p *pass) compare(e *entry) {
-	if holderOf(e.live) != p.src.Name || e.live.Annotations[annotationApplied] != e.digest || e.live.DeletionTimestamp != nil {
+	if holderOf(e.live) != p.src.Name || e.live.Annotations[keys.AnnotationApplied] != e.digest || e.live.DeletionTimestamp != nil || isRetained(e.live) {
 		e.liveVersion, e.matches = "", false
 		return
 	}
@@ -65,6 +75,9 @@ func (p *pass) compare(e *entry) {
 	found := fingerprint(wanted, live.Object)
 	e.liveVersion = e.live.ResourceVersion
 	e.matches = found == p.next[e.id] || found == fingerprint(wanted, wanted)
+	if e.made = ""; removal.OriginOf(e.live) == deletion.Made {
+		e.made = e.live.UID
+	}
 	e.hasMatched = e.hasMatched || e.matches
 	e.notReady = unready(live, p.claimKinds.Has(e.id.GroupKind) || p.compositeKinds.Has(e.id.GroupKind))
 }
@@ -140,8 +153,7 @@ func backoff(tries int) time.Duration {
 
 // write applies an entry, and returns its value for the inventory.
 func (p *pass) write(ctx context.Context, e *entry) (string, error) {
-	wanted := e.manifest(p.src.Name, e.id.Namespace)
-	got, err := p.Store.Apply(ctx, wanted, fieldManager)
+	got, err := p.applyEntry(ctx, e)
 	if err != nil {
 		return "", err
 	}
@@ -149,13 +161,14 @@ func (p *pass) write(ctx context.Context, e *entry) (string, error) {
 	e.live = got
 	switch {
 	case before != nil && before.ResourceVersion == got.ResourceVersion:
-	case before == nil && e.hasMatched, holderOf(before) == p.src.Name && before.Annotations[annotationApplied] == e.digest:
+	case before == nil && e.hasMatched, holderOf(before) == p.src.Name && !isRetained(before) && before.Annotations[keys.AnnotationApplied] == e.digest:
 		countChange(p.src.Spec.Environment, actionRepair)
 		p.Events.Eventf(p.src, nil, corev1.EventTypeWarning, "Repaired", "Apply", "%s was changed on the hub, and has been put back", e.id)
 	default:
 		countChange(p.src.Spec.Environment, actionApply)
 		log.FromContext(ctx).V(1).Info("Applied", "resource", e.id.String(), "commit", p.rev.commit)
 	}
+	wanted := e.manifest(p.src.Name, e.id.Namespace)
 	if stored := fingerprint(wanted.Object, got.Unstructured().Object); stored != fingerprint(wanted.Object, wanted.Object) {
 		return stored, nil
 	}
@@ -172,6 +185,7 @@ func (p *pass) explain(e *entry) *failure {
 	}
 	p.recheck(time.Until(e.notBefore))
 	if e.err != nil {
+		p.undecided = p.undecided || isStale(e.err) && e.tries <= staleTries
 		return &failure{fleet.ReasonApplyFailed, e.errorf("was not applied: %w", e.err)}
 	}
 	return &failure{fleet.ReasonApplyFailed, e.errorf("keeps being changed on the hub, and is put back at growing intervals")}

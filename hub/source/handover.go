@@ -11,7 +11,7 @@ import (
 )
 
 // findHeirs has each Source that could take a leaver look at git again, since the resource may have
-// moved to a folder that is polled later. It reports whether the rest may now be deleted.
+// moved to a folder that is polled later. It reports whether the rest may now be let go.
 func (p *pass) findHeirs(leavers []*leaver) bool {
 	p.pruneRequest.see(fmt.Sprint(p.rev.id, p.rev.found, p.confirmed(), p.src.Generation))
 	var late, broken string
@@ -21,7 +21,7 @@ func (p *pass) findHeirs(leavers []*leaver) bool {
 			continue
 		}
 		limits := p.confinementOf(peer)
-		candidates := slices.DeleteFunc(doomedOf(leavers), func(l *leaver) bool { return limits.permits(l.id) != nil })
+		candidates := those(leavers, func(l *leaver) bool { return l.unclaimed() && limits.permits(l.id) == nil })
 		if len(candidates) == 0 {
 			continue
 		}
@@ -45,12 +45,12 @@ func (p *pass) findHeirs(leavers []*leaver) bool {
 		}
 	}
 	switch {
-	case len(doomedOf(leavers)) == 0:
+	case !slices.ContainsFunc(leavers, (*leaver).unclaimed):
 	case late != "":
 		p.fail(failf(fleet.ReasonPruning, "waiting to see whether Source %s takes over what left the folder", late))
 		p.passing = true
 		return false
-	case broken != "" && !p.confirmed():
+	case broken != "" && !p.confirmed() && len(doomedOf(leavers)) > 0:
 		p.askConfirmation(leavers, fmt.Sprintf("what left the folder may have moved to Source %s, which is failing", broken))
 		return false
 	}

@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/internal/status"
 )
@@ -33,7 +32,7 @@ func awaited(u *unstructured.Unstructured, composed bool) []string {
 // unready says why a resource is not ready, or is empty. composed marks a claim or a composite.
 func unready(u *unstructured.Unstructured, composed bool) string {
 	// Its readiness is its own to report. Waiting for it would deadlock a Source that applies itself.
-	if u.GroupVersionKind().GroupKind() == fleet.GroupVersion.WithKind("Source").GroupKind() {
+	if u.GroupVersionKind().GroupKind() == sourceKind.GroupKind() {
 		return ""
 	}
 	types := awaited(u, composed)

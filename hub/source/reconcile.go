@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,6 +20,7 @@ import (
 
 	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/hub/internal/host"
+	"github.com/axle-hub/axle/internal/deletion"
 )
 
 const (
@@ -33,6 +35,8 @@ type reconciler struct {
 	pollers *pollers
 	// epoch counts the changes on the hub after which a failed apply is worth another try.
 	epoch atomic.Int64
+	// orphaning holds the UIDs of Sources that were seen being deleted with --cascade=orphan.
+	orphaning sync.Map
 
 	mu       sync.Mutex
 	leading  context.Context
@@ -52,7 +56,9 @@ type pass struct {
 	// next is the inventory as the pass changes it.
 	next    inventory
 	watched sets.Set[schema.GroupVersionKind]
-	users   secretUsers
+	// compared is true once the pass has read every kind of the folder and the inventory.
+	compared bool
+	users    secretUsers
 	outcome
 }
 
@@ -90,9 +96,23 @@ func (p *pass) run(ctx context.Context) error {
 		return err
 	}
 	p.limits = p.confinementOf(p.src)
+	p.resumeChange(ctx)
+	err = p.act(ctx)
+	// The holders below the Source wait for its gate, however the pass ends.
+	p.updateGate(ctx)
+	if p.compared {
+		p.dropUnusedWatches()
+	}
+	return err
+}
+
+func (p *pass) act(ctx context.Context) error {
 	step := p.sync
 	if p.src.DeletionTimestamp != nil {
 		step = p.withdraw
+		if err := p.recordOrphaning(ctx); err != nil {
+			return err
+		}
 	} else if known, err := p.look(ctx); err != nil || !known {
 		return err
 	}
@@ -153,11 +173,11 @@ func (p *pass) sync(ctx context.Context) error {
 		return err
 	}
 	defer p.count(entries)
-	leavers, err := p.findLeavers(ctx)
+	leavers, err := p.findLeavers(ctx, deletion.LeftFolder)
 	if err != nil {
 		return err
 	}
-	p.dropUnusedWatches()
+	p.compared = true
 	if p.awaitsConfirmation(entries, leavers) {
 		return nil
 	}
@@ -175,31 +195,10 @@ func (p *pass) sync(ctx context.Context) error {
 		return err
 	}
 	// Until everything has been applied, what looks unwanted may be the only working copy.
-	if p.apply(ctx, entries) && len(entries) == len(p.rev.resources) {
-		if err := p.prune(ctx, leavers); err != nil {
-			return err
-		}
-	}
-	return p.record(ctx)
-}
-
-// withdraw ends a deleted Source.
-func (p *pass) withdraw(ctx context.Context) error {
-	p.pollers.forget(p.src.Name)
-	if !controllerutil.ContainsFinalizer(p.src, finalizer) {
-		p.undecided = true
-		return nil
-	}
-	p.rev, p.answersSync = &revision{id: digest([]byte(p.src.UID))}, true
-	leavers, err := p.findLeavers(ctx)
-	if err == nil {
+	if p.applyChange(ctx, entries, leavers) {
 		err = p.prune(ctx, leavers)
 	}
-	if err != nil || p.failure != nil {
-		return err
-	}
-	p.undecided = true
-	return client.IgnoreNotFound(p.patch(ctx, func() { controllerutil.RemoveFinalizer(p.src, finalizer) }))
+	return errors.Join(err, p.record(ctx))
 }
 
 func (p *pass) keepFinalizer(ctx context.Context) error {

@@ -18,10 +18,6 @@ import (
 	"github.com/axle-hub/axle/internal/manifest"
 )
 
-// annotationApplied holds the digest of the manifest that a resource was last applied from. It is
-// how a field that left the manifest is noticed.
-const annotationApplied = keys.StatePrefix + "applied"
-
 var (
 	kindNamespace    = schema.GroupKind{Kind: "Namespace"}
 	kindConfigMap    = schema.GroupKind{Kind: "ConfigMap"}
@@ -29,6 +25,10 @@ var (
 	kindCRD          = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 	kindXRD          = schema.GroupKind{Group: "apiextensions.crossplane.io", Kind: "CompositeResourceDefinition"}
 	kindSealedSecret = schema.GroupKind{Group: "bitnami.com", Kind: "SealedSecret"}
+
+	kindComposition       = schema.GroupKind{Group: kindXRD.Group, Kind: "Composition"}
+	kindEnvironmentConfig = schema.GroupKind{Group: kindXRD.Group, Kind: "EnvironmentConfig"}
+	sourceKind            = fleet.GroupVersion.WithKind("Source")
 )
 
 // A resource is one manifest of a folder, ready to apply but for its namespace.
@@ -109,7 +109,7 @@ func (r *resource) manifest(source, namespace string) *unstructured.Unstructured
 	u := &unstructured.Unstructured{}
 	_ = kjson.Unmarshal(r.json, &u.Object) // it was encoded from such a map
 	u.SetNamespace(namespace)
-	annotations := map[string]string{fleet.AnnotationSource: source, annotationApplied: r.digest}
+	annotations := map[string]string{fleet.AnnotationSource: source, keys.AnnotationApplied: r.digest}
 	maps.Copy(annotations, u.GetAnnotations())
 	u.SetAnnotations(annotations)
 	return u

@@ -73,7 +73,7 @@ func Setup(ctx context.Context, h *host.Host, o Options) error {
 	specChanged := builder.WithPredicates(predicate.GenerationChangedPredicate{})
 	return builder.ControllerManagedBy(h.Manager).
 		WatchesRawSource(ctrlsource.Func(r.start)).
-		For(&fleet.Source{}).
+		For(&fleet.Source{}, builder.WithPredicates(r.noteOrphaning())).
 		Watches(&fleet.Source{}, handler.Funcs{UpdateFunc: r.inventoryChanged}).
 		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.usersOf)).
 		Watches(&fleet.Environment{}, ground, specChanged).
@@ -94,7 +94,11 @@ func (r *reconciler) start(ctx context.Context, q queue) error {
 
 // enqueue lets a burst of changes end in few reconciles.
 func (r *reconciler) enqueue(name string) {
-	r.queue.AddAfter(reconcile.Request{NamespacedName: client.ObjectKey{Name: name}}, 25*time.Millisecond)
+	r.queue.AddAfter(requestFor(name), 25*time.Millisecond)
+}
+
+func requestFor(name string) reconcile.Request {
+	return reconcile.Request{NamespacedName: client.ObjectKey{Name: name}}
 }
 
 func (r *reconciler) enqueueAll() {
@@ -126,7 +130,7 @@ func (r *reconciler) usersOf(ctx context.Context, secret client.Object) []reconc
 	var users []reconcile.Request
 	for i := range sources.Items {
 		if ref := sources.Items[i].Spec.Git.SecretRef; ref != nil && secretKey(*ref, r.Namespace) == client.ObjectKeyFromObject(secret) {
-			users = append(users, reconcile.Request{NamespacedName: client.ObjectKey{Name: sources.Items[i].Name}})
+			users = append(users, requestFor(sources.Items[i].Name))
 		}
 	}
 	return users

@@ -34,6 +34,7 @@ type surroundings struct {
 	sources                    []fleet.Source
 	environments               fleet.Environments
 	claimKinds, compositeKinds sets.Set[schema.GroupKind]
+	claimVersions              []schema.GroupVersionKind
 }
 
 func (r *reconciler) survey(ctx context.Context) (surroundings, error) {
@@ -45,11 +46,12 @@ func (r *reconciler) survey(ctx context.Context) (surroundings, error) {
 		return surroundings{}, err
 	}
 	slices.SortFunc(sources.Items, func(a, b fleet.Source) int { return cmp.Compare(a.Name, b.Name) })
-	s := surroundings{sources.Items, environments.Items, sets.New[schema.GroupKind](), sets.New[schema.GroupKind]()}
+	s := surroundings{sources: sources.Items, environments: environments.Items, claimKinds: sets.New[schema.GroupKind](), compositeKinds: sets.New[schema.GroupKind]()}
 	for i := range xrds.Items {
 		s.compositeKinds.Insert(xrds.Items[i].CompositeGVK().GroupKind())
 		if xrds.Items[i].Spec.ClaimNames != nil {
 			s.claimKinds.Insert(xrds.Items[i].ClaimGVK().GroupKind())
+			s.claimVersions = append(s.claimVersions, xrds.Items[i].ClaimGVK())
 		}
 	}
 	return s, nil

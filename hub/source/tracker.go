@@ -6,8 +6,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/hub/internal/lineage"
+	"github.com/axle-hub/axle/hub/internal/removal"
 	"github.com/axle-hub/axle/hub/internal/store"
 	"github.com/axle-hub/axle/internal/folder"
 )
@@ -27,6 +30,12 @@ type tracker struct {
 	memos   map[folder.ID]*memo
 
 	syncRequest, pruneRequest moment
+
+	// change is nil while the gate is open, and resumed is true once one from before a restart has been looked for.
+	change  *change
+	resumed bool
+	// leaving is the gate's. It is replaced, and never changed.
+	leaving sets.Set[lineage.ID]
 }
 
 // A moment is when a value was first seen.
@@ -64,6 +73,7 @@ func (r *reconciler) forget(name string) {
 	t := r.trackers[name]
 	delete(r.trackers, name)
 	r.mu.Unlock()
+	r.Gates.Forget(removal.SourceID(name))
 	if t == nil {
 		return
 	}

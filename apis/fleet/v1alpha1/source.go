@@ -85,7 +85,9 @@ type SourceSpec struct {
 	// +optional
 	Namespace string `json:"namespace,omitempty"`
 
-	// Prune deletes a resource from the hub once it has left the folder. Omitted, it stays.
+	// Prune deletes a resource from the hub once it has left the folder, and the claims, composites and
+	// Objects that the commit changed are Healthy. One that was there before a Source applied it is left,
+	// and one that holds data is retained. Omitted, it stays.
 	// +optional
 	Prune bool `json:"prune,omitempty"`
 

@@ -1,0 +1,83 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/axle-hub/axle/hub/internal/removal"
+	"github.com/axle-hub/axle/hub/internal/store"
+	"github.com/axle-hub/axle/internal/deletion"
+)
+
+// mustNotExist, as the resourceVersion of a server-side apply, makes it create or conflict.
+const mustNotExist = "1"
+
+// adopts reports whether a resource that a Source is about to apply was there before Axle. made is
+// the UID of one that the Source is known to have made, whatever has become of its annotations.
+func adopts(live *store.Item, made types.UID) bool {
+	switch {
+	case live == nil:
+		return false
+	case removal.OriginOf(live) == deletion.Adopted:
+		return true
+	}
+	return holderOf(live) == "" && !isRetained(live) && live.UID != made
+}
+
+func isRetained(live *store.Item) bool {
+	return live != nil && live.Annotations[removal.AnnotationRetained] != ""
+}
+
+// marked returns a manifest with the hub's records. They hold for the resource that the cache shows,
+// so the write is refused if the API server has another, or none.
+func (p *pass) marked(e *entry) *unstructured.Unstructured {
+	u, marks := e.manifest(p.src.Name, e.id.Namespace), map[string]string{}
+	if adopts(e.live, e.made) {
+		marks[removal.AnnotationAdopted] = "true"
+	}
+	if e.live == nil {
+		u.SetResourceVersion(mustNotExist)
+	} else {
+		u.SetUID(e.live.UID)
+		if at := e.live.Annotations[annotationChanged]; at != "" {
+			marks[annotationChanged] = at
+		}
+	}
+	if p.isChange(e) {
+		marks[annotationChanged] = time.Now().UTC().Format(time.RFC3339)
+	}
+	maps.Copy(marks, u.GetAnnotations())
+	u.SetAnnotations(marks)
+	return u
+}
+
+// isStale reports whether a write was refused because the cache was behind.
+func isStale(err error) bool {
+	cause, invalid := apierrors.StatusCause(err, metav1.CauseTypeFieldValueInvalid)
+	return apierrors.IsConflict(err) || invalid && cause.Field == "metadata.uid"
+}
+
+// applyEntry also takes a retained resource back. Its record goes first, so that nobody can confirm
+// the deletion of what is in use again, and its annotation last, so that a crash repeats all of this.
+func (p *pass) applyEntry(ctx context.Context, e *entry) (*store.Item, error) {
+	if isRetained(e.live) {
+		if err := p.Retained.TakeBack(ctx, e.live); err != nil {
+			return nil, err
+		}
+	}
+	got, err := p.Store.Apply(ctx, p.marked(e), fieldManager)
+	if err != nil || !isRetained(e.live) {
+		return got, err
+	}
+	if got, err = p.markRetained(ctx, got, nil); err != nil {
+		return nil, fmt.Errorf("take it back: %w", err)
+	}
+	return got, nil
+}
