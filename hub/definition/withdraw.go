@@ -16,13 +16,15 @@ import (
 
 	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	"github.com/axle-hub/axle/hub/internal/store"
+	"github.com/axle-hub/axle/internal/deletion"
 )
 
 // maxNamed bounds how many instances of each kind a condition names.
 const maxNamed = 10
 
 // withdraw removes a deleted XRD's CRDs once nobody has an instance of them. It deletes no instance,
-// and keeps the controllers running so that their owners can.
+// and keeps the controllers running so that their owners can. An XRD that goes with its own CRD, or
+// with --cascade=orphan, then leaves its CRDs.
 func (r *reconciler) withdraw(ctx context.Context, xrd *v1.CompositeResourceDefinition) (composites, claims outcome, err error) {
 	crds, err := r.ownCRDs(ctx, xrd)
 	if err != nil {
@@ -44,18 +46,32 @@ func (r *reconciler) withdraw(ctx context.Context, xrd *v1.CompositeResourceDefi
 	if err != nil {
 		return composites, claims, err
 	}
-	if len(remaining) > 0 {
+	cause, err := r.h.Causes.Of(ctx, v1.GroupVersion.WithKind(v1.CompositeResourceDefinitionKind), xrd, len(remaining) == 0)
+	if err != nil {
+		return composites, claims, err
+	}
+	// A CRD is wanted by its instances, which nobody has named for deletion.
+	switch deletion.Decide(deletion.Facts{Cause: cause, Wanted: len(remaining) > 0}) {
+	case deletion.Left:
+		return composites, claims, r.release(ctx, xrd)
+	case deletion.Deleted:
+		// One at a time, claims first: a claim made just now could still make a composite.
+		return composites, claims, r.deleteCRD(ctx, crds[0])
+	default:
 		composites.message = "waiting for these to be deleted: " + strings.Join(remaining, ", ")
 		claims.message = composites.message
 		return composites, claims, nil
 	}
-	// One at a time, claims first: a claim made just now could still make a composite.
-	if crd := crds[0]; crd.DeletionTimestamp == nil {
-		if err := r.h.Client.Delete(ctx, crd, client.Preconditions{UID: &crd.UID}); client.IgnoreNotFound(err) != nil {
-			return composites, claims, fmt.Errorf("delete CRD %s: %w", crd.Name, err)
-		}
+}
+
+func (r *reconciler) deleteCRD(ctx context.Context, crd *extv1.CustomResourceDefinition) error {
+	if crd.DeletionTimestamp != nil {
+		return nil
 	}
-	return composites, claims, nil
+	if err := r.h.Client.Delete(ctx, crd, client.Preconditions{UID: &crd.UID}); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("delete CRD %s: %w", crd.Name, err)
+	}
+	return nil
 }
 
 // ownCRDs returns the CRDs made for the XRD, the composite's last. They include the CRD of a claim

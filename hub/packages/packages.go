@@ -31,6 +31,7 @@ import (
 	"github.com/axle-hub/axle/apis/pkg/v1alpha1"
 	"github.com/axle-hub/axle/apis/pkg/v1beta1"
 	"github.com/axle-hub/axle/hub/internal/host"
+	"github.com/axle-hub/axle/hub/internal/removal"
 	"github.com/axle-hub/axle/internal/xpkg"
 )
 
@@ -74,6 +75,7 @@ type reconciler struct {
 	live       client.Reader
 	metadata   metadata.Interface
 	events     events.EventRecorder
+	causes     *removal.Causes
 	registry   xpkg.Registry
 	controller controller.TypedController[key]
 
@@ -92,7 +94,7 @@ func Setup(ctx context.Context, h *host.Host, o Options) error {
 	if err := errors.Join(pkgv1.AddToScheme(scheme), v1beta1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme), extv1.AddToScheme(scheme)); err != nil {
 		return err
 	}
-	r := &reconciler{options: o, hubNamespace: h.Namespace, client: h.Client, live: h.Reader, events: h.Events}
+	r := &reconciler{options: o, hubNamespace: h.Namespace, client: h.Client, live: h.Reader, events: h.Events, causes: h.Causes}
 	var err error
 	if r.registry, err = xpkg.NewRegistry(o.CAFile); err != nil {
 		return fmt.Errorf("--package-ca-file: %w", err)

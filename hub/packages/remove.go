@@ -20,7 +20,7 @@ import (
 
 	"github.com/axle-hub/axle/apis/keys"
 	pkgv1 "github.com/axle-hub/axle/apis/pkg/v1"
-	"github.com/axle-hub/axle/hub/internal/orphan"
+	"github.com/axle-hub/axle/internal/deletion"
 	"github.com/axle-hub/axle/internal/stored"
 	"github.com/axle-hub/axle/internal/xpkg"
 )
@@ -32,7 +32,8 @@ const (
 )
 
 // remove deletes the package's unused objects and lets it go. Garbage collection takes its revisions,
-// and with them whatever runs. An orphaning deletion leaves all of that.
+// and with them whatever runs. An orphaning deletion leaves all of that, and so does that of the
+// package's own CRD.
 func (p *pass) remove(ctx context.Context) (ctrl.Result, error) {
 	// Read live, since an orphaning deletion may show only as revisions that have just lost their owner.
 	all, err := readInventory(ctx, p.live)
@@ -43,14 +44,18 @@ func (p *pass) remove(ctx context.Context) (ctrl.Result, error) {
 	if err := p.disownObjects(ctx); err != nil {
 		return ctrl.Result{}, err
 	}
-	if p.leavesOrphans() {
+	cause, err := p.deletionCause(ctx)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	if deletion.Decide(deletion.Facts{Cause: cause}) == deletion.Left {
 		return ctrl.Result{}, p.abandon(ctx)
 	}
 	var refs []pkgv1.ObjectReference
 	for _, revision := range p.revisions {
 		refs = append(refs, objectsOf(revision)...)
 	}
-	plan, err := p.planRemoval(ctx, refs)
+	plan, err := p.planRemoval(ctx, refs, cause)
 	if err != nil {
 		return ctrl.Result{}, err
 	}
@@ -66,11 +71,14 @@ func (p *pass) remove(ctx context.Context) (ctrl.Result, error) {
 	return ctrl.Result{}, p.letGo(ctx)
 }
 
-// leavesOrphans takes one revision without an owner as sign enough, since revisions list the same objects.
-func (p *pass) leavesOrphans() bool {
+// deletionCause takes one revision without an owner as sign enough of an orphaning deletion, since
+// revisions list the same objects.
+func (p *pass) deletionCause(ctx context.Context) (deletion.Cause, error) {
 	_, seen := p.orphaning.Load(p.pkg.GetUID())
-	return seen || orphan.Asked(p.pkg) ||
-		slices.ContainsFunc(p.revisions, func(revision pkgv1.Revision) bool { return !metav1.IsControlledBy(revision, p.pkg) })
+	if seen || slices.ContainsFunc(p.revisions, func(revision pkgv1.Revision) bool { return !metav1.IsControlledBy(revision, p.pkg) }) {
+		return deletion.Orphaned, nil
+	}
+	return p.causes.Of(ctx, pkgv1.GroupVersion.WithKind(string(p.Kind)), p.pkg, true)
 }
 
 // abandon frees the revisions from the garbage collector, and removes nothing.
@@ -93,16 +101,23 @@ func (p *pass) letGo(ctx context.Context) error {
 	return p.release(ctx, p.pkg, finalizerPackage)
 }
 
-// A removal sorts the objects that a package no longer holds.
-type removal struct {
+// A removalPlan sorts the objects that a package no longer holds.
+type removalPlan struct {
+	cause  deletion.Cause
 	unused []*unstructured.Unstructured
 	kept   []string
 	// converted names the kept CRDs that rely on the package's conversion webhook.
 	converted []string
 }
 
+// deletes reports whether an object goes. One that is in use is still wanted, by what uses it.
+func (r removalPlan) deletes(used bool) bool {
+	return deletion.Decide(deletion.Facts{Cause: r.cause, Wanted: used}) == deletion.Deleted
+}
+
 // planRemoval passes over any object that this package did not install.
-func (p *pass) planRemoval(ctx context.Context, refs []pkgv1.ObjectReference) (plan removal, _ error) {
+func (p *pass) planRemoval(ctx context.Context, refs []pkgv1.ObjectReference, cause deletion.Cause) (plan removalPlan, _ error) {
+	plan.cause = cause
 	seen := map[string]bool{}
 	for _, ref := range refs {
 		id := ref.Kind + " " + ref.Name
@@ -119,7 +134,7 @@ func (p *pass) planRemoval(ctx context.Context, refs []pkgv1.ObjectReference) (p
 			continue
 		}
 		switch used, err := p.inUse(ctx, live); {
-		case used || apierrors.IsForbidden(err):
+		case !plan.deletes(used || apierrors.IsForbidden(err)):
 			plan.kept = append(plan.kept, id)
 			if used && xpkg.KindOf(ref) == xpkg.CRD && hasConversionWebhook(live) {
 				plan.converted = append(plan.converted, ref.Name)
@@ -133,11 +148,11 @@ func (p *pass) planRemoval(ctx context.Context, refs []pkgv1.ObjectReference) (p
 	return plan, nil
 }
 
-func (p *pass) carryOut(ctx context.Context, plan removal) error {
+func (p *pass) carryOut(ctx context.Context, plan removalPlan) error {
 	for _, object := range plan.unused {
 		// Asked again, since the plan for a large provider takes a while.
 		used, err := p.inUse(ctx, object)
-		if err == nil && !used {
+		if err == nil && plan.deletes(used) {
 			err = p.client.Delete(ctx, object, client.Preconditions{UID: new(object.GetUID())})
 		}
 		if client.IgnoreNotFound(err) != nil {

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	pkgv1 "github.com/axle-hub/axle/apis/pkg/v1"
+	"github.com/axle-hub/axle/internal/deletion"
 )
 
 // lookupError is a failure to learn what a reference points to. It says nothing about the package itself.
@@ -154,7 +155,7 @@ func (p *pass) retireOthers(ctx context.Context, current pkgv1.Revision) error {
 			continue
 		}
 		dropped := slices.DeleteFunc(slices.Clone(objectsOf(revision)), func(ref pkgv1.ObjectReference) bool { return lists(current, ref) })
-		plan, err := p.planRemoval(ctx, dropped)
+		plan, err := p.planRemoval(ctx, dropped, deletion.LeftRender)
 		if err != nil {
 			return err
 		}
