@@ -21,6 +21,7 @@ import (
 	bitnami "github.com/axle-hub/axle/apis/bitnami/v1alpha1"
 	"github.com/axle-hub/axle/hub/internal/host"
 	"github.com/axle-hub/axle/hub/internal/orphan"
+	"github.com/axle-hub/axle/hub/internal/removal"
 	"github.com/axle-hub/axle/internal/sealing"
 )
 
@@ -30,15 +31,19 @@ const (
 	afterConflict = time.Second
 )
 
+var sealedSecretKind = bitnami.GroupVersion.WithKind(bitnami.SealedSecretKind)
+
 // unsealer keeps each SealedSecret's Secret in place.
 type unsealer struct {
 	client client.Client
 	live   client.Reader
 	ring   *keyring
+	causes *removal.Causes
 
-	mu      sync.Mutex
-	opened  map[client.ObjectKey]opened
-	failing sets.Set[client.ObjectKey]
+	mu         sync.Mutex
+	opened     map[client.ObjectKey]opened
+	controlled map[client.ObjectKey]lastSecret
+	failing    sets.Set[client.ObjectKey]
 }
 
 // opened remembers a result, because decrypting is slow.
@@ -56,7 +61,10 @@ type inputs struct {
 }
 
 func setupUnsealer(h *host.Host, ring *keyring) error {
-	u := &unsealer{client: h.Client, live: h.Reader, ring: ring, opened: map[client.ObjectKey]opened{}, failing: sets.New[client.ObjectKey]()}
+	u := &unsealer{
+		client: h.Client, live: h.Reader, ring: ring, causes: h.Causes,
+		opened: map[client.ObjectKey]opened{}, controlled: map[client.ObjectKey]lastSecret{}, failing: sets.New[client.ObjectKey](),
+	}
 	return ctrl.NewControllerManagedBy(h.Manager).Named("sealedsecret").
 		For(&bitnami.SealedSecret{}).
 		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(u.affectedBy)).
@@ -86,8 +94,7 @@ func (u *unsealer) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result
 	if err := u.client.Get(ctx, req.NamespacedName, s); client.IgnoreNotFound(err) != nil {
 		return ctrl.Result{}, err
 	} else if err != nil || s.DeletionTimestamp != nil {
-		u.forget(req.NamespacedName)
-		return ctrl.Result{}, nil
+		return u.reconcileDelete(ctx, req.NamespacedName)
 	}
 
 	err := u.unseal(ctx, s)
@@ -123,7 +130,7 @@ func (u *unsealer) unseal(ctx context.Context, s *bitnami.SealedSecret) error {
 	}
 	next, err := nextSecret(s, content, existing)
 	if err == nil && existing != nil && metav1.IsControlledBy(next, s) {
-		err = orphan.MayAdopt(ctx, u.live, bitnami.GroupVersion.WithKind(bitnami.SealedSecretKind), s, existing)
+		err = orphan.MayAdopt(ctx, u.live, sealedSecretKind, s, existing)
 	}
 	switch {
 	case err != nil:
@@ -136,6 +143,10 @@ func (u *unsealer) unseal(ctx context.Context, s *bitnami.SealedSecret) error {
 	if err != nil {
 		return fmt.Errorf("write the Secret: %w", err)
 	}
+	if !metav1.IsControlledBy(next, s) {
+		next = nil
+	}
+	u.remember(client.ObjectKeyFromObject(s), lastSecret{secret: next})
 	return nil
 }
 
@@ -183,4 +194,5 @@ func (u *unsealer) forget(name client.ObjectKey) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	delete(u.opened, name)
+	delete(u.controlled, name)
 }
