@@ -73,7 +73,7 @@ func (p *pass) applyChange(ctx context.Context, entries []*entry, leavers []*lea
 func (p *pass) noteLeaving(leavers []*leaver) {
 	p.leaving = sets.New[lineage.ID]()
 	for _, l := range leavers {
-		if l.heir == "" && !l.spared() {
+		if !l.spared() {
 			p.leaving.Insert(lineage.ID(l.id))
 		}
 	}

@@ -31,15 +31,15 @@ type leaver struct {
 // fate is what becomes of the leaver, given what facts leaves open.
 func (l *leaver) fate(replacing, holdsData bool) deletion.Fate {
 	f := l.facts
-	f.Wanted, f.Replacing, f.HoldsData = l.heir != "", replacing, holdsData
+	f.Wanted, f.Replacing, f.HoldsData = f.Wanted || l.heir != "", replacing, holdsData
 	return deletion.Decide(f)
 }
 
 // unclaimed reports whether another Source could still turn out to want the leaver.
 func (l *leaver) unclaimed() bool { return l.heir == "" && l.live.DeletionTimestamp == nil }
 
-// spared reports whether the leaver is left, whatever it holds.
-func (l *leaver) spared() bool { return l.fate(false, false) == deletion.Left }
+// spared reports whether the leaver stays, whatever it holds.
+func (l *leaver) spared() bool { return l.fate(false, false) != deletion.Deleted }
 
 // doomed reports whether the leaver is to be deleted, unless it holds data.
 func (l *leaver) doomed() bool { return l.unclaimed() && !l.spared() }
@@ -98,6 +98,7 @@ func (p *pass) factsOf(id folder.ID, live *store.Item, cause deletion.Cause) del
 	}
 	return deletion.Facts{
 		Cause:        cause,
+		Wanted:       isComposed(live),
 		OrphanPolicy: live.Annotations[fleet.AnnotationPrune] == "Disabled" || isInstalled(id, p.Namespace),
 		Origin:       removal.OriginOf(live),
 		Owned:        removal.Owns(p.src, live),

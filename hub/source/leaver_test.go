@@ -10,6 +10,7 @@ import (
 	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/internal/host"
+	"github.com/axle-hub/axle/hub/internal/lineage"
 	"github.com/axle-hub/axle/hub/internal/removal"
 	"github.com/axle-hub/axle/hub/internal/store"
 	"github.com/axle-hub/axle/internal/deletion"
@@ -40,6 +41,7 @@ func TestTheFateOfALeaverThatHoldsData(t *testing.T) {
 		"a claim of an orphaning Source":  {id: claim, cause: deletion.Orphaned, want: deletion.Left},
 		"a claim as Sources' CRD goes":    {id: claim, cause: deletion.CRDDeleted, want: deletion.Left},
 		"a claim that opts out":           {id: claim, live: annotations{fleet.AnnotationPrune: "Disabled"}, want: deletion.Left},
+		"what a composite has taken":      {id: volume, live: annotations{lineage.AnnotationParent: "X.v1.example.com/x"}, want: deletion.HandedOver},
 		"an adopted claim":                {id: claim, live: annotations{removal.AnnotationAdopted: "true"}, want: deletion.Left},
 		"one that its Source owns":        {id: claim, live: annotations{removal.AnnotationAdopted: "true"}, source: own, want: deletion.Deleted},
 		"the hub's namespace":             {id: folder.ID{GroupKind: kindNamespace, Name: "hub"}, source: own, want: deletion.Left},

@@ -11,13 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/axle-hub/axle/hub/internal/lineage"
 	"github.com/axle-hub/axle/hub/internal/removal"
 	"github.com/axle-hub/axle/hub/internal/store"
+	"github.com/axle-hub/axle/internal/converge"
 	"github.com/axle-hub/axle/internal/deletion"
 )
-
-// mustNotExist, as the resourceVersion of a server-side apply, makes it create or conflict.
-const mustNotExist = "1"
 
 // adopts reports whether a resource that a Source is about to apply was there before Axle. made is
 // the UID of one that the Source is known to have made, whatever has become of its annotations.
@@ -28,8 +27,11 @@ func adopts(live *store.Item, made types.UID) bool {
 	case removal.OriginOf(live) == deletion.Adopted:
 		return true
 	}
-	return holderOf(live) == "" && !isRetained(live) && live.UID != made
+	return holderOf(live) == "" && !isComposed(live) && !isRetained(live) && live.UID != made
 }
+
+// isComposed goes by a mark that no manifest can carry.
+func isComposed(live *store.Item) bool { return live.Annotations[lineage.AnnotationParent] != "" }
 
 func isRetained(live *store.Item) bool {
 	return live != nil && live.Annotations[removal.AnnotationRetained] != ""
@@ -43,7 +45,7 @@ func (p *pass) marked(e *entry) *unstructured.Unstructured {
 		marks[removal.AnnotationAdopted] = "true"
 	}
 	if e.live == nil {
-		u.SetResourceVersion(mustNotExist)
+		u.SetResourceVersion(converge.OnlyCreate)
 	} else {
 		u.SetUID(e.live.UID)
 		if at := e.live.Annotations[annotationChanged]; at != "" {

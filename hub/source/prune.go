@@ -75,7 +75,7 @@ func (p *pass) prune(ctx context.Context, leavers []*leaver) error {
 		var batch, going []*leaver
 		for _, l := range those(leavers, func(l *leaver) bool { return stageOf(l.id.GroupKind) == s }) {
 			switch fate := l.fate(awaited != "", false); {
-			case fate == deletion.HandedOver:
+			case l.heir != "":
 				p.fail(failf(fleet.ReasonPruning, "%s waits for Source %s to take it over", l.id, l.heir))
 			case fate == deletion.Deleted && l.live.DeletionTimestamp != nil:
 				going = append(going, l)

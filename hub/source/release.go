@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/apis/keys"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	pkgv1 "github.com/axle-hub/axle/apis/pkg/v1"
 	"github.com/axle-hub/axle/hub/internal/fence"
@@ -29,8 +30,8 @@ import (
 // ownGroups hold the kinds that the hub itself acts on. It gives none of them a volume claim to own.
 var ownGroups = sets.New(kindXRD.Group, kindSealedSecret.Group, fleet.GroupVersion.Group, objectv1.ObjectKind.Group, pkgv1.GroupVersion.Group)
 
-// releaseAll carries out the fates of leavers that no Source wants. What is left or retained goes
-// from the inventory now, and what is deleted once it is gone.
+// releaseAll carries out the fates of leavers that no Source wants. What stays goes from the
+// inventory now, and what is deleted once it is gone.
 func (p *pass) releaseAll(ctx context.Context, batch []*leaver) error {
 	if len(batch) == 0 {
 		return nil
@@ -73,6 +74,8 @@ func (p *pass) release(ctx context.Context, l *leaver) (deletion.Fate, error) {
 		}
 	}
 	switch fate := l.fate(false, data != ""); fate {
+	case deletion.HandedOver:
+		return fate, p.yield(ctx, l)
 	case deletion.Left:
 		return fate, p.leave(ctx, l)
 	case deletion.Retained:
@@ -107,6 +110,13 @@ func (p *pass) dataIn(ctx context.Context, l *leaver) (string, error) {
 func isPublished(u *unstructured.Unstructured) bool {
 	_, hasParent := lineage.Parent(u)
 	return hasParent && u.GroupVersionKind().GroupKind() == kindSecret && u.Object["type"] == string(fence.ConnectionSecretType)
+}
+
+// yield takes only the Source's marks off a resource that a composite holds too.
+func (p *pass) yield(ctx context.Context, l *leaver) error {
+	marks := map[string]any{fleet.AnnotationSource: nil, keys.AnnotationApplied: nil, annotationChanged: nil}
+	_, err := p.Store.PatchMetadata(ctx, l.live, map[string]any{"annotations": marks}, fieldManager)
+	return err
 }
 
 func (p *pass) leave(ctx context.Context, l *leaver) error {

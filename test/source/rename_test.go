@@ -74,6 +74,30 @@ func (tm *team) keeps(name, text string) (stillThere func(text string)) {
 	}
 }
 
+func TestHoldersBelowASourceWaitForItsChangeButNotForItsSuspension(t *testing.T) {
+	t.Parallel()
+	tm := newTeamWithSpoke(t)
+	tm.Commit(files{"dev/apis.yaml": tm.shelves(), "dev/app.yaml": tm.shelf("a", "one", "a", "first", "second")})
+	src := tm.synced("dev")
+	stillThere := tm.keeps("first", "one")
+	env.Spoke("spoke").WaitExists(t, tm.delivered("second"))
+
+	tm.push(src, files{"dev/app.yaml": tm.shelf("a", "two", "a", "second"), "dev/new.yaml": tm.object("new", "new", "broken")})
+	env.Spoke("spoke").WaitField(t, tm.delivered("a"), "data.text", "two")
+	env.Hub.Wait(t, tm.shelfRef("a"), func(r testenv.Resource) error {
+		healthy := r.Condition("Healthy")
+		return testenv.Expect(healthy.Status == "True" && healthy.ObservedGeneration == r.GetGeneration(), "the change is not Healthy")
+	})
+	stillThere("one")
+
+	env.Hub.Patch(t, src, "spec: {suspend: true}")
+	env.Hub.WaitCondition(t, src, "Synced", "False", "Suspended")
+	env.Hub.Patch(t, tm.objectRef("new"), "spec: {forProvider: {manifest: {data: {text: mended}}}}")
+	env.Spoke("spoke").WaitGone(t, tm.delivered("first"))
+	env.Hub.Patch(t, tm.shelfRef("a"), "spec: {items: [a]}")
+	env.Spoke("spoke").WaitGone(t, tm.delivered("second"))
+}
+
 func TestRenamedObjectKeepsItsResource(t *testing.T) {
 	t.Parallel()
 	tm := newTeamWithSpoke(t)
@@ -117,4 +141,23 @@ func TestResourceThatMovesBetweenClaimsKeepsItsUID(t *testing.T) {
 	tm.push(src, files{"dev/app.yaml": tm.shelf("a", "one", "a", "moving") + tm.shelf("b", "two", "b")})
 	env.Spoke("spoke").WaitGone(t, tm.delivered("brief"))
 	stillThere("one")
+}
+
+func TestResourceThatMovesIntoACompositionIsHandedOver(t *testing.T) {
+	t.Parallel()
+	tm := newTeamWithSpoke(t)
+	tm.Commit(files{"dev/apis.yaml": tm.shelves(), "dev/app.yaml": tm.object("kept", "kept", "one")})
+	src := tm.synced("dev")
+	stillThere := tm.keeps("kept", "one")
+	uid := env.Hub.Get(t, tm.objectRef("kept")).GetUID()
+
+	named := strings.Replace(tm.shelves(), "metadata: {annotations:", "metadata: {name: "+tm.name+"-{{ . }}, annotations:", 1)
+	tm.push(src, files{"dev/apis.yaml": named})
+	// Not a claim, which takes over nothing on a hub with Environments.
+	composite := strings.Replace(tm.shelf(tm.name, "two", "kept"), "kind: Shelf", "kind: XShelf", 1)
+	tm.push(src, files{"dev/app.yaml": composite})
+	if got := intact(t, env.Hub, tm.objectRef("kept")); got.GetUID() != uid || got.Str(holderPath) != "" || len(got.GetOwnerReferences()) != 1 {
+		t.Errorf("the composite does not have it alone:\n%s", got)
+	}
+	stillThere("two")
 }
