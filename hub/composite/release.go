@@ -56,11 +56,14 @@ func (t *turn) removeChild(ctx context.Context, u *unstructured.Unstructured, fa
 	if err := t.usages.Check(ctx, t.ref.ID(), u.GroupVersionKind().GroupKind(), u); err != nil {
 		return err
 	}
-	facts.Origin, facts.Owned = removal.OriginOf(u), removal.Owns(t.stored, u)
+	source, err := removal.SourceOf(ctx, t.h.Client, u)
+	if err != nil {
+		return err
+	}
+	facts.Wanted, facts.Origin, facts.Owned = source != "", removal.OriginOf(u), removal.Owns(t.stored, u)
 	var ancestry removal.Ancestry
 	var data string
 	if !facts.Cause.Asked() && deletion.Decide(facts) == deletion.Deleted {
-		var err error
 		if ancestry, err = t.ancestry(ctx); err == nil {
 			data, err = t.dataIn(ctx, u)
 		}
@@ -72,6 +75,9 @@ func (t *turn) removeChild(ctx context.Context, u *unstructured.Unstructured, fa
 	switch deletion.Decide(facts) {
 	case deletion.Deleted:
 		return t.deleteChild(ctx, u)
+	case deletion.HandedOver:
+		_, err := t.patchMetadata(ctx, u, removal.Uncomposed(u))
+		return err
 	case deletion.Retained:
 		spec := ancestry.Record(t.ref, facts.Cause, data)
 		spec.Resource = removal.NameOf(refTo(u))
@@ -83,7 +89,7 @@ func (t *turn) removeChild(ctx context.Context, u *unstructured.Unstructured, fa
 		}
 		return err
 	}
-	_, err := t.patchMetadata(ctx, u, removal.Unmarked(u))
+	_, err = t.patchMetadata(ctx, u, removal.Unmarked(u))
 	if err == nil {
 		t.h.Events.Eventf(t.stored, nil, corev1.EventTypeNormal, "Left", "Remove", "%s was there before this composite, and is left as it is", refTo(u))
 	}

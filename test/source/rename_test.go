@@ -143,7 +143,7 @@ func TestResourceThatMovesBetweenClaimsKeepsItsUID(t *testing.T) {
 	stillThere("one")
 }
 
-func TestResourceThatMovesIntoACompositionIsHandedOver(t *testing.T) {
+func TestResourceThatMovesIntoACompositionAndBackIsHandedOver(t *testing.T) {
 	t.Parallel()
 	tm := newTeamWithSpoke(t)
 	tm.Commit(files{"dev/apis.yaml": tm.shelves(), "dev/app.yaml": tm.object("kept", "kept", "one")})
@@ -160,4 +160,11 @@ func TestResourceThatMovesIntoACompositionIsHandedOver(t *testing.T) {
 		t.Errorf("the composite does not have it alone:\n%s", got)
 	}
 	stillThere("two")
+
+	composite = strings.Replace(tm.shelf(tm.name, "two", "other"), "kind: Shelf", "kind: XShelf", 1)
+	tm.push(src, files{"dev/app.yaml": composite, "dev/kept.yaml": tm.object("kept", "kept", "three")})
+	if got := env.Hub.WaitField(t, tm.objectRef("kept"), "metadata.ownerReferences", ""); got.GetUID() != uid || got.Str(holderPath) == "" {
+		t.Errorf("the Source does not have it back:\n%s", got)
+	}
+	stillThere("three")
 }

@@ -27,14 +27,23 @@ func GateAbove(ctx context.Context, cached client.Reader, holder metav1.Object) 
 	if parent, controlled := lineage.Controller(holder); controlled && lineage.Composed(holder) {
 		return parent.ID(), nil
 	}
-	name := holder.GetAnnotations()[fleetv1.AnnotationSource]
+	name, err := SourceOf(ctx, cached, holder)
 	if name == "" {
-		return lineage.ID{}, nil
-	}
-	if err := cached.Get(ctx, client.ObjectKey{Name: name}, &fleetv1.Source{}, client.UnsafeDisableDeepCopy); err != nil {
-		return lineage.ID{}, client.IgnoreNotFound(err)
+		return lineage.ID{}, err
 	}
 	return SourceID(name), nil
+}
+
+// SourceOf returns the name of the Source that has applied a resource, if that Source exists.
+func SourceOf(ctx context.Context, cached client.Reader, resource metav1.Object) (string, error) {
+	name := resource.GetAnnotations()[fleetv1.AnnotationSource]
+	if name == "" {
+		return "", nil
+	}
+	if err := cached.Get(ctx, client.ObjectKey{Name: name}, &fleetv1.Source{}, client.UnsafeDisableDeepCopy); err != nil {
+		return "", client.IgnoreNotFound(err)
+	}
+	return name, nil
 }
 
 // An Ancestry is what a holder was composed for.

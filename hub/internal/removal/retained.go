@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -91,23 +92,32 @@ func (r Records) TakeBack(ctx context.Context, resource metav1.Object) error {
 	return nil
 }
 
-// Unmarked returns the fields of a merge patch to metadata that leave a resource on the hub as if no
-// composite or Source had held it.
-func Unmarked(resource metav1.Object) map[string]any {
-	annotations, labels := map[string]any{}, map[string]any{}
-	for _, key := range []string{
-		AnnotationAdopted, AnnotationRetained, lineage.AnnotationParent, lineage.AnnotationParentUID,
-		keys.AnnotationRendered, keys.AnnotationApplied, fleetv1.AnnotationSource,
-	} {
-		annotations[key] = nil
+// Uncomposed returns the fields of a merge patch to metadata that take a composite's marks off a resource.
+func Uncomposed(resource metav1.Object) map[string]any {
+	return map[string]any{
+		"annotations":     nulls(lineage.AnnotationParent, lineage.AnnotationParentUID, keys.AnnotationRendered, keys.AnnotationResourceName),
+		"labels":          nulls(keys.LabelComposite, keys.LabelClaimName, keys.LabelClaimNamespace),
+		"ownerReferences": lineage.WithoutController(resource),
 	}
-	fields := map[string]any{"annotations": annotations}
+}
+
+// Unmarked returns those that leave a resource on the hub as if no composite or Source had held it.
+func Unmarked(resource metav1.Object) map[string]any {
+	fields := map[string]any{}
+	annotations := nulls(AnnotationAdopted, AnnotationRetained, keys.AnnotationApplied, fleetv1.AnnotationSource)
 	if resource.GetAnnotations()[lineage.AnnotationParent] != "" {
-		annotations[keys.AnnotationResourceName] = nil
-		for _, key := range []string{keys.LabelComposite, keys.LabelClaimName, keys.LabelClaimNamespace} {
-			labels[key] = nil
-		}
-		fields["labels"], fields["ownerReferences"] = labels, lineage.WithoutController(resource)
+		fields = Uncomposed(resource)
+		composed, _ := fields["annotations"].(map[string]any)
+		maps.Copy(annotations, composed)
+	}
+	fields["annotations"] = annotations
+	return fields
+}
+
+func nulls(names ...string) map[string]any {
+	fields := make(map[string]any, len(names))
+	for _, name := range names {
+		fields[name] = nil
 	}
 	return fields
 }
