@@ -28,6 +28,7 @@ var (
 	configMapKind   = corev1.SchemeGroupVersion.WithKind("ConfigMap")
 	environmentKind = fleetv1.GroupVersion.WithKind("Environment")
 	sourceKind      = fleetv1.GroupVersion.WithKind("Source")
+	retainedKind    = fleetv1.GroupVersion.WithKind("RetainedResource")
 	spokeKind       = spokev1.GroupVersion.WithKind("ProviderConfig")
 	xrdKind         = xv1.GroupVersion.WithKind(xv1.CompositeResourceDefinitionKind)
 )
@@ -67,6 +68,8 @@ func makePortable(u *unstructured.Unstructured) {
 	}
 
 	switch spec, _ := u.Object["spec"].(map[string]any); u.GroupVersionKind().GroupKind().String() {
+	case retainedKind.GroupKind().String():
+		delete(spec, "action") // It was decided on the data as it was then.
 	case "Service":
 		if spec["clusterIP"] != corev1.ClusterIPNone {
 			delete(spec, "clusterIP")
@@ -84,7 +87,7 @@ func makePortable(u *unstructured.Unstructured) {
 }
 
 // references returns stubs of what else on the hub a resource needs: its namespace, the resources
-// that it composes or reads, and the Secrets that it names.
+// that it composes, reads or retains, and the Secrets that it names.
 func references(u *unstructured.Unstructured) (refs []*unstructured.Unstructured) {
 	add := func(kind schema.GroupVersionKind, namespace, name string) {
 		if name != "" && kind.Kind != "" && kind.Version != "" {
@@ -100,6 +103,10 @@ func references(u *unstructured.Unstructured) (refs []*unstructured.Unstructured
 	switch idOf(u).GroupKind {
 	case crdKind.GroupKind(), xrdKind.GroupKind():
 		return refs
+	case retainedKind.GroupKind():
+		if text(spec, "spoke") == "" {
+			addTyped(field(spec, "resource")) // It has no owner that would list it.
+		}
 	case environmentKind.GroupKind():
 		namespaces := items(spec, "namespaces")
 		if len(namespaces) == 0 {

@@ -22,6 +22,7 @@ const (
 	stageResources
 	stageDefinitions
 	stagePackages
+	stageRetained
 	stageSources
 )
 
@@ -33,6 +34,7 @@ var stageNames = [...]string{
 	stageResources:   "claims, composites and their resources",
 	stageDefinitions: "XRDs",
 	stagePackages:    "packages",
+	stageRetained:    "RetainedResources",
 	stageSources:     "Sources",
 }
 
@@ -46,6 +48,8 @@ func stageOf(u *unstructured.Unstructured) stage {
 		return stageRules
 	case kind == xrdKind.GroupKind():
 		return stageDefinitions // Only now do the controllers of claims and composites start.
+	case kind == retainedKind.GroupKind():
+		return stageRetained // The record of a resource on the hub must find that resource.
 	case kind == sourceKind.GroupKind():
 		return stageSources
 	case kind.Group == pkgv1.GroupVersion.Group && slices.Contains([]pkgv1.Kind{pkgv1.KindConfiguration, pkgv1.KindProvider, pkgv1.KindFunction}, pkgv1.Kind(kind.Kind)):

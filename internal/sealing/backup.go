@@ -10,38 +10,50 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/axle-hub/axle/internal/hubid"
 	"github.com/axle-hub/axle/internal/manifest"
 )
 
 // List returns the keys as the List of Secrets that "kubeseal --recovery-unseal" and kubectl read.
-func (k Keys) List(namespace string) *corev1.SecretList {
+// kubeseal refuses a List with any other Secret in it, so each key carries the hub's IDs.
+func (k Keys) List(namespace string, ids hubid.Set) *corev1.SecretList {
 	list := &corev1.SecretList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "List"}}
 	for _, key := range k {
-		list.Items = append(list.Items, *key.Secret(namespace))
+		secret := key.Secret(namespace)
+		ids.Annotate(secret)
+		list.Items = append(list.Items, *secret)
 	}
 	return list
 }
 
-// KeysIn reads an export, or key Secrets as kubectl prints them. It leaves out those marked as retired.
-func KeysIn(documents []manifest.Document) (Keys, error) {
+// KeysIn reads an export, or the Secrets of keys and IDs as kubectl prints them. It leaves out the
+// keys that are marked as retired.
+func KeysIn(documents []manifest.Document) (Keys, hubid.Set, error) {
 	var keys Keys
+	ids := hubid.Set{}
 	for _, d := range documents {
 		secret, err := secretIn(d)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
+		}
+		if err := ids.Read(secret); err != nil {
+			return nil, nil, d.Errorf("", "%w", err)
+		}
+		if hubid.Is(secret) {
+			continue
 		}
 		key, err := KeyOf(secret)
 		if err != nil {
-			return nil, d.Errorf("", "%w", err)
+			return nil, nil, d.Errorf("", "%w", err)
 		}
 		if state, labelled := secret.Labels[KeyLabel]; !labelled || state == KeyActive {
 			keys = append(keys, key)
 		}
 	}
 	if len(keys) == 0 {
-		return nil, errors.New("the input holds no active sealing key")
+		return nil, nil, errors.New("the input holds no active sealing key")
 	}
-	return keys, nil
+	return keys, ids, nil
 }
 
 // An Outcome is what became of a key that was to be imported.
@@ -82,6 +94,21 @@ func (k Keys) Import(ctx context.Context, hub client.Client, namespace string, r
 		}
 		known[key.Fingerprint] = Present
 		report(key, Added)
+	}
+	return nil
+}
+
+// ImportIDs stores the IDs that the namespace lacks, and reports on each.
+func ImportIDs(ctx context.Context, hub client.Client, namespace string, ids hubid.Set, report func(id string, o Outcome)) error {
+	for _, secret := range ids.Secrets(namespace) {
+		switch id, err := secret.Labels[hubid.Label], store(ctx, hub, secret); {
+		case err == nil:
+			report(id, Added)
+		case apierrors.IsAlreadyExists(err):
+			report(id, Present)
+		default:
+			return fmt.Errorf("store the hub's ID %s: %w", id, err)
+		}
 	}
 	return nil
 }

@@ -1,11 +1,14 @@
 package sealed_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/axle-hub/axle/internal/hubid"
 	"github.com/axle-hub/axle/internal/sandbox"
 	"github.com/axle-hub/axle/internal/testenv"
 )
@@ -65,8 +68,28 @@ func TestKeysOverTheYears(t *testing.T) {
 		t.Errorf("the export is not private: %v, %v", info, err)
 	}
 	refuses(t, env.Run(t, "keys", "export", backup), "exists")
+	ids := func(c *testenv.Cluster) (all []string) {
+		for _, secret := range c.List(t, testenv.Secret, hubid.Label) {
+			all = append(all, secret.GetLabels()[hubid.Label]+" "+secret.Str("data.created"))
+		}
+		return all
+	}
+	// An export from before hubs had IDs has no annotation.
+	early := testenv.Parse(t, env.Run(t, "keys", "export").OK(t))[0]
+	for i := range early.Len("items") {
+		metadata, _ := early.Field(fmt.Sprintf("items[%d].metadata", i)).(map[string]any)
+		delete(metadata, "annotations")
+	}
+	axle("keys", "import", env.WriteFile(t, "early.yaml", early.String())).OK(t)
+	axle("keys", "import", "--keys-only", backup).OK(t)
+	if got := ids(second); len(got) != 1 {
+		t.Errorf("the hub has the IDs %v, want only its own", got)
+	}
 	for range 2 {
 		axle("keys", "import", backup).OK(t)
+	}
+	if got, want := ids(second), ids(env.Hub)[0]; len(got) != 2 || !slices.Contains(got, want) {
+		t.Errorf("the hub has the IDs %v, want its own and %s", got, want)
 	}
 	waitUnsealed(t, second, foreign)
 	if got := len(keys()); got != own+1 {
