@@ -33,6 +33,7 @@ import (
 	"github.com/axle-hub/axle/hub/definition"
 	"github.com/axle-hub/axle/hub/environment"
 	"github.com/axle-hub/axle/hub/gateway"
+	"github.com/axle-hub/axle/hub/internal/admission"
 	"github.com/axle-hub/axle/hub/internal/delivery"
 	"github.com/axle-hub/axle/hub/internal/host"
 	"github.com/axle-hub/axle/hub/internal/identity"
@@ -72,7 +73,9 @@ func Run(ctx context.Context, cfg *rest.Config, o *Options) error {
 	if err != nil {
 		return err
 	}
+	policies := admission.NewKeeper(h)
 	err = errors.Join(
+		h.Manager.Add(policies),
 		h.Manager.Add(h.Fleet),
 		h.Manager.Add(h.Targets),
 		h.Manager.Add(h.IDs),
@@ -83,7 +86,7 @@ func Run(ctx context.Context, cfg *rest.Config, o *Options) error {
 		spoke.Setup(ctx, h, o.spoke),
 		object.Setup(ctx, h),
 		revision.Setup(h),
-		usage.Setup(h),
+		usage.Setup(h, policies),
 		definition.Setup(ctx, h, o.definition),
 		environment.Setup(ctx, h),
 		rollout.Setup(ctx, h),

@@ -27,6 +27,8 @@ log:
 rbac:
   # Lets the hub make the ClusterRoles of XRDs and Providers. That takes `escalate` and `bind`.
   manageRoles: true
+  # Lets the hub keep the ValidatingAdmissionPolicies that enforce Usages and protect `--cascade=orphan`.
+  admissionPolicies: true
   # Lets the hub run Providers and Functions, and install Providers' admission webhooks.
   runPackages: true
   # RBAC rules for the kinds that Compositions make or read on the hub, other than those of XRDs and Providers.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -57,21 +58,27 @@ func (g *Guard) Check(ctx context.Context, asker lineage.ID, kind schema.GroupKi
 func (g *Guard) Forget(asker lineage.ID) { g.waiting.Forget(asker) }
 
 func (g *Guard) check(ctx context.Context, kind schema.GroupKind, resource metav1.Object) error {
-	var all v1beta1.UsageList
-	if err := g.reader.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
-		return fmt.Errorf("list Usages: %w", err)
+	usages, err := protecting(ctx, g.reader, kind, resource)
+	if len(usages) == 0 {
+		return err
 	}
-	var first *v1beta1.Usage
-	for i := range all.Items {
-		if u := &all.Items[i]; names(u, u.Spec.Of, kind, resource) && (first == nil || u.Name < first.Name) {
-			first = u
-		}
-	}
-	if first == nil {
-		return nil
-	}
+	first := slices.MinFunc(usages, func(a, b *v1beta1.Usage) int { return cmp.Compare(a.Name, b.Name) })
 	id := lineage.ID{GroupKind: kind, Name: resource.GetName()}
 	return &InUse{id, first.Name, cmp.Or(details(first), "its selectors are not resolved yet")}
+}
+
+// protecting returns the Usages of a resource. They belong to the cache.
+func protecting(ctx context.Context, cache client.Reader, kind schema.GroupKind, resource metav1.Object) (usages []*v1beta1.Usage, _ error) {
+	var all v1beta1.UsageList
+	if err := cache.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("list Usages: %w", err)
+	}
+	for i := range all.Items {
+		if u := &all.Items[i]; names(u, u.Spec.Of, kind, resource) {
+			usages = append(usages, u)
+		}
+	}
+	return usages, nil
 }
 
 // names reports whether one side of a Usage stands for a resource, or could once its selector is resolved.

@@ -1,4 +1,5 @@
-// Package usage serves Crossplane's Usage, which holds back whatever the hub itself would delete.
+// Package usage serves Crossplane's Usage. A Guard holds back what the hub itself would delete, and an
+// admission policy what anyone else would.
 package usage
 
 import (
@@ -19,6 +20,7 @@ import (
 
 	"github.com/axle-hub/axle/apis/apiextensions/v1beta1"
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/hub/internal/admission"
 	"github.com/axle-hub/axle/hub/internal/changes"
 	"github.com/axle-hub/axle/hub/internal/host"
 	"github.com/axle-hub/axle/hub/internal/lineage"
@@ -35,16 +37,19 @@ const (
 	annotationDetails = "crossplane.io/usage-details"
 )
 
+const reasonNotEnforced = "NoAdmissionPolicy"
+
 // Setup adds the Usage controller to the hub.
-func Setup(h *host.Host) error {
+func Setup(h *host.Host, policies *admission.Keeper) error {
 	if err := v1beta1.AddToScheme(h.Manager.GetScheme()); err != nil {
 		return err
 	}
-	return h.Manager.Add(manager.RunnableFunc((&reconciler{h: h}).run))
+	return h.Manager.Add(manager.RunnableFunc((&reconciler{h: h, policies: policies}).run))
 }
 
 type reconciler struct {
 	h         *host.Host
+	policies  *admission.Keeper
 	resources *watched.Set
 	waiting   waiters.Set[string, lineage.ID]
 }
@@ -55,15 +60,20 @@ func (r *reconciler) run(ctx context.Context) error {
 		r.waiting.Wake(e.ID, q.Add)
 		r.waiting.Wake(lineage.ID{GroupKind: e.ID.GroupKind}, q.Add)
 	})
-	var all v1beta1.UsageList
+	resync := func() error {
+		var all v1beta1.UsageList
+		err := r.h.Client.List(ctx, &all, client.UnsafeDisableDeepCopy)
+		for i := range all.Items {
+			q.Resync(all.Items[i].Name)
+		}
+		return err
+	}
+	r.policies.Follow(func() { _ = resync() }) // A cache that has been listed once fails no list.
 	err := errors.Join(
 		changes.Follow(ctx, r.h.Manager.GetCache(), &v1beta1.Usage{}, func(before, after *v1beta1.Usage) { q.Add(cmp.Or(after, before).Name) }),
-		r.h.Client.List(ctx, &all))
+		resync())
 	if err != nil && ctx.Err() == nil {
 		return fmt.Errorf("watch Usages: %w", err)
-	}
-	for i := range all.Items {
-		q.Resync(all.Items[i].Name)
 	}
 	q.Run(ctx)
 	return nil
@@ -84,7 +94,7 @@ func (r *reconciler) reconcile(ctx context.Context, name string) (time.Duration,
 		return 0, userErr
 	}
 	if u.DeletionTimestamp != nil {
-		return 0, r.release(ctx, u, user)
+		return 0, r.release(ctx, u, used, user)
 	}
 	if usedErr != nil {
 		return 0, usedErr
@@ -106,7 +116,7 @@ func (r *reconciler) reconcile(ctx context.Context, name string) (time.Duration,
 			return 0, client.IgnoreNotFound(err)
 		}
 	}
-	if !status.Set(&u.Status.Conditions, readiness(u, used, user)) {
+	if !status.Set(&u.Status.Conditions, readiness(u, used, user, r.policies.Obstacle(ctx))) {
 		return 0, nil
 	}
 	return 0, client.IgnoreNotFound(r.h.Client.Status().Update(ctx, u))
@@ -117,13 +127,17 @@ func wasReady(u *v1beta1.Usage) bool {
 	return ready != nil && ready.Status == metav1.ConditionTrue && ready.ObservedGeneration == u.Generation
 }
 
-func readiness(u *v1beta1.Usage, used, user *store.Item) metav1.Condition {
+// readiness takes why the admission policies are not in force, if that is so.
+func readiness(u *v1beta1.Usage, used, user *store.Item, unenforced string) metav1.Condition {
 	c := metav1.Condition{Type: keys.Ready, Status: metav1.ConditionFalse, Reason: keys.ReasonWaiting, ObservedGeneration: u.Generation}
 	switch {
 	case used == nil:
 		c.Message = fmt.Sprintf("waiting for the %s that spec.of names", u.Spec.Of.Kind)
 	case u.Spec.By != nil && user == nil:
 		c.Message = fmt.Sprintf("waiting for the %s that spec.by names", u.Spec.By.Kind)
+	case unenforced != "":
+		c.Status, c.Reason = metav1.ConditionTrue, reasonNotEnforced
+		c.Message = "only what composites and Objects delete is held back: " + unenforced
 	default:
 		c.Status, c.Reason = metav1.ConditionTrue, keys.ReasonAvailable
 	}
@@ -165,7 +179,7 @@ func (r *reconciler) get(ctx context.Context, u *v1beta1.Usage, ref lineage.Ref)
 
 // release lets a deleted Usage go. One that goes with its composite, or with its user, first waits
 // for that user: this is what orders the deletion of a Composition's resources.
-func (r *reconciler) release(ctx context.Context, u *v1beta1.Usage, user *store.Item) error {
+func (r *reconciler) release(ctx context.Context, u *v1beta1.Usage, used, user *store.Item) error {
 	if ref, composed := lineage.Parent(u); composed && user != nil {
 		parent, err := r.get(ctx, u, ref)
 		if err != nil || user.DeletionTimestamp != nil || (parent != nil && parent.DeletionTimestamp != nil) {
@@ -175,5 +189,8 @@ func (r *reconciler) release(ctx context.Context, u *v1beta1.Usage, user *store.
 	if !controllerutil.RemoveFinalizer(u, finalizer) {
 		return nil
 	}
-	return client.IgnoreNotFound(r.h.Client.Update(ctx, u))
+	if err := r.h.Client.Update(ctx, u); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	return r.replay(ctx, u, used)
 }

@@ -1,7 +1,12 @@
 package composite
 
 import (
+	"slices"
+	"strings"
 	"testing"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/axle-hub/axle/internal/testenv"
 )
@@ -18,7 +23,35 @@ spec:
   of: {apiVersion: ` + ref.Kind.APIVersion + `, kind: ` + ref.Kind.Kind + `, resourceRef: {name: ` + ref.Name + `}}
   reason: it holds the books`)
 	env.Hub.WaitCondition(s, protection, "Ready", "True")
+	s.waitRefused(ref, "Usage "+s.name, "it holds the books")
 	return protection
+}
+
+// waitRefused waits until the API server would refuse to delete the resource, with these words.
+func (s scene) waitRefused(ref testenv.Ref, words ...string) {
+	s.Helper()
+	testenv.Eventually(s, func() error {
+		err := env.Hub.Client.Delete(s.Context(), env.Hub.Get(s, ref).Unstructured, client.DryRunAll)
+		refused := apierrors.IsForbidden(err) && !slices.ContainsFunc(words, func(w string) bool { return !strings.Contains(err.Error(), w) })
+		return testenv.Expect(refused, "the deletion of %s got %v, want a refusal with %q", ref, err, words)
+	})
+}
+
+// replay gives the scene's Usage replayDeletion.
+func (s scene) replay() {
+	s.Helper()
+	env.Hub.Patch(s, usage.Named(s.name), "spec: {replayDeletion: true}")
+}
+
+// deleteWhenAllowed waits for the API server to see a change of the Usages.
+func (s scene) deleteWhenAllowed(ref testenv.Ref) (warnings string) {
+	s.Helper()
+	testenv.Eventually(s, func() error {
+		result := env.Hub.Kubectl(s, "delete", ref.Kind.Kind, ref.Name, "--wait=false")
+		warnings = result.Stderr
+		return testenv.Expect(result.Code == 0, "%s", result.Stderr)
+	})
+	return warnings
 }
 
 func TestUsageHoldsBackPruning(t *testing.T) {
@@ -40,11 +73,12 @@ func TestUsageHoldsBackAClaimsComposite(t *testing.T) {
 	s.composition("NAME", xapp, pipeline(object("a", "{}")))
 	claim := s.claim("")
 	s.settled(claim)
-	composite, child := s.compositeOf(claim), env.Hub.Get(t, s.object("a"))
-	protection := s.protect(composite)
+	composite, child := env.Hub.Get(t, s.compositeOf(claim)), env.Hub.Get(t, s.object("a"))
+	protection := s.protect(composite.Ref())
 
 	env.Hub.Delete(t, claim)
-	env.Hub.WaitCondition(t, composite, "Ready", "False", "Deleting", "it holds the books")
+	env.Hub.WaitCondition(t, claim, "Synced", "False", "is in use", "it holds the books")
+	s.untouched(composite)
 	s.untouched(child)
 	env.Hub.Delete(t, protection)
 	env.Hub.WaitGone(t, s.delivered("a"))
@@ -86,4 +120,84 @@ spec:
 	env.Hub.WaitCondition(t, protection, "Ready", "True")
 	env.Hub.Delete(t, user)
 	env.Hub.WaitGone(t, protection)
+}
+
+func TestUsageHoldsAgainstKubectlAndOnlyForWhatItNames(t *testing.T) {
+	s := parallelScene(t)
+	used := s.apply("---\n{" + bucketType + ", metadata: {name: NAME, labels: {scene: NAME}}}")
+	namesake := s.apply("---\n{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: NAME}}")
+	other := s.apply("---\n{" + bucketType + ", metadata: {name: NAME-other}}")
+	protection := s.protect(used)
+
+	for _, args := range [][]string{
+		{"delete", "bucket", s.name},
+		{"delete", "--raw", "/apis/cloud.test.axle.dev/v1/buckets?labelSelector=scene%3D" + s.name},
+	} {
+		if result := env.Hub.Kubectl(t, args...); result.Code == 0 || !strings.Contains(result.Stderr, "Usage "+s.name) {
+			t.Errorf("kubectl %v: %+v", args, result)
+		}
+	}
+	env.Hub.Delete(t, namesake)
+	env.Hub.Delete(t, other)
+
+	env.Hub.Patch(t, protection, "spec: {of: {apiVersion: v1, kind: Namespace}, reason: \"two\\nlines\"}")
+	s.waitRefused(testenv.Namespace.Named(s.name), "two lines")
+	s.deleteWhenAllowed(used)
+	env.Hub.Patch(t, protection, "spec: {reason: null, by: {"+bucketType+", resourceRef: {name: reader}}}")
+	s.waitRefused(testenv.Namespace.Named(s.name), "Bucket reader uses it")
+}
+
+func TestReplayDeletionLetsADeletedCompositeWaitForTheUsage(t *testing.T) {
+	s := parallelScene(t)
+	s.composition("NAME", xapp, pipeline(object("a", "{}")))
+	composite := s.composite("")
+	env.Hub.WaitCondition(t, composite, "Ready", "True")
+	child, protection := env.Hub.Get(t, s.object("a")), s.protect(composite)
+	s.replay()
+
+	if warnings := s.deleteWhenAllowed(composite); !strings.Contains(warnings, "Usage "+s.name) {
+		t.Errorf("kubectl warns %q", warnings)
+	}
+	env.Hub.WaitCondition(t, composite, "Ready", "False", "Deleting", "it holds the books")
+	s.untouched(child)
+	env.Hub.Delete(t, protection)
+	env.Hub.WaitGone(t, s.delivered("a"))
+}
+
+func TestReplayDeletionLeavesTheGarbageCollectorNoPart(t *testing.T) {
+	s := parallelScene(t)
+	s.composition("NAME", xapp, pipeline(object("a", "{}")))
+	composite := s.composite("")
+	env.Hub.WaitCondition(t, composite, "Ready", "True")
+	s.protect(composite)
+	s.replay()
+	try := func(options ...client.DeleteOption) error {
+		return env.Hub.Client.Delete(t.Context(), env.Hub.Get(t, composite).Unstructured, append(options, client.DryRunAll)...)
+	}
+	testenv.Eventually(t, func() error { return try() })
+	for _, policy := range []client.PropagationPolicy{"Foreground", "Orphan"} {
+		if err := try(policy); !apierrors.IsForbidden(err) {
+			t.Errorf("a deletion with %s got %v", policy, err)
+		}
+	}
+}
+
+func TestReplayDeletionDeletesAnotherKindOnlyIfThatWasAskedFor(t *testing.T) {
+	const attempt = "usage.crossplane.io/deletion-attempt-with-policy"
+	s := parallelScene(t)
+	used := env.Hub.Get(t, s.apply("---\n{"+bucketType+", metadata: {name: NAME}}"))
+	protectAndRelease := func() {
+		protection := s.protect(used.Ref())
+		s.replay()
+		s.waitRefused(used.Ref(), attempt)
+		env.Hub.Delete(t, protection)
+		env.Hub.WaitGone(t, protection)
+	}
+	protectAndRelease()
+	s.protect(used.Ref())
+	s.untouched(used)
+
+	env.Hub.Patch(t, used.Ref(), "metadata: {annotations: {"+attempt+": Background}}")
+	protectAndRelease()
+	env.Hub.WaitGone(t, used.Ref())
 }

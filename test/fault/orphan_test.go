@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -125,12 +126,33 @@ func (f family) freeDependent(t testenv.TB) {
 	env.Hub.Patch(t, f.dependent, "metadata: {ownerReferences: null, labels: {freed: by-the-collector}}")
 }
 
+func (f family) tryReleaseOwner(t testing.TB) error {
+	owner := env.Hub.Get(t, f.owner)
+	owner.SetFinalizers(slices.DeleteFunc(owner.GetFinalizers(), func(name string) bool { return name == metav1.FinalizerOrphanDependents }))
+	return env.Hub.Client.Update(t.Context(), owner.Unstructured)
+}
+
 func (f family) releaseOwner(t testing.TB) {
+	testenv.Eventually(t, func() error { return f.tryReleaseOwner(t) })
+}
+
+// releaseOwnerAhead is releaseOwner for a hub that sees the deletion only after catchUp. A claim or
+// an Object cannot be released before that, and the collector has to try again.
+func (f family) releaseOwnerAhead(t testing.TB, catchUp func()) {
+	if f.owners != "parcels" && f.owners != "objects" {
+		f.releaseOwner(t)
+		catchUp()
+		return
+	}
 	testenv.Eventually(t, func() error {
-		owner := env.Hub.Get(t, f.owner)
-		owner.SetFinalizers(slices.DeleteFunc(owner.GetFinalizers(), func(name string) bool { return name == metav1.FinalizerOrphanDependents }))
-		return env.Hub.Client.Update(t.Context(), owner.Unstructured)
+		err := f.tryReleaseOwner(t)
+		if err == nil {
+			t.Fatalf("%s lost the finalizer before the hub saw it", f.owner)
+		}
+		return testenv.Expect(apierrors.IsForbidden(err), "%v", err)
 	})
+	catchUp()
+	f.releaseOwner(t)
 }
 
 // noteRequests reports whether the hub has since made a request for a resource of the name, with one of the methods.
@@ -153,8 +175,7 @@ func TestAnOrphanIsNotOwnedAgainThoughTheHubHasMissedTheDeletion(t *testing.T) {
 		reacted := noteRequests(w, f.owner.Name, http.MethodGet, http.MethodPut, http.MethodPatch)
 		f.freeDependent(w)
 		testenv.Eventually(w, func() error { return testenv.Expect(reacted.Load(), "the hub has not reacted") })
-		f.releaseOwner(w)
-		catchUp()
+		f.releaseOwnerAhead(w, catchUp)
 	})
 }
 
@@ -165,8 +186,7 @@ func TestAnOrphanIsNotDeletedThoughTheHubHasMissedThatItIsFree(t *testing.T) {
 		tried := noteRequests(w, f.dependent.Name, http.MethodDelete)
 		f.deleteOwner(w)
 		f.freeDependent(w)
-		f.releaseOwner(w)
-		seeDeleted()
+		f.releaseOwnerAhead(w, seeDeleted)
 		testenv.Eventually(w, func() error {
 			return testenv.Expect(tried.Load() || !env.Hub.Exists(w, f.owner), "the hub has not reacted")
 		})

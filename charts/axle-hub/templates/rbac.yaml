@@ -26,10 +26,19 @@ rules:
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [create, patch]
+  # Before it prunes a namespace, it looks for data there.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [list]
   # At start it looks for a running Crossplane.
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [list]
+  {{- if .Values.rbac.admissionPolicies }}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    verbs: [get, list, watch, create, update, delete]
+  {{- end }}
   {{- if .Values.rbac.manageRoles }}
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles, clusterrolebindings]

@@ -1,0 +1,69 @@
+// Package admission keeps the ValidatingAdmissionPolicies on the hub's cluster. The API server
+// enforces them, so they hold while the hub is down. Each subject has a file, and a line in policies.
+package admission
+
+import (
+	"slices"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+)
+
+// Label is on each policy and binding that the hub keeps.
+const Label = "axle.dev/admission-policy"
+
+// policies returns all that a hub with these XRDs keeps.
+func policies(xrds []xpv1.CompositeResourceDefinition) []policy {
+	return []policy{usagePolicy(), heldDeletionPolicy(), orphanPolicy(xrds)}
+}
+
+// A policy is a ValidatingAdmissionPolicy with its one binding.
+type policy struct {
+	name  string
+	rules []admissionv1.NamedRuleWithOperations
+	// params, if set, has the policy evaluated once for each resource of that kind.
+	params      *admissionv1.ParamKind
+	conditions  []admissionv1.MatchCondition
+	variables   []admissionv1.Variable
+	validations []admissionv1.Validation
+	action      admissionv1.ValidationAction
+	// onError is what becomes of a request for which the policy cannot be evaluated.
+	onError admissionv1.FailurePolicyType
+}
+
+func rule(operation admissionv1.OperationType, scope admissionv1.ScopeType, group, resource string) admissionv1.NamedRuleWithOperations {
+	return admissionv1.NamedRuleWithOperations{RuleWithOperations: admissionv1.RuleWithOperations{
+		Operations: []admissionv1.OperationType{operation},
+		Rule:       admissionv1.Rule{APIGroups: []string{group}, APIVersions: []string{"*"}, Resources: []string{resource}, Scope: &scope},
+	}}
+}
+
+func (p policy) metadata() metav1.ObjectMeta {
+	return metav1.ObjectMeta{Name: p.name + ".axle.dev", Labels: map[string]string{Label: "true"}}
+}
+
+// definition spells out the API server's defaults, so that what is stored compares as equal.
+func (p policy) definition() *admissionv1.ValidatingAdmissionPolicy {
+	validations := slices.Clone(p.validations)
+	for i := range validations {
+		validations[i].Reason = new(metav1.StatusReasonForbidden)
+	}
+	return &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: p.metadata(), Spec: admissionv1.ValidatingAdmissionPolicySpec{
+		MatchConstraints: &admissionv1.MatchResources{
+			ResourceRules: p.rules, MatchPolicy: new(admissionv1.Equivalent),
+			NamespaceSelector: &metav1.LabelSelector{}, ObjectSelector: &metav1.LabelSelector{},
+		},
+		ParamKind: p.params, MatchConditions: p.conditions, Variables: p.variables, Validations: validations, FailurePolicy: &p.onError,
+	}}
+}
+
+func (p policy) binding() *admissionv1.ValidatingAdmissionPolicyBinding {
+	b := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: p.metadata()}
+	b.Spec.PolicyName, b.Spec.ValidationActions = b.Name, []admissionv1.ValidationAction{p.action}
+	if p.params != nil {
+		b.Spec.ParamRef = &admissionv1.ParamRef{Selector: &metav1.LabelSelector{}, ParameterNotFoundAction: new(admissionv1.AllowAction)}
+	}
+	return b
+}
