@@ -38,7 +38,10 @@ type Config struct {
 	NewEngine func(converge.Options) (*converge.Engine, error)
 	// Describe reports on the spoke as a whole, at first and on each change, until ctx ends.
 	Describe func(ctx context.Context, changed func(clusterinfo.Info)) error
-	Log      logr.Logger
+	// Tracker is what the requests of Client, NewEngine and Describe go through. Without one the
+	// agent states no cluster.
+	Tracker *clusterinfo.Tracker
+	Log     logr.Logger
 }
 
 // Agent serves one spoke.
@@ -50,6 +53,8 @@ type Agent struct {
 
 	identity  atomic.Pointer[identity.Identity]
 	connected atomic.Bool
+	// endStream ends the latest stream.
+	endStream atomic.Pointer[context.CancelCauseFunc]
 	// refusedToken is the hash of the last token that the hub turned down.
 	refusedToken string
 	// heard ends the wait for the hub's first word.
@@ -130,6 +135,9 @@ func (a *Agent) load(ctx context.Context) error {
 		},
 		Stored: a.metrics.stored,
 	})
+	if a.config.Tracker != nil {
+		a.config.Tracker.Notify(a.identified)
+	}
 	a.metrics.follow(a.keeper, &a.connected)
 	return nil
 }

@@ -85,8 +85,11 @@ func (f *flags) config() (c Config, err error) {
 		return c, fmt.Errorf("find the spoke: %w", err)
 	}
 	spoke.UserAgent = "axle-agent"
-	spoke.QPS = -1                           // the engine's workers and the server's fairness are the limit
 	spoke.WarningHandler = rest.NoWarnings{} // a warning may repeat a secret value
+	if c.Tracker, err = clusterinfo.Track(spoke, ""); err != nil {
+		return c, fmt.Errorf("reach the spoke: %w", err)
+	}
+	spoke = c.Tracker.Config()
 
 	c.NewEngine = func(o converge.Options) (*converge.Engine, error) { return converge.New(spoke, o) }
 	c.Describe = func(ctx context.Context, changed func(clusterinfo.Info)) error {

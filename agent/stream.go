@@ -41,6 +41,7 @@ func (a *Agent) connect(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
+	a.endStream.Store(&cancel)
 	watchdog := time.AfterFunc(openTimeout, func() { cancel(errSilent) })
 	defer watchdog.Stop()
 
@@ -71,9 +72,10 @@ func (a *Agent) open(ctx context.Context, gateway agentv1.GatewayClient, id *ide
 	if err != nil {
 		return nil, err
 	}
+	hello := a.keeper.Hello(id.Spoke)
 	// The header says that the agent is admitted. Without one, Recv tells why not.
 	if header, _ := conn.Header(); header != nil {
-		err := conn.Send(&agentv1.AgentMessage{Body: &agentv1.AgentMessage_Hello{Hello: a.keeper.Hello(id.Spoke)}})
+		err := conn.Send(&agentv1.AgentMessage{Body: &agentv1.AgentMessage_Hello{Hello: hello}})
 		if err != nil && !errors.Is(err, io.EOF) {
 			return nil, err
 		}
@@ -87,7 +89,9 @@ func (a *Agent) open(ctx context.Context, gateway agentv1.GatewayClient, id *ide
 	if mode != agentv1.Mode_MODE_PUSH && mode != agentv1.Mode_MODE_PULL || welcome.GetTimeoutMillis() == 0 {
 		return nil, fmt.Errorf("this agent does not understand the hub's welcome (%v)", welcome)
 	}
-	a.keeper.Begin(id.Spoke, mode)
+	if !a.keeper.Begin(id.Spoke, mode, hello.GetClusterId()) {
+		return nil, errClusterChanged
+	}
 	a.heard()
 	a.metrics.streams.Inc()
 	a.config.Log.Info("Connected to the hub", "hub", a.config.Hub, "spoke", id.Spoke, "pull", mode == agentv1.Mode_MODE_PULL)

@@ -218,10 +218,16 @@ spec:
                   Capacity is what the spoke's schedulable nodes have free: allocatable, less the pods' requests.
                   It is absent if nodes or pods may not be listed.
                 type: object
+              cluster:
+                description: |-
+                  Cluster is the UID of the namespace kube-system in the cluster that last answered. It is absent
+                  if that may not be read.
+                type: string
               conditions:
                 description: |-
-                  Conditions are Reachable, AgentConnected and Synced, which says whether the credentials in
-                  the spec are the ones in use.
+                  Conditions are Reachable, AgentConnected, Identified, which says whether the cluster is the one
+                  that the ProviderConfig remembers, and Synced, which says whether the credentials in the spec are
+                  the ones in use.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

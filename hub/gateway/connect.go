@@ -12,6 +12,7 @@ import (
 
 	agentv1 "github.com/axle-hub/axle/apis/agent/v1"
 	"github.com/axle-hub/axle/hub/internal/delivery"
+	"github.com/axle-hub/axle/internal/converge/wire"
 )
 
 // Connect serves an agent's stream. Its spoke comes from the certificate, and from nothing it says.
@@ -69,8 +70,11 @@ func (g *gateway) open(ctx context.Context, who caller, stream agentv1.Gateway_C
 		return nil, status.Error(codes.InvalidArgument, "a stream starts with Hello")
 	}
 
-	var err error
-	if l.session, err = g.host.Fleet.Attach(who.Spoke); errors.Is(err, delivery.ErrNotLeading) {
+	clusterID, err := wire.ToClusterID(hello)
+	if err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	if l.session, err = g.host.Fleet.Attach(who.Spoke, clusterID); errors.Is(err, delivery.ErrNotLeading) {
 		return nil, status.Error(codes.Aborted, err.Error())
 	} else if err != nil {
 		return nil, status.Error(codes.NotFound, err.Error())

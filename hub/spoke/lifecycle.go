@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
 	spokev1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
 	"github.com/axle-hub/axle/internal/clusterinfo"
@@ -36,6 +35,9 @@ type spoke struct {
 	wanted digest
 	giveUp context.CancelFunc
 	active *connection
+	// expected is the cluster that active must lead to, and engaged is nil unless it does.
+	expected expectation
+	engaged  *engagement
 	// agentThere says that a stream is open, and agentSees that an agent describes the cluster, or is about to.
 	agentThere, agentSees bool
 	unfollow              context.CancelFunc
@@ -99,16 +101,18 @@ func (s *spoke) use(c credentials) {
 func (s *spoke) disconnect() {
 	s.update(s.ctx, func() {
 		s.giveUp()
-		s.replace(nil)
 		s.wanted, s.seen = digest{}, observation{}
+		s.replace(nil)
 	})
 }
 
 func (s *spoke) replace(c *connection) {
-	if s.active != nil {
-		s.active.close()
+	old := s.active
+	s.active = c
+	s.arrangeEngine()
+	if old != nil {
+		old.close()
 	}
-	s.active, s.unfollow = c, nil
 }
 
 // connect tries credentials until they work or ctx ends.
@@ -141,7 +145,12 @@ func (s *spoke) prepare(ctx context.Context, wanted credentials, d digest) (*con
 	if err != nil {
 		return nil, err
 	}
-	return newConnection(s.ctx, cfg, d)
+	c, err := newConnection(s.ctx, cfg, d, s.recordedCluster())
+	if err != nil {
+		return nil, err
+	}
+	c.tracker.Notify(func(string) { s.identityChanged(c) })
+	return c, nil
 }
 
 // try makes c the connection in use, if the spoke answers on it.
@@ -151,18 +160,14 @@ func (s *spoke) try(ctx context.Context, c *connection) (taken bool, _ error) {
 		return false, err
 	}
 	s.update(ctx, func() {
-		if err = s.p.aware.Engage(c.ctx, multicluster.ClusterName(s.name), c.cluster); err != nil {
-			return
-		}
 		taken = true
 		s.giveUp()
-		s.replace(c)
 		s.seen = observation{connected: true, current: true, version: version}
-		s.arrangeFollowing()
+		s.replace(c)
 		go s.check(c)
 		log.FromContext(s.ctx).Info("Connected to the spoke", "version", version)
 	})
-	return taken, err
+	return taken, nil
 }
 
 // pause reports false if ctx ends first.

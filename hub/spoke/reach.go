@@ -21,7 +21,8 @@ func (s *spoke) doubt() {
 	}
 }
 
-// check probes the connection in use after each doubt, and from a failure on until it answers again.
+// check probes the connection in use after each doubt, and from a failure on until the right
+// cluster answers again.
 func (s *spoke) check(c *connection) {
 	for {
 		select {
@@ -40,14 +41,18 @@ func (s *spoke) check(c *connection) {
 
 func (s *spoke) probe(c *connection) (answers bool) {
 	version, err := clusterinfo.Probe(c.ctx, c.cluster.GetConfig())
+	if err == nil {
+		err = c.tracker.Check(c.ctx)
+	}
 	s.update(c.ctx, func() {
+		answers = err == nil && s.seen.refused == fault{}
 		if err != nil {
 			s.seen.down = fault{reasonUnreachable, err.Error()}
 		} else {
 			s.seen.down, s.seen.version = fault{}, version
 		}
 	})
-	return err == nil
+	return answers
 }
 
 // leaveToAgent has the hub follow the cluster only while no agent does. An agent that was connected
@@ -59,7 +64,7 @@ func (s *spoke) leaveToAgent(agent delivery.State, wasConnected bool) {
 		}
 		s.agentThere, s.agentSees = agent.Connected, wasConnected && !agent.Away
 		if agent.Connected {
-			s.agentSees = agent.Cluster == nil || agent.Cluster.Unreachable == ""
+			s.agentSees = agent.Believed && (agent.Cluster == nil || agent.Cluster.Unreachable == "")
 		}
 		s.arrangeFollowing()
 	})
@@ -71,9 +76,9 @@ func (s *spoke) arrangeFollowing() {
 	case s.agentSees && s.unfollow != nil:
 		s.unfollow()
 		s.unfollow, s.seen.cluster = nil, nil
-	case !s.agentSees && s.unfollow == nil && s.active != nil:
+	case !s.agentSees && s.unfollow == nil && s.engaged != nil:
 		var ctx context.Context
-		ctx, s.unfollow = context.WithCancel(s.active.ctx)
+		ctx, s.unfollow = context.WithCancel(s.engaged.ctx)
 		go s.follow(ctx, s.active)
 	}
 }

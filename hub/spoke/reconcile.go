@@ -31,6 +31,7 @@ func (p *provider) reconcile(ctx context.Context, name string) (again time.Durat
 	}
 	s.replaced = nil
 
+	p.declare(s, config)
 	agent := p.h.Fleet.State(name)
 	if config.Pull() {
 		s.disconnect()
@@ -47,7 +48,15 @@ func (p *provider) reconcile(ctx context.Context, name string) (again time.Durat
 	if err := s.write(config, func() error { return p.setFinalizer(ctx, config, keys.FinalizerSpoke, wanted) }); err != nil || !wanted {
 		return 0, client.IgnoreNotFound(err)
 	}
-	next := statusFor(config, s.observed(), agent)
+	hub := s.observed()
+	found, _ := foundCluster(config, hub, agent)
+	if err := s.write(config, func() error { return p.recordCluster(ctx, config, found) }); err != nil {
+		return 0, client.IgnoreNotFound(err)
+	}
+	if len(s.replaced) > 0 {
+		p.declare(s, config)
+	}
+	next := statusFor(config, hub, agent)
 	if equality.Semantic.DeepEqual(config.Status, next) {
 		return again, nil
 	}
@@ -76,8 +85,14 @@ func (p *provider) admit(ctx context.Context, config *spokev1.ProviderConfig) *s
 		s = newSpoke(ctx, p, config)
 		p.spokes.Store(config.Name, s)
 	}
-	p.h.Fleet.Declare(config.Name, config.Pull())
 	return s
+}
+
+// declare tells the fleet first, which then drops what it knew of another cluster before an engine starts.
+func (p *provider) declare(s *spoke, config *spokev1.ProviderConfig) {
+	expected := expectationOf(config)
+	p.h.Fleet.Declare(config.Name, config.Pull(), expected.recorded)
+	s.expect(expected)
 }
 
 func (p *provider) remove(name string) {

@@ -87,7 +87,7 @@ func (p *provider) watch(ctx context.Context) error {
 		p.h.Client.List(ctx, &configs, client.UnsafeDisableDeepCopy))
 	for i := range configs.Items {
 		// Agents are dialling already, and must not wait for their spoke's turn in the queue.
-		p.h.Fleet.Declare(configs.Items[i].Name, configs.Items[i].Pull())
+		p.h.Fleet.Declare(configs.Items[i].Name, configs.Items[i].Pull(), expectationOf(&configs.Items[i]).recorded)
 		p.configChanged(nil, &configs.Items[i])
 	}
 

@@ -2,6 +2,7 @@ package spoke
 
 import (
 	"cmp"
+	"fmt"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,6 +33,9 @@ type observation struct {
 	// rejected is why the spec's credentials are not in use, and down why those in use get no answer.
 	rejected, down fault
 	version        string
+	// clusterID is the cluster that answers, if that can be told, and refused why it gets nothing.
+	clusterID string
+	refused   fault
 	// cluster is set while the hub follows the spoke's capacity.
 	cluster *clusterinfo.Info
 }
@@ -39,7 +43,7 @@ type observation struct {
 // unreachable is why nothing can be delivered. Of two faults, the one in the spec is the one to mend.
 func (o observation) unreachable() fault {
 	if o.connected && o.down == (fault{}) {
-		return fault{}
+		return o.refused
 	}
 	return cmp.Or(o.rejected, o.down)
 }
@@ -55,11 +59,25 @@ func statusFor(config *spokev1.ProviderConfig, hub observation, agent delivery.S
 		})
 	}
 
+	expected := expectationOf(config)
+	found, answered := foundCluster(config, hub, agent)
+	if answered {
+		next.Cluster = found
+	}
+	if answered || next.Cluster != "" {
+		c := expected.identified(next.Cluster, config.Pull())
+		c.ObservedGeneration = config.Generation
+		status.Set(&next.Conditions, c)
+	}
+	refusal := expected.refusal(found)
+
 	switch {
 	case !config.Pull():
 		if f := hub.unreachable(); hub.connected || f != (fault{}) {
 			set(keys.Reachable, keys.ReasonAvailable, f)
 		}
+	case refusal != fault{}:
+		set(keys.Reachable, "", refusal)
 	case agent.Cluster != nil && agent.Cluster.Unreachable != "":
 		set(keys.Reachable, "", fault{reasonUnreachable, "the agent cannot reach its API server: " + agent.Cluster.Unreachable})
 	case agent.Cluster != nil:
@@ -68,9 +86,13 @@ func statusFor(config *spokev1.ProviderConfig, hub observation, agent delivery.S
 		set(keys.Reachable, "", fault{reasonNoAgent, "the spoke is in pull mode, and its agent is not connected"})
 	}
 
-	if agent.Connected {
+	switch {
+	case agent.Connected && !agent.Believed && !config.Pull() && agent.ClusterID != expected.recorded:
+		set(keys.AgentConnected, "", fault{spokev1.ReasonAgentOnAnotherCluster, fmt.Sprintf("the agent runs on another cluster, whose "+
+			"kube-system has the UID %s and not %s, so it is ignored: install it on the spoke's cluster", agent.ClusterID, expected.recorded)})
+	case agent.Connected:
 		set(keys.AgentConnected, reasonConnected, fault{})
-	} else if agent.Away || !meta.IsStatusConditionTrue(next.Conditions, keys.AgentConnected) {
+	case agent.Away || !meta.IsStatusConditionTrue(next.Conditions, keys.AgentConnected):
 		set(keys.AgentConnected, "", fault{reasonNotConnected, "no agent is connected"})
 	}
 
@@ -84,6 +106,9 @@ func statusFor(config *spokev1.ProviderConfig, hub observation, agent delivery.S
 		set(keys.Synced, keys.ReasonReconcileSuccess, f)
 	}
 
+	if refusal != (fault{}) {
+		return next
+	}
 	next.Version = cmp.Or(hub.version, next.Version)
 	for _, info := range []*clusterinfo.Info{hub.cluster, agent.Cluster} {
 		if info != nil && info.Unreachable == "" {

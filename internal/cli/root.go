@@ -51,7 +51,7 @@ func Root() *cobra.Command {
 		PersistentPreRun: func(*cobra.Command, []string) { log.SetLogger(logr.Discard()) },
 	}
 	spoke := &cobra.Command{Use: "spoke", Short: "Add, list, drain and remove spokes"}
-	spoke.AddCommand(spokeAddCommand(), spokeTokenCommand(), spokeListCommand(), spokeRemoveCommand())
+	spoke.AddCommand(spokeAddCommand(), spokeTokenCommand(), spokeListCommand(), spokeRemoveCommand(), spokeAcceptCommand(), spokeReclaimCommand())
 	spoke.AddCommand(spokeSchedulingCommands()...)
 	root.AddCommand(hubCommand(), spoke, packageCommand(), takeoverCommand())
 	root.AddCommand(slices.Concat(

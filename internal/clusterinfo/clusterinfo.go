@@ -1,4 +1,4 @@
-// Package clusterinfo follows a cluster's version, free capacity and reachability through watches.
+// Package clusterinfo follows a cluster's identity, version, free capacity and reachability.
 package clusterinfo
 
 import (
@@ -44,8 +44,14 @@ func Probe(ctx context.Context, cfg *rest.Config) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	// Anyone may read /version, but only a known user /api.
-	if err := client.Get().AbsPath("/api").MaxRetries(0).Do(ctx).Error(); apierrors.IsUnauthorized(err) {
-		return "", fmt.Errorf("the API server refuses the credentials: %w", err)
+	ask := func() error { return client.Get().AbsPath("/api").MaxRetries(0).Do(ctx).Error() }
+	if err = ask(); errors.Is(err, errReplaced) {
+		err = ask() // Whichever cluster answers will do.
+	}
+	if check, failed := errors.AsType[*checkError](err); failed {
+		return "", check
+	} else if apierrors.IsUnauthorized(err) {
+		return "", refused(err)
 	} else if err != nil {
 		return "", stable(err)
 	}
@@ -59,6 +65,8 @@ func Probe(ctx context.Context, cfg *rest.Config) (string, error) {
 	}
 	return v.GitVersion, nil
 }
+
+func refused(err error) error { return fmt.Errorf("the API server refuses the credentials: %w", err) }
 
 // stable leaves the local port out of an error, so that one fault always reads the same.
 func stable(err error) error {

@@ -25,9 +25,10 @@ import (
 )
 
 const (
-	accountName = "axle-hub"
-	tokenName   = accountName + "-token"
-	tokenWait   = 30 * time.Second
+	accountName  = "axle-hub"
+	tokenName    = accountName + "-token"
+	identifyRole = accountName + "-identify"
+	tokenWait    = 30 * time.Second
 )
 
 // Account describes the hub's ServiceAccount on a spoke.
@@ -101,10 +102,10 @@ func (a Account) create(ctx context.Context, spoke kubernetes.Interface) error {
 	if old, err := bindings.Get(ctx, name, metav1.GetOptions{}); err == nil && old.RoleRef.Name != a.ClusterRole {
 		return fmt.Errorf("it has the role %s: delete ClusterRoleBinding %s to give it %s instead", old.RoleRef.Name, name, a.ClusterRole)
 	}
-	binding := rbacv1apply.ClusterRoleBinding(name).
-		WithRoleRef(rbacv1apply.RoleRef().WithAPIGroup(rbacv1.GroupName).WithKind("ClusterRole").WithName(a.ClusterRole)).
-		WithSubjects(rbacv1apply.Subject().WithKind(rbacv1.ServiceAccountKind).WithNamespace(a.Namespace).WithName(accountName))
-	if _, err := bindings.Apply(ctx, binding, apply); err != nil {
+	if _, err := bindings.Apply(ctx, a.binding(name, a.ClusterRole), apply); err != nil {
+		return err
+	}
+	if err := a.allowIdentifying(ctx, spoke, apply); err != nil {
 		return err
 	}
 
@@ -112,6 +113,26 @@ func (a Account) create(ctx context.Context, spoke kubernetes.Interface) error {
 	token := corev1apply.Secret(tokenName, a.Namespace).WithType(corev1.SecretTypeServiceAccountToken).
 		WithAnnotations(map[string]string{corev1.ServiceAccountNameKey: accountName})
 	_, err := spoke.CoreV1().Secrets(a.Namespace).Apply(ctx, token, apply)
+	return err
+}
+
+func (a Account) binding(name, role string) *rbacv1apply.ClusterRoleBindingApplyConfiguration {
+	return rbacv1apply.ClusterRoleBinding(name).
+		WithRoleRef(rbacv1apply.RoleRef().WithAPIGroup(rbacv1.GroupName).WithKind("ClusterRole").WithName(role)).
+		WithSubjects(rbacv1apply.Subject().WithKind(rbacv1.ServiceAccountKind).WithNamespace(a.Namespace).WithName(accountName))
+}
+
+// allowIdentifying lets an account with a narrow role read kube-system, by whose UID the hub knows the cluster.
+func (a Account) allowIdentifying(ctx context.Context, spoke kubernetes.Interface, apply metav1.ApplyOptions) error {
+	if a.ClusterRole == "cluster-admin" {
+		return nil
+	}
+	role := rbacv1apply.ClusterRole(identifyRole).WithRules(rbacv1apply.PolicyRule().
+		WithAPIGroups(corev1.GroupName).WithResources("namespaces").WithResourceNames(metav1.NamespaceSystem).WithVerbs("get"))
+	if _, err := spoke.RbacV1().ClusterRoles().Apply(ctx, role, apply); err != nil {
+		return err
+	}
+	_, err := spoke.RbacV1().ClusterRoleBindings().Apply(ctx, a.binding(identifyRole+":"+a.Namespace, identifyRole), apply)
 	return err
 }
 

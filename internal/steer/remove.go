@@ -20,13 +20,17 @@ func (h Hub) Tenants(ctx context.Context, spoke string) (n int, err error) {
 		return 0, err
 	}
 	err = h.Each(ctx, objectv1.ObjectKind, func(u *unstructured.Unstructured) error {
-		spec := objectv1.ObjectSpec{ProviderConfigRef: &objectv1.ConfigReference{Name: lookup.Text(u, "spec", "providerConfigRef", "name")}}
-		if spec.Spoke() == spoke {
+		if spokeOfObject(u) == spoke {
 			n++
 		}
 		return nil
 	})
 	return n, err
+}
+
+func spokeOfObject(u *unstructured.Unstructured) string {
+	spec := objectv1.ObjectSpec{ProviderConfigRef: &objectv1.ConfigReference{Name: lookup.Text(u, "spec", "providerConfigRef", "name")}}
+	return spec.Spoke()
 }
 
 // Remove deletes the spoke's ProviderConfig. With orphan, that does not wait for the spoke's Objects,

@@ -106,3 +106,12 @@ spec:
 		t.Errorf("the hub was given the administrator's login (%v)", err)
 	}
 }
+
+func TestSpokeAddLetsANarrowRoleIdentifyItsCluster(t *testing.T) {
+	t.Parallel()
+	spoke, name, dir := env.Spoke("dev"), testenv.Name(t), t.TempDir()
+	spoke.Applyf(t, "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: %s}}", name)
+	env.Run(t, "spoke", "add", name, "--dir", dir, "--from-kubeconfig", spoke.Kubeconfig, "--cluster-role", name, "--spoke-namespace", name).OK(t)
+	env.Hub.Kubectl(t, "apply", "-f", dir).OK(t)
+	env.Hub.WaitCondition(t, testenv.ProviderConfig.Named(name), "Identified", "True")
+}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/axle-hub/axle/apis/keys"
+	spokev1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
 	"github.com/axle-hub/axle/internal/testenv"
 )
 
@@ -21,6 +22,8 @@ func TestASpokeIsAddedChangedAndRemovedWhileTheHubRuns(t *testing.T) {
 	}
 
 	env.Hub.Patch(t, config, `spec: {credentials: {source: InjectedIdentity, secretRef: null}}`)
+	env.Hub.WaitCondition(t, config, spokev1.Identified, "False")
+	env.Run(t, "spoke", "accept", name).OK(t)
 	env.Hub.WaitExists(t, resource)
 
 	env.Hub.Delete(t, object)

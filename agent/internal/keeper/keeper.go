@@ -32,13 +32,18 @@ type Keeper struct {
 
 	mu   sync.Mutex
 	term *term
+	// cluster is the UID of kube-system in the cluster that answers, or empty if that is not known.
+	cluster string
 }
 
-// term is a time in which the agent serves one spoke in one mode. Nothing carries over to the next.
+// term is a time in which the agent serves one spoke, in one mode and on one cluster. Nothing carries
+// over to the next.
 type term struct {
 	spoke   string
 	mode    agentv1.Mode
 	entries map[string]*entry
+	// cluster is empty until one has been identified.
+	cluster string
 	// restored is true if the term began before the agent last started, and the store is its own.
 	restored bool
 	// pending is what Run has yet to store and hand to the engine.
@@ -74,7 +79,7 @@ func New(c Config) *Keeper {
 	k.term = newTerm("", agentv1.Mode_MODE_UNSPECIFIED)
 	if stored := c.Store.All(); len(stored) > 0 {
 		k.term = newTerm(c.Store.Spoke(), agentv1.Mode_MODE_PULL)
-		k.term.restored = true
+		k.term.restored, k.term.cluster = true, c.Store.Cluster()
 		for _, d := range stored {
 			k.term.entries[d.Name] = &entry{desired: d}
 		}
@@ -91,9 +96,9 @@ func (k *Keeper) Hello(spoke string) *agentv1.Hello {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.term.spoke != spoke {
-		return &agentv1.Hello{}
+		return &agentv1.Hello{ClusterId: k.cluster}
 	}
-	hello := &agentv1.Hello{Mode: k.term.mode}
+	hello := &agentv1.Hello{Mode: k.term.mode, ClusterId: k.cluster}
 	for name, e := range k.term.entries {
 		spent := len(e.desired.Manifest) == 0 && e.report.Revision == e.desired.Revision && e.report.Removed
 		hello.Holdings = append(hello.Holdings, &agentv1.Holding{Name: name, Revision: e.desired.Revision, Spent: spent})
@@ -101,30 +106,65 @@ func (k *Keeper) Hello(spoke string) *agentv1.Hello {
 	return hello
 }
 
-// Begin starts a stream. If it is for another spoke or mode, everything held is dropped.
-func (k *Keeper) Begin(spoke string, mode agentv1.Mode) {
+// Begin starts a stream. If it is for another spoke or mode, everything held is dropped. It reports
+// false if the cluster is no longer the one that the stream's Hello stated.
+func (k *Keeper) Begin(spoke string, mode agentv1.Mode, stated string) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.term.spoke != spoke || k.term.mode != mode {
-		if k.term.stop != nil {
-			k.term.stop()
-		}
-		k.term = newTerm(spoke, mode)
-		signal(k.work)
+	if stated != k.cluster {
+		return false
 	}
+	k.enter(spoke, mode)
 	for _, e := range k.term.entries {
 		e.named = false
 	}
+	return true
+}
+
+// enter is called with the lock held.
+func (k *Keeper) enter(spoke string, mode agentv1.Mode) {
+	if k.term.spoke == spoke && k.term.mode == mode {
+		return
+	}
+	if k.term.stop != nil {
+		k.term.stop()
+	}
+	k.term = newTerm(spoke, mode)
+	k.term.cluster = k.cluster
+	signal(k.work)
+}
+
+// SetCluster says which cluster answers. What is held for another is dropped, and the engine stopped:
+// only the hub can say that it belongs here too.
+func (k *Keeper) SetCluster(id string) (dropped bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.cluster = id; id == "" {
+		return false
+	}
+	if k.term.cluster != "" && k.term.cluster != id {
+		dropped = len(k.term.entries) > 0
+		k.enter("", agentv1.Mode_MODE_UNSPECIFIED)
+	}
+	k.term.cluster = id
+	return dropped
 }
 
 // Release stops the engine and drops everything held. The resources stay as they are.
-func (k *Keeper) Release() { k.Begin("", agentv1.Mode_MODE_UNSPECIFIED) }
+func (k *Keeper) Release() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.enter("", agentv1.Mode_MODE_UNSPECIFIED)
+}
 
 // Change takes the hub's changes.
 func (k *Keeper) Change(changes *agentv1.Changes) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	t := k.term
+	if t.mode == agentv1.Mode_MODE_UNSPECIFIED {
+		return // They were meant for the cluster that has just been replaced.
+	}
 	for _, name := range changes.GetForget() {
 		delete(t.entries, name)
 		t.pending[name] = change{forget: true}

@@ -129,6 +129,7 @@ func (k *Keeper) step(ctx context.Context, t *term, engine *converge.Engine) err
 	k.mu.Lock()
 	batch := t.pending
 	t.pending = map[string]change{}
+	k.Store.SetCluster(t.cluster)
 	k.mu.Unlock()
 
 	if t.mode == agentv1.Mode_MODE_PULL && len(batch) > 0 {

@@ -77,7 +77,7 @@ func (s *Store) commit(ctx context.Context) error {
 			loose, size = nil, 0
 		}
 	}
-	return s.writeHead(ctx, contents(document{Spoke: s.spoke, Pages: s.pages()}, loose))
+	return s.writeHead(ctx, contents(document{Spoke: s.spoke, Cluster: s.cluster, Pages: s.pages()}, loose))
 }
 
 func (s *Store) writeHead(ctx context.Context, doc document) error {

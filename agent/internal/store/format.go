@@ -19,8 +19,9 @@ const (
 
 // document is the content of the head or of a page, as gzipped JSON.
 type document struct {
-	// Spoke and Pages are the head's. Each page is the list of Secrets that it was cut into.
+	// Spoke, Cluster and Pages are the head's. Each page is the list of Secrets that it was cut into.
 	Spoke   string             `json:"spoke,omitempty"`
+	Cluster string             `json:"cluster,omitempty"`
 	Pages   [][]string         `json:"pages,omitempty"`
 	Entries []converge.Desired `json:"entries,omitempty"`
 }

@@ -24,6 +24,7 @@ type Store struct {
 	secrets secrets.Client
 
 	spoke   string
+	cluster string
 	entries map[string]*entry
 	// head is the head as last read or written. It has no resource version if there is none.
 	head  *secrets.Secret
@@ -67,7 +68,7 @@ func Load(ctx context.Context, client secrets.Client, log logr.Logger) (*Store, 
 	if err != nil {
 		log.Error(err, "The stored desired state is damaged or from a newer agent; waiting for the hub's", "secret", headName)
 	}
-	s.spoke = doc.Spoke
+	s.spoke, s.cluster = doc.Spoke, doc.Cluster
 	for _, d := range doc.Entries {
 		s.entries[d.Name] = newEntry(d)
 	}
@@ -103,6 +104,13 @@ func (s *Store) loadPage(ctx context.Context, parts []string, log logr.Logger) e
 
 // Spoke returns whose desired state this is.
 func (s *Store) Spoke() string { return s.spoke }
+
+// Cluster returns the UID of kube-system in the cluster that the state is for, if that was known. A
+// restore of the spoke's Secrets may have brought the store to another.
+func (s *Store) Cluster() string { return s.cluster }
+
+// SetCluster is stored with the next change.
+func (s *Store) SetCluster(id string) { s.cluster = id }
 
 // All returns the entries by name.
 func (s *Store) All() []converge.Desired {

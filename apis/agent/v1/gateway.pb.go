@@ -433,9 +433,13 @@ func (*HubMessage_Certificate) isHubMessage_Body() {}
 
 // Hello says what the agent holds. If Welcome names another mode, the agent drops all of it.
 type Hello struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Mode          Mode                   `protobuf:"varint,1,opt,name=mode,proto3,enum=axle.agent.v1.Mode" json:"mode,omitempty"`
-	Holdings      []*Holding             `protobuf:"bytes,2,rep,name=holdings,proto3" json:"holdings,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Mode     Mode                   `protobuf:"varint,1,opt,name=mode,proto3,enum=axle.agent.v1.Mode" json:"mode,omitempty"`
+	Holdings []*Holding             `protobuf:"bytes,2,rep,name=holdings,proto3" json:"holdings,omitempty"`
+	// The UID of kube-system in the agent's cluster. If the spoke is another cluster, the hub sends no
+	// Desired and takes no report. Empty if the agent does not know, and then nothing is checked. An
+	// agent whose cluster changes opens a new stream.
+	ClusterId     string `protobuf:"bytes,3,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -482,6 +486,13 @@ func (x *Hello) GetHoldings() []*Holding {
 		return x.Holdings
 	}
 	return nil
+}
+
+func (x *Hello) GetClusterId() string {
+	if x != nil {
+		return x.ClusterId
+	}
+	return ""
 }
 
 type Holding struct {
@@ -929,10 +940,12 @@ const file_agent_v1_gateway_proto_rawDesc = "" +
 	"\theartbeat\x18\x02 \x01(\v2\x18.axle.agent.v1.HeartbeatH\x00R\theartbeat\x122\n" +
 	"\achanges\x18\x03 \x01(\v2\x16.axle.agent.v1.ChangesH\x00R\achanges\x12>\n" +
 	"\vcertificate\x18\x04 \x01(\v2\x1a.axle.agent.v1.CertificateH\x00R\vcertificateB\x06\n" +
-	"\x04body\"d\n" +
+	"\x04body\"\x83\x01\n" +
 	"\x05Hello\x12'\n" +
 	"\x04mode\x18\x01 \x01(\x0e2\x13.axle.agent.v1.ModeR\x04mode\x122\n" +
-	"\bholdings\x18\x02 \x03(\v2\x16.axle.agent.v1.HoldingR\bholdings\"O\n" +
+	"\bholdings\x18\x02 \x03(\v2\x16.axle.agent.v1.HoldingR\bholdings\x12\x1d\n" +
+	"\n" +
+	"cluster_id\x18\x03 \x01(\tR\tclusterId\"O\n" +
 	"\aHolding\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\tR\brevision\x12\x14\n" +

@@ -104,11 +104,15 @@ type Identity struct {
 
 // ProviderConfigStatus is what the hub and the agent know of a spoke.
 type ProviderConfigStatus struct {
-	// Conditions are Reachable, AgentConnected and Synced, which says whether the credentials in
-	// the spec are the ones in use.
+	// Conditions are Reachable, AgentConnected, Identified, which says whether the cluster is the one
+	// that the ProviderConfig remembers, and Synced, which says whether the credentials in the spec are
+	// the ones in use.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// Cluster is the UID of the namespace kube-system in the cluster that last answered. It is absent
+	// if that may not be read.
+	Cluster string `json:"cluster,omitempty"`
 	// Version is the spoke's Kubernetes version.
 	Version string `json:"version,omitempty"`
 	// Capacity is what the spoke's schedulable nodes have free: allocatable, less the pods' requests.

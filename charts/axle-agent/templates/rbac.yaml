@@ -14,6 +14,8 @@ rules:
   {{- range .Values.rbac.resources }}
   - {apiGroups: {{ toJson .apiGroups }}, resources: {{ toJson .resources }}, verbs: {{ toJson $verbs }}}
   {{- end }}
+  # The UID of kube-system tells this cluster from any other.
+  - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
   # Capacity, the causes of poor health and of drift, and what an apply may be waiting for.
   - {apiGroups: [""], resources: [nodes, pods, events, namespaces], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [replicasets], verbs: [list, watch]}

@@ -73,13 +73,16 @@ func (f *Fleet) with(spoke string, do func(*link)) {
 	}
 }
 
-// Declare says that a spoke exists, and whether its agent applies.
-func (f *Fleet) Declare(spoke string, pulls bool) {
+// Declare says that a spoke exists, whether its agent applies, and which cluster it has recorded, if any.
+func (f *Fleet) Declare(spoke string, pulls bool, clusterID string) {
 	m := push
 	if pulls {
 		m = pull
 	}
-	f.with(spoke, func(l *link) { l.setMode(m) })
+	f.with(spoke, func(l *link) {
+		l.setMode(m)
+		l.setCluster(clusterID)
+	})
 }
 
 // Remove says that a spoke no longer exists. Nothing on it is touched.
@@ -165,7 +168,11 @@ type State struct {
 	// Away is true once there has been no agent for the grace period. Until then one may be about
 	// to reconnect, and is not reported missing.
 	Away bool
-	// Cluster is what the connected agent last said of its cluster, or nil.
+	// ClusterID is the cluster that the connected agent has stated, if any. Believed is false if that
+	// is not the recorded one.
+	ClusterID string
+	Believed  bool
+	// Cluster is what an agent that is believed last said of its cluster, or nil.
 	Cluster *ClusterInfo
 }
 
@@ -174,7 +181,10 @@ func (f *Fleet) State(spoke string) (s State) {
 	f.with(spoke, func(l *link) {
 		s.Away = l.agentAway
 		if l.session != nil {
-			s.Connected, s.Cluster = true, l.session.cluster
+			s.Connected, s.ClusterID = true, l.session.clusterID
+		}
+		if s.Believed = l.session.believed(); s.Believed {
+			s.Cluster = l.session.cluster
 		}
 	})
 	return s

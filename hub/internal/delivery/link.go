@@ -19,6 +19,7 @@ type link struct {
 	fleet   *Fleet
 	name    string
 	mode    mode
+	cluster string // the UID of its kube-system, if one is recorded
 	entries map[string]*entry
 	meters  *meters // nil while the spoke is undeclared
 
@@ -68,7 +69,7 @@ func (l *link) setEngine(engine *converge.Engine) {
 		l.delegate()
 		for _, e := range l.entries {
 			engine.Set(e.desired)
-			if e.held != nil && l.session != nil {
+			if e.held != nil && l.session.believed() {
 				engine.Observed(*e.held)
 			}
 		}
@@ -79,7 +80,7 @@ func (l *link) setEngine(engine *converge.Engine) {
 // delegate leaves the watching to the agent, if there is one that sees its cluster.
 func (l *link) delegate() {
 	if l.engine != nil {
-		l.engine.Delegate(l.session != nil && l.session.blindness() == "")
+		l.engine.Delegate(l.session.sees())
 	}
 }
 

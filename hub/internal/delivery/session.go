@@ -16,13 +16,15 @@ type Session struct {
 	pull    bool
 	done    chan struct{}
 	changed chan struct{}
+	// clusterID is the cluster that the agent has stated, if any.
+	clusterID string
 
 	dirty   map[string]struct{}
 	cluster *ClusterInfo
 }
 
-// Attach opens a session for a spoke's agent, and ends any earlier one.
-func (f *Fleet) Attach(spoke string) (s *Session, err error) {
+// Attach opens a session for a spoke's agent, which may state its cluster, and ends any earlier one.
+func (f *Fleet) Attach(spoke, clusterID string) (s *Session, err error) {
 	f.with(spoke, func(l *link) {
 		switch {
 		case !f.leading.Load():
@@ -30,25 +32,25 @@ func (f *Fleet) Attach(spoke string) (s *Session, err error) {
 		case l.mode == undeclared:
 			err = fmt.Errorf("there is no ProviderConfig %q", spoke)
 		default:
-			s = l.attach()
+			s = l.attach(clusterID)
 		}
 	})
 	return s, err
 }
 
-func (l *link) attach() *Session {
+func (l *link) attach(clusterID string) *Session {
 	if l.session != nil {
 		close(l.session.done)
 	}
 	s := &Session{
-		link: l, pull: l.mode == pull,
+		link: l, pull: l.mode == pull, clusterID: clusterID,
 		done: make(chan struct{}), changed: make(chan struct{}, 1), dirty: map[string]struct{}{},
 	}
 	l.session = s
 	l.delegate()
 	for name, e := range l.entries {
 		s.mark(name)
-		if e.held != nil && l.engine != nil {
+		if e.held != nil && l.engine != nil && s.believed() {
 			l.engine.Observed(*e.held) // The agent sends only what differs from Held.
 		}
 	}
@@ -99,7 +101,7 @@ func (s *Session) Held() map[string]converge.Report {
 	held := map[string]converge.Report{}
 	s.while(func(l *link) {
 		for name, e := range l.entries {
-			if e.held != nil {
+			if e.held != nil && s.believed() {
 				held[name] = *e.held
 			}
 		}
@@ -110,6 +112,9 @@ func (s *Session) Held() map[string]converge.Report {
 // Drain returns what has changed since the last call. The first call returns all there is.
 func (s *Session) Drain() (set []converge.Desired, forget []string) {
 	s.while(func(l *link) {
+		if !s.believed() {
+			return
+		}
 		for name := range s.dirty {
 			switch e := l.entries[name]; {
 			case e == nil, !s.pull && len(e.desired.Manifest) == 0:
@@ -129,7 +134,7 @@ func (s *Session) Drain() (set []converge.Desired, forget []string) {
 func (s *Session) Report(r converge.Report) {
 	s.while(func(l *link) {
 		e := l.about(r)
-		if e == nil {
+		if e == nil || !s.believed() {
 			return
 		}
 		e.held = &r

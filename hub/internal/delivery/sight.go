@@ -45,11 +45,13 @@ func (l *link) stopClock() {
 
 // look says why nothing can be delivered now, if that is so, and whether anyone sees the spoke.
 func (l *link) look() (obstacle string, seen bool) {
-	agentSees := l.session != nil && l.session.blindness() == ""
+	agentSees := l.session.sees()
 	switch {
 	case l.mode == undeclared:
 		return fmt.Sprintf("there is no ProviderConfig %q", l.name), false
-	case l.mode == pull && l.session == nil:
+	case l.mode == pull && l.session != nil && !l.session.believed() && l.cluster != "":
+		return fmt.Sprintf("spoke %s: its agent runs on another cluster; if that is intended, run axle spoke accept %[1]s", l.name), false
+	case l.mode == pull && !l.session.believed():
 		return fmt.Sprintf("spoke %s: its agent is not connected", l.name), false
 	case l.mode == pull && !agentSees:
 		return fmt.Sprintf("spoke %s: its agent cannot reach the API server: %s", l.name, l.session.blindness()), false

@@ -17,6 +17,16 @@ const maxCapacities = 32
 // plainQuantity has no exponent, which could make arithmetic on a short string take for ever.
 var plainQuantity = regexp.MustCompile(`^[0-9]{1,20}[a-zA-Z]{0,2}$`)
 
+var plainUID = regexp.MustCompile(`^[0-9a-zA-Z-]{0,64}$`)
+
+// ToClusterID returns the cluster that an agent states, or "" if it states none.
+func ToClusterID(hello *agentv1.Hello) (string, error) {
+	if !plainUID.MatchString(hello.GetClusterId()) {
+		return "", fmt.Errorf("the cluster's identity %.64q is not a UID", hello.GetClusterId())
+	}
+	return hello.GetClusterId(), nil
+}
+
 // FromCluster returns info as a message.
 func FromCluster(info clusterinfo.Info) *agentv1.Cluster {
 	m := &agentv1.Cluster{Version: text(info.Version), Unreachable: text(info.Unreachable), Capacity: map[string]string{}}

@@ -1,0 +1,183 @@
+package clusterinfo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/connrotation"
+)
+
+// errReplaced fails a request that was meant for the cluster which answered before.
+var errReplaced = errors.New("the identity of the cluster at this address has changed")
+
+// A Tracker knows which cluster answers at an address. Another cluster can answer only on a new
+// connection, so the Tracker identifies the cluster before each one is used. That costs nothing at
+// rest, and no request reaches another cluster before the Tracker's owner has been told.
+type Tracker struct {
+	config    *rest.Config
+	transport http.RoundTripper
+	conns     *connrotation.ConnectionTracker
+	// asker has a transport of its own, whose connections need no check.
+	asker *rest.RESTClient
+
+	id atomic.Pointer[string]
+	// doubted is set while a write must be preceded by a check, though its connection is an old one.
+	doubted atomic.Bool
+
+	// mu guards the rest, and is held while changed runs.
+	mu sync.Mutex
+	// known is the last identity that could be read, and epoch counts the times that it was replaced.
+	known   string
+	epoch   int
+	changed func(id string)
+}
+
+// Track returns a Tracker for the address and credentials in cfg. known is the identity that was
+// last seen there, if any. It makes no request.
+func Track(cfg *rest.Config, known string) (*Tracker, error) {
+	server, _, err := rest.DefaultServerUrlFor(cfg)
+	if err != nil {
+		return nil, err
+	}
+	t := &Tracker{conns: connrotation.NewConnectionTracker(), known: known, changed: func(string) {}}
+	t.id.Store(new(""))
+
+	cfg = rest.CopyConfig(cfg)
+	if cfg.Proxy == nil {
+		// The default, but naming it keeps the transports out of client-go's process-wide cache.
+		cfg.Proxy = utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment)
+	}
+	asking := dynamic.ConfigFor(cfg)
+	asking.QPS, asking.NextProtos = -1, []string{"http/1.1"}
+	asking.ContentType, asking.AcceptContentTypes = "application/json", "application/json"
+	cfg.Dial = t.dial
+	if t.transport, err = rest.TransportFor(cfg); err == nil {
+		t.asker, err = rest.UnversionedRESTClientFor(asking)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("use the credentials: %w", err)
+	}
+	t.config = &rest.Config{Host: server.String(), Transport: t, UserAgent: cfg.UserAgent, QPS: -1, WarningHandler: cfg.WarningHandler}
+	return t, nil
+}
+
+// Config returns a configuration whose requests go through the Tracker.
+func (t *Tracker) Config() *rest.Config { return rest.CopyConfig(t.config) }
+
+// ID returns the UID of the cluster's kube-system. It is empty until a request has been made, and
+// while the credentials may not read it.
+func (t *Tracker) ID() string { return *t.id.Load() }
+
+// Notify calls changed with ID now, and whenever that changes. Requests to a new cluster wait until
+// changed has returned, so it must cancel those that are not to be made, and must make none.
+func (t *Tracker) Notify(changed func(id string)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.changed = changed
+	changed(t.ID())
+}
+
+// Close ends the connections that are open.
+func (t *Tracker) Close() { t.conns.CloseAll() }
+
+// Check identifies the cluster now. It fails if there is no answer, or if the cluster was just replaced.
+func (t *Tracker) Check(ctx context.Context) error {
+	t.mu.Lock()
+	epoch := t.epoch
+	t.mu.Unlock()
+
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	utilnet.CloseIdleConnectionsFor(t.asker.Client.Transport) // A check that timed out may have left one.
+	id, err := identify(ctx, t.asker)
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case epoch != t.epoch:
+		return errReplaced
+	case err != nil && (t.known != "" || !errors.Is(err, errNoSystemNamespace)):
+		return &checkError{err}
+	}
+	return t.note(id)
+}
+
+// note is called with the lock held.
+func (t *Tracker) note(id string) error {
+	replaced := id != "" && t.known != "" && id != t.known
+	// A wiped cluster forbids the read too, until it is given its roles.
+	t.doubted.Store(id == "" && t.known != "")
+	t.known = cmp.Or(id, t.known)
+	if *t.id.Swap(&id) != id {
+		t.changed(id)
+	}
+	if !replaced {
+		return nil
+	}
+	t.epoch++
+	t.conns.CloseAll()
+	return errReplaced
+}
+
+func (t *Tracker) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := (&net.Dialer{Timeout: 30 * time.Second, KeepAlive: 30 * time.Second}).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	conn = t.conns.Track(conn)
+	if err := t.Check(ctx); err != nil {
+		_ = conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+// RoundTrip covers a proxy that keeps the connection while the cluster behind it is replaced: the
+// errors that it answers with meanwhile make the next write wait for a check.
+func (t *Tracker) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Method != http.MethodGet && t.doubted.Load() {
+		if err := t.Check(request.Context()); err != nil {
+			if request.Body != nil {
+				_ = request.Body.Close()
+			}
+			return nil, err
+		}
+	}
+	response, err := t.transport.RoundTrip(request)
+	if err == nil && (response.StatusCode == http.StatusUnauthorized || response.StatusCode >= http.StatusBadGateway) {
+		t.doubted.Store(true)
+	}
+	return response, err
+}
+
+// WrappedRoundTripper lets a client close its idle connections.
+func (t *Tracker) WrappedRoundTripper() http.RoundTripper { return t.transport }
+
+// A checkError is why the cluster could not be identified. Its status must not pass for the answer
+// to the request that waited, unless that would have got the same.
+type checkError struct{ cause error }
+
+func (e *checkError) Error() string {
+	if apierrors.IsUnauthorized(e.cause) {
+		return refused(e.cause).Error()
+	}
+	return stable(e.cause).Error()
+}
+
+func (e *checkError) Unwrap() error {
+	if apierrors.IsUnauthorized(e.cause) {
+		return e.cause
+	}
+	return nil
+}
