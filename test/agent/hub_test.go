@@ -13,6 +13,7 @@ import (
 	agentv1 "github.com/axle-hub/axle/apis/agent/v1"
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/gateway"
+	"github.com/axle-hub/axle/internal/hubid"
 	"github.com/axle-hub/axle/internal/testenv"
 )
 
@@ -89,6 +90,7 @@ func TestAgentsOutlastAnEmptyHubAndNeedNoTokenAfterARestore(t *testing.T) {
 	_, unmentioned := s.deliver("unmentioned", "1")
 	uid, certificate := dev.Get(t, resource).GetUID(), s.identity().Str("data[tls.crt]")
 	cas, enrolments := env.Hub.List(t, testenv.Secret, gateway.LabelCA), env.Hub.List(t, testenv.Secret, gateway.LabelEnrolment)
+	ids := env.Hub.List(t, testenv.Secret, hubid.Label)
 	config, saved := env.Hub.Get(t, s.config), env.Hub.Get(t, object)
 
 	env.Axle.Kill()
@@ -98,6 +100,7 @@ func TestAgentsOutlastAnEmptyHubAndNeedNoTokenAfterARestore(t *testing.T) {
 	newcomer := pullSpoke(t) // of the CA that the empty hub made
 	s.expectRepair(resource, "1")
 
+	restore(t, ids...)
 	restore(t, cas...)
 	restore(t, enrolments...)
 	restore(t, config)
