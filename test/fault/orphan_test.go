@@ -104,8 +104,14 @@ func eachFamily(t *testing.T, orphan func(*team, family)) {
 			w := newTeam(t)
 			f := found(w)
 			before := env.Hub.WaitField(w, f.dependent, "metadata.ownerReferences[0].name", f.owner.Name)
+			composite := env.Hub.Get(w, f.owner).Str("spec.resourceRef.name")
 			orphan(w, f)
 			env.Hub.WaitGone(w, f.owner)
+			if f.owners == "parcels" { // An orphaned claim leaves its composite too.
+				ref := testenv.KindOf("fault.test/v1", "XParcel").Named(composite)
+				must(w, field(env.Hub.Get(w, ref), "metadata.deletionTimestamp", ""))
+				env.Hub.Delete(w, ref)
+			}
 			w.settle(w.expectAllRunning)
 			left := env.Hub.Get(w, f.dependent)
 			must(w, field(left, "metadata.uid", before.GetUID()))
