@@ -18,8 +18,10 @@ import (
 
 	apiextensionsv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	"github.com/axle-hub/axle/hub/internal/host"
+	"github.com/axle-hub/axle/hub/internal/lineage"
 	"github.com/axle-hub/axle/hub/internal/queue"
 	"github.com/axle-hub/axle/hub/internal/store"
+	"github.com/axle-hub/axle/hub/usage"
 	"github.com/axle-hub/axle/internal/names"
 	"github.com/axle-hub/axle/internal/xr"
 )
@@ -27,12 +29,13 @@ import (
 const workers = 16
 
 type controller struct {
-	h     *host.Host
-	xrd   *apiextensionsv1.CompositeResourceDefinition
-	kind  xr.Kind
-	queue *queue.Queue[types.NamespacedName]
-	index index
-	fleet fleet
+	h      *host.Host
+	xrd    *apiextensionsv1.CompositeResourceDefinition
+	kind   xr.Kind
+	queue  *queue.Queue[types.NamespacedName]
+	index  index
+	fleet  fleet
+	usages *usage.Guard
 	// lastChange is when a composite of this kind last changed, in Unix nanoseconds.
 	lastChange atomic.Int64
 }
@@ -47,6 +50,11 @@ func Start(ctx context.Context, h *host.Host, xrd *apiextensionsv1.CompositeReso
 	c.queue = queue.New(queue.Options[types.NamespacedName]{
 		Kind: kind.Claim.GroupKind().String(), Workers: workers, Lane: c.fleet.lane, Reconcile: c.reconcile,
 	})
+	c.usages, err = usage.NewGuard(ctx, h, func(id lineage.ID) { c.queue.Add(types.NamespacedName{Namespace: id.Namespace, Name: id.Name}) })
+	if err != nil {
+		go c.queue.Run(ctx) // It only frees the queue, which nothing has been added to.
+		return err
+	}
 	listed := c.watchComposites(ctx)
 	go func() {
 		// A claim that was reconciled before all its copies were known would be placed anew.

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/hub/internal/lineage"
 	"github.com/axle-hub/axle/hub/internal/removal"
 	"github.com/axle-hub/axle/hub/internal/store"
 )
@@ -34,5 +35,6 @@ func (c *controller) bury(ctx context.Context, key types.NamespacedName) error {
 		}
 	}
 	c.index.forget(key)
+	c.usages.Forget(lineage.ID{GroupKind: c.kind.Claim.GroupKind(), Namespace: key.Namespace, Name: key.Name})
 	return nil
 }

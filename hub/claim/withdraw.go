@@ -2,6 +2,7 @@ package claim
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -15,7 +16,9 @@ import (
 
 	apiextensionsv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/hub/internal/lineage"
 	"github.com/axle-hub/axle/hub/internal/promotion"
+	"github.com/axle-hub/axle/hub/usage"
 	"github.com/axle-hub/axle/internal/deletion"
 	"github.com/axle-hub/axle/internal/xr"
 )
@@ -46,6 +49,14 @@ func (p *pass) deleteCopies(ctx context.Context, copies []*replica, cause deleti
 	if len(copies) > writesPerPass {
 		copies = copies[:writesPerPass]
 		p.recheckIn(time.Millisecond)
+	}
+	for _, r := range copies {
+		err := p.usages.Check(ctx, lineage.To(p.kind.Claim, p.claim).ID(), p.kind.Composite.GroupKind(), r.item)
+		if _, used := errors.AsType[*usage.InUse](err); used {
+			return 0, waitf("%v", err)
+		} else if err != nil {
+			return 0, err
+		}
 	}
 	var group errgroup.Group
 	group.SetLimit(writesAtOnce)

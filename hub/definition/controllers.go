@@ -24,7 +24,7 @@ type controllers struct {
 }
 
 // start is runControllers for a deleted XRD. Its spec may never have been served, so the CRDs say what runs.
-func (r *reconciler) start(ctx context.Context, xrd *v1.CompositeResourceDefinition, _, _ bool) error {
+func (r *reconciler) start(ctx context.Context, xrd *v1.CompositeResourceDefinition) error {
 	s, err := r.readServing(ctx, xrd)
 	if err != nil {
 		return err

@@ -35,7 +35,7 @@ func (r *reconciler) withdraw(ctx context.Context, xrd *v1.CompositeResourceDefi
 		claims.served = claims.served || (xrd.OffersClaim() && crd.Name == claimCRD(xrd).name && serves(crd, xrd.ClaimGVK()))
 	}
 	composites.reason, claims.reason = reasonTerminatingComposite, reasonTerminatingClaim
-	if err := r.start(ctx, xrd, composites.served, claims.served); err != nil {
+	if err := r.start(ctx, xrd); err != nil {
 		return composites, claims, err
 	}
 	if len(crds) == 0 {

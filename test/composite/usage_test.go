@@ -65,6 +65,13 @@ func TestUsageHoldsBackPruning(t *testing.T) {
 	env.Hub.WaitCondition(t, composite, "Synced", "False", "is in use", "it holds the books")
 	s.untouched(child)
 	env.Hub.Delete(t, protection)
+	// A bucket holds data, and so waits for a person too.
+	var record string
+	env.Hub.Wait(t, child.Ref(), func(got testenv.Resource) error {
+		record = got.GetAnnotations()["state.axle.dev/retained"]
+		return testenv.Expect(record != "", "it is not retained")
+	})
+	env.Hub.Patch(t, testenv.KindOf("fleet.axle.dev/v1alpha1", "RetainedResource").Named(record), "spec: {action: Delete}")
 	env.Hub.WaitGone(t, child.Ref())
 }
 

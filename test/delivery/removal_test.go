@@ -152,7 +152,7 @@ func TestACRDIsWaitedForAndOutlastsItsResources(t *testing.T) {
 func TestAUsageHoldsBackAnObjectsResourceUntilItsUserHasGone(t *testing.T) {
 	inEachMode(t, func(r rig) {
 		used, user := r.deliver("used", configMap("used", "")), r.deliver("user", configMap("user", ""))
-		usage := r.onHub(`{apiVersion: apiextensions.crossplane.io/v1beta1, kind: Usage, metadata: {name: $NS}, spec: {
+		usage := r.onHub(`{apiVersion: apiextensions.crossplane.io/v1beta1, kind: Usage, metadata: {name: $NS}, spec: {replayDeletion: true,
   of: {apiVersion: kubernetes.crossplane.io/v1alpha2, kind: Object, resourceRef: {name: $NS-used}},
   by: {apiVersion: kubernetes.crossplane.io/v1alpha2, kind: Object, resourceRef: {name: $NS-user}}}}`)
 		env.Hub.WaitCondition(r, usage, keys.Ready, "True")
