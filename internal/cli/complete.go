@@ -12,6 +12,7 @@ import (
 	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	fleetv1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	spokev1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
+	"github.com/axle-hub/axle/internal/lookup"
 )
 
 // completionTimeout keeps a hub that does not answer from freezing the shell.
@@ -25,6 +26,7 @@ var (
 	environmentNames = namesOfKind(fleetv1.GroupVersion.WithKind("Environment"))
 	spokeNames       = namesOfKind(spokev1.GroupVersion.WithKind("ProviderConfig"))
 	compositionNames = namesOfKind(xpv1.GroupVersion.WithKind("Composition"))
+	retainedNames    = namesOfKind(lookup.RetainedKind)
 )
 
 func namesOfKind(kind schema.GroupVersionKind) completer {
@@ -54,6 +56,30 @@ func claimNames(ctx context.Context, v *hubView) (names []string, err error) {
 			names = append(names, claim.Ref())
 		} else {
 			names = append(names, claim.GetName())
+		}
+	}
+	return names, err
+}
+
+// heldNames lists the claims of the namespace, and the composites without one, that hold an empty render.
+func heldNames(ctx context.Context, v *hubView) (names []string, err error) {
+	namespace, err := v.claimNamespace()
+	if err != nil {
+		return nil, err
+	}
+	claims, err := v.hub.Claims(ctx, namespace)
+	if err != nil {
+		return nil, err
+	}
+	for _, claim := range claims {
+		if lookup.Held(claim.Unstructured) {
+			names = append(names, claim.Ref())
+		}
+	}
+	composites, err := v.hub.Unclaimed(ctx)
+	for _, composite := range composites {
+		if lookup.Held(composite) {
+			names = append(names, lookup.Argument(composite))
 		}
 	}
 	return names, err

@@ -13,7 +13,7 @@ import (
 )
 
 func inspectCommands() []*cobra.Command {
-	return []*cobra.Command{statusCommand(), treeCommand(), driftCommand(), doctorCommand(), versionCommand()}
+	return []*cobra.Command{statusCommand(), treeCommand(), driftCommand(), retainedCommand(), doctorCommand(), versionCommand()}
 }
 
 func treeCommand() *cobra.Command {

@@ -15,13 +15,14 @@ import (
 )
 
 func rolloutCommands() []*cobra.Command {
-	rollout := &cobra.Command{Use: "rollout", Short: "Follow, pause, retry and undo rollouts"}
+	rollout := &cobra.Command{Use: "rollout", Short: "Follow, pause, retry, undo and confirm rollouts"}
 	rollout.AddCommand(
 		rolloutStatusCommand(),
 		rolloutVerb("pause", "Start no further wave", "is paused", steer.Hub.Pause),
 		rolloutVerb("resume", "End a pause", "is resumed", steer.Hub.Resume),
 		rolloutVerb("retry", "Try undone changes again", "will try undone changes again", steer.Hub.Retry),
 		rolloutUndoCommand(),
+		rolloutConfirmCommand(),
 	)
 	return []*cobra.Command{rollout, promoteCommand(), explainCommand()}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/axle-hub/axle/internal/inspect"
 	"github.com/axle-hub/axle/internal/lookup"
+	"github.com/axle-hub/axle/internal/retained"
 	"github.com/axle-hub/axle/internal/sheet"
 )
 
@@ -31,8 +32,12 @@ func statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			records, err := retained.Visible(ctx, h, retained.Filter{Namespace: *namespace, Environment: *environment})
+			if err != nil {
+				return err
+			}
 			var frame bytes.Buffer
-			if err := v.showOn(&frame, claims, claims.Write); err != nil || bytes.Equal(frame.Bytes(), last) {
+			if err := v.showOn(&frame, claims, func(s sheet.Sheet) { claims.Write(s, records) }); err != nil || bytes.Equal(frame.Bytes(), last) {
 				return err
 			}
 			before := ""

@@ -78,6 +78,8 @@ func Examine(ctx context.Context, h lookup.Hub, namespace string) Report {
 		{"Sources", (*exam).sources, false},
 		{"Claims", (*exam).claims, false},
 		{"Objects", (*exam).objects, false},
+		{"Empty renders", (*exam).held, false},
+		{"Retained resources", (*exam).retained, false},
 	} {
 		e := &exam{Hub: h, namespace: namespace, now: time.Now()}
 		if err := check.run(e, ctx); apierrors.IsForbidden(err) {

@@ -39,7 +39,7 @@ type rule struct {
 // judge reports the first rule that the resource breaks, since later ones tend to follow from it.
 // The first rule's condition is one that the hub always sets.
 func (e *exam) judge(u *unstructured.Unstructured, rules ...rule) {
-	subject := u.GetKind() + " " + path.Join(u.GetNamespace(), u.GetName())
+	subject := titleOf(u)
 	if deleted := u.GetDeletionTimestamp(); deleted != nil {
 		if e.now.Sub(deleted.Time) > stuckAfter {
 			e.findf(Warning, "clear what its conditions name; for a cluster that is gone for good, run `axle spoke remove --orphan`",
@@ -57,6 +57,10 @@ func (e *exam) judge(u *unstructured.Unstructured, rules ...rule) {
 	if lookup.Condition(u, rules[0].condition).Status == "" && e.now.Sub(lastEdit(u)) > ignoredAfter {
 		e.findf(Problem, mendHub, "the hub has not acted on %s", subject)
 	}
+}
+
+func titleOf(u *unstructured.Unstructured) string {
+	return u.GetKind() + " " + path.Join(u.GetNamespace(), u.GetName())
 }
 
 func lastEdit(u *unstructured.Unstructured) time.Time {
@@ -134,6 +138,9 @@ func (e *exam) sources(ctx context.Context) error {
 func (e *exam) claims(ctx context.Context) error {
 	claims, err := e.Claims(ctx, "")
 	for _, claim := range claims {
+		if lookup.Held(claim.Unstructured) {
+			continue // It has a check of its own.
+		}
 		command := func(verb string) string { return fmt.Sprintf("`axle %s %s -n NAMESPACE`", verb, claim.Ref()) }
 		cause := "start from the root cause that " + command("tree") + " marks"
 		synced := rule{keys.Synced, Problem, cause}
@@ -145,10 +152,16 @@ func (e *exam) claims(ctx context.Context) error {
 	return err
 }
 
-// objects leaves those of a claim to the claim, which states their trouble, unless it is gone.
+// objects leaves those of a claim to the claim, which states their trouble, unless it is gone. Another
+// hub is mended on the spoke and not in the claim, so each Object that it stalls is named.
 func (e *exam) objects(ctx context.Context) error {
 	return e.Each(ctx, kubernetesv1alpha2.ObjectKind, func(u *unstructured.Unstructured) error {
-		if u.GetLabels()[keys.LabelClaimName] == "" || u.GetDeletionTimestamp() != nil {
+		switch synced := lookup.Condition(u, keys.Synced); {
+		case synced.Reason == keys.ReasonHeldByAnotherHub:
+			spoke := cmp.Or(lookup.Text(u, "spec", "providerConfigRef", "name"), "default")
+			e.findf(Problem, "stop the other hub from delivering to that spoke, and run `axle spoke reclaim "+spoke+"`",
+				"%s is stalled by another hub: %s", titleOf(u), synced.Message)
+		case u.GetLabels()[keys.LabelClaimName] == "" || u.GetDeletionTimestamp() != nil:
 			e.judge(u, rule{keys.Synced, Problem, "correct its manifest, or the spoke's rights or ProviderConfig"},
 				rule{keys.Healthy, Warning, "look at its resource on the spoke"})
 		}

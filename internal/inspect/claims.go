@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/internal/lookup"
+	"github.com/axle-hub/axle/internal/retained"
 	"github.com/axle-hub/axle/internal/sheet"
 )
 
@@ -24,6 +26,11 @@ type Claim struct {
 	Rollout    fleetv1alpha1.RolloutPhase `json:"rollout,omitempty"`
 	Copies     *Copies                    `json:"copies,omitempty"`
 	Conditions `json:",inline"`
+	// Held is whether an empty render waits for a confirmation, and Retained whether any of its resources is retained.
+	Held     bool `json:"held,omitempty"`
+	Retained bool `json:"retained,omitempty"`
+
+	resource *unstructured.Unstructured
 }
 
 // Copies counts those of a placed claim.
@@ -66,6 +73,7 @@ func describe(claim lookup.Claim, environment string) Claim {
 	c := Claim{
 		Claim: claim.Ref(), Namespace: u.GetNamespace(), Environment: environment, Conditions: conditionsOf(u),
 		Revision: lookup.Text(u, "spec", "compositionRevisionRef", "name"),
+		Held:     lookup.Held(u), Retained: lookup.Condition(u, fleetv1alpha1.Retained).Status == metav1.ConditionTrue, resource: u,
 	}
 	if !claim.Kind.AuthorsStatus("rollout") {
 		c.Rollout = fleetv1alpha1.RolloutPhase(lookup.Text(u, "status", "rollout", "phase"))
@@ -81,8 +89,22 @@ func describe(claim lookup.Claim, environment string) Claim {
 	return c
 }
 
-// Write prints a table.
-func (cs Claims) Write(s sheet.Sheet) {
+// Write prints a table, and below it what is held and retained. A record may outlast its claim.
+func (cs Claims) Write(s sheet.Sheet, records retained.Records) {
+	var below notices
+	for _, c := range cs {
+		if c.Held {
+			below.addHeld(c.resource)
+		}
+	}
+	for _, r := range records {
+		below.addRetained(r)
+	}
+	cs.writeTable(s)
+	below.write(s)
+}
+
+func (cs Claims) writeTable(s sheet.Sheet) {
 	if len(cs) == 0 {
 		s.Line("No claims.")
 		return

@@ -75,9 +75,9 @@ func eachObjectOf(ctx context.Context, h lookup.Hub, claim lookup.Claim, visit f
 	if err != nil {
 		return err
 	}
-	for n := range tree.all() {
-		if n.object != nil {
-			err = cmp.Or(err, visit(n.object))
+	for n := range tree.All() {
+		if n.IsObject() {
+			err = cmp.Or(err, visit(n.resource))
 		}
 	}
 	return err
@@ -90,7 +90,7 @@ func driftOf(object *unstructured.Unstructured) (Drift, error) {
 		Standing: lookup.Condition(object, keys.Drifted).Status == metav1.ConditionTrue,
 	}
 	target := targetOf(object)
-	d.Spoke, d.Resource = target.Spoke, target.title()
+	d.Spoke, d.Resource = target.Spoke, target.Title()
 	records, _, _ := unstructured.NestedFieldNoCopy(object.Object, "status", "drift")
 	var status kubernetesv1alpha2.ObjectStatus
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(map[string]any{"drift": records}, &status); err != nil {

@@ -52,6 +52,7 @@ func conditionsOf(u *unstructured.Unstructured) Conditions {
 	c.Ready = read(keys.Ready, metav1.ConditionTrue)
 	read(fleetv1alpha1.Placed, metav1.ConditionTrue)
 	c.Drifted = read(keys.Drifted, metav1.ConditionFalse)
+	read(fleetv1alpha1.Retained, metav1.ConditionFalse)
 	return c
 }
 

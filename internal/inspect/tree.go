@@ -5,15 +5,19 @@ import (
 	"context"
 	"iter"
 	"path"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/axle-hub/axle/apis/keys"
 	kubernetesv1alpha2 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	"github.com/axle-hub/axle/internal/lookup"
+	"github.com/axle-hub/axle/internal/retained"
 	"github.com/axle-hub/axle/internal/sheet"
 )
 
@@ -26,21 +30,33 @@ type Node struct {
 
 	Conditions `json:",inline"`
 	// RootCause is set where the trouble starts.
-	RootCause bool    `json:"rootCause,omitempty"`
-	Children  []*Node `json:"children,omitempty"`
+	RootCause bool `json:"rootCause,omitempty"`
+	// Held is set on a composite whose own render has turned empty.
+	Held bool `json:"held,omitempty"`
+	// Retained names the RetainedResource of a resource that the claim has let go.
+	Retained string  `json:"retained,omitempty"`
+	Children []*Node `json:"children,omitempty"`
 
-	gravity gravity
-	object  *unstructured.Unstructured
+	gravity  gravity
+	resource *unstructured.Unstructured
+	notices  notices
 }
 
-// ReadTree returns the claim and all that descends from it.
+// Resource returns what was read from the hub, or nil for what is on a spoke or could not be read.
+func (n *Node) Resource() *unstructured.Unstructured { return n.resource }
+
+// IsObject reports whether the node is an Object that was read.
+func (n *Node) IsObject() bool {
+	return n.resource != nil && n.resource.GroupVersionKind().GroupKind() == kubernetesv1alpha2.ObjectKind.GroupKind()
+}
+
+// ReadTree returns the claim, all that descends from it, and what is retained of it.
 func ReadTree(ctx context.Context, h lookup.Hub, claim lookup.Claim) (*Node, error) {
 	copies, err := h.Copies(ctx, claim)
 	if err != nil {
 		return nil, err
 	}
-	w := walk{hub: h, claim: claim, listed: map[schema.GroupVersionKind]map[types.NamespacedName]*unstructured.Unstructured{}, seen: map[types.UID]bool{}}
-	root := nodeOf(claim.Unstructured)
+	w, root := newWalk(h, claim.Descendants()), nodeOf(claim.Unstructured)
 	for _, composite := range copies {
 		child, err := w.descend(ctx, composite)
 		if err != nil {
@@ -49,15 +65,34 @@ func ReadTree(ctx context.Context, h lookup.Hub, claim lookup.Claim) (*Node, err
 		root.Children = append(root.Children, child)
 	}
 	root.markCauses()
-	return root, nil
+	if lookup.Held(claim.Unstructured) {
+		root.notices.addHeld(claim.Unstructured)
+	}
+	records, err := retained.Visible(ctx, h, retained.Filter{Namespace: claim.GetNamespace()})
+	for _, r := range records {
+		if r.Of(claim) {
+			root.notices.addRetained(r)
+			root.Children = append(root.Children, &Node{Kind: r.Resource.Kind, Namespace: r.Resource.Namespace, Name: r.Resource.Name, Spoke: r.Spoke, Retained: r.Name})
+		}
+	}
+	return root, err
+}
+
+// ReadCompositeTree returns a composite that has no claim, and all that descends from it.
+func ReadCompositeTree(ctx context.Context, h lookup.Hub, composite *unstructured.Unstructured) (*Node, error) {
+	return newWalk(h, client.MatchingLabels{keys.LabelComposite: composite.GetName()}).descend(ctx, composite)
 }
 
 // A walk lists each kind once, so that a claim with a thousand copies takes no more requests than one with one.
 type walk struct {
-	hub    lookup.Hub
-	claim  lookup.Claim
-	listed map[schema.GroupVersionKind]map[types.NamespacedName]*unstructured.Unstructured
-	seen   map[types.UID]bool
+	hub         lookup.Hub
+	descendants client.MatchingLabels
+	listed      map[schema.GroupVersionKind]map[types.NamespacedName]*unstructured.Unstructured
+	seen        map[types.UID]bool
+}
+
+func newWalk(h lookup.Hub, descendants client.MatchingLabels) walk {
+	return walk{h, descendants, map[schema.GroupVersionKind]map[types.NamespacedName]*unstructured.Unstructured{}, map[types.UID]bool{}}
 }
 
 func (w walk) descend(ctx context.Context, u *unstructured.Unstructured) (*Node, error) {
@@ -66,7 +101,7 @@ func (w walk) descend(ctx context.Context, u *unstructured.Unstructured) (*Node,
 		return n, nil
 	}
 	w.seen[u.GetUID()] = true
-	if u.GroupVersionKind().GroupKind() == kubernetesv1alpha2.ObjectKind.GroupKind() {
+	if n.IsObject() {
 		return objectNode(n, u), nil
 	}
 	n.Spoke = lookup.SpokeOf(u)
@@ -93,6 +128,8 @@ func (w walk) descend(ctx context.Context, u *unstructured.Unstructured) (*Node,
 		}
 		n.Children = append(n.Children, child)
 	}
+	// A parent repeats the reason of a child that is held.
+	n.Held = lookup.Held(u) && !slices.ContainsFunc(n.Children, func(child *Node) bool { return child.resource != nil && lookup.Held(child.resource) })
 	return n, nil
 }
 
@@ -102,7 +139,7 @@ func (w walk) read(ctx context.Context, kind schema.GroupVersionKind, key types.
 		err := w.hub.Each(ctx, kind, func(u *unstructured.Unstructured) error {
 			w.listed[kind][types.NamespacedName{Namespace: u.GetNamespace(), Name: u.GetName()}] = u
 			return nil
-		}, w.claim.Descendants())
+		}, w.descendants)
 		if err != nil && !apierrors.IsForbidden(err) {
 			return nil, err
 		}
@@ -114,7 +151,7 @@ func (w walk) read(ctx context.Context, kind schema.GroupVersionKind, key types.
 }
 
 func nodeOf(u *unstructured.Unstructured) *Node {
-	return &Node{Kind: u.GetKind(), Namespace: u.GetNamespace(), Name: u.GetName(), Conditions: conditionsOf(u), gravity: gravityOf(u)}
+	return &Node{Kind: u.GetKind(), Namespace: u.GetNamespace(), Name: u.GetName(), Conditions: conditionsOf(u), gravity: gravityOf(u), resource: u}
 }
 
 // objectNode hangs the resource below its Object. Health and drift are the resource's, unless it could not be applied.
@@ -124,7 +161,7 @@ func objectNode(n *Node, object *unstructured.Unstructured) *Node {
 	if n.Synced == metav1.ConditionTrue {
 		resource.Message, resource.gravity = n.Message, n.gravity
 	}
-	n.Spoke, n.object, n.Children = resource.Spoke, object, []*Node{resource}
+	n.Spoke, n.Children = resource.Spoke, []*Node{resource}
 	return n
 }
 
@@ -140,10 +177,11 @@ func targetOf(object *unstructured.Unstructured) *Node {
 	}
 }
 
-func (n *Node) title() string { return n.Kind + " " + path.Join(n.Namespace, n.Name) }
+// Title is the kind and the name.
+func (n *Node) Title() string { return n.Kind + " " + path.Join(n.Namespace, n.Name) }
 
-// all yields the node and its descendants.
-func (n *Node) all() iter.Seq[*Node] {
+// All yields the node and its descendants.
+func (n *Node) All() iter.Seq[*Node] {
 	return func(yield func(*Node) bool) {
 		for queue := []*Node{n}; len(queue) > 0 && yield(queue[0]); {
 			queue = append(queue[1:], queue[0].Children...)
@@ -155,19 +193,23 @@ func (n *Node) all() iter.Seq[*Node] {
 func (n *Node) Write(s sheet.Sheet) {
 	s.Header("RESOURCE", "SPOKE", "SYNCED", "READY", "HEALTHY", "DRIFTED", "MESSAGE")
 	n.write(s, "", "")
+	n.notices.write(s)
 }
 
 func (n *Node) write(s sheet.Sheet, branch, indent string) {
 	message := sheet.Plain.Of(n.Message)
-	for below := range n.all() {
+	for below := range n.All() {
 		if below != n && below.Message != "" {
 			message.Text = ""
 		}
 	}
-	if n.RootCause {
+	switch {
+	case n.RootCause:
 		message = sheet.Bad.Of("ROOT CAUSE: " + cmp.Or(n.Message, "it is not Ready"))
+	case n.Retained != "":
+		message = sheet.Warn.Of("RETAINED as " + n.Retained)
 	}
-	s.Row(branch+n.title(), n.Spoke, State(n.Synced), State(n.Ready), State(n.Healthy), n.drifted(), message)
+	s.Row(branch+n.Title(), n.Spoke, State(n.Synced), State(n.Ready), State(n.Healthy), n.drifted(), message)
 	for i, child := range n.Children {
 		if i == len(n.Children)-1 {
 			child.write(s, indent+"└─ ", indent+"   ")

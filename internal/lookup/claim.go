@@ -2,10 +2,12 @@ package lookup
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -15,6 +17,9 @@ import (
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/internal/xr"
 )
+
+// ErrNoClaim says that a namespace has no claim of a name.
+var ErrNoClaim = errors.New("no claim")
 
 // Claim is a claim as it was last read.
 type Claim struct {
@@ -50,7 +55,7 @@ func (h Hub) FindClaim(ctx context.Context, namespace, given string) (Claim, err
 	var spelled []string
 	for i := range xrds {
 		xrd := &xrds[i]
-		if qualified && !answersTo(xrd, wanted) {
+		if qualified && !answersTo(xrd.Spec.ClaimNames, xrd.Spec.Group, wanted) {
 			continue
 		}
 		claim, err := h.Read(ctx, xrd.ClaimGVK(), types.NamespacedName{Namespace: namespace, Name: name})
@@ -68,7 +73,7 @@ func (h Hub) FindClaim(ctx context.Context, namespace, given string) (Claim, err
 	}
 	switch len(found) {
 	case 0:
-		return Claim{}, fmt.Errorf("namespace %s has no claim %s", namespace, given)
+		return Claim{}, fmt.Errorf("namespace %s has %w %s", namespace, ErrNoClaim, given)
 	case 1:
 		return found[0], nil
 	default:
@@ -76,19 +81,23 @@ func (h Hub) FindClaim(ctx context.Context, namespace, given string) (Claim, err
 	}
 }
 
-func answersTo(xrd *apiextensionsv1.CompositeResourceDefinition, given string) bool {
-	names := xrd.Spec.ClaimNames
-	given = strings.TrimSuffix(strings.ToLower(given), "."+xrd.Spec.Group)
+func answersTo(names *extv1.CustomResourceDefinitionNames, group, given string) bool {
+	given = strings.TrimSuffix(strings.ToLower(given), "."+group)
 	return given == strings.ToLower(names.Kind) || given == names.Plural || slices.Contains(names.ShortNames, given)
 }
 
 // Definitions returns the XRDs that offer a claim.
 func (h Hub) Definitions(ctx context.Context) ([]apiextensionsv1.CompositeResourceDefinition, error) {
+	xrds, err := h.allDefinitions(ctx)
+	return slices.DeleteFunc(xrds, func(xrd apiextensionsv1.CompositeResourceDefinition) bool { return !xrd.OffersClaim() }), err
+}
+
+func (h Hub) allDefinitions(ctx context.Context) ([]apiextensionsv1.CompositeResourceDefinition, error) {
 	var xrds apiextensionsv1.CompositeResourceDefinitionList
 	if err := h.List(ctx, &xrds); err != nil {
 		return nil, fmt.Errorf("list XRDs: %w", err)
 	}
-	return slices.DeleteFunc(xrds.Items, func(xrd apiextensionsv1.CompositeResourceDefinition) bool { return !xrd.OffersClaim() }), nil
+	return xrds.Items, nil
 }
 
 // Claims returns the claims of every kind in the namespace or, for "", in all.

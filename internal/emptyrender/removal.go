@@ -1,0 +1,87 @@
+package emptyrender
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/axle-hub/axle/internal/deletion"
+	"github.com/axle-hub/axle/internal/forecast"
+	"github.com/axle-hub/axle/internal/inspect"
+	"github.com/axle-hub/axle/internal/lookup"
+	"github.com/axle-hub/axle/internal/xr"
+)
+
+// A Removal is a resource that an empty render lets go.
+type Removal struct {
+	Resource string `json:"resource"`
+	// Spoke is empty for a resource on the hub.
+	Spoke            string `json:"spoke,omitempty"`
+	forecast.Outcome `json:",inline"`
+	// Unknown says why no fate is given.
+	Unknown string `json:"unknown,omitempty"`
+}
+
+func forecastRenders(ctx context.Context, h lookup.Hub, tree *inspect.Node, held []*inspect.Node) ([]Render, error) {
+	// What these credentials cannot see only ever makes a forecast milder: a resource may be handed over after all.
+	objects, err := forecast.ReadObjects(ctx, h)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return nil, err
+	}
+	environments, err := h.Environments(ctx)
+	if err != nil {
+		return nil, err
+	}
+	env, _ := environments.ForNamespace(tree.Namespace) // A disputed namespace is in none.
+
+	going := map[string]bool{}
+	for _, composite := range held {
+		for n := range composite.All() {
+			if n.IsObject() {
+				going[n.Name] = true
+			}
+		}
+	}
+	renders := make([]Render, len(held))
+	for i, composite := range held {
+		holdings, unread, err := holdingsBelow(composite)
+		if err != nil {
+			return nil, err
+		}
+		for j := range holdings {
+			holding := &holdings[j]
+			holding.Cause, holding.DeleteData = deletion.LeftRender, env.DeletesData()
+			holding.WantedBy = objects.Wanting(holding.Key(), func(o forecast.Object) bool { return going[o.Name] })
+		}
+		renders[i] = Render{Composite: composite.Title(), ID: xr.EmptyRenderID(composite.Resource())}
+		for j, outcome := range forecast.Outcomes(holdings) {
+			renders[i].Removes = append(renders[i].Removes, Removal{Resource: holdings[j].Resource.String(), Spoke: holdings[j].Spoke, Outcome: outcome})
+		}
+		renders[i].Removes = append(renders[i].Removes, unread...)
+	}
+	return renders, nil
+}
+
+// holdingsBelow passes through nested composites, which hold nothing but their children.
+func holdingsBelow(composite *inspect.Node) (holdings []forecast.Holding, unread []Removal, _ error) {
+	for _, n := range composite.Children {
+		switch {
+		case n.Retained != "":
+		case n.Resource() == nil:
+			unread = append(unread, Removal{Resource: n.Title(), Unknown: n.Message})
+		case isComposite(n.Resource()):
+			below, more, err := holdingsBelow(n)
+			if err != nil {
+				return nil, nil, err
+			}
+			holdings, unread = append(holdings, below...), append(unread, more...)
+		default:
+			holding, err := forecast.HoldingOf(n.Resource())
+			if err != nil {
+				return nil, nil, err
+			}
+			holdings = append(holdings, holding)
+		}
+	}
+	return holdings, unread, nil
+}

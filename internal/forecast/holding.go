@@ -1,0 +1,112 @@
+package forecast
+
+import (
+	"cmp"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	fleetv1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/apis/keys"
+	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
+	"github.com/axle-hub/axle/internal/deletion"
+	"github.com/axle-hub/axle/internal/management"
+)
+
+// annotationAdopted marks a resource on the hub that was there before its holder.
+const annotationAdopted = keys.StatePrefix + "adopted"
+
+// A Key identifies a resource in any API version. The spoke is empty for the hub.
+type Key struct {
+	Spoke           string
+	Kind            schema.GroupKind
+	Namespace, Name string
+}
+
+// KeyOf returns a resource's key. Only a spoke knows whether a kind has namespaces, so there a missing
+// namespace counts as the default one.
+func KeyOf(spoke string, r fleetv1.ResourceName) Key {
+	if spoke != "" {
+		r.Namespace = cmp.Or(r.Namespace, metav1.NamespaceDefault)
+	}
+	return Key{spoke, schema.FromAPIVersionAndKind(r.APIVersion, r.Kind).GroupKind(), r.Namespace, r.Name}
+}
+
+// A Holding is a resource, with what it and its Object say about its deletion.
+type Holding struct {
+	Spoke    string
+	Resource fleetv1.ResourceName
+	// Wants is false if the Object may not create the resource, and so cannot take it over.
+	Wants bool
+	// Case lacks what depends on the change.
+	Case
+}
+
+// Key identifies the resource.
+func (h Holding) Key() Key { return KeyOf(h.Spoke, h.Resource) }
+
+// HoldingOf reads an Object, or any other resource on the hub, whether live or only rendered.
+func HoldingOf(u *unstructured.Unstructured) (Holding, error) {
+	h := Holding{Wants: true}
+	h.Owned = u.GetAnnotations()[keys.AnnotationOwn] == "true"
+	if u.GroupVersionKind().GroupKind() != objectv1.ObjectKind.GroupKind() {
+		if u.GetAnnotations()[annotationAdopted] != "" {
+			h.Origin = deletion.Adopted
+		}
+		h.describe(u, "")
+		return h, nil
+	}
+
+	var object objectv1.Object
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, &object); err != nil {
+		return h, fmt.Errorf("read Object %s: %w", u.GetName(), err)
+	}
+	may := management.PolicyOf(&object)
+	h.Spoke, h.Wants, h.Owned = object.Spec.Spoke(), may.Create, h.Owned || may.Delete && !may.Create
+	if !may.Delete {
+		h.KeptBy = "its Object's policy does not allow deletion"
+	}
+	// References may have changed the name that is in the manifest, so the observed resource comes first.
+	resource := manifestAt(u, "status", "atProvider", "manifest")
+	if resource.GetName() != "" {
+		h.Origin = deletion.Made // ORIGIN
+	} else {
+		resource = manifestAt(u, "spec", "forProvider", "manifest")
+	}
+	h.describe(resource, u.GetAnnotations()[keys.AnnotationHoldsData])
+	h.Resource.Name = cmp.Or(h.Resource.Name, u.GetName())
+	return h, nil
+}
+
+func (h *Holding) describe(resource *unstructured.Unstructured, holdsData string) {
+	h.Resource = fleetv1.ResourceName{APIVersion: resource.GetAPIVersion(), Kind: resource.GetKind(), Namespace: resource.GetNamespace(), Name: resource.GetName()}
+	h.Kind, h.Data = resource.GroupVersionKind().GroupKind(), deletion.DataIn(resource, holdsData)
+}
+
+func manifestAt(object *unstructured.Unstructured, path ...string) *unstructured.Unstructured {
+	field, _, _ := unstructured.NestedFieldNoCopy(object.Object, path...)
+	manifest, _ := field.(map[string]any)
+	return &unstructured.Unstructured{Object: manifest}
+}
+
+// Outcomes returns the outcome of each of the resources that one change lets go. A Namespace is known
+// to have contents if one of the others stays in it.
+func Outcomes(going []Holding) []Outcome {
+	outcomes, stays := make([]Outcome, len(going)), map[Key]string{}
+	for i, h := range going {
+		if outcomes[i] = h.Outcome(); outcomes[i].Stays() && h.Resource.Namespace != "" {
+			namespace := KeyOf(h.Spoke, fleetv1.ResourceName{APIVersion: "v1", Kind: deletion.NamespaceKind.Kind, Name: h.Resource.Namespace})
+			stays[namespace] = cmp.Or(stays[namespace], h.Resource.String())
+		}
+	}
+	for i, h := range going {
+		if content := stays[h.Key()]; content != "" && outcomes[i].RetainedIf != "" {
+			h.Data = deletion.Data{What: "it contains " + content}
+			outcomes[i] = h.Outcome()
+		}
+	}
+	return outcomes
+}

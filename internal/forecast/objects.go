@@ -1,0 +1,42 @@
+package forecast
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
+	"github.com/axle-hub/axle/internal/lookup"
+)
+
+// An Object is one on a hub, without its manifest.
+type Object struct {
+	Name   string
+	Labels map[string]string
+	Holding
+}
+
+// Objects holds a hub's Objects by their resource.
+type Objects map[Key][]Object
+
+// ReadObjects leaves out those that are being deleted, since they want nothing.
+func ReadObjects(ctx context.Context, h lookup.Hub) (Objects, error) {
+	objects := Objects{}
+	return objects, h.Each(ctx, objectv1.ObjectKind, func(u *unstructured.Unstructured) error {
+		holding, err := HoldingOf(u)
+		if err == nil && u.GetDeletionTimestamp() == nil {
+			objects[holding.Key()] = append(objects[holding.Key()], Object{u.GetName(), u.GetLabels(), holding})
+		}
+		return err
+	})
+}
+
+// Wanting names an Object that wants the resource and is not among those that go, or returns "".
+func (all Objects) Wanting(resource Key, goes func(Object) bool) string {
+	for _, o := range all[resource] {
+		if o.Wants && !goes(o) {
+			return "Object " + o.Name
+		}
+	}
+	return ""
+}
