@@ -47,6 +47,8 @@ func (p *prediction) claim(ctx context.Context, t trail, xrd *xpv1.CompositeReso
 		if err != nil {
 			return err
 		}
+		t.copy = spoke.Name
+		p.copies[t.holder] = true
 		if err := p.composite(ctx, t.dependingOn(live...), composite, 0); err != nil {
 			return err
 		}
@@ -134,6 +136,8 @@ func (p *prediction) composite(ctx context.Context, t trail, composite *unstruct
 	}
 
 	reads := liveReads(written.Object)
+	p.renders[t.holder] = &compositeRender{t.dependingOn(reads.everywhere...), folder.IDOf(composite), len(resources)+len(skipped) == 0}
+	t.composites = append(slices.Clip(t.composites), t.via)
 	for _, s := range skipped {
 		waiting := t.dependingOn(fmt.Sprintf("resource %q is not rendered yet: %s", s.Name, s.Reason))
 		waiting.via += "/" + s.Name

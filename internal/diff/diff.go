@@ -5,12 +5,16 @@ package diff
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io/fs"
 	"maps"
-	"reflect"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/axle-hub/axle/internal/folder"
+	"github.com/axle-hub/axle/internal/forecast"
+	hublookup "github.com/axle-hub/axle/internal/lookup"
 )
 
 // Options say where a repository's environments are. The zero value finds them.
@@ -20,6 +24,8 @@ type Options struct {
 	// Remotes are the repository's own names, as gitrepo.Identify gives them. If a Source names one,
 	// the Sources of other repositories are left out.
 	Remotes []string
+	// Hub, if set, is asked what is retained, who made each resource, and who else wants it.
+	Hub *hublookup.Hub
 }
 
 // Report is what differs between two states of a repository.
@@ -39,12 +45,21 @@ type Environment struct {
 // An Action is what happens to a resource.
 type Action string
 
-// The actions. Unknown means that the input has changed, and only the hub can tell the result.
+// The actions. HandedOver, Left, Retained and Deleted are the fates of a resource that is let go.
 const (
 	Added   Action = "Added"
 	Changed Action = "Changed"
 	Deleted Action = "Deleted"
+	// Unknown means that the input has changed, and only the hub can tell the result.
 	Unknown Action = "Unknown"
+	// HandedOver means that nothing but the holder changes.
+	HandedOver Action = "HandedOver"
+	Left       Action = "Left"
+	Retained   Action = "Retained"
+	// TakenBack means that a retained resource is wanted again.
+	TakenBack Action = "TakenBack"
+	// Held means that a composite's render turns empty, and waits for a confirmation.
+	Held Action = "Held"
 )
 
 // A Change is one resource that differs.
@@ -60,11 +75,19 @@ type Change struct {
 	Origin string `json:"origin"`
 	// Live says in what ways the result depends on the state of the hub or the spokes.
 	Live []string `json:"live,omitempty"`
-	// Kept, on a deletion, says why the resource itself stays where it is.
-	Kept string `json:"kept,omitempty"`
+	// Outcome is set if the resource's holder lets it go, also if another changes it at once.
+	forecast.Outcome `json:",inline"`
+	// AwaitsConfirmation is true if that happens only once an empty render is confirmed.
+	AwaitsConfirmation bool `json:"awaitsConfirmation,omitempty"`
+	// Confirm is the command that lets a Held render go ahead.
+	Confirm string `json:"confirm,omitempty"`
+	// Record names the RetainedResource of a resource that is TakenBack.
+	Record string `json:"record,omitempty"`
 	// Before and After are the manifests, with secret values hidden.
 	Before map[string]any `json:"before,omitempty"`
 	After  map[string]any `json:"after,omitempty"`
+
+	environment string
 }
 
 // Differs reports whether anything changes.
@@ -87,6 +110,18 @@ func Compare(ctx context.Context, from, to fs.FS, opts Options) (*Report, error)
 		return nil, after.faults[0]
 	}
 
+	c := &comparison{before: before, after: after}
+	if opts.Hub != nil {
+		if c.live, err = readHub(ctx, *opts.Hub, before, after); err != nil {
+			return nil, fmt.Errorf("read the hub: %w", err)
+		}
+	}
+	c.findHeld()
+	c.compareUnknown()
+	c.compareResources()
+	c.settleGoing()
+	slices.SortStableFunc(c.changes, Change.compare)
+
 	hidden := newHider(before, after)
 	changes := map[string][]Change{}
 	for _, side := range []*prediction{before, after} {
@@ -94,13 +129,9 @@ func Compare(ctx context.Context, from, to fs.FS, opts Options) (*Report, error)
 			changes[name] = []Change{}
 		}
 	}
-	places := slices.Concat(slices.Collect(maps.Keys(before.delivered)), slices.Collect(maps.Keys(after.delivered)))
-	slices.SortFunc(places, place.compare)
-	for _, at := range slices.Compact(places) {
-		if d, change, differs := changeAt(at, before, after); differs {
-			change.Before, change.After = hidden.hide(change.Before, change.After)
-			changes[d.environment] = append(changes[d.environment], change)
-		}
+	for _, change := range c.changes {
+		change.Before, change.After = hidden.hide(change.Before, change.After)
+		changes[change.environment] = append(changes[change.environment], change)
 	}
 
 	report := &Report{Environments: []Environment{}}
@@ -113,37 +144,10 @@ func Compare(ctx context.Context, from, to fs.FS, opts Options) (*Report, error)
 	return report, nil
 }
 
-func changeAt(at place, before, after *prediction) (*delivery, Change, bool) {
-	old, next := before.delivered[at], after.delivered[at]
-	d := cmp.Or(next, old)
-	c := Change{Spoke: at.spoke, Group: at.id.Group, Kind: at.id.Kind, Namespace: at.id.Namespace, Name: at.id.Name, Origin: d.origin.String(), Live: d.live}
-	switch {
-	case old != nil && next != nil && reflect.DeepEqual(old.manifest, next.manifest):
-		return nil, c, false
-	case d.opaque, old == nil && before.hides(next), next == nil && after.hides(old):
-		c.Action = Unknown // an opaque delivery's manifest is input, which may hold secrets
-		return d, c, d.opaque
-	case old == nil:
-		c.Action, c.After = Added, next.manifest
-	case next == nil:
-		c.Action, c.Before, c.Kept, c.Live = Deleted, old.manifest, old.kept, nil
-		if old.unpruned && !after.origins[old.origin] {
-			c.Kept = "its Source does not prune"
-		}
-	default:
-		c.Action, c.Before, c.After = Changed, old.manifest, next.manifest
-	}
-	return d, c, true
+func (c Change) compare(other Change) int {
+	return cmp.Or(cmp.Compare(c.Spoke, other.Spoke), c.id().Compare(other.id()))
 }
 
-// A place is where a resource ends up. The spoke is empty for the hub.
-type place struct {
-	spoke string
-	id    folder.ID
-	// sharer tells apart several deliveries to one resource.
-	sharer string
-}
-
-func (p place) compare(other place) int {
-	return cmp.Or(cmp.Compare(p.spoke, other.spoke), p.id.Compare(other.id), cmp.Compare(p.sharer, other.sharer))
+func (c Change) id() folder.ID {
+	return folder.ID{GroupKind: schema.GroupKind{Group: c.Group, Kind: c.Kind}, Namespace: c.Namespace, Name: c.Name}
 }

@@ -214,7 +214,7 @@ func TestWhatDependsOnLiveStateIsMarked(t *testing.T) {
 `)
 	says(t, check(t, patched, patched.edit(t, "apis/apis.yaml", "v: one", "v: two"), "dev: Changed ConfigMap on d").Text(false),
 		"data.port is copied from Object db", "patched from the composite's status.host")
-	says(t, check(t, patched, patched.with("environments/dev/a.yaml", ""), "dev: Deleted ConfigMap on d").Text(false), "stays in place")
+	says(t, check(t, patched, patched.with("environments/dev/a.yaml", ""), "dev: Left ConfigMap on d").Text(false), "stays in place")
 
 	outside := platform("  mode: Pipeline\n  pipeline: [{step: s, functionRef: {name: function-kcl}}]\n")
 	check(t, outside, outside)

@@ -23,8 +23,13 @@ type hider struct{ copies *strings.Replacer }
 func newHider(sides ...*prediction) hider {
 	values := map[string]bool{}
 	for _, side := range sides {
-		for _, d := range side.delivered {
-			collectSecrets(d.manifest, values)
+		for _, deliveries := range side.delivered {
+			for _, d := range deliveries {
+				collectSecrets(d.manifest, values)
+			}
+		}
+		for _, u := range side.unknown {
+			collectSecrets(u.input, values)
 		}
 	}
 	delete(values, knownLater)

@@ -11,11 +11,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
 	kubernetes "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	"github.com/axle-hub/axle/hub/render"
 	"github.com/axle-hub/axle/internal/folder"
+	"github.com/axle-hub/axle/internal/forecast"
+	hublookup "github.com/axle-hub/axle/internal/lookup"
 	"github.com/axle-hub/axle/internal/management"
 	"github.com/axle-hub/axle/internal/manifest"
 )
@@ -23,7 +26,10 @@ import (
 // A prediction is what the fleet would hold for one state of a repository.
 type prediction struct {
 	hub
-	delivered        map[place]*delivery
+	delivered        map[forecast.Key][]*delivery
+	unknown          map[unknownAt]*unknown
+	renders          map[holder]*compositeRender
+	copies           map[holder]bool
 	environmentNames map[string]bool
 	origins          map[folder.ID]bool
 	faults           []error
@@ -35,15 +41,42 @@ type prediction struct {
 	opaque  map[folder.ID][]trail
 }
 
+// A holder is one place in the repository's renders.
+type holder struct {
+	// origin is the resource in a folder, and copy the spoke of a placed claim's composite.
+	origin folder.ID
+	copy   string
+	// via holds the names within Compositions from there on.
+	via string
+}
+
+func (h holder) String() string {
+	if h.via == "" {
+		return h.origin.String()
+	}
+	return fmt.Sprintf("the entry %q of %s", h.via[1:], h.origin)
+}
+
 // A trail is how a resource came about.
 type trail struct {
-	environment string
-	// origin is the resource in a folder, and via the names within Compositions from there on.
-	origin folder.ID
-	via    string
-	live   []string
-	// unpruned marks an origin whose Source leaves what its folder drops.
-	unpruned bool
+	holder
+	// environment is where it is listed, and dataPolicyOf the Environment of its claim or its Source.
+	environment, dataPolicyOf string
+	// composites has the via of each composite on the way.
+	composites []string
+	live       []string
+	// named marks an origin that is deleted by name when it is pruned, and argument spells it for a command.
+	named    bool
+	argument string
+	// unpruned says why the origin stays when its folder drops it, if it does.
+	unpruned string
+}
+
+func (t trail) changeOf(action Action, id folder.ID) Change {
+	return Change{
+		Action: action, Group: id.Group, Kind: id.Kind, Namespace: id.Namespace, Name: id.Name,
+		Origin: t.origin.String(), Live: t.live, environment: t.environment,
+	}
 }
 
 func (t trail) dependingOn(live ...string) trail {
@@ -53,20 +86,48 @@ func (t trail) dependingOn(live ...string) trail {
 	return t
 }
 
-// A delivery is a resource at its place.
+// A delivery is a resource, and one holder's wish for it.
 type delivery struct {
 	trail
+	forecast.Holding
+	// manifest is nil if its Object writes nothing.
 	manifest map[string]any
-	// kept says why it would outlast its Object.
-	kept string
-	// opaque means that it stands for what only the hub can render. Its manifest is then the input.
-	opaque bool
+}
+
+func (d *delivery) change(action Action) Change {
+	c := d.changeOf(action, folder.ID{GroupKind: d.Kind, Namespace: d.Resource.Namespace, Name: d.Resource.Name})
+	c.Spoke = d.Spoke
+	return c
+}
+
+// A compositeRender is a composite that could be rendered.
+type compositeRender struct {
+	trail
+	id    folder.ID
+	empty bool
+}
+
+// An unknown stands for what only the hub can render.
+type unknown struct {
+	trail
+	input map[string]any
+}
+
+// unknownAt is the resource, and the entry within it, whose result is unknown.
+type unknownAt struct {
+	id  folder.ID
+	via string
+}
+
+func (u unknownAt) compare(other unknownAt) int {
+	return cmp.Or(u.id.Compare(other.id), cmp.Compare(u.via, other.via))
 }
 
 func predict(ctx context.Context, repo fs.FS, opts Options, earlier *prediction) (*prediction, error) {
 	p := &prediction{
 		hub: hub{all: map[folder.ID]manifest.Document{}}, earlier: earlier,
-		delivered: map[place]*delivery{}, environmentNames: map[string]bool{}, origins: map[folder.ID]bool{},
+		delivered: map[forecast.Key][]*delivery{}, unknown: map[unknownAt]*unknown{}, renders: map[holder]*compositeRender{},
+		copies: map[holder]bool{}, environmentNames: map[string]bool{}, origins: map[folder.ID]bool{},
 		programs: map[string]*render.Program{}, chosen: map[folder.ID][]string{}, opaque: map[folder.ID][]trail{},
 	}
 	units, err := p.load(ctx, repo, opts)
@@ -96,11 +157,19 @@ func (p *prediction) follow(ctx context.Context, u unit, resource *unstructured.
 	} else if xrd != nil || kind == kindObject {
 		resource.SetNamespace("")
 	}
-	t := trail{environment: u.source.Spec.Environment, origin: folder.IDOf(resource), unpruned: !u.source.Spec.Prune}
+	t := trail{
+		holder: holder{origin: folder.IDOf(resource)}, environment: u.source.Spec.Environment,
+		named: xrd != nil || kind == kindObject, argument: hublookup.Argument(resource),
+	}
+	if !u.source.Spec.Prune {
+		t.unpruned = "its Source does not prune"
+	} else if resource.GetAnnotations()[fleet.AnnotationPrune] == "Disabled" {
+		t.unpruned = t.origin.String() + " is exempt from pruning"
+	}
 	if env, _ := p.environments.ForNamespace(resource.GetNamespace()); env != nil { // a conflict shows when a claim is placed
 		t.environment = cmp.Or(t.environment, env.Name)
 	}
-	p.origins[t.origin] = true
+	t.dataPolicyOf, p.origins[t.origin] = t.environment, true
 	var err error
 	if isClaim {
 		err = p.claim(ctx, t, xrd, resource)
@@ -125,8 +194,9 @@ func (p *prediction) resource(ctx context.Context, t trail, u *unstructured.Unst
 		u.SetOwnerReferences(nil)
 		u.SetGenerateName("")
 	}
-	p.deliver(place{id: folder.IDOf(u)}, &delivery{trail: t, manifest: u.Object})
-	return nil
+	holding, err := forecast.HoldingOf(u)
+	p.deliver(&delivery{t, holding, u.Object})
+	return err
 }
 
 func (p *prediction) object(t trail, u *unstructured.Unstructured) error {
@@ -135,38 +205,35 @@ func (p *prediction) object(t trail, u *unstructured.Unstructured) error {
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, &object); err != nil || delivered == nil {
 		return cmp.Or(err, fmt.Errorf("the Object %s has no spec.forProvider.manifest", u.GetName()))
 	}
-	may := management.PolicyOf(&object)
-	if !may.Create && !may.Update {
-		return nil // it only observes
+	unstructured.RemoveNestedField(u.Object, "status") // a file may be an export
+	holding, err := forecast.HoldingOf(u)
+	if err != nil {
+		return err
 	}
-	resource := &unstructured.Unstructured{Object: delivered}
-	resource.SetName(cmp.Or(resource.GetName(), u.GetName()))
-	d := &delivery{trail: t.dependingOn(copiedFields(&object)...), manifest: delivered}
-	if !may.Delete {
-		d.kept = "its Object's policy does not allow deletion"
+	d := &delivery{trail: t.dependingOn(copiedFields(&object)...), Holding: holding}
+	if may := management.PolicyOf(&object); may.Create || may.Update {
+		(&unstructured.Unstructured{Object: delivered}).SetName(holding.Resource.Name)
+		d.manifest = delivered
+	} else if !may.Delete {
+		return nil // it only observes
 	}
 	if u.GetAnnotations()[keys.AnnotationPaused] == "true" {
 		d.trail = d.dependingOn("its Object is paused")
 	}
-	if i := slices.IndexFunc(p.configs, func(c kubernetes.ProviderConfig) bool { return c.Name == object.Spec.Spoke() }); i >= 0 && d.environment == "" {
+	if i := slices.IndexFunc(p.configs, func(c kubernetes.ProviderConfig) bool { return c.Name == d.Spoke }); i >= 0 && d.environment == "" {
 		d.environment = strings.Join(p.environments.ForSpoke(p.configs[i].Labels), ", ")
 	}
-	p.deliver(place{spoke: object.Spec.Spoke(), id: folder.IDOf(resource)}, d)
+	p.deliver(d)
 	return nil
 }
 
 // deliver keeps the manifests of Objects that share a resource side by side.
-func (p *prediction) deliver(at place, d *delivery) {
-	if p.delivered[at] != nil {
-		at.sharer = d.origin.String() + d.via
-	}
-	p.delivered[at] = d
-}
+func (p *prediction) deliver(d *delivery) { p.delivered[d.Key()] = append(p.delivered[d.Key()], d) }
 
 // obscure records that only the hub can tell what comes of an input.
 func (p *prediction) obscure(t trail, id folder.ID, input map[string]any) {
 	p.opaque[t.origin] = append(p.opaque[t.origin], t)
-	p.delivered[place{id: id, sharer: "unknown" + t.via}] = &delivery{trail: t, manifest: input, opaque: true}
+	p.unknown[unknownAt{id, t.via}] = &unknown{t, input}
 }
 
 // hides reports whether the other side's delivery may be among what this side could not work out.

@@ -4,20 +4,21 @@ import (
 	"cmp"
 	"fmt"
 	"html"
+	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/pmezard/go-difflib/difflib"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
-
-	"github.com/axle-hub/axle/internal/folder"
 )
 
 var (
-	actions = []Action{Added, Changed, Deleted, Unknown}
-	signs   = map[Action]string{Added: "+", Changed: "~", Deleted: "-", Unknown: "?"}
-	colours = map[byte]string{'+': "32", '-': "31", '~': "33", '?': "33", '@': "36"}
+	// usualActions always have a column in Markdown, and the others only where they occur.
+	usualActions = []Action{Added, Changed, Deleted, Unknown}
+	actions      = append(slices.Clip(usualActions), Retained, Left, HandedOver, TakenBack, Held)
+	signs        = map[Action]string{Added: "+", Changed: "~", Deleted: "-", Unknown: "?", Retained: "!", Left: "=", HandedOver: "=", TakenBack: "+", Held: "!"}
+	twoWords     = map[Action]string{HandedOver: "Handed over", TakenBack: "Taken back"}
+	colours      = map[byte]string{'+': "32", '-': "31", '~': "33", '?': "33", '!': "33", '=': "36", '@': "36"}
 )
 
 // Text is the report for a terminal.
@@ -57,10 +58,7 @@ func (r *Report) Markdown() string {
 	code := func(text string) string {
 		return "<code>" + strings.NewReplacer("|", "&#124;", "`", "&#96;", "*", "&#42;", "_", "&#95;", "[", "&#91;").Replace(html.EscapeString(printable(text))) + "</code>"
 	}
-	out.WriteString("| Environment | Added | Changed | Deleted | Unknown |\n| --- | --: | --: | --: | --: |\n")
-	for _, e := range r.Environments {
-		fmt.Fprintf(&out, "| %s | %d | %d | %d | %d |\n", code(e.title()), e.count(Added), e.count(Changed), e.count(Deleted), e.count(Unknown))
-	}
+	r.writeCounts(&out, code)
 	for _, warning := range r.Warnings {
 		fmt.Fprintf(&out, "\n> **Warning:** %s\n", code(warning))
 	}
@@ -69,7 +67,7 @@ func (r *Report) Markdown() string {
 			fmt.Fprintf(&out, "\n### %s\n", code(e.title()))
 		}
 		for _, c := range e.Changes {
-			fmt.Fprintf(&out, "\n<details><summary>%s %s</summary>\n\n", c.Action, code(c.title()))
+			fmt.Fprintf(&out, "\n<details><summary>%s %s</summary>\n\n", c.Action.title(), code(c.title()))
 			for _, note := range c.notes() {
 				fmt.Fprintf(&out, "- %s\n", code(note))
 			}
@@ -85,6 +83,27 @@ func (r *Report) Markdown() string {
 	}
 	return out.String()
 }
+
+// writeCounts writes a Markdown table with a row for each environment.
+func (r *Report) writeCounts(out *strings.Builder, code func(string) string) {
+	columns := slices.DeleteFunc(slices.Clone(actions), func(a Action) bool {
+		return !slices.Contains(usualActions, a) && !slices.ContainsFunc(r.Environments, func(e Environment) bool { return e.count(a) > 0 })
+	})
+	out.WriteString("| Environment |")
+	for _, a := range columns {
+		fmt.Fprintf(out, " %s |", a.title())
+	}
+	out.WriteString("\n| --- |" + strings.Repeat(" --: |", len(columns)) + "\n")
+	for _, e := range r.Environments {
+		fmt.Fprintf(out, "| %s |", code(e.title()))
+		for _, a := range columns {
+			fmt.Fprintf(out, " %d |", e.count(a))
+		}
+		out.WriteString("\n")
+	}
+}
+
+func (a Action) title() string { return cmp.Or(twoWords[a], string(a)) }
 
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
@@ -110,14 +129,14 @@ func (e Environment) summary() string {
 	var parts []string
 	for _, a := range actions {
 		if n := e.count(a); n > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", n, strings.ToLower(string(a))))
+			parts = append(parts, fmt.Sprintf("%d %s", n, strings.ToLower(a.title())))
 		}
 	}
 	return cmp.Or(strings.Join(parts, ", "), "no changes")
 }
 
 func (c Change) title() string {
-	id := folder.ID{GroupKind: schema.GroupKind{Kind: c.Kind}, Namespace: c.Namespace, Name: c.Name}.String()
+	id := c.id().String()
 	title := id + " on " + cmp.Or(c.Spoke, "the hub")
 	if c.Origin != id {
 		title += ", from " + c.Origin
@@ -130,8 +149,15 @@ func (c Change) notes() []string {
 	for _, live := range c.Live {
 		notes = append(notes, "depends on live state: "+live)
 	}
-	if c.Kept != "" {
-		notes = append(notes, "stays in place: "+c.Kept)
+	switch {
+	case c.Action == Held:
+		notes = append(notes, "its render turns empty, and is held until `"+c.Confirm+"`")
+	case c.Action == TakenBack:
+		notes = append(notes, "taken back with its data: it is retained as "+c.Record)
+	case c.AwaitsConfirmation:
+		notes = append(notes, "once the empty render is confirmed, "+c.Outcome.String())
+	case c.Fate != "":
+		notes = append(notes, c.Outcome.String())
 	}
 	return notes
 }

@@ -31,7 +31,7 @@ func TestTheRootCauseIsTheDeepestOfTheGravest(t *testing.T) {
 	} {
 		c.tree.markCauses()
 		var got []string
-		for n := range c.tree.all() {
+		for n := range c.tree.All() {
 			if n.RootCause {
 				got = append(got, n.Name)
 			}

@@ -11,10 +11,13 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"github.com/axle-hub/axle/internal/diff"
 	"github.com/axle-hub/axle/internal/gitrepo"
+	"github.com/axle-hub/axle/internal/lookup"
 )
 
 // exit is an error with one of diff's exit codes.
@@ -38,6 +41,9 @@ func trouble(err error) error {
 type diffOptions struct {
 	from, to, format string
 	folders          map[string]string
+
+	askHub              bool
+	kubeconfig, context string
 }
 
 // Diff returns "axle diff".
@@ -47,10 +53,14 @@ func Diff() *cobra.Command {
 		Use:   "diff --from REF [--to REF]",
 		Short: "Show what a change in git would do to each environment",
 		Long: `Builds each environment's folder at two commits, renders every claim through its Composition,
-and shows the resources that would be added, changed or deleted. It needs no cluster.
+and shows the resources that would be added or changed, and the fate of each one that goes.
+
+It needs no cluster. With --hub it also reads from the hub what is retained, which resources were
+there before Axle, and which are wanted from outside the repository.
 
 The exit code is 0 if nothing differs, 1 if something does, and 2 after an error.`,
 		Example: `  axle diff --from main
+  axle diff --from main --hub
   axle diff --from origin/main --to HEAD -o markdown > comment.md`,
 		Args: func(cmd *cobra.Command, args []string) error { return trouble(cobra.NoArgs(cmd, args)) },
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -66,6 +76,9 @@ The exit code is 0 if nothing differs, 1 if something does, and 2 after an error
 	cmd.Flags().StringVar(&o.to, "to", "", "the one after it (default: the work tree)")
 	cmd.Flags().StringVarP(&o.format, "output", "o", "text", "text, markdown, json or yaml")
 	cmd.Flags().StringToStringVar(&o.folders, "environment", nil, "NAME=FOLDER, from the top of the repository (default: the repository's Sources, or else environments/NAME)")
+	cmd.Flags().BoolVar(&o.askHub, "hub", false, "also read the hub, for what only it knows about fates")
+	cmd.Flags().StringVar(&o.kubeconfig, "kubeconfig", "", "with --hub, the kubeconfig (default: KUBECONFIG or ~/.kube/config)")
+	cmd.Flags().StringVar(&o.context, "context", "", "with --hub, the kubeconfig's context")
 	return cmd
 }
 
@@ -74,6 +87,10 @@ func (o *diffOptions) run(cmd *cobra.Command) (bool, error) {
 		return false, errors.New("--from is required")
 	}
 	format, err := formatFor(o.format, cmd.OutOrStdout())
+	if err != nil {
+		return false, err
+	}
+	hub, err := o.hub()
 	if err != nil {
 		return false, err
 	}
@@ -94,7 +111,7 @@ func (o *diffOptions) run(cmd *cobra.Command) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	report, err := diff.Compare(cmd.Context(), from, to, diff.Options{Folders: o.folders, Remotes: remotes})
+	report, err := diff.Compare(cmd.Context(), from, to, diff.Options{Folders: o.folders, Remotes: remotes, Hub: hub})
 	if err != nil {
 		return false, err
 	}
@@ -103,6 +120,25 @@ func (o *diffOptions) run(cmd *cobra.Command) (bool, error) {
 		_, err = cmd.OutOrStdout().Write(text)
 	}
 	return report.Differs(), err
+}
+
+// hub connects to the hub, or returns nil if it is not to be asked.
+func (o *diffOptions) hub() (*lookup.Hub, error) {
+	if !o.askHub {
+		if o.kubeconfig != "" || o.context != "" {
+			return nil, errors.New("--kubeconfig and --context need --hub")
+		}
+		return nil, nil
+	}
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = o.kubeconfig
+	cfg, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: o.context}).ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("load the kubeconfig: %w", err)
+	}
+	cfg.QPS = -1
+	c, err := client.NewWithWatch(cfg, client.Options{})
+	return &lookup.Hub{WithWatch: c}, err
 }
 
 func formatFor(name string, out io.Writer) (func(*diff.Report) ([]byte, error), error) {
