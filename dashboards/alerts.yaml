@@ -47,6 +47,20 @@ groups:
         annotations:
           summary: "A change was undone for {{ $value }} claim(s)."
           runbook_url: https://github.com/axle-hub/axle/blob/main/docs/runbooks.md#axlerolloutundone
+      - alert: AxleRenderHeld
+        expr: sum by (environment) (axle_renders_held) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "The render of {{ $value }} composite(s) has turned empty, and is held."
+          runbook_url: https://github.com/axle-hub/axle/blob/main/docs/runbooks.md#axlerenderheld
+      - alert: AxleResourceRetained
+        expr: sum by (environment, state) (axle_retained_resources) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} resource(s) with data are retained, and {{ $labels.state }}."
+          runbook_url: https://github.com/axle-hub/axle/blob/main/docs/runbooks.md#axleresourceretained
       - alert: AxleSourceFailing
         expr: sum by (environment) (axle_sources{state="failing"}) > 0
         for: 10m

@@ -107,6 +107,39 @@ tests:
               summary: A change was undone for 1 claim(s).
               runbook_url: https://github.com/axle-hub/axle/blob/main/docs/runbooks.md#axlerolloutundone
 
+  - name: "AxleRenderHeld: it lasts until the confirmation"
+    interval: 1m
+    input_series:
+      - {series: 'axle_renders_held{environment="dev"}', values: 0x2 2x4 0x3}
+      - {series: 'axle_renders_held{environment="prod"}', values: 0x11}
+    alert_rule_test:
+      - {alertname: AxleRenderHeld, eval_time: 3m, exp_alerts: []}
+      - {alertname: AxleRenderHeld, eval_time: 9m, exp_alerts: []}
+      - alertname: AxleRenderHeld
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, environment: dev}
+            exp_annotations:
+              summary: The render of 2 composite(s) has turned empty, and is held.
+              runbook_url: https://github.com/axle-hub/axle/blob/main/docs/runbooks.md#axlerenderheld
+
+  - name: "AxleResourceRetained: what is soon taken back is quiet"
+    interval: 1m
+    input_series:
+      - {series: 'axle_retained_resources{environment="prod", state="undecided"}', values: 0 1x34 0x5}
+      - {series: 'axle_retained_resources{environment="prod", state="decided"}', values: 0x35 1 0x4}
+      - {series: 'axle_retained_resources{environment="dev", state="undecided"}', values: 0x20 1x15 0x4}
+    alert_rule_test:
+      - {alertname: AxleResourceRetained, eval_time: 30m, exp_alerts: []}
+      - {alertname: AxleResourceRetained, eval_time: 36m, exp_alerts: []}
+      - alertname: AxleResourceRetained
+        eval_time: 32m
+        exp_alerts:
+          - exp_labels: {severity: warning, environment: prod, state: undecided}
+            exp_annotations:
+              summary: 1 resource(s) with data are retained, and undecided.
+              runbook_url: https://github.com/axle-hub/axle/blob/main/docs/runbooks.md#axleresourceretained
+
   - name: "AxleSourceFailing: a commit that is soon mended, and a suspended Source, are quiet"
     interval: 1m
     input_series:

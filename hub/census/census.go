@@ -68,9 +68,10 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 func (c *collector) look(ctx context.Context) (*snapshot, error) {
 	var environments fleetv1.EnvironmentList
 	var spokes spokev1.ProviderConfigList
+	var retained fleetv1.RetainedResourceList
 	var xrds xpv1.CompositeResourceDefinitionList
 	list := func(into client.ObjectList) error { return c.host.Client.List(ctx, into, client.UnsafeDisableDeepCopy) }
-	if err := errors.Join(list(&environments), list(&spokes), list(&xrds)); err != nil {
+	if err := errors.Join(list(&environments), list(&spokes), list(&retained), list(&xrds)); err != nil {
 		return nil, err
 	}
 
@@ -93,7 +94,7 @@ func (c *collector) look(ctx context.Context) (*snapshot, error) {
 		return []population{{gvk.Kind, members}}
 	}
 
-	s := &snapshot{environments: environments.Items, spokes: spokes.Items, objects: cached(objectv1.ObjectKind)}
+	s := &snapshot{environments: environments.Items, spokes: spokes.Items, retained: retained.Items, objects: cached(objectv1.ObjectKind)}
 	for i := range xrds.Items {
 		xrd := &xrds.Items[i]
 		s.composites = append(s.composites, cached(xrd.CompositeGVK())...)

@@ -1,6 +1,7 @@
 package census
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +18,7 @@ import (
 type snapshot struct {
 	environments                fleetv1.Environments
 	spokes                      []spokev1.ProviderConfig
+	retained                    []fleetv1.RetainedResource
 	claims, composites, objects []population
 }
 
@@ -49,12 +51,14 @@ func count(s *snapshot, now time.Time) *gauges {
 	t := &tally{newGauges(), s, now, map[string]string{}, map[string]string{}, map[prometheus.Gauge]float64{}}
 	t.countEnvironments()
 	t.countSpokes()
+	t.countRetained()
 	for _, p := range s.claims {
 		t.countClaims(p)
 	}
 	for _, p := range s.composites {
 		for _, r := range p.members {
 			addHealth(t.gauges.composites, r.health, t.ofNamespace[r.claimNamespace], p.kind)
+			t.rendersHeld.WithLabelValues(t.ofNamespace[r.claimNamespace]).Add(oneIf(r.held))
 		}
 	}
 	for _, p := range s.objects {
@@ -72,6 +76,7 @@ func (t *tally) countEnvironments() {
 			}
 		}
 		t.environmentReady.WithLabelValues(env.Name).Set(oneIf(meta.IsStatusConditionTrue(env.Status.Conditions, keys.Ready)))
+		t.rendersHeld.WithLabelValues(env.Name)
 		for _, gate := range gates {
 			waiting := t.revisionsWaiting.WithLabelValues(env.Name, strings.ToLower(string(gate)))
 			for _, revision := range env.Status.Revisions {
@@ -99,6 +104,20 @@ func (t *tally) countSpokes() {
 			t.spokeReachable.WithLabelValues(env, spoke.Name).Set(oneIf(meta.IsStatusConditionTrue(spoke.Status.Conditions, keys.Reachable)))
 			t.agentConnected.WithLabelValues(env, spoke.Name).Set(oneIf(meta.IsStatusConditionTrue(spoke.Status.Conditions, keys.AgentConnected)))
 		}
+	}
+}
+
+func (t *tally) countRetained() {
+	add := func(env string, undecided, decided bool) {
+		t.retainedResources.WithLabelValues(env, "undecided").Add(oneIf(undecided))
+		t.retainedResources.WithLabelValues(env, "decided").Add(oneIf(decided))
+	}
+	for i := range t.environments {
+		add(t.environments[i].Name, false, false)
+	}
+	for i := range t.retained {
+		spec := &t.retained[i].Spec
+		add(cmp.Or(spec.Environment, t.ofSpoke[spec.Spoke]), spec.Action == "", spec.Action != "")
 	}
 }
 

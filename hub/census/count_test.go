@@ -21,6 +21,7 @@ func TestCount(t *testing.T) {
 			{claimNamespace: "prod", health: unknown, healthSince: ago(5)},
 			{claimNamespace: "disputed", health: healthy},
 		}}},
+		composites: []population{{"XApp", []*resource{{claimNamespace: "prod", held: true}, {claimNamespace: "prod"}, {held: true}}}},
 		objects: []population{{"Object", []*resource{
 			{claimNamespace: "dev", spoke: "shared", delivers: "Job", drifted: true, driftedSince: ago(30)},
 			{claimNamespace: "dev", spoke: "shared", delivers: "Job", drifted: true, driftedSince: ago(10)},
@@ -32,6 +33,10 @@ func TestCount(t *testing.T) {
 		&s.environments: `
 - {metadata: {name: dev}, spec: {namespaces: [dev, disputed], spokes: {matchLabels: {dev: "yes"}}}}
 - {metadata: {name: prod}, spec: {namespaces: [prod, disputed], spokes: {matchLabels: {prod: "yes"}}}}`,
+		&s.retained: `
+- {spec: {environment: prod}}
+- {spec: {spoke: eu}}
+- {spec: {environment: prod, action: Delete}}`,
 		&s.spokes: `
 - {metadata: {name: eu, labels: {prod: "yes"}}, status: {conditions: [{type: Reachable, status: "True"}]}}
 - {metadata: {name: shared, labels: {dev: "yes", prod: "yes"}}, status: {conditions: [{type: Reachable, status: Unknown}]}}
@@ -57,6 +62,11 @@ func TestCount(t *testing.T) {
 		"axle_objects_drifted": {
 			`{environment="",kind="Role",spoke="shared"} 0`, `{environment="dev",kind="Job",spoke="shared"} 2`, `{environment="prod",kind="Role",spoke="eu"} 0`,
 		},
+		"axle_retained_resources": {
+			`{environment="dev",state="decided"} 0`, `{environment="dev",state="undecided"} 0`,
+			`{environment="prod",state="decided"} 1`, `{environment="prod",state="undecided"} 2`,
+		},
+		"axle_renders_held":          {`{environment=""} 1`, `{environment="dev"} 0`, `{environment="prod"} 1`},
 		"axle_drift_longest_seconds": {`{environment="",spoke="shared"} 0`, `{environment="dev",spoke="shared"} 30`, `{environment="prod",spoke="eu"} 0`},
 	} {
 		text, err := testutil.CollectAndFormat(got, expfmt.TypeTextPlain, name)

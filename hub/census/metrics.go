@@ -19,6 +19,7 @@ type gauges struct {
 	claims, claimsReady, claimsUnsynced, claimsUnhealthyFor  *prometheus.GaugeVec
 	rollouts, composites                                     *prometheus.GaugeVec
 	objects, objectsUnsynced, objectsDrifted, driftLastedFor *prometheus.GaugeVec
+	retainedResources, rendersHeld                           *prometheus.GaugeVec
 }
 
 func newGauges() *gauges {
@@ -71,6 +72,13 @@ func newGauges() *gauges {
 	g.driftLastedFor = g.vec("axle_drift_longest_seconds",
 		"The longest time for which an Object has now been Drifted. Zero if none is.",
 		"environment", "spoke")
+
+	g.retainedResources = g.vec("axle_retained_resources",
+		"Resources that hold data and that nothing wants any more, by state: undecided, or decided and not yet deleted or released.",
+		"environment", "state")
+	g.rendersHeld = g.vec("axle_renders_held",
+		"Top composites in or below which a render has turned empty, and waits for a confirmation.",
+		"environment")
 	return g
 }
 

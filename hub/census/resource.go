@@ -2,6 +2,7 @@ package census
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -12,6 +13,7 @@ import (
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/internal/status"
 	"github.com/axle-hub/axle/hub/internal/store"
+	"github.com/axle-hub/axle/internal/xr"
 )
 
 // health is a value of the label of that name.
@@ -33,6 +35,8 @@ type resource struct {
 	// healthSince and driftedSince are when those conditions last changed.
 	healthSince, driftedSince time.Time
 
+	// held is whether a composite without a parent holds an empty render, itself or below.
+	held bool
 	// rollout is a claim's.
 	rollout fleetv1.RolloutPhase
 	// spoke and delivers, the kind of its manifest, are an Object's.
@@ -61,6 +65,7 @@ func decode(item *store.Item) *resource {
 		r.healthSince = c.LastTransitionTime.Time
 		r.health = cmp.Or(map[metav1.ConditionStatus]health{metav1.ConditionTrue: healthy, metav1.ConditionFalse: unhealthy}[c.Status], unknown)
 	}
+	r.held = !xr.Nested(item) && slices.ContainsFunc(conditions, func(c metav1.Condition) bool { return c.Reason == keys.ReasonEmptyRender })
 	if c := meta.FindStatusCondition(conditions, keys.Drifted); c != nil && c.Status == metav1.ConditionTrue {
 		r.drifted, r.driftedSince = true, c.LastTransitionTime.Time
 	}
