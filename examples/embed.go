@@ -7,3 +7,8 @@ import "embed"
 //
 //go:embed sources.yaml platform environments
 var Repository embed.FS
+
+// Storage is an API with a volume, and a claim of it, which the demo adds to the repository.
+//
+//go:embed storage
+var Storage embed.FS

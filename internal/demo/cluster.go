@@ -27,6 +27,10 @@ var (
 	webApps         = schema.FromAPIVersionAndKind("platform.example.com/v1alpha1", "WebApp")
 	composites      = schema.FromAPIVersionAndKind("platform.example.com/v1alpha1", "XWebApp")
 	deployments     = schema.FromAPIVersionAndKind("apps/v1", "Deployment")
+
+	wikis             = schema.FromAPIVersionAndKind("platform.example.com/v1alpha1", "Wiki")
+	retainedResources = schema.FromAPIVersionAndKind("fleet.axle.dev/v1alpha1", "RetainedResource")
+	volumeClaims      = schema.FromAPIVersionAndKind("v1", "PersistentVolumeClaim")
 )
 
 // cluster reads and writes as a person with kubectl would.

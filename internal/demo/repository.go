@@ -92,11 +92,16 @@ func (s *Story) commit(message string) (string, error) {
 	return hash, err
 }
 
-// push commits one edit, wakes the Sources as a webhook would, and waits until all have applied it.
+// push publishes one edit.
 func (s *Story) push(ctx context.Context, message, file, old, replacement string) error {
 	if err := s.edit(file, old, replacement); err != nil {
 		return err
 	}
+	return s.publish(ctx, message)
+}
+
+// publish commits the work tree, wakes the Sources as a webhook would, and waits until all have applied it.
+func (s *Story) publish(ctx context.Context, message string) error {
 	hash, err := s.commit(message)
 	if err != nil {
 		return err

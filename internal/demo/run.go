@@ -21,7 +21,7 @@ func Run(ctx context.Context, dir string, out, progress io.Writer) error {
 		return fmt.Errorf("%s is not empty", dir)
 	}
 	start := time.Now()
-	_, _ = fmt.Fprintf(out, "Starting a hub and the spokes %s: real API servers, with simulated pods\n", strings.Join(StorySpokes, ", "))
+	_, _ = fmt.Fprintf(out, "Starting a hub and the spokes %s: real API servers, with simulated pods and volumes\n", strings.Join(StorySpokes, ", "))
 	err := withFleet(ctx, FleetOptions{Dir: dir, Spokes: StorySpokes, Progress: progress}, func(ctx context.Context, f *Fleet) error {
 		story := Story{
 			Hub: f.Hub, Spokes: f.Spokes, Enroll: f.Hub.SealSpoke, StartAgent: f.StartAgent,
@@ -64,7 +64,7 @@ func RunSandbox(ctx context.Context, o SandboxOptions, out io.Writer) error {
 		defer func() { _ = server.Close() }()
 		repository = server.URL
 	}
-	_, _ = fmt.Fprintln(o.Progress, "Starting the clusters: real API servers, with simulated pods")
+	_, _ = fmt.Fprintln(o.Progress, "Starting the clusters: real API servers, with simulated pods and volumes")
 	err := withFleet(ctx, o.FleetOptions, func(ctx context.Context, f *Fleet) error {
 		if err := f.Hub.Register(ctx, f.Spokes); err != nil {
 			return err

@@ -53,6 +53,7 @@ func (s *Story) Run(ctx context.Context) (err error) {
 		{"A commit to environments/dev changes dev alone", s.changeDev},
 		{"A broken Composition stops in dev, and is undone", s.rollOutBroken},
 		{"A good Composition soaks, waits for approval, and crosses prod one spoke at a time", s.rollOutGood},
+		{"A typo drops a volume from a render: it is retained, and then taken back", s.retainVolume},
 	} {
 		_, _ = fmt.Fprintf(s.Out, "\n%d. %s\n", i+1, step.title)
 		if err := step.run(ctx); err != nil {

@@ -29,7 +29,7 @@ var controllers = []string{
 type Spec struct {
 	Name string
 	// Controllers adds kube-controller-manager and the simulated kubelet. Without them nothing
-	// collects garbage, finishes deleting a namespace or gives a Deployment a status.
+	// collects garbage, finishes deleting a namespace, binds a volume claim or gives a Deployment a status.
 	Controllers bool
 	// APIServerFlags follow the sandbox's own, and so override them.
 	APIServerFlags []string

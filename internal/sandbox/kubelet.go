@@ -11,75 +11,42 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/util/workqueue"
 )
-
-const kubeletWorkers = 4
 
 // kubelet stands in for the scheduler and the kubelet of a cluster with one node. It runs nothing:
 // it writes the status that each pod would have.
 type kubelet struct {
-	node  string
-	api   corev1client.CoreV1Interface
-	pods  cache.Store
-	queue workqueue.TypedRateLimitingInterface[string]
+	node string
+	api  corev1client.CoreV1Interface
 }
 
-// startKubelet registers the node. The kubelet then runs until stop is called, whatever becomes of ctx.
+// startKubelet registers the node. Pods and volume claims are then simulated until stop is called,
+// whatever becomes of ctx.
 func startKubelet(ctx context.Context, cluster string, cfg *rest.Config) (stop func(), err error) {
 	cfg.UserAgent = "simulated-kubelet"
 	api, err := corev1client.NewForConfig(cfg)
 	if err != nil {
 		return nil, err
 	}
-	k := &kubelet{
-		node:  cluster + "-simulated",
-		api:   api,
-		queue: workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedItemBasedRateLimiter[string]()),
-	}
+	k := &kubelet{node: cluster + "-simulated", api: api}
 	if _, err := api.Nodes().Create(ctx, simulatedNode(k.node), metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
-		k.queue.ShutDown()
 		return nil, fmt.Errorf("register the simulated node: %w", err)
 	}
 
-	enqueue := func(pod any) { k.queue.Add(cache.MetaObjectToName(pod.(*corev1.Pod)).String()) }
-	var informer cache.Controller
-	k.pods, informer = cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: cache.NewListWatchFromClient(api.RESTClient(), "pods", metav1.NamespaceAll, fields.Everything()),
-		ObjectType:    &corev1.Pod{},
-		Handler:       cache.ResourceEventHandlerFuncs{AddFunc: enqueue, UpdateFunc: func(_, pod any) { enqueue(pod) }},
-	})
-
 	ctx, cancel := context.WithCancel(logr.NewContext(context.WithoutCancel(ctx), logr.Discard()))
 	var running sync.WaitGroup
-	running.Go(func() { informer.RunWithContext(ctx) })
-	for range kubeletWorkers {
-		running.Go(func() { k.work(ctx) })
-	}
+	running.Go(func() { control(ctx, api.RESTClient(), "pods", &corev1.Pod{}, k.advance) })
+	running.Go(func() {
+		control(ctx, api.RESTClient(), "persistentvolumeclaims", &corev1.PersistentVolumeClaim{}, func(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
+			return bindVolumeClaim(ctx, api, claim)
+		})
+	})
 	return func() {
 		cancel()
-		k.queue.ShutDown()
 		running.Wait()
 	}, nil
-}
-
-func (k *kubelet) work(ctx context.Context) {
-	for {
-		key, stopped := k.queue.Get()
-		if stopped {
-			return
-		}
-		if pod, exists, _ := k.pods.GetByKey(key); exists && k.advance(ctx, pod.(*corev1.Pod)) != nil {
-			k.queue.AddRateLimited(key)
-		} else {
-			k.queue.Forget(key)
-		}
-		k.queue.Done(key)
-	}
 }
 
 // advance takes a pod one step on. The write brings the pod back for its next step.

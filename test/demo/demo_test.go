@@ -104,6 +104,8 @@ func TestDemoTellsItsStory(t *testing.T) {
 		`dev +dev +True +True +False +2\.2\.0 +1\.4\.0`,
 		`dev is Undone: .*proxy:broken`,
 		`prod +prod-us +True +True +False +2\.0\.0 +1\.5\.0`,
+		`PersistentVolumeClaim default/dev-wiki +dev +dev/wiki .* it left the render`,
+		`Taken back: .* UID [0-9a-f-]{36}`, `its volume went with it`,
 	} {
 		if !regexp.MustCompile(want).MatchString(output) {
 			t.Errorf("the output lacks %s", want)
