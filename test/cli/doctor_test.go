@@ -53,7 +53,7 @@ func TestDoctorInTheWrongPlace(t *testing.T) {
 
 	elsewhere := spoke().Command("axle", "doctor").Run(t)
 	expect(t, elsewhere.Stdout, `\AProblem APIs\n.*does not serve.*\n.*--context.*\n\z`)
-	for _, command := range [][]string{{"status"}, {"drift"}, {"spoke", "list"}, {"tree", "shop"}} {
+	for _, command := range [][]string{{"status"}, {"drift"}, {"retained"}, {"spoke", "list"}, {"tree", "shop"}} {
 		expect(t, spoke().Command("axle", command...).Run(t).Stderr, "not an Axle hub")
 	}
 

@@ -13,19 +13,22 @@ import (
 func TestAMistakeFailsAndSaysWhatIsWrong(t *testing.T) {
 	t.Parallel()
 	for command, says := range map[string]string{
-		"stauts":                         "Did you mean.*\n.*status",
-		"spoke lsit":                     "unknown command",
-		"status -o xml":                  "use json or yaml",
-		"status --environment qa":        "no Environment qa",
-		"status --context absent":        "absent",
-		"tree nothing -n prod":           "prod has no claim nothing",
-		"tree webapp/ -n prod":           "names no claim",
-		"spoke list -l ==":               "--selector",
-		"spoke cordon absent":            "absent",
-		"rollout pause":                  "either a claim or --environment",
-		"rollout undo shop -n prod":      "shop",
-		"promote prod":                   "no revision waits",
-		"promote prod webapp --revision": "needs an argument",
+		"stauts":                          "Did you mean.*\n.*status",
+		"spoke lsit":                      "unknown command",
+		"status -o xml":                   "use json or yaml",
+		"status --environment qa":         "no Environment qa",
+		"status --context absent":         "absent",
+		"tree nothing -n prod":            "prod has no claim nothing",
+		"tree webapp/ -n prod":            "names no claim",
+		"spoke list -l ==":                "--selector",
+		"spoke cordon absent":             "absent",
+		"rollout pause":                   "either a claim or --environment",
+		"rollout undo shop -n prod":       "shop",
+		"retained delte x":                "unknown command",
+		"retained release absent":         "nothing is retained under the name absent",
+		"rollout confirm nothing -n prod": "no claim nothing, and there is no such composite",
+		"promote prod":                    "no revision waits",
+		"promote prod webapp --revision":  "needs an argument",
 	} {
 		result := run(t, command)
 		if expect(t, result.Stderr, `\Aaxle: `, says); result.Code == 0 || result.Stdout != "" {
