@@ -12,6 +12,7 @@ import (
 	fleetv1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
+	"github.com/axle-hub/axle/internal/converge"
 	"github.com/axle-hub/axle/internal/deletion"
 	"github.com/axle-hub/axle/internal/management"
 )
@@ -72,7 +73,7 @@ func HoldingOf(u *unstructured.Unstructured) (Holding, error) {
 	// References may have changed the name that is in the manifest, so the observed resource comes first.
 	resource := manifestAt(u, "status", "atProvider", "manifest")
 	if resource.GetName() != "" {
-		h.Origin = deletion.Made // ORIGIN
+		h.Origin = converge.OriginOf(resource, u.GetName())
 	} else {
 		resource = manifestAt(u, "spec", "forProvider", "manifest")
 	}
