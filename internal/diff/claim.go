@@ -16,6 +16,7 @@ import (
 	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/hub/render"
 	"github.com/axle-hub/axle/internal/folder"
+	"github.com/axle-hub/axle/internal/forecast"
 	"github.com/axle-hub/axle/internal/validate"
 	"github.com/axle-hub/axle/internal/xcrd"
 	"github.com/axle-hub/axle/internal/xr"
@@ -136,8 +137,12 @@ func (p *prediction) composite(ctx context.Context, t trail, composite *unstruct
 	}
 
 	reads := liveReads(written.Object)
-	p.renders[t.holder] = &compositeRender{t.dependingOn(reads.everywhere...), folder.IDOf(composite), len(resources)+len(skipped) == 0}
-	t.composites = append(slices.Clip(t.composites), t.via)
+	holding, err := forecast.HoldingOf(composite)
+	if err != nil {
+		return err
+	}
+	p.renders[t.holder] = &compositeRender{t.dependingOn(reads.everywhere...), folder.IDOf(composite), holding, len(resources)+len(skipped) == 0}
+	t.composites, t.owns = append(slices.Clip(t.composites), t.holder), holding.Owned
 	for _, s := range skipped {
 		waiting := t.dependingOn(fmt.Sprintf("resource %q is not rendered yet: %s", s.Name, s.Reason))
 		waiting.via += "/" + s.Name

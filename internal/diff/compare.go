@@ -85,7 +85,11 @@ func (c *comparison) add(next *delivery) {
 	}
 	change := next.change(Added)
 	change.After = next.manifest
-	if change.Record = c.live.recordOf(next.Key()); change.Record != "" {
+	change.Record = c.live.recordOf(next.Key())
+	for _, composite := range next.composites {
+		change.Record = cmp.Or(change.Record, c.live.recordOf(c.after.renders[composite].holding.Key()))
+	}
+	if change.Record != "" {
 		change.Action = TakenBack
 	}
 	c.changes = append(c.changes, change)

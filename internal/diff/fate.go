@@ -20,6 +20,11 @@ func (c *comparison) letGo(old *delivery) forecast.Holding {
 	if i := slices.IndexFunc(c.after.delivered[old.Key()], func(d *delivery) bool { return d.Wants }); i >= 0 {
 		h.WantedBy = c.after.delivered[old.Key()][i].holder.String()
 	}
+	for _, composite := range old.composites {
+		if composite.via != "" && c.after.renders[composite] == nil && h.Within == nil {
+			h.Within = &c.before.renders[composite].holding
+		}
+	}
 	c.live.complete(&h, c.before.origins)
 	return h
 }
@@ -57,7 +62,7 @@ func (c *comparison) findHeld() {
 
 // heldAbove reports whether a delivery goes only once an empty render is confirmed.
 func (c *comparison) heldAbove(old *delivery) bool {
-	return slices.ContainsFunc(old.composites, func(via string) bool { return c.turnsEmpty(holder{old.origin, old.copy, via}) })
+	return slices.ContainsFunc(old.composites, c.turnsEmpty)
 }
 
 func (h holder) compare(other holder) int {

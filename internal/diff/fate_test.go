@@ -10,6 +10,9 @@ const (
 	apis       = "apis/apis.yaml"
 	outerClaim = "environments/dev/a.yaml"
 
+	inner = "name: inner, base: {apiVersion: example.com/v1, kind: XInner, spec: {}}"
+	other = "name: other, base: {apiVersion: v1, kind: ConfigMap, metadata: {namespace: dev}}"
+
 	volume    = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: shop}}`
 	settings  = `{apiVersion: v1, kind: ConfigMap, metadata: {name: c, namespace: shop}, data: {v: one}}`
 	namespace = `{apiVersion: v1, kind: Namespace, metadata: {name: shop}}`
@@ -53,6 +56,10 @@ func TestEachResourceThatGoesHasItsFate(t *testing.T) {
 			[]string{"HandedOver PersistentVolumeClaim on d"}, []string{"of Outer dev/b wants it"}},
 		"a copy that moves leaves its volume": {templated(volume), templated(volume).edit(t, "apis/fleet.yaml", "name: d,", "name: e,"),
 			[]string{"Retained PersistentVolumeClaim on d", "Added PersistentVolumeClaim on e"}, nil},
+		"a nested composite with data is retained as a whole": {all, all.edit(t, apis, inner, other),
+			[]string{"Added ConfigMap on ", "Retained ConfigMap on d", "Retained PersistentVolumeClaim on d", "Retained ServiceAccount on d"},
+			[]string{"stays as a whole, since it composes PersistentVolumeClaim shop/data"}},
+		"one without data is deleted": {lone, lone.edit(t, apis, inner, other), []string{"Added ConfigMap on ", "Deleted ServiceAccount on d"}, nil},
 		"only the cluster knows a Namespace's contents": {templated(account, namespace), lone,
 			[]string{"Deleted Namespace on d"}, []string{"retained if it has contents"}},
 		"a Namespace stays with its retained volume": {templated(account, namespace, volume), lone,

@@ -62,14 +62,16 @@ type trail struct {
 	holder
 	// environment is where it is listed, and dataPolicyOf the Environment of its claim or its Source.
 	environment, dataPolicyOf string
-	// composites has the via of each composite on the way.
-	composites []string
+	// composites are those on the way, the top one first.
+	composites []holder
 	live       []string
 	// named marks an origin that is deleted by name when it is pruned, and argument spells it for a command.
 	named    bool
 	argument string
 	// unpruned says why the origin stays when its folder drops it, if it does.
 	unpruned string
+	// owns is true if the nearest composite or Source counts what it adopts on the hub as made.
+	owns bool
 }
 
 func (t trail) changeOf(action Action, id folder.ID) Change {
@@ -103,8 +105,9 @@ func (d *delivery) change(action Action) Change {
 // A compositeRender is a composite that could be rendered.
 type compositeRender struct {
 	trail
-	id    folder.ID
-	empty bool
+	id      folder.ID
+	holding forecast.Holding
+	empty   bool
 }
 
 // An unknown stands for what only the hub can render.
@@ -159,7 +162,7 @@ func (p *prediction) follow(ctx context.Context, u unit, resource *unstructured.
 	}
 	t := trail{
 		holder: holder{origin: folder.IDOf(resource)}, environment: u.source.Spec.Environment,
-		named: xrd != nil || kind == kindObject, argument: hublookup.Argument(resource),
+		named: xrd != nil || kind == kindObject, argument: hublookup.Argument(resource), owns: u.source.Annotations[keys.AnnotationOwn] == "true",
 	}
 	if !u.source.Spec.Prune {
 		t.unpruned = "its Source does not prune"
@@ -195,6 +198,7 @@ func (p *prediction) resource(ctx context.Context, t trail, u *unstructured.Unst
 		u.SetGenerateName("")
 	}
 	holding, err := forecast.HoldingOf(u)
+	holding.Owned = holding.Owned || t.owns
 	p.deliver(&delivery{t, holding, u.Object})
 	return err
 }

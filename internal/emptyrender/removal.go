@@ -1,10 +1,12 @@
 package emptyrender
 
 import (
+	"cmp"
 	"context"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/internal/deletion"
 	"github.com/axle-hub/axle/internal/forecast"
 	"github.com/axle-hub/axle/internal/inspect"
@@ -23,7 +25,7 @@ type Removal struct {
 }
 
 func forecastRenders(ctx context.Context, h lookup.Hub, tree *inspect.Node, held []*inspect.Node) ([]Render, error) {
-	// What these credentials cannot see only ever makes a forecast milder: a resource may be handed over after all.
+	// Without the right to list Objects, a resource that would be handed over is said to go.
 	objects, err := forecast.ReadObjects(ctx, h)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, err
@@ -44,7 +46,7 @@ func forecastRenders(ctx context.Context, h lookup.Hub, tree *inspect.Node, held
 	}
 	renders := make([]Render, len(held))
 	for i, composite := range held {
-		holdings, unread, err := holdingsBelow(composite)
+		holdings, unread, err := holdingsBelow(composite, nil)
 		if err != nil {
 			return nil, err
 		}
@@ -62,26 +64,28 @@ func forecastRenders(ctx context.Context, h lookup.Hub, tree *inspect.Node, held
 	return renders, nil
 }
 
-// holdingsBelow passes through nested composites, which hold nothing but their children.
-func holdingsBelow(composite *inspect.Node) (holdings []forecast.Holding, unread []Removal, _ error) {
+// holdingsBelow passes through nested composites. within is the outermost of those on the way, or nil.
+func holdingsBelow(composite *inspect.Node, within *forecast.Holding) (holdings []forecast.Holding, unread []Removal, _ error) {
+	owns := composite.Resource().GetAnnotations()[keys.AnnotationOwn] == "true"
 	for _, n := range composite.Children {
-		switch {
-		case n.Retained != "":
-		case n.Resource() == nil:
+		if n.Resource() == nil {
 			unread = append(unread, Removal{Resource: n.Title(), Unknown: n.Message})
-		case isComposite(n.Resource()):
-			below, more, err := holdingsBelow(n)
-			if err != nil {
-				return nil, nil, err
-			}
-			holdings, unread = append(holdings, below...), append(unread, more...)
-		default:
-			holding, err := forecast.HoldingOf(n.Resource())
-			if err != nil {
-				return nil, nil, err
-			}
-			holdings = append(holdings, holding)
+			continue
 		}
+		holding, err := forecast.HoldingOf(n.Resource())
+		if err != nil {
+			return nil, nil, err
+		}
+		holding.Within, holding.Owned = within, holding.Owned || owns && !n.IsObject()
+		if !isComposite(n.Resource()) {
+			holdings = append(holdings, holding)
+			continue
+		}
+		below, more, err := holdingsBelow(n, cmp.Or(within, &holding))
+		if err != nil {
+			return nil, nil, err
+		}
+		holdings, unread = append(holdings, below...), append(unread, more...)
 	}
 	return holdings, unread, nil
 }

@@ -42,6 +42,8 @@ type Holding struct {
 	Resource fleetv1.ResourceName
 	// Wants is false if the Object may not create the resource, and so cannot take it over.
 	Wants bool
+	// Within is the outermost nested composite that is let go with it, if there is one.
+	Within *Holding
 	// Case lacks what depends on the change.
 	Case
 }
@@ -91,23 +93,4 @@ func manifestAt(object *unstructured.Unstructured, path ...string) *unstructured
 	field, _, _ := unstructured.NestedFieldNoCopy(object.Object, path...)
 	manifest, _ := field.(map[string]any)
 	return &unstructured.Unstructured{Object: manifest}
-}
-
-// Outcomes returns the outcome of each of the resources that one change lets go. A Namespace is known
-// to have contents if one of the others stays in it.
-func Outcomes(going []Holding) []Outcome {
-	outcomes, stays := make([]Outcome, len(going)), map[Key]string{}
-	for i, h := range going {
-		if outcomes[i] = h.Outcome(); outcomes[i].Stays() && h.Resource.Namespace != "" {
-			namespace := KeyOf(h.Spoke, fleetv1.ResourceName{APIVersion: "v1", Kind: deletion.NamespaceKind.Kind, Name: h.Resource.Namespace})
-			stays[namespace] = cmp.Or(stays[namespace], h.Resource.String())
-		}
-	}
-	for i, h := range going {
-		if content := stays[h.Key()]; content != "" && outcomes[i].RetainedIf != "" {
-			h.Data = deletion.Data{What: "it contains " + content}
-			outcomes[i] = h.Outcome()
-		}
-	}
-	return outcomes
 }

@@ -126,7 +126,7 @@ func TestRetainedVolumesAreShownDeletedAndReleased(t *testing.T) {
 	}
 
 	tenant := env.WriteFile(t, "kubeconfig", testenv.Kubeconfig(t, env.Hub.ServiceAccount(t, testenv.Name(t),
-		`[{apiGroups: ["*"], resources: [shelves, webapps, environments, compositeresourcedefinitions], verbs: [get, list]}]`)))
+		`[{apiGroups: ["*"], resources: [shelves, racks, webapps, environments, compositeresourcedefinitions], verbs: [get, list]}]`)))
 	expect(t, run(t, "status --kubeconfig "+tenant+in).OK(t), "^shelf/books .*retained")
 
 	expect(t, run(t, "retained delete "+names["old"]).OK(t), "^"+old+" on spoke dev is deleted")
@@ -192,6 +192,67 @@ func TestAnEmptyRenderWithoutAClaimIsConfirmed(t *testing.T) {
 	await(t, "doctor", "`axle rollout confirm xshelf/"+s.namespace+"`")
 	expect(t, run(t, "rollout confirm xshelf/"+s.namespace).OK(t), "/index dev deleted$", "is confirmed")
 	spoke().WaitGone(t, testenv.ConfigMap.In(s.namespace, "index"))
+}
+
+// rackPlatform has claims that nest one XShelf, unless they are told to be bare.
+const rackPlatform = `
+apiVersion: apiextensions.crossplane.io/v1
+kind: CompositeResourceDefinition
+metadata: {name: xracks.TEAM.example.com}
+spec:
+  group: TEAM.example.com
+  names: {kind: XRack, plural: xracks}
+  claimNames: {kind: Rack, plural: racks}
+  versions:
+  - {name: v1, served: true, referenceable: true, schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {
+      shelf: {type: object, x-kubernetes-preserve-unknown-fields: true}}}}}}}
+---
+apiVersion: apiextensions.crossplane.io/v1
+kind: Composition
+metadata: {name: TEAM-rack}
+spec:
+  compositeTypeRef: {apiVersion: TEAM.example.com/v1, kind: XRack}
+  mode: Pipeline
+  pipeline:
+  - step: render
+    functionRef: {name: function-go-templating}
+    input:
+      apiVersion: gotemplating.fn.crossplane.io/v1beta1
+      kind: GoTemplate
+      source: Inline
+      inline:
+        template: |
+          {{ with .observed.composite.resource.spec.shelf }}
+          apiVersion: TEAM.example.com/v1
+          kind: XShelf
+          metadata: {annotations: {gotemplating.fn.crossplane.io/composition-resource-name: shelf}}
+          spec: {{ toJson . }}
+          {{ end }}
+`
+
+func TestNestedCompositesAreHeldAndRetainedAsForecast(t *testing.T) {
+	t.Parallel()
+	s := newShelf(t, "")
+	in := " -n " + s.namespace
+	env.Hub.ApplyAll(t, strings.ReplaceAll(rackPlatform, "TEAM", s.namespace))
+	rack := func(name, shelf string) testenv.Ref {
+		claim := env.Hub.Applyf(t, "{apiVersion: %[1]s.example.com/v1, kind: Rack, metadata: {name: %s, namespace: %[1]s}, spec: {shelf: {%[3]s}}}", s.namespace, name, shelf)
+		env.Hub.WaitCondition(t, claim, "Healthy", "True")
+		return claim
+	}
+
+	env.Hub.Patch(t, rack("inner", "notes: [index]"), "spec: {shelf: {notes: []}}")
+	await(t, "status"+in, "`axle rollout confirm rack/inner"+in)
+	expect(t, run(t, "rollout confirm inner"+in).OK(t), `\AXShelf \S+ renders nothing.*\n.*\nConfigMap .*/index dev deleted\n\nThe empty`)
+	spoke().WaitGone(t, testenv.ConfigMap.In(s.namespace, "index"))
+
+	env.Hub.Patch(t, rack("outer", "notes: [label], volumes: [data]"), "spec: {shelf: null}")
+	await(t, "rollout confirm outer"+in, `\AXRack \S+ renders nothing`, "/label dev retained: XShelf .* stays as a whole, since it composes")
+	for composite, name := range s.awaitRecords(t, 1) {
+		spoke().Get(t, testenv.ConfigMap.In(s.namespace, "label"))
+		expect(t, run(t, "retained delete "+name).OK(t), "^XShelf "+composite+" on the hub is deleted")
+	}
+	spoke().WaitGone(t, volumeClaim.In(s.namespace, "data"))
 }
 
 func TestAnUndoneEmptyRenderIsRetriedAndConfirmed(t *testing.T) {
