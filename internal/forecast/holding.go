@@ -14,6 +14,7 @@ import (
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	"github.com/axle-hub/axle/internal/converge"
 	"github.com/axle-hub/axle/internal/deletion"
+	"github.com/axle-hub/axle/internal/lookup"
 	"github.com/axle-hub/axle/internal/management"
 )
 
@@ -78,6 +79,9 @@ func HoldingOf(u *unstructured.Unstructured) (Holding, error) {
 		h.Origin = converge.OriginOf(resource, u.GetName())
 	} else {
 		resource = manifestAt(u, "spec", "forProvider", "manifest")
+	}
+	if lookup.Condition(u, keys.Synced).Reason == keys.ReasonHeldByAnotherHub {
+		h.Origin = deletion.OtherHub
 	}
 	h.describe(resource, u.GetAnnotations()[keys.AnnotationHoldsData])
 	h.Resource.Name = cmp.Or(h.Resource.Name, u.GetName())

@@ -1,7 +1,12 @@
 package cli_test
 
 import (
+	"fmt"
+	"regexp"
+	"strings"
 	"testing"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/axle-hub/axle/internal/testenv"
 )
@@ -45,6 +50,21 @@ func TestDoctorFindsEachFaultAndSaysHowToMendIt(t *testing.T) {
 		env.Hub.Delete(t, fault)
 	}
 	await(t, "doctor", "^OK Hub", "^OK Environments", "^OK Claims", "^OK Objects", "^OK Sealed").OK(t)
+}
+
+func TestDoctorNamesAnObjectThatAnotherHubStalls(t *testing.T) {
+	t.Parallel()
+	s := newShelf(t, "")
+	s.stock(t, "notes: [index]")
+	index := testenv.ConfigMap.In(s.namespace, "index")
+	// Another hub's Object of the same name would write the same mark, under the same field manager, with its own ID.
+	for key, mark := range spoke().Get(t, index).GetAnnotations() {
+		if strings.HasPrefix(key, "object.axle.dev/") {
+			foreign := regexp.MustCompile(`hub=\S+`).ReplaceAllString(mark, "hub=other")
+			spoke().Patch(t, index, fmt.Sprintf("metadata: {annotations: {%s: %q}}", key, foreign), client.FieldOwner(key))
+		}
+	}
+	await(t, "doctor", "^Problem Objects", "Object .* is stalled by another hub: .*"+s.namespace+"/index.*\n.*`axle spoke reclaim dev`")
 }
 
 func TestDoctorInTheWrongPlace(t *testing.T) {
