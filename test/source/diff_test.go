@@ -58,7 +58,7 @@ func TestDiffPredictsWhatTheSpokesReceive(t *testing.T) {
 	tm, spoke, names := newTeam(t), env.Spoke("spoke"), []string{"dev", "stage", "prod"}
 	tm.Commit(nil)
 	copyExamples(t, tm.Repo)
-	// With no controllers nothing becomes Healthy, so the gates are taken out.
+	// The gates would hold a change back for minutes, so they are taken out.
 	edit(t, tm.Repo, "platform/environments.yaml", "  rollout:", "  # rollout:")
 	for _, name := range names {
 		env.Register(t, "example-"+name, spoke, "environment="+name)
@@ -102,7 +102,22 @@ func TestDiffPredictsWhatTheSpokesReceive(t *testing.T) {
 			}
 		}
 		tm.wake(sources[0])
-		testenv.Eventually(t, func() error { return compareWithSpoke(report, before, state()) })
+		testenv.Eventually(t, func() error {
+			finishDeployments(t, spoke, "dev-shop", "dev-store", "stage-shop", "prod-shop")
+			return compareWithSpoke(report, before, state())
+		})
+	}
+}
+
+// finishDeployments stands in for the spoke's controllers, since a Source prunes only once the rest is Healthy.
+func finishDeployments(t *testing.T, spoke *testenv.Cluster, namespaces ...string) {
+	t.Helper()
+	for _, d := range spoke.List(t, testenv.Deployment, "") {
+		if !slices.Contains(namespaces, d.GetNamespace()) || d.Int("status.observedGeneration") == d.GetGeneration() {
+			continue
+		}
+		spoke.PatchStatus(t, d.Ref(), fmt.Sprintf(`status: {observedGeneration: %d, replicas: %[2]d, updatedReplicas: %[2]d, readyReplicas: %[2]d, availableReplicas: %[2]d,
+  conditions: [{type: Available, status: "True"}, {type: Progressing, status: "True", reason: NewReplicaSetAvailable}]}`, d.GetGeneration(), d.Int("spec.replicas")))
 	}
 }
 
