@@ -16,6 +16,7 @@ import (
 	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/hub/render"
 	"github.com/axle-hub/axle/internal/folder"
+	"github.com/axle-hub/axle/internal/forecast"
 	"github.com/axle-hub/axle/internal/validate"
 	"github.com/axle-hub/axle/internal/xcrd"
 	"github.com/axle-hub/axle/internal/xr"
@@ -47,6 +48,8 @@ func (p *prediction) claim(ctx context.Context, t trail, xrd *xpv1.CompositeReso
 		if err != nil {
 			return err
 		}
+		t.copy = spoke.Name
+		p.copies[t.holder] = true
 		if err := p.composite(ctx, t.dependingOn(live...), composite, 0); err != nil {
 			return err
 		}
@@ -134,6 +137,12 @@ func (p *prediction) composite(ctx context.Context, t trail, composite *unstruct
 	}
 
 	reads := liveReads(written.Object)
+	holding, err := forecast.HoldingOf(composite)
+	if err != nil {
+		return err
+	}
+	p.renders[t.holder] = &compositeRender{t.dependingOn(reads.everywhere...), folder.IDOf(composite), holding, len(resources)+len(skipped) == 0}
+	t.composites, t.owns = append(slices.Clip(t.composites), t.holder), holding.Owned
 	for _, s := range skipped {
 		waiting := t.dependingOn(fmt.Sprintf("resource %q is not rendered yet: %s", s.Name, s.Reason))
 		waiting.via += "/" + s.Name
