@@ -48,6 +48,8 @@ const (
 	AnnotationRendered = StatePrefix + "rendered"
 	// AnnotationApplied is the same for what a Source last applied.
 	AnnotationApplied = StatePrefix + "applied"
+	// AnnotationAdopted is "true" on a resource of the hub that was there before its holder first wrote it.
+	AnnotationAdopted = StatePrefix + "adopted"
 	// AnnotationFinished, on an Object, identifies the manifest of its Job that has run, and how that ended.
 	AnnotationFinished = StatePrefix + "finished"
 	// AnnotationRanBefore is the same, from the composite of an Object that an undo takes back to such a Job.

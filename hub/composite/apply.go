@@ -110,7 +110,7 @@ func (t *turn) write(ctx context.Context, p *part) error {
 		desired.SetResourceVersion(converge.OnlyCreate)
 	} else {
 		if p.adopts || removal.OriginOf(live) == deletion.Adopted {
-			annotate(desired, removal.AnnotationAdopted, "true")
+			annotate(desired, keys.AnnotationAdopted, "true")
 		}
 		inherited = p.inherits || t.restored() || annotation(live, keys.AnnotationRendered) == ""
 		desired.SetUID(live.GetUID())

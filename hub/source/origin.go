@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/internal/lineage"
 	"github.com/axle-hub/axle/hub/internal/removal"
 	"github.com/axle-hub/axle/hub/internal/store"
@@ -42,7 +43,7 @@ func isRetained(live *store.Item) bool {
 func (p *pass) marked(e *entry) *unstructured.Unstructured {
 	u, marks := e.manifest(p.src.Name, e.id.Namespace), map[string]string{}
 	if adopts(e.live, e.made) {
-		marks[removal.AnnotationAdopted] = "true"
+		marks[keys.AnnotationAdopted] = "true"
 	}
 	if e.live == nil {
 		u.SetResourceVersion(converge.OnlyCreate)

@@ -2,6 +2,7 @@ package diff_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/axle-hub/axle/examples"
 	"github.com/axle-hub/axle/internal/diff"
+	"github.com/axle-hub/axle/internal/manifest"
 )
 
 type repo map[string]string
@@ -129,6 +131,15 @@ func TestBrokenStateIsAnErrorAfterAndAWarningBefore(t *testing.T) {
 	}
 	report := check(t, broken, good, "dev: Unknown WebApp on ", "prod: Unknown WebApp on ", "stage: Unknown WebApp on ")
 	says(t, report.Text(false), "warning: before the change", "nonsense")
+}
+
+func TestARepeatedKeyInADefinitionThatNoFolderHoldsIsAnError(t *testing.T) {
+	const environment = "apiVersion: fleet.axle.dev/v1alpha1\nkind: Environment\nmetadata: {name: qa}\n"
+	good := example(t)
+	_, err := diff.Compare(t.Context(), good.fs(), good.with("by-hand.yaml", environment+environment).fs(), diff.Options{})
+	if !errors.Is(err, manifest.ErrRepeatedKey) || !strings.Contains(err.Error(), "by-hand.yaml:4") {
+		t.Errorf("got %v, want an error that names the file and the line", err)
+	}
 }
 
 // platform has the claim Outer, whose Composition nests Inner. The argument is the spec of Inner's Composition.

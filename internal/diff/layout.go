@@ -26,8 +26,9 @@ type unit struct {
 }
 
 // scan finds the definitions and Sources that are written out anywhere in a repository. A file that
-// does not parse may be a template; if a Source applies it, building that folder says so.
-func scan(repo fs.FS) ([]manifest.Document, error) {
+// does not parse may be a template; if a Source applies it, building that folder says so. A repeated
+// key beside a definition is a fault, since it may hide another.
+func (p *prediction) scan(repo fs.FS) ([]manifest.Document, error) {
 	var found []manifest.Document
 	err := fs.WalkDir(repo, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch hidden := name != "." && strings.HasPrefix(entry.Name(), "."); {
@@ -46,7 +47,13 @@ func scan(repo fs.FS) ([]manifest.Document, error) {
 			return err
 		}
 		docs, _ := manifest.Parse(name, data)
-		found = append(found, slices.DeleteFunc(docs, func(d manifest.Document) bool { return !isDefinition(d.Unstructured) })...)
+		if docs = slices.DeleteFunc(docs, func(d manifest.Document) bool { return !isDefinition(d.Unstructured) }); len(docs) == 0 {
+			return nil
+		}
+		if _, err := manifest.ParseStrict(name, data); errors.Is(err, manifest.ErrRepeatedKey) {
+			p.faults = append(p.faults, err)
+		}
+		found = append(found, docs...)
 		return nil
 	})
 	return found, err
@@ -106,7 +113,7 @@ func decodeSources(docs []manifest.Document, remotes []string) ([]*fleet.Source,
 
 // load builds a repository's folders, and takes the hub's definitions from them.
 func (p *prediction) load(ctx context.Context, repo fs.FS, opts Options) ([]unit, error) {
-	written, err := scan(repo)
+	written, err := p.scan(repo)
 	if err != nil {
 		return nil, fmt.Errorf("read the repository: %w", err)
 	}

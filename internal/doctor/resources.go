@@ -122,7 +122,7 @@ func (e *exam) packages(ctx context.Context) (err error) {
 }
 
 func (e *exam) definitions(ctx context.Context) error {
-	const mend = "correct it; `axle validate` on its file names the line"
+	const mend = "do what the message says, or correct it; `axle validate` on its file names the line of a fault"
 	return errors.Join(
 		e.judgeAll(ctx, apiextensionsv1.GroupVersion.WithKind(apiextensionsv1.CompositeResourceDefinitionKind),
 			rule{"Established", Problem, mend}, rule{"Offered", Problem, mend}),

@@ -18,9 +18,6 @@ import (
 	"github.com/axle-hub/axle/internal/management"
 )
 
-// annotationAdopted marks a resource on the hub that was there before its holder.
-const annotationAdopted = keys.StatePrefix + "adopted"
-
 // A Key identifies a resource in any API version. The spoke is empty for the hub.
 type Key struct {
 	Spoke           string
@@ -57,7 +54,7 @@ func HoldingOf(u *unstructured.Unstructured) (Holding, error) {
 	h := Holding{Wants: true}
 	h.Owned = u.GetAnnotations()[keys.AnnotationOwn] == "true"
 	if u.GroupVersionKind().GroupKind() != objectv1.ObjectKind.GroupKind() {
-		if u.GetAnnotations()[annotationAdopted] != "" {
+		if u.GetAnnotations()[keys.AnnotationAdopted] != "" {
 			h.Origin = deletion.Adopted
 		}
 		h.describe(u, "")

@@ -37,7 +37,7 @@ func TestTheDemosStoryPassesWithTheChartsRights(t *testing.T) {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()
 			f := &fleet{hub: startCluster(t), other: startCluster(t)}
-			defer f.hub.refusedNothingBut(t, "webapps", "xwebapps")
+			defer f.hub.refusedNothingBut(t, "webapps", "xwebapps", "wikis", "xwikis")
 			defer f.other.refusedNothingBut(t)
 			f.hubs = install(t, f.hub.Cluster, testenv.HubNamespace, "axle-hub")
 			if len(f.hubs) != 2 {

@@ -21,17 +21,12 @@ import (
 	"github.com/axle-hub/axle/internal/names"
 )
 
-// Annotations on resources of the hub. A spoke's resources have the same in the engine's mark.
-const (
-	// AnnotationAdopted is "true" on a resource that was there before its holder first wrote it.
-	AnnotationAdopted = keys.StatePrefix + "adopted"
-	// AnnotationRetained names the RetainedResource of a resource, for as long as it is retained.
-	AnnotationRetained = keys.StatePrefix + "retained"
-)
+// AnnotationRetained names the RetainedResource of a resource on the hub, for as long as it is retained.
+const AnnotationRetained = keys.StatePrefix + "retained"
 
 // OriginOf returns who created a resource that a composite or a Source holds.
 func OriginOf(resource metav1.Object) deletion.Origin {
-	if resource.GetAnnotations()[AnnotationAdopted] != "" {
+	if resource.GetAnnotations()[keys.AnnotationAdopted] != "" {
 		return deletion.Adopted
 	}
 	return deletion.Made
@@ -104,7 +99,7 @@ func Uncomposed(resource metav1.Object) map[string]any {
 // Unmarked returns those that leave a resource on the hub as if no composite or Source had held it.
 func Unmarked(resource metav1.Object) map[string]any {
 	fields := map[string]any{}
-	annotations := nulls(AnnotationAdopted, AnnotationRetained, keys.AnnotationApplied, fleetv1.AnnotationSource)
+	annotations := nulls(keys.AnnotationAdopted, AnnotationRetained, keys.AnnotationApplied, fleetv1.AnnotationSource)
 	if resource.GetAnnotations()[lineage.AnnotationParent] != "" {
 		fields = Uncomposed(resource)
 		composed, _ := fields["annotations"].(map[string]any)
