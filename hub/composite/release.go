@@ -119,7 +119,7 @@ func (t *turn) dataIn(ctx context.Context, u *unstructured.Unstructured) (string
 		}
 		heir, err := t.h.Targets.Wanting(ctx, record, func(name string) bool { return name == resource.GetName() })
 		if err != nil || heir == "" {
-			return "it composes " + record.Target.String() + " on spoke " + record.Spoke, err
+			return "it composes " + record.String() + " on spoke " + record.Spoke, err
 		}
 	}
 	return "", nil

@@ -71,7 +71,7 @@ func (c *comparison) keep(old, next *delivery) {
 
 func (c *comparison) handOver(old, heir *delivery) {
 	change := heir.change(HandedOver)
-	old.WantedBy = heir.holder.String()
+	old.WantedBy = heir.String()
 	change.Outcome = old.Outcome()
 	if !reflect.DeepEqual(old.manifest, heir.manifest) {
 		change.Action, change.Before, change.After = Changed, old.manifest, heir.manifest

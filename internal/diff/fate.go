@@ -18,7 +18,7 @@ func (c *comparison) letGo(old *delivery) forecast.Holding {
 		h.KeptBy = old.unpruned
 	}
 	if i := slices.IndexFunc(c.after.delivered[old.Key()], func(d *delivery) bool { return d.Wants }); i >= 0 {
-		h.WantedBy = c.after.delivered[old.Key()][i].holder.String()
+		h.WantedBy = c.after.delivered[old.Key()][i].String()
 	}
 	for _, composite := range old.composites {
 		if composite.via != "" && c.after.renders[composite] == nil && h.Within == nil {

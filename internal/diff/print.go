@@ -155,9 +155,9 @@ func (c Change) notes() []string {
 	case c.Action == TakenBack:
 		notes = append(notes, "taken back with its data: it is retained as "+c.Record)
 	case c.AwaitsConfirmation:
-		notes = append(notes, "once the empty render is confirmed, "+c.Outcome.String())
+		notes = append(notes, "once the empty render is confirmed, "+c.String())
 	case c.Fate != "":
-		notes = append(notes, c.Outcome.String())
+		notes = append(notes, c.String())
 	}
 	return notes
 }

@@ -129,7 +129,7 @@ func (held *Held) Write(s sheet.Sheet) {
 		s.Line(sheet.Bold.Of(r.Composite), " renders nothing, and lets these go:")
 		s.Header("RESOURCE", "SPOKE", "FATE")
 		for _, removal := range r.Removes {
-			s.Row(removal.Resource, removal.Spoke, cmp.Or(removal.Unknown, removal.Outcome.String()))
+			s.Row(removal.Resource, removal.Spoke, cmp.Or(removal.Unknown, removal.String()))
 		}
 		s.Line()
 	}
