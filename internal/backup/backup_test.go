@@ -108,6 +108,7 @@ func TestNothingIsRestoredBeforeWhatItReads(t *testing.T) {
 		{"kubernetes.crossplane.io/v1alpha2 Object", "example.org/v1 Source", "s3.aws.crossplane.io/v1 Bucket"},
 		{"apiextensions.crossplane.io/v1 CompositeResourceDefinition"},
 		{"pkg.crossplane.io/v1 Provider", "pkg.crossplane.io/v1 Configuration"},
+		{"fleet.axle.dev/v1alpha1 RetainedResource"},
 		{"fleet.axle.dev/v1alpha1 Source"},
 	} {
 		last++
