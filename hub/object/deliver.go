@@ -12,7 +12,6 @@ import (
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	"github.com/axle-hub/axle/hub/internal/fence"
 	"github.com/axle-hub/axle/hub/internal/lineage"
-	"github.com/axle-hub/axle/hub/internal/removal"
 	"github.com/axle-hub/axle/hub/internal/target"
 	"github.com/axle-hub/axle/internal/converge"
 	"github.com/axle-hub/axle/internal/names"
@@ -33,7 +32,7 @@ func (t *turn) deliver(ctx context.Context) (o outcome, err error) {
 	}
 	r, unresolved := t.resolve(ctx)
 	if unresolved == nil {
-		s.aim(target.Of(spoke, r.manifest), !t.policy.Delete)
+		s.aim(target.Of(spoke, r.manifest), !t.policy.Delete, target.OverridesOf(t.item))
 	}
 	if err := t.hold(ctx, s, r.referents, unresolved == nil); err != nil {
 		return o, err
@@ -97,7 +96,7 @@ func (t *turn) halt(err error) error {
 // request returns what the Object asks of any spoke, whether it delivers or only removes.
 func (t *turn) request(ctx context.Context) (converge.Desired, error) {
 	hubs, err := t.h.IDs.Get(ctx)
-	return converge.Desired{Name: t.item.Name, Hubs: hubs, Own: removal.Owns(t.item), HoldsData: t.item.Annotations[keys.AnnotationHoldsData]}, err
+	return converge.Desired{Name: t.item.Name, Hubs: hubs}, err
 }
 
 // desired returns all that the Object's spec asks of its spoke, but the manifest.
@@ -110,6 +109,7 @@ func (t *turn) desired(ctx context.Context, r resolved, s *state) (converge.Desi
 	d.Create, d.Update, d.Recreate, d.Reclaim = t.policy.Create, t.policy.Update, spec.UpdatePolicy == "Recreate", t.memory.rivals.reclaim
 	d.Finished, d.Delivered, d.Sensitive = cmp.Or(t.item.Annotations[keys.AnnotationRanBefore], s.finished), s.delivered, r.sensitive
 	if d.Recreate {
+		d.Overrides = target.OverridesOf(t.item)
 		ancestry, err := t.h.Causes.AncestryOf(ctx, t.item)
 		if err != nil {
 			return d, err

@@ -62,7 +62,7 @@ func (t *turn) part(ctx context.Context, records target.Records, cause deletion.
 			return nil, err
 		}
 		facts.Wanted, facts.OrphanPolicy = heir != "", !t.policy.Delete || r.Keep
-		retired := converge.Retired{Target: r.Target, Removal: converge.Prune, Wanted: facts.Wanted}
+		retired := converge.Retired{Target: r.Target, Removal: converge.Prune, Wanted: facts.Wanted, Overrides: r.Overrides}
 		switch fate := deletion.Decide(facts); {
 		case fate == deletion.Deferred:
 			continue

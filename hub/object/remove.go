@@ -88,13 +88,14 @@ func (t *turn) allTargets(ctx context.Context, records target.Records, cause del
 	}
 	earlier, last := records[:len(records)-1], records[len(records)-1]
 	// The policy counts as it is now, so that setting Orphan on a stuck deletion works, and so does lifting it.
-	last.Keep = last.Keep && !t.policy.Delete
+	last.Keep, last.Overrides = last.Keep && !t.policy.Delete, target.OverridesOf(t.item)
+	// A policy that deletes what it cannot create is meant for what others made.
+	last.Own = last.Own || !t.policy.Create
 	ps, err := t.part(ctx, target.Records{last}, cause, false)
 	if err != nil {
 		return nil, err
 	}
-	// A policy that deletes what it cannot create is meant for what others made.
-	ps[0].retired.Owned = !t.policy.Create || !t.policy.Update && removal.Owns(t.item)
+	ps[0].retired.Observed = last.Own && !t.policy.Update
 	if !cause.Orphans() {
 		cause = deletion.TargetChanged
 	}

@@ -47,11 +47,11 @@ func stateOf(o *objectv1.Object) (*state, error) {
 
 // aim makes r the resource that is asked for. keep outlasts a later change of the policy, so that a
 // resource which was only observed is not deleted when the Object turns to managing another.
-func (s *state) aim(r target.Record, keep bool) {
+func (s *state) aim(r target.Record, keep bool, overrides converge.Overrides) {
 	if n := len(s.targets); n > 0 && !s.targets[n-1].Same(r) {
 		s.finished, s.delivered = "", ""
 	}
-	r.Keep = keep
+	r.Keep, r.Overrides = keep, overrides
 	s.targets = s.targets.With(r)
 }
 

@@ -29,6 +29,14 @@ const (
 	Release Removal = "Release"
 )
 
+// Overrides are what an Object says of a resource, in place of what the resource shows.
+type Overrides struct {
+	// Own makes a resource that the Object adopted count as one that it made.
+	Own bool `json:"own,omitempty"`
+	// HoldsData overrides the judgement of the resource's kind, as in deletion.DataIn.
+	HoldsData string `json:"holdsData,omitempty"`
+}
+
 // Retired is a resource that an Object has left behind.
 type Retired struct {
 	Target
@@ -38,8 +46,10 @@ type Retired struct {
 	Successor types.UID `json:"successor,omitempty"`
 	// Wanted is true if another Object wants the resource, which it may not have written yet.
 	Wanted bool `json:"wanted,omitempty"`
-	// Owned makes the resource count as made by the Object, even if that never wrote to it.
-	Owned bool `json:"owned,omitempty"`
+	// Overrides are those that the Object had when it last asked for the resource.
+	Overrides
+	// Observed is true if the Object holds the resource without writing to it, as under ObserveDelete.
+	Observed bool `json:"observed,omitempty"`
 	// Retained asks for a resource that some Object has retained. One that is no longer so is not touched.
 	Retained bool `json:"retained,omitempty"`
 }
@@ -76,10 +86,8 @@ type Desired struct {
 	Reclaim bool `json:"reclaim,omitempty"`
 	// Replaces names Objects that hold fields of the resource, and are gone or no longer want it.
 	Replaces []string `json:"replaces,omitempty"`
-	// Own makes a resource that the Object adopted count as one that it made.
-	Own bool `json:"own,omitempty"`
-	// HoldsData overrides the judgement of a resource's kind, as in deletion.DataIn.
-	HoldsData string `json:"holdsData,omitempty"`
+	// Overrides bear on whether the resource may be recreated.
+	Overrides
 
 	// ReportOnly leaves drift in place.
 	ReportOnly bool `json:"reportOnly,omitempty"`

@@ -60,13 +60,13 @@ func (r *remover) holds(old *unstructured.Unstructured) bool {
 // facts are those that the resource itself shows, beside what the hub has said.
 func (r *remover) facts(old *unstructured.Unstructured) deletion.Facts {
 	f := deletion.Facts{
-		Cause: deletion.LeftRender, Origin: r.origin(old), Owned: r.plan.Own || r.retired.Owned || r.retired.Retained,
+		Cause: deletion.LeftRender, Origin: r.origin(old), Owned: r.retired.Own || r.retired.Retained,
 		OrphanPolicy: r.retired.Removal != Delete && r.retired.Removal != Prune,
 	}
 	if r.retired.Removal == Delete {
 		f.Cause = deletion.ByName
 	}
-	if f.Origin != deletion.OtherHub && !r.holds(old) && !r.retired.Owned {
+	if f.Origin != deletion.OtherHub && !r.holds(old) && !r.retired.Observed {
 		// The Object never managed to write it. If it was handed over, nobody else is left to remove
 		// it, but whoever deleted this Object did not name its data.
 		if giver := vacatedBy(old, handedOver); giver != "" {
@@ -82,7 +82,7 @@ func (r *remover) facts(old *unstructured.Unstructured) deletion.Facts {
 // weighData adds what deleting the resource would lose. It returns a problem while that has to wait.
 func (r *remover) weighData(old *unstructured.Unstructured, f *deletion.Facts) (_ *Problem, err error) {
 	if !f.Cause.Asked() {
-		if r.data, err = contents.Data(r.ctx, r.engine.client, old, r.plan.HoldsData, r.going); err != nil {
+		if r.data, err = contents.Data(r.ctx, r.engine.client, old, r.retired.HoldsData, r.going); err != nil {
 			return nil, failed("look into", r.old, err)
 		}
 		if f.HoldsData = r.data != ""; f.HoldsData {

@@ -151,7 +151,7 @@ func TestAnObservedResourceIsWatchedBeforeItOrItsCRDExists(t *testing.T) {
 
 		r.remove("a", converge.Delete, ref)
 		equal(t, "what others made exists", r.Exists(t, ref), true)
-		r.set("a", "", retiring(converge.Delete, ref), func(d *converge.Desired) { d.Retired[0].Owned = true })
+		r.set("a", "", retiring(converge.Delete, ref), func(d *converge.Desired) { d.Retired[0].Own, d.Retired[0].Observed = true, true })
 		r.wait("a", removed)
 		equal(t, "what it owns exists", r.Exists(t, ref), false)
 	})

@@ -55,6 +55,21 @@ func TestDataIsRetainedWhenItsObjectTurnsToAnotherOrWouldRecreateIt(t *testing.T
 	})
 }
 
+func TestAnObjectsAnnotationsStayWithTheTargetThatTheyWereAbout(t *testing.T) {
+	inEachMode(t, "", func(r rig) {
+		same := r.guard(r.onSpoke(configMap("adopted", "")))
+		r.healthy(r.object("o", "", configMap("adopted", "")))
+		r.healthy(r.object("o", "annotations: {fleet.axle.dev/own: 'true', fleet.axle.dev/holds-data: 'true'}", configMap("marked", "")))
+		r.healthy(r.object("o", "", volume("data", "")))
+		r.healthy(r.object("o", "annotations: {fleet.axle.dev/holds-data: 'false'}", volume("scratch", "")))
+		r.healthy(r.object("o", "", configMap("last", "")))
+		cluster.WaitGone(r, r.volume("scratch"))
+		r.retained("ConfigMap TargetChanged", "PersistentVolumeClaim TargetChanged")
+		same()
+		r.unmarked(r.configMap("adopted"))
+	})
+}
+
 func TestDeletingAComposedObjectNamesNoData(t *testing.T) {
 	inEachMode(t, "", func(r rig) {
 		r.box(item("data", volume("data", "")))

@@ -47,8 +47,7 @@ type Desired struct {
 	Hubs          []string   `protobuf:"bytes,17,rep,name=hubs,proto3" json:"hubs,omitempty"`
 	Reclaim       bool       `protobuf:"varint,18,opt,name=reclaim,proto3" json:"reclaim,omitempty"`
 	Replaces      []string   `protobuf:"bytes,19,rep,name=replaces,proto3" json:"replaces,omitempty"`
-	Own           bool       `protobuf:"varint,20,opt,name=own,proto3" json:"own,omitempty"`
-	HoldsData     string     `protobuf:"bytes,21,opt,name=holds_data,json=holdsData,proto3" json:"holds_data,omitempty"`
+	Overrides     *Overrides `protobuf:"bytes,20,opt,name=overrides,proto3" json:"overrides,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -216,14 +215,59 @@ func (x *Desired) GetReplaces() []string {
 	return nil
 }
 
-func (x *Desired) GetOwn() bool {
+func (x *Desired) GetOverrides() *Overrides {
+	if x != nil {
+		return x.Overrides
+	}
+	return nil
+}
+
+type Overrides struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Own           bool                   `protobuf:"varint,1,opt,name=own,proto3" json:"own,omitempty"`
+	HoldsData     string                 `protobuf:"bytes,2,opt,name=holds_data,json=holdsData,proto3" json:"holds_data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Overrides) Reset() {
+	*x = Overrides{}
+	mi := &file_agent_v1_resource_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Overrides) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Overrides) ProtoMessage() {}
+
+func (x *Overrides) ProtoReflect() protoreflect.Message {
+	mi := &file_agent_v1_resource_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Overrides.ProtoReflect.Descriptor instead.
+func (*Overrides) Descriptor() ([]byte, []int) {
+	return file_agent_v1_resource_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Overrides) GetOwn() bool {
 	if x != nil {
 		return x.Own
 	}
 	return false
 }
 
-func (x *Desired) GetHoldsData() string {
+func (x *Overrides) GetHoldsData() string {
 	if x != nil {
 		return x.HoldsData
 	}
@@ -242,7 +286,7 @@ type Target struct {
 
 func (x *Target) Reset() {
 	*x = Target{}
-	mi := &file_agent_v1_resource_proto_msgTypes[1]
+	mi := &file_agent_v1_resource_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -254,7 +298,7 @@ func (x *Target) String() string {
 func (*Target) ProtoMessage() {}
 
 func (x *Target) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_v1_resource_proto_msgTypes[1]
+	mi := &file_agent_v1_resource_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -267,7 +311,7 @@ func (x *Target) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Target.ProtoReflect.Descriptor instead.
 func (*Target) Descriptor() ([]byte, []int) {
-	return file_agent_v1_resource_proto_rawDescGZIP(), []int{1}
+	return file_agent_v1_resource_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Target) GetApiVersion() string {
@@ -303,17 +347,18 @@ type Retired struct {
 	Target  *Target                `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
 	Removal string                 `protobuf:"bytes,2,opt,name=removal,proto3" json:"removal,omitempty"`
 	// The UID of the resource that has taken its place, which is never removed.
-	Successor     string `protobuf:"bytes,3,opt,name=successor,proto3" json:"successor,omitempty"`
-	Wanted        bool   `protobuf:"varint,4,opt,name=wanted,proto3" json:"wanted,omitempty"`
-	Owned         bool   `protobuf:"varint,5,opt,name=owned,proto3" json:"owned,omitempty"`
-	Retained      bool   `protobuf:"varint,6,opt,name=retained,proto3" json:"retained,omitempty"`
+	Successor     string     `protobuf:"bytes,3,opt,name=successor,proto3" json:"successor,omitempty"`
+	Wanted        bool       `protobuf:"varint,4,opt,name=wanted,proto3" json:"wanted,omitempty"`
+	Overrides     *Overrides `protobuf:"bytes,5,opt,name=overrides,proto3" json:"overrides,omitempty"`
+	Observed      bool       `protobuf:"varint,6,opt,name=observed,proto3" json:"observed,omitempty"`
+	Retained      bool       `protobuf:"varint,7,opt,name=retained,proto3" json:"retained,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Retired) Reset() {
 	*x = Retired{}
-	mi := &file_agent_v1_resource_proto_msgTypes[2]
+	mi := &file_agent_v1_resource_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -325,7 +370,7 @@ func (x *Retired) String() string {
 func (*Retired) ProtoMessage() {}
 
 func (x *Retired) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_v1_resource_proto_msgTypes[2]
+	mi := &file_agent_v1_resource_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -338,7 +383,7 @@ func (x *Retired) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retired.ProtoReflect.Descriptor instead.
 func (*Retired) Descriptor() ([]byte, []int) {
-	return file_agent_v1_resource_proto_rawDescGZIP(), []int{2}
+	return file_agent_v1_resource_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Retired) GetTarget() *Target {
@@ -369,9 +414,16 @@ func (x *Retired) GetWanted() bool {
 	return false
 }
 
-func (x *Retired) GetOwned() bool {
+func (x *Retired) GetOverrides() *Overrides {
 	if x != nil {
-		return x.Owned
+		return x.Overrides
+	}
+	return nil
+}
+
+func (x *Retired) GetObserved() bool {
+	if x != nil {
+		return x.Observed
 	}
 	return false
 }
@@ -393,7 +445,7 @@ type Retained struct {
 
 func (x *Retained) Reset() {
 	*x = Retained{}
-	mi := &file_agent_v1_resource_proto_msgTypes[3]
+	mi := &file_agent_v1_resource_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -405,7 +457,7 @@ func (x *Retained) String() string {
 func (*Retained) ProtoMessage() {}
 
 func (x *Retained) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_v1_resource_proto_msgTypes[3]
+	mi := &file_agent_v1_resource_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -418,7 +470,7 @@ func (x *Retained) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retained.ProtoReflect.Descriptor instead.
 func (*Retained) Descriptor() ([]byte, []int) {
-	return file_agent_v1_resource_proto_rawDescGZIP(), []int{3}
+	return file_agent_v1_resource_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Retained) GetTarget() *Target {
@@ -446,7 +498,7 @@ type Detail struct {
 
 func (x *Detail) Reset() {
 	*x = Detail{}
-	mi := &file_agent_v1_resource_proto_msgTypes[4]
+	mi := &file_agent_v1_resource_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -458,7 +510,7 @@ func (x *Detail) String() string {
 func (*Detail) ProtoMessage() {}
 
 func (x *Detail) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_v1_resource_proto_msgTypes[4]
+	mi := &file_agent_v1_resource_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -471,7 +523,7 @@ func (x *Detail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Detail.ProtoReflect.Descriptor instead.
 func (*Detail) Descriptor() ([]byte, []int) {
-	return file_agent_v1_resource_proto_rawDescGZIP(), []int{4}
+	return file_agent_v1_resource_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Detail) GetTarget() *Target {
@@ -523,7 +575,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_agent_v1_resource_proto_msgTypes[5]
+	mi := &file_agent_v1_resource_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -535,7 +587,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_v1_resource_proto_msgTypes[5]
+	mi := &file_agent_v1_resource_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -548,7 +600,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_agent_v1_resource_proto_rawDescGZIP(), []int{5}
+	return file_agent_v1_resource_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Report) GetName() string {
@@ -687,7 +739,7 @@ type Health struct {
 
 func (x *Health) Reset() {
 	*x = Health{}
-	mi := &file_agent_v1_resource_proto_msgTypes[6]
+	mi := &file_agent_v1_resource_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -699,7 +751,7 @@ func (x *Health) String() string {
 func (*Health) ProtoMessage() {}
 
 func (x *Health) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_v1_resource_proto_msgTypes[6]
+	mi := &file_agent_v1_resource_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -712,7 +764,7 @@ func (x *Health) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Health.ProtoReflect.Descriptor instead.
 func (*Health) Descriptor() ([]byte, []int) {
-	return file_agent_v1_resource_proto_rawDescGZIP(), []int{6}
+	return file_agent_v1_resource_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Health) GetState() string {
@@ -742,7 +794,7 @@ type Drift struct {
 
 func (x *Drift) Reset() {
 	*x = Drift{}
-	mi := &file_agent_v1_resource_proto_msgTypes[7]
+	mi := &file_agent_v1_resource_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -754,7 +806,7 @@ func (x *Drift) String() string {
 func (*Drift) ProtoMessage() {}
 
 func (x *Drift) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_v1_resource_proto_msgTypes[7]
+	mi := &file_agent_v1_resource_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -767,7 +819,7 @@ func (x *Drift) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drift.ProtoReflect.Descriptor instead.
 func (*Drift) Descriptor() ([]byte, []int) {
-	return file_agent_v1_resource_proto_rawDescGZIP(), []int{7}
+	return file_agent_v1_resource_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Drift) GetPath() string {
@@ -815,7 +867,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_agent_v1_resource_proto_msgTypes[8]
+	mi := &file_agent_v1_resource_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -827,7 +879,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_v1_resource_proto_msgTypes[8]
+	mi := &file_agent_v1_resource_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -840,7 +892,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_agent_v1_resource_proto_rawDescGZIP(), []int{8}
+	return file_agent_v1_resource_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Problem) GetReason() string {
@@ -861,7 +913,7 @@ var File_agent_v1_resource_proto protoreflect.FileDescriptor
 
 const file_agent_v1_resource_proto_rawDesc = "" +
 	"\n" +
-	"\x17agent/v1/resource.proto\x12\raxle.agent.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe8\x04\n" +
+	"\x17agent/v1/resource.proto\x12\raxle.agent.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xef\x04\n" +
 	"\aDesired\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\tR\brevision\x12\x1a\n" +
@@ -885,23 +937,26 @@ const file_agent_v1_resource_proto_rawDesc = "" +
 	"\tdelivered\x18\x10 \x01(\tR\tdelivered\x12\x12\n" +
 	"\x04hubs\x18\x11 \x03(\tR\x04hubs\x12\x18\n" +
 	"\areclaim\x18\x12 \x01(\bR\areclaim\x12\x1a\n" +
-	"\breplaces\x18\x13 \x03(\tR\breplaces\x12\x10\n" +
-	"\x03own\x18\x14 \x01(\bR\x03own\x12\x1d\n" +
+	"\breplaces\x18\x13 \x03(\tR\breplaces\x126\n" +
+	"\toverrides\x18\x14 \x01(\v2\x18.axle.agent.v1.OverridesR\toverrides\"<\n" +
+	"\tOverrides\x12\x10\n" +
+	"\x03own\x18\x01 \x01(\bR\x03own\x12\x1d\n" +
 	"\n" +
-	"holds_data\x18\x15 \x01(\tR\tholdsData\"o\n" +
+	"holds_data\x18\x02 \x01(\tR\tholdsData\"o\n" +
 	"\x06Target\x12\x1f\n" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
 	"apiVersion\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1c\n" +
 	"\tnamespace\x18\x03 \x01(\tR\tnamespace\x12\x12\n" +
-	"\x04name\x18\x04 \x01(\tR\x04name\"\xba\x01\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\"\xf8\x01\n" +
 	"\aRetired\x12-\n" +
 	"\x06target\x18\x01 \x01(\v2\x15.axle.agent.v1.TargetR\x06target\x12\x18\n" +
 	"\aremoval\x18\x02 \x01(\tR\aremoval\x12\x1c\n" +
 	"\tsuccessor\x18\x03 \x01(\tR\tsuccessor\x12\x16\n" +
-	"\x06wanted\x18\x04 \x01(\bR\x06wanted\x12\x14\n" +
-	"\x05owned\x18\x05 \x01(\bR\x05owned\x12\x1a\n" +
-	"\bretained\x18\x06 \x01(\bR\bretained\"M\n" +
+	"\x06wanted\x18\x04 \x01(\bR\x06wanted\x126\n" +
+	"\toverrides\x18\x05 \x01(\v2\x18.axle.agent.v1.OverridesR\toverrides\x12\x1a\n" +
+	"\bobserved\x18\x06 \x01(\bR\bobserved\x12\x1a\n" +
+	"\bretained\x18\a \x01(\bR\bretained\"M\n" +
 	"\bRetained\x12-\n" +
 	"\x06target\x18\x01 \x01(\v2\x15.axle.agent.v1.TargetR\x06target\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\tR\x04data\"h\n" +
@@ -961,37 +1016,40 @@ func file_agent_v1_resource_proto_rawDescGZIP() []byte {
 	return file_agent_v1_resource_proto_rawDescData
 }
 
-var file_agent_v1_resource_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_agent_v1_resource_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_agent_v1_resource_proto_goTypes = []any{
 	(*Desired)(nil),               // 0: axle.agent.v1.Desired
-	(*Target)(nil),                // 1: axle.agent.v1.Target
-	(*Retired)(nil),               // 2: axle.agent.v1.Retired
-	(*Retained)(nil),              // 3: axle.agent.v1.Retained
-	(*Detail)(nil),                // 4: axle.agent.v1.Detail
-	(*Report)(nil),                // 5: axle.agent.v1.Report
-	(*Health)(nil),                // 6: axle.agent.v1.Health
-	(*Drift)(nil),                 // 7: axle.agent.v1.Drift
-	(*Problem)(nil),               // 8: axle.agent.v1.Problem
-	nil,                           // 9: axle.agent.v1.Report.DetailsEntry
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*Overrides)(nil),             // 1: axle.agent.v1.Overrides
+	(*Target)(nil),                // 2: axle.agent.v1.Target
+	(*Retired)(nil),               // 3: axle.agent.v1.Retired
+	(*Retained)(nil),              // 4: axle.agent.v1.Retained
+	(*Detail)(nil),                // 5: axle.agent.v1.Detail
+	(*Report)(nil),                // 6: axle.agent.v1.Report
+	(*Health)(nil),                // 7: axle.agent.v1.Health
+	(*Drift)(nil),                 // 8: axle.agent.v1.Drift
+	(*Problem)(nil),               // 9: axle.agent.v1.Problem
+	nil,                           // 10: axle.agent.v1.Report.DetailsEntry
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
 }
 var file_agent_v1_resource_proto_depIdxs = []int32{
-	2,  // 0: axle.agent.v1.Desired.retired:type_name -> axle.agent.v1.Retired
-	4,  // 1: axle.agent.v1.Desired.details:type_name -> axle.agent.v1.Detail
-	1,  // 2: axle.agent.v1.Retired.target:type_name -> axle.agent.v1.Target
-	1,  // 3: axle.agent.v1.Retained.target:type_name -> axle.agent.v1.Target
-	1,  // 4: axle.agent.v1.Detail.target:type_name -> axle.agent.v1.Target
-	9,  // 5: axle.agent.v1.Report.details:type_name -> axle.agent.v1.Report.DetailsEntry
-	6,  // 6: axle.agent.v1.Report.health:type_name -> axle.agent.v1.Health
-	7,  // 7: axle.agent.v1.Report.drift:type_name -> axle.agent.v1.Drift
-	8,  // 8: axle.agent.v1.Report.problem:type_name -> axle.agent.v1.Problem
-	3,  // 9: axle.agent.v1.Report.retained:type_name -> axle.agent.v1.Retained
-	10, // 10: axle.agent.v1.Drift.time:type_name -> google.protobuf.Timestamp
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	3,  // 0: axle.agent.v1.Desired.retired:type_name -> axle.agent.v1.Retired
+	5,  // 1: axle.agent.v1.Desired.details:type_name -> axle.agent.v1.Detail
+	1,  // 2: axle.agent.v1.Desired.overrides:type_name -> axle.agent.v1.Overrides
+	2,  // 3: axle.agent.v1.Retired.target:type_name -> axle.agent.v1.Target
+	1,  // 4: axle.agent.v1.Retired.overrides:type_name -> axle.agent.v1.Overrides
+	2,  // 5: axle.agent.v1.Retained.target:type_name -> axle.agent.v1.Target
+	2,  // 6: axle.agent.v1.Detail.target:type_name -> axle.agent.v1.Target
+	10, // 7: axle.agent.v1.Report.details:type_name -> axle.agent.v1.Report.DetailsEntry
+	7,  // 8: axle.agent.v1.Report.health:type_name -> axle.agent.v1.Health
+	8,  // 9: axle.agent.v1.Report.drift:type_name -> axle.agent.v1.Drift
+	9,  // 10: axle.agent.v1.Report.problem:type_name -> axle.agent.v1.Problem
+	4,  // 11: axle.agent.v1.Report.retained:type_name -> axle.agent.v1.Retained
+	11, // 12: axle.agent.v1.Drift.time:type_name -> google.protobuf.Timestamp
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_agent_v1_resource_proto_init() }
@@ -1005,7 +1063,7 @@ func file_agent_v1_resource_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agent_v1_resource_proto_rawDesc), len(file_agent_v1_resource_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -23,6 +25,14 @@ type Record struct {
 	converge.Target
 	// Keep is true if the Object was not allowed to delete the resource when it last asked for it.
 	Keep bool `json:"keep,omitempty"`
+	// Overrides are those that the Object had then. Its later ones are about another resource.
+	converge.Overrides
+}
+
+// OverridesOf reads an Object's annotations.
+func OverridesOf(object metav1.Object) converge.Overrides {
+	annotations := object.GetAnnotations()
+	return converge.Overrides{Own: annotations[keys.AnnotationOwn] == "true", HoldsData: annotations[keys.AnnotationHoldsData]}
 }
 
 // Of returns the record for a manifest that has its name.
@@ -103,6 +113,6 @@ func planned(object *unstructured.Unstructured) (Record, bool) {
 	manifest, _ := field.(map[string]any)
 	spoke, _, _ := unstructured.NestedString(object.Object, "spec", "providerConfigRef", "name")
 	r := Of(cmp.Or(spoke, "default"), &unstructured.Unstructured{Object: manifest})
-	r.Name = cmp.Or(r.Name, object.GetName())
+	r.Name, r.Overrides = cmp.Or(r.Name, object.GetName()), OverridesOf(object)
 	return r, references == nil && r.APIVersion != "" && r.Kind != "" && r.Name != ""
 }

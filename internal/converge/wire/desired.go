@@ -24,14 +24,13 @@ func FromDesired(d converge.Desired) *agentv1.Desired {
 		Retired: each(d.Retired, func(r converge.Retired) *agentv1.Retired {
 			return &agentv1.Retired{
 				Target: fromTarget(r.Target), Removal: string(r.Removal), Successor: string(r.Successor),
-				Wanted: r.Wanted, Owned: r.Owned, Retained: r.Retained,
+				Wanted: r.Wanted, Overrides: fromOverrides(r.Overrides), Observed: r.Observed, Retained: r.Retained,
 			}
 		}),
 		Hubs:       d.Hubs,
 		Reclaim:    d.Reclaim,
 		Replaces:   d.Replaces,
-		Own:        d.Own,
-		HoldsData:  d.HoldsData,
+		Overrides:  fromOverrides(d.Overrides),
 		ReportOnly: d.ReportOnly,
 		Ignore:     d.Ignore,
 		HealthRule: d.HealthRule,
@@ -58,14 +57,13 @@ func ToDesired(m *agentv1.Desired) converge.Desired {
 		Retired: each(m.GetRetired(), func(r *agentv1.Retired) converge.Retired {
 			return converge.Retired{
 				Target: toTarget(r.GetTarget()), Removal: converge.Removal(r.GetRemoval()), Successor: types.UID(r.GetSuccessor()),
-				Wanted: r.GetWanted(), Owned: r.GetOwned(), Retained: r.GetRetained(),
+				Wanted: r.GetWanted(), Overrides: toOverrides(r.GetOverrides()), Observed: r.GetObserved(), Retained: r.GetRetained(),
 			}
 		}),
 		Hubs:       m.GetHubs(),
 		Reclaim:    m.GetReclaim(),
 		Replaces:   m.GetReplaces(),
-		Own:        m.GetOwn(),
-		HoldsData:  m.GetHoldsData(),
+		Overrides:  toOverrides(m.GetOverrides()),
 		ReportOnly: m.GetReportOnly(),
 		Ignore:     m.GetIgnore(),
 		HealthRule: m.GetHealthRule(),
@@ -86,6 +84,14 @@ func fromTarget(t converge.Target) *agentv1.Target {
 
 func toTarget(m *agentv1.Target) converge.Target {
 	return converge.Target{APIVersion: m.GetApiVersion(), Kind: m.GetKind(), Namespace: m.GetNamespace(), Name: m.GetName()}
+}
+
+func fromOverrides(o converge.Overrides) *agentv1.Overrides {
+	return &agentv1.Overrides{Own: o.Own, HoldsData: o.HoldsData}
+}
+
+func toOverrides(m *agentv1.Overrides) converge.Overrides {
+	return converge.Overrides{Own: m.GetOwn(), HoldsData: m.GetHoldsData()}
 }
 
 func each[A, B any](in []A, convert func(A) B) []B {
