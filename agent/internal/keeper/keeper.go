@@ -77,7 +77,7 @@ type change struct {
 func New(c Config) *Keeper {
 	k := &Keeper{Config: c, work: make(chan struct{}, 1), reportable: make(chan struct{}, 1)}
 	k.term = newTerm("", agentv1.Mode_MODE_UNSPECIFIED)
-	if stored := c.Store.All(); len(stored) > 0 {
+	if stored := migrated(c.Store.All()); len(stored) > 0 {
 		k.term = newTerm(c.Store.Spoke(), agentv1.Mode_MODE_PULL)
 		k.term.restored, k.term.cluster = true, c.Store.Cluster()
 		for _, d := range stored {

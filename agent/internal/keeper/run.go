@@ -72,7 +72,7 @@ func (k *Keeper) serve(ctx context.Context) error {
 
 // resume gives the engine what is stored, but for entries that the hub has changed since.
 func (k *Keeper) resume(t *term, engine *converge.Engine) {
-	for _, d := range k.Store.All() {
+	for _, d := range migrated(k.Store.All()) {
 		k.mu.Lock()
 		_, changed := t.pending[d.Name]
 		k.mu.Unlock()
