@@ -99,6 +99,9 @@ func (g *generator) entry() string {
 
 func (g *generator) edit(op Op, before State) Edit {
 	e := Edit{Op: op, Claim: g.IntN(2), Before: before, After: before.clone()}
+	if op != Insert && len(before[e.Claim]) < 2 && len(before[1-e.Claim]) >= 2 {
+		e.Claim = 1 - e.Claim
+	}
 	claim := e.After[e.Claim]
 	entries := slices.Sorted(maps.Keys(claim))
 	g.Shuffle(len(entries), func(i, j int) { entries[i], entries[j] = entries[j], entries[i] })
