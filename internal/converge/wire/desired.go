@@ -87,6 +87,9 @@ func toTarget(m *agentv1.Target) converge.Target {
 }
 
 func fromOverrides(o converge.Overrides) *agentv1.Overrides {
+	if o == (converge.Overrides{}) {
+		return nil
+	}
 	return &agentv1.Overrides{Own: o.Own, HoldsData: o.HoldsData}
 }
 
