@@ -50,6 +50,14 @@ func (p *pass) relay() (Report, bool) {
 	return p.withObservation(*last, seen), true
 }
 
+// awaitAgent asks for another look at a resource that the agent has yet to see. Should it go before the
+// agent does, the agent's report would stay as it is, and so not be sent again. A report ends the wait.
+func (p *pass) awaitAgent() {
+	if p.delegated() && p.live != nil && p.observed != nil && len(p.observed.Live) == 0 {
+		p.at(time.Now().Add(agentLag))
+	}
+}
+
 // order compares the state in the agent's report with the newest that this engine has seen.
 func (p *pass) order(seen *Report) (order int, ordered bool) {
 	live := liveIn(seen)

@@ -79,6 +79,7 @@ func (p *pass) converge() (Report, error) {
 		if report, err = p.describe(problem); err != nil {
 			return Report{}, err
 		}
+		p.awaitAgent()
 	}
 	if !p.readOnly() && (report.Current || p.plan.manifest == nil) {
 		removed, problem, err := p.retire()

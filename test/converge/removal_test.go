@@ -106,3 +106,18 @@ func TestAResourceComesBackWithItsCRD(t *testing.T) {
 		r.has(ref, "spec.size", 1)
 	})
 }
+
+func TestAResourceThatGoesBeforeItsAgentHasSeenItComesBack(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, false)
+	r.engine.Delegate(true)
+	ref := r.deliver("a", configMap("c", "a: one"))
+	uid := r.Get(t, ref).GetUID()
+	// This agent's only report says that there is no resource.
+	r.Patch(t, ref, "data: {a: edited}")
+	r.engine.Observed(converge.Report{Name: "a", Revision: r.wait("a").Revision, Health: converge.Health{State: converge.Missing}})
+	r.wait("a", driftAt("data.a"), converged)
+
+	r.Delete(t, ref)
+	equal(t, "made again", r.WaitExists(t, ref).GetUID() != uid, true)
+}
