@@ -16,7 +16,7 @@ import (
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	"github.com/axle-hub/axle/hub/internal/lineage"
 	"github.com/axle-hub/axle/hub/internal/store"
-	"github.com/axle-hub/axle/internal/converge/redact"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 // Where an Object has its manifest, and the mirror of its resource.

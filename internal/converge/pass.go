@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/axle-hub/axle/internal/converge/cluster"
-	"github.com/axle-hub/axle/internal/converge/redact"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 // pass is one round of work on one Object. Its methods return cluster.ErrPending when there is

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/axle-hub/axle/internal/converge/field"
-	"github.com/axle-hub/axle/internal/converge/redact"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 var (
