@@ -35,6 +35,7 @@ import (
 	"github.com/axle-hub/axle/hub/gateway"
 	"github.com/axle-hub/axle/hub/internal/admission"
 	"github.com/axle-hub/axle/hub/internal/delivery"
+	"github.com/axle-hub/axle/hub/internal/fence"
 	"github.com/axle-hub/axle/hub/internal/host"
 	"github.com/axle-hub/axle/hub/internal/identity"
 	"github.com/axle-hub/axle/hub/internal/install"
@@ -134,7 +135,7 @@ func newHost(cfg *rest.Config, o *Options) (*host.Host, error) {
 	return &host.Host{
 		Causes: removal.NewCauses(resources, mgr.GetClient(), mgr.GetAPIReader()), Gates: &removal.Gates{},
 		Retained: removal.Records{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
-		Targets:  target.NewIndex(resources), Cluster: own, IDs: identity.New(mgr.GetCache(), o.namespace),
+		Targets:  target.NewIndex(resources, func(ctx context.Context) (bool, error) { return fence.Active(ctx, mgr.GetClient()) }), Cluster: own, IDs: identity.New(mgr.GetCache(), o.namespace),
 		Manager: mgr, Client: mgr.GetClient(), Reader: mgr.GetAPIReader(), Store: resources,
 		Fleet: delivery.New(o.spokeGrace), Events: mgr.GetEventRecorder("axle"), Namespace: o.namespace,
 	}, nil

@@ -36,7 +36,7 @@ var tallyWords = [refusalKinds]string{
 
 func (r *Rules) refuse(s *Spoke) refusal {
 	switch {
-	case r.fenceAgainst(s) != nil:
+	case !r.Reaches(s):
 		return fenced
 	case r.selectorAgainst(s) != nil:
 		return unselected
@@ -63,10 +63,10 @@ func (r *Rules) refuse(s *Spoke) refusal {
 func (r *Rules) describe(why refusal, s *Spoke) string {
 	switch why {
 	case fenced:
-		if r.own != nil {
-			return "is not a spoke of Environment " + r.own.environment
+		if r.environment != "" {
+			return "is not a spoke of Environment " + r.environment
 		}
-		return "belongs to Environment " + r.fenceAgainst(s).environment + ", and the claim's namespace does not"
+		return r.environments.Membership(s.marks()).String() + ", and the claim's namespace is in no Environment"
 	case unselected:
 		return "does not match the selector " + r.selectorAgainst(s).String()
 	case tainted:
@@ -85,18 +85,6 @@ func (r *Rules) describe(why refusal, s *Spoke) string {
 	default:
 		return "is " + tallyWords[why]
 	}
-}
-
-func (r *Rules) fenceAgainst(s *Spoke) *fence {
-	if r.own != nil && !r.own.spokes.Matches(labels.Set(s.Labels)) {
-		return r.own
-	}
-	for i := range r.foreign {
-		if r.foreign[i].spokes.Matches(labels.Set(s.Labels)) {
-			return &r.foreign[i]
-		}
-	}
-	return nil
 }
 
 func (r *Rules) selectorAgainst(s *Spoke) labels.Selector {

@@ -42,7 +42,7 @@ func (q *Request) review(d *Decision) []*holding {
 			h.Standing = Standing{Stranded, "has no ProviderConfig"}
 		case h.spoke.draining():
 			q.evict(h, q.Rules.describe(draining, h.spoke))
-		case q.Rules.fenceAgainst(h.spoke) != nil:
+		case !q.Rules.Reaches(h.spoke):
 			h.Standing = Standing{Stranded, q.Rules.describe(fenced, h.spoke)}
 			h.keepsSlot = q.Rules.count > 0 && q.anchor(c.Spoke) != ""
 		default:

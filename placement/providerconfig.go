@@ -8,14 +8,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
 	kubernetesv1alpha1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
 )
 
 // SpokeOf reads a ProviderConfig. The result shares its maps and lists.
 func SpokeOf(config *kubernetesv1alpha1.ProviderConfig) Spoke {
+	marks := fleetv1alpha1.SpokeMarksOf(config)
 	s := Spoke{
-		Name: config.Name, Labels: config.Labels, Taints: config.Spec.Taints, Free: config.Status.Capacity,
+		Name: config.Name, Labels: marks.Labels, Owners: marks.Owners, SharedWith: marks.SharedWith,
+		Taints: config.Spec.Taints, Free: config.Status.Capacity,
 		Cordoned: config.Spec.Unschedulable || config.DeletionTimestamp != nil,
 	}
 	if v, err := version.ParseGeneric(config.Status.Version); err == nil {

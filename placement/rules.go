@@ -20,9 +20,9 @@ import (
 type Rules struct {
 	placed bool
 
-	// A claim in an Environment reaches the spokes of own. Any other reaches those in none of foreign.
-	own     *fence
-	foreign []fence
+	// environment is the claim's, or empty. It and those of the hub decide which spokes the claim reaches.
+	environment  string
+	environments fleetv1alpha1.SpokeSelectors
 
 	selectors   []labels.Selector
 	tolerations []fleetv1alpha1.Toleration
@@ -35,11 +35,6 @@ type Rules struct {
 	moveStateful  bool
 }
 
-type fence struct {
-	environment string
-	spokes      labels.Selector
-}
-
 type need struct {
 	resource corev1.ResourceName
 	amount   resource.Quantity
@@ -47,24 +42,16 @@ type need struct {
 
 // RulesFor compiles the rules for a claim in the namespace. The claim's own placement may be nil.
 func RulesFor(all fleetv1alpha1.Environments, namespace string, claim *fleetv1alpha1.ClaimPlacement) (Rules, error) {
-	var r Rules
+	r := Rules{environments: all.SpokeSelectors()}
 	env, err := all.ForNamespace(namespace)
 	if err != nil {
 		return Rules{}, err
 	}
-	if env == nil {
-		for i := range all {
-			// An invalid selector selects nothing, and its own Environment reports that.
-			if spokes, err := all[i].SpokeSelector(); err == nil {
-				r.foreign = append(r.foreign, fence{all[i].Name, spokes})
-			}
-		}
-	} else {
-		spokes, err := env.SpokeSelector()
-		if err != nil {
+	if env != nil {
+		if _, err := env.SpokeSelector(); err != nil {
 			return Rules{}, err
 		}
-		r.own = &fence{env.Name, spokes}
+		r.environment = env.Name
 		if err := r.narrow(env.Spec.Placement); err != nil {
 			return Rules{}, fmt.Errorf("spec.placement of Environment %s: %w", env.Name, err)
 		}
@@ -92,7 +79,7 @@ func (r *Rules) Counted() bool { return r.count > 0 }
 func (r *Rules) NeedsCapacity() bool { return len(r.minFree) > 0 }
 
 // Reaches reports whether the fence lets the claim reach the spoke.
-func (r *Rules) Reaches(s *Spoke) bool { return r.fenceAgainst(s) == nil }
+func (r *Rules) Reaches(s *Spoke) bool { return r.environments.Admits(r.environment, s.marks()) }
 
 func (r *Rules) narrow(p *fleetv1alpha1.Placement) error {
 	if p == nil {

@@ -24,10 +24,12 @@ const (
 
 // Spoke is what placement knows of one cluster.
 type Spoke struct {
-	Name     string
-	Labels   map[string]string
-	Cordoned bool
-	Taints   []corev1.Taint
+	Name   string
+	Labels map[string]string
+	// Owners and SharedWith are Environments, as in fleetv1alpha1.SpokeMarks.
+	Owners, SharedWith []string
+	Cordoned           bool
+	Taints             []corev1.Taint
 	// Version and Free are nil until the spoke has reported them.
 	Version *version.Version
 	Free    corev1.ResourceList
@@ -62,4 +64,8 @@ next:
 		return taint
 	}
 	return nil
+}
+
+func (s *Spoke) marks() fleetv1alpha1.SpokeMarks {
+	return fleetv1alpha1.SpokeMarks{Labels: s.Labels, Owners: s.Owners, SharedWith: s.SharedWith}
 }

@@ -260,10 +260,21 @@ spec:
                 x-kubernetes-validations:
                 - message: 'soak needs after: it is the time spent in that Environment'
                   rule: '!has(self.soak) || has(self.after)'
+              sharedNamespaces:
+                description: |-
+                  SharedNamespaces are those on the hub in which the descendants of every claim may read and compose,
+                  beside the claim's own. Omitted, there are none.
+                items:
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                  type: string
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: set
               spokes:
                 description: |-
-                  Spokes selects the only ProviderConfigs that the claims may reach. Omitted, it selects none;
-                  empty, it selects all.
+                  Spokes selects the only ProviderConfigs that the claims may reach, of those that belong to no other
+                  Environment. Omitted, it selects none. An empty selector selects none too, and is reported as invalid.
                 properties:
                   matchExpressions:
                     description: matchExpressions is a list of label selector requirements.
@@ -432,7 +443,8 @@ spec:
                 - composition
                 x-kubernetes-list-type: map
               spokes:
-                description: Spokes counts the ProviderConfigs that spec.spokes selects.
+                description: Spokes counts the ProviderConfigs that the claims may
+                  reach.
                 format: int32
                 type: integer
             type: object

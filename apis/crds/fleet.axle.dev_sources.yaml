@@ -152,11 +152,23 @@ spec:
                   rule: duration(self) >= duration('1s')
               namespace:
                 description: |-
-                  Namespace is for resources that name none, and is a chart's .Release.Namespace. Omitted, it is
-                  the Environment's first namespace, or "default" for a Source without an Environment.
+                  Namespace is for resources that name none, and is a chart's .Release.Namespace. Omitted, it is the
+                  first of namespaces, or else the Environment's first, or "default" for a Source without an Environment.
                 maxLength: 63
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 type: string
+              namespaces:
+                description: |-
+                  Namespaces narrows a Source with an Environment to some of that Environment's namespaces. Omitted,
+                  it may write in all of them.
+                items:
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                  type: string
+                maxItems: 1000
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: set
               path:
                 description: |-
                   Path is the folder, from the top of the repository. It holds plain YAML or JSON, a
@@ -203,6 +215,10 @@ spec:
             required:
             - git
             type: object
+            x-kubernetes-validations:
+            - message: namespaces narrows a Source that has an environment
+              rule: '!has(self.namespaces) || (has(self.environment) && size(self.environment)
+                > 0)'
           status:
             default:
               observedGeneration: -1

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	fleetv1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
 	spokev1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
 )
@@ -87,12 +88,13 @@ func (t *tally) countEnvironments() {
 }
 
 func (t *tally) countSpokes() {
+	selectors := t.environments.SpokeSelectors()
 	for i := range t.spokes {
 		spoke, mode := &t.spokes[i], "push"
 		if spoke.Pull() {
 			mode = "pull"
 		}
-		environments := t.environments.ForSpoke(spoke.Labels)
+		environments := selectors.Membership(fleetv1alpha1.SpokeMarksOf(spoke)).Members
 		switch len(environments) {
 		case 0:
 			environments = []string{""}

@@ -117,8 +117,8 @@ func (t *turn) dataIn(ctx context.Context, u *unstructured.Unstructured) (string
 		if !onSpoke {
 			return "it composes " + refTo(resource).String(), nil
 		}
-		heir, err := t.h.Targets.Wanting(ctx, record, func(name string) bool { return name == resource.GetName() })
-		if err != nil || heir == "" {
+		wants, err := t.h.Targets.Wanting(ctx, record, target.HolderOf(resource))
+		if err != nil || wants.Heir == "" {
 			return "it composes " + record.String() + " on spoke " + record.Spoke, err
 		}
 	}

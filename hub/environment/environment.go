@@ -1,5 +1,5 @@
 // Package environment reports on each Environment: whether its spec can be honoured beside the
-// others, and how many spokes it has.
+// others, and how many spokes it has. It also records on each ProviderConfig whose it is.
 package environment
 
 import (
@@ -23,6 +23,9 @@ type reconciler struct{ client client.Client }
 // Setup adds the controller to the hub.
 func Setup(_ context.Context, h *host.Host) error {
 	r := &reconciler{client: h.Client}
+	if err := h.Manager.Add(&ownerRecorder{h: h}); err != nil {
+		return err
+	}
 	all := handler.EnqueueRequestsFromMapFunc(r.all)
 	return ctrl.NewControllerManagedBy(h.Manager).
 		For(&fleetv1alpha1.Environment{}).

@@ -2,11 +2,12 @@ package environment
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
@@ -19,9 +20,13 @@ import (
 func observe(env *fleetv1alpha1.Environment, all fleetv1alpha1.Environments, spokes []kubernetesv1alpha1.ProviderConfig) {
 	s := &env.Status
 	s.ObservedGeneration, s.Spokes, s.ReachableSpokes = env.Generation, 0, 0
-	selector, _ := env.SpokeSelector() // An invalid one matches nothing, and fault reports it.
+	selectors, refused := all.SpokeSelectors(), map[string]fleetv1alpha1.Membership{}
 	for i := range spokes {
-		if !selector.Matches(labels.Set(spokes[i].Labels)) {
+		m := selectors.Membership(fleetv1alpha1.SpokeMarksOf(&spokes[i]))
+		if slices.Contains(m.Refused, env.Name) {
+			refused[spokes[i].Name] = m
+		}
+		if !m.Admits(env.Name) {
 			continue
 		}
 		if s.Spokes++; meta.IsStatusConditionTrue(spokes[i].Status.Conditions, keys.Reachable) {
@@ -30,6 +35,9 @@ func observe(env *fleetv1alpha1.Environment, all fleetv1alpha1.Environments, spo
 	}
 
 	reason, message := fault(env, all)
+	if reason == "" && len(refused) > 0 {
+		reason, message = fleetv1alpha1.ReasonSpokeConflict, conflict(env.Name, refused)
+	}
 	c := metav1.Condition{Type: keys.Ready, Status: status.Of(reason == ""), Reason: reason, Message: message, ObservedGeneration: env.Generation}
 	if reason == "" {
 		if c.Reason = keys.ReasonAvailable; s.Spokes == 0 {
@@ -37,7 +45,7 @@ func observe(env *fleetv1alpha1.Environment, all fleetv1alpha1.Environments, spo
 		}
 	}
 	status.Set(&s.Conditions, c)
-	if reason == "" || reason == fleetv1alpha1.ReasonAfterNotFound {
+	if reason == "" || reason == fleetv1alpha1.ReasonAfterNotFound || reason == fleetv1alpha1.ReasonSpokeConflict {
 		meta.RemoveStatusCondition(&s.Conditions, keys.Stalled)
 		return
 	}
@@ -62,4 +70,16 @@ func fault(env *fleetv1alpha1.Environment, all fleetv1alpha1.Environments) (reas
 		return fleetv1alpha1.ReasonAfterNotFound, fmt.Sprintf("spec.rollout.after names Environment %s, which does not exist, so no new revision enters", after)
 	}
 	return "", ""
+}
+
+// conflict tells of the spokes that an Environment selects and may not use.
+func conflict(environment string, refused map[string]fleetv1alpha1.Membership) string {
+	first := slices.Min(slices.Collect(maps.Keys(refused)))
+	message := fmt.Sprintf("spec.spokes selects spoke %s, which %s and gets nothing from this one: narrow the selector, "+
+		"or share the spoke with the annotation %s=%s, or move it by setting the annotation %s=%[4]s",
+		first, refused[first], fleetv1alpha1.AnnotationSharedWith, environment, fleetv1alpha1.AnnotationOwners)
+	if len(refused) > 1 {
+		message += fmt.Sprintf("; the same goes for %d more", len(refused)-1)
+	}
+	return message
 }

@@ -96,7 +96,7 @@ func (t *turn) halt(err error) error {
 // request returns what the Object asks of any spoke, whether it delivers or only removes.
 func (t *turn) request(ctx context.Context) (converge.Desired, error) {
 	hubs, err := t.h.IDs.Get(ctx)
-	return converge.Desired{Name: t.item.Name, Hubs: hubs}, err
+	return converge.Desired{Name: t.item.Name, Hubs: hubs, ClaimNamespace: t.item.Labels[keys.LabelClaimNamespace]}, err
 }
 
 // desired returns all that the Object's spec asks of its spoke, but the manifest.
@@ -106,6 +106,8 @@ func (t *turn) desired(ctx context.Context, r resolved, s *state) (converge.Desi
 		return d, err
 	}
 	spec := &t.object.Spec
+	// On a hub without a fence, claims share resources across namespaces as they do in Crossplane.
+	d.ClaimNamespace = t.pass.Namespace()
 	d.Create, d.Update, d.Recreate, d.Reclaim = t.policy.Create, t.policy.Update, spec.UpdatePolicy == "Recreate", t.memory.rivals.reclaim
 	d.Finished, d.Delivered, d.Sensitive = cmp.Or(t.item.Annotations[keys.AnnotationRanBefore], s.finished), s.delivered, r.sensitive
 	if d.Recreate {

@@ -48,20 +48,24 @@ func (t *turn) part(ctx context.Context, records target.Records, cause deletion.
 	if len(records) == 0 {
 		return nil, nil
 	}
-	facts := deletion.Facts{Cause: cause, Replacing: replacing, HoldsData: true}
+	common := deletion.Facts{Cause: cause, Replacing: replacing, HoldsData: true}
 	if !cause.Asked() {
 		ancestry, err := t.h.Causes.AncestryOf(ctx, t.item)
 		if err != nil {
 			return nil, err
 		}
-		facts.DeleteData = ancestry.DeleteData()
+		common.DeleteData = ancestry.DeleteData()
 	}
 	for _, r := range records {
-		heir, err := t.h.Targets.Wanting(ctx, r, func(name string) bool { return name == t.item.Name })
+		wants, err := t.h.Targets.Wanting(ctx, r, target.HolderOf(t.item))
 		if err != nil {
 			return nil, err
 		}
-		facts.Wanted, facts.OrphanPolicy = heir != "", !t.policy.Delete || r.Keep
+		facts := common
+		facts.Wanted, facts.OrphanPolicy = wants.Heir != "", !t.policy.Delete || r.Keep
+		if wants.Elsewhere && !cause.Orphans() {
+			facts.Cause, facts.DeleteData = deletion.WantedElsewhere, false
+		}
 		retired := converge.Retired{Target: r.Target, Removal: converge.Prune, Wanted: facts.Wanted, Overrides: r.Overrides}
 		switch fate := deletion.Decide(facts); {
 		case fate == deletion.Deferred:
@@ -71,7 +75,7 @@ func (t *turn) part(ctx context.Context, records target.Records, cause deletion.
 		case facts.OrphanPolicy || cause.Orphans():
 			retired.Removal = converge.Release
 		}
-		ps = append(ps, parting{r, cause, retired})
+		ps = append(ps, parting{r, facts.Cause, retired})
 	}
 	return ps, nil
 }

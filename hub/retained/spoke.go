@@ -22,10 +22,15 @@ func askedAs(record string) string { return "retained/" + record }
 func (c *Controller) onSpoke(ctx context.Context, record *fleetv1.RetainedResource) (progress, error) {
 	resource := target.Record{Spoke: record.Spec.Spoke, Target: converge.Target(record.Spec.Resource)}
 	c.wanted.Add(record.Name, resource.Key())
-	heir, err := c.h.Targets.Wanting(ctx, resource, func(string) bool { return false })
+	var holder target.Holder
+	if claim := record.Spec.Claim; claim != nil {
+		holder.ClaimNamespace = claim.Namespace
+	}
+	wants, err := c.h.Targets.Wanting(ctx, resource, holder)
 	if err != nil {
 		return progress{}, err
 	}
+	heir := wants.Heir
 	if heir != "" {
 		c.reported.Add(record.Name, heir)
 		if report := c.h.Fleet.View(resource.Spoke, heir).Report; report != nil && report.Current && holds(report, resource) {

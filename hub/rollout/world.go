@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/labels"
 
 	apiextensionsv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
@@ -81,12 +80,12 @@ func (w *world) addCopies(witnesses []*witness, spokes []kubernetesv1alpha1.Prov
 				owner[namespace] = env.Name
 			}
 		}
-		selector, _ := env.SpokeSelector() // An invalid one matches nothing.
 		reaches[env.Name] = map[string]bool{"": true}
-		for j := range spokes {
-			if selector.Matches(labels.Set(spokes[j].Labels)) {
-				reaches[env.Name][spokes[j].Name] = true
-			}
+	}
+	selectors := w.environments.SpokeSelectors()
+	for i := range spokes {
+		for _, env := range selectors.Membership(fleetv1alpha1.SpokeMarksOf(&spokes[i])).Members {
+			reaches[env][spokes[i].Name] = true
 		}
 	}
 	w.witnesses = map[usage][]*witness{}

@@ -97,7 +97,9 @@ func (r *reach) readMetadata(object map[string]any, path ...string) {
 
 // A confinement is what a Source with an Environment may touch. Nil allows everything.
 type confinement struct {
-	environment  string
+	environment string
+	// namespaces, unless empty, are the only ones of the Environment that it may touch.
+	namespaces   []string
 	environments fleet.Environments
 	hubNamespace string
 	claimKinds   sets.Set[schema.GroupKind]
@@ -117,6 +119,8 @@ func (c *confinement) permits(id folder.ID) error {
 		return err
 	case owner == nil || owner.Name != c.environment:
 		return fmt.Errorf("namespace %s is not in Environment %s", id.Namespace, c.environment)
+	case len(c.namespaces) > 0 && !slices.Contains(c.namespaces, id.Namespace):
+		return fmt.Errorf("namespace %s is not in the Source's spec.namespaces", id.Namespace)
 	case id.Namespace == c.hubNamespace, id.Namespace == metav1.NamespaceSystem, id.Namespace == metav1.NamespacePublic:
 		return fmt.Errorf("namespace %s holds the hub's own configuration", id.Namespace)
 	case id.GroupKind == kindConfigMap && trustBundles.Has(id.Name):

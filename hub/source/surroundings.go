@@ -61,7 +61,7 @@ func (p *pass) confinementOf(src *fleet.Source) *confinement {
 	if src.Spec.Environment == "" {
 		return nil
 	}
-	return &confinement{src.Spec.Environment, p.environments, p.Namespace, p.claimKinds}
+	return &confinement{src.Spec.Environment, src.Spec.Namespaces, p.environments, p.Namespace, p.claimKinds}
 }
 
 func secretKey(ref fleet.SourceSecretRef, hubNamespace string) types.NamespacedName {

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/axle-hub/axle/apis/apiextensions/v1beta1"
+	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/internal/changes"
 	"github.com/axle-hub/axle/hub/internal/host"
 	"github.com/axle-hub/axle/hub/internal/lineage"
@@ -74,7 +75,11 @@ func protecting(ctx context.Context, cache client.Reader, kind schema.GroupKind,
 		return nil, fmt.Errorf("list Usages: %w", err)
 	}
 	for i := range all.Items {
-		if u := &all.Items[i]; names(u, u.Spec.Of, kind, resource) {
+		u := &all.Items[i]
+		// Until the fence has judged what a claim's selector finds, that holds back nothing of other namespaces.
+		claims := u.Labels[keys.LabelClaimNamespace]
+		judged := nameOf(&u.Spec.Of) != "" || claims == "" || claims == resource.GetLabels()[keys.LabelClaimNamespace]
+		if judged && names(u, u.Spec.Of, kind, resource) {
 			usages = append(usages, u)
 		}
 	}

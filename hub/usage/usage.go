@@ -22,6 +22,7 @@ import (
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/internal/admission"
 	"github.com/axle-hub/axle/hub/internal/changes"
+	"github.com/axle-hub/axle/hub/internal/fence"
 	"github.com/axle-hub/axle/hub/internal/host"
 	"github.com/axle-hub/axle/hub/internal/lineage"
 	"github.com/axle-hub/axle/hub/internal/queue"
@@ -51,6 +52,7 @@ type reconciler struct {
 	h         *host.Host
 	policies  *admission.Keeper
 	resources *watched.Set
+	fence     *fence.Fence
 	waiting   waiters.Set[string, lineage.ID]
 }
 
@@ -68,8 +70,10 @@ func (r *reconciler) run(ctx context.Context) error {
 		}
 		return err
 	}
+	var fenceErr error
+	r.fence, fenceErr = fence.New(ctx, r.h, func(id lineage.ID) { q.Add(id.Name) })
 	r.policies.Follow(func() { _ = resync() }) // A cache that has been listed once fails no list.
-	err := errors.Join(
+	err := errors.Join(fenceErr,
 		changes.Follow(ctx, r.h.Manager.GetCache(), &v1beta1.Usage{}, func(before, after *v1beta1.Usage) { q.Add(cmp.Or(after, before).Name) }),
 		resync())
 	if err != nil && ctx.Err() == nil {
@@ -83,6 +87,7 @@ func (r *reconciler) reconcile(ctx context.Context, name string) (time.Duration,
 	stored := &v1beta1.Usage{}
 	if err := r.h.Client.Get(ctx, client.ObjectKey{Name: name}, stored); apierrors.IsNotFound(err) {
 		r.waiting.Forget(name)
+		r.fence.Forget(lineage.ID{GroupKind: fence.UsageKind.GroupKind(), Name: name})
 		return 0, nil
 	} else if err != nil {
 		return 0, err
@@ -160,12 +165,29 @@ func (r *reconciler) resolve(ctx context.Context, u *v1beta1.Usage, side *v1beta
 		return nil, err
 	}
 	candidates = slices.DeleteFunc(candidates, func(item *store.Item) bool { return !names(u, *side, kind.GroupKind(), item) })
-	if len(candidates) == 0 {
-		return nil, nil
+	slices.SortFunc(candidates, func(a, b *store.Item) int { return cmp.Compare(a.Name, b.Name) })
+	for _, candidate := range candidates {
+		if err := r.maySelect(ctx, u, side, lineage.To(kind, candidate)); err == nil {
+			side.ResourceRef = &v1beta1.UsageReference{Name: candidate.Name}
+			return candidate, nil
+		} else if !errors.As(err, new(*fence.Refusal)) {
+			return nil, err
+		}
 	}
-	chosen := slices.MinFunc(candidates, func(a, b *store.Item) int { return cmp.Compare(a.Name, b.Name) })
-	side.ResourceRef = &v1beta1.UsageReference{Name: chosen.Name}
-	return chosen, nil
+	return nil, nil
+}
+
+// maySelect asks the fence about what a selector has found. The fence has judged a Usage's references
+// when it was composed, and lets a selector find only what they could name.
+func (r *reconciler) maySelect(ctx context.Context, u *v1beta1.Usage, side *v1beta1.UsageResource, found lineage.Ref) error {
+	pass, err := r.fence.Pass(ctx, lineage.To(fence.UsageKind, u), u)
+	switch {
+	case err != nil:
+		return err
+	case side == u.Spec.By:
+		return pass.Read(ctx, found)
+	}
+	return pass.Protect(ctx, found)
 }
 
 func (r *reconciler) get(ctx context.Context, u *v1beta1.Usage, ref lineage.Ref) (*store.Item, error) {

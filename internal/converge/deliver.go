@@ -55,6 +55,9 @@ func (p *pass) deliverKnownKind() (*Problem, error) {
 			p.verdict = verdict{}
 			return problem, nil
 		}
+		if problem, yields := p.yieldToAnotherNamespace(); yields {
+			return problem, nil
+		}
 		if err := p.assess(); err != nil {
 			return nil, err
 		}

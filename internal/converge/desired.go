@@ -82,6 +82,9 @@ type Desired struct {
 
 	// Hubs are the IDs of the hub that asks. The first marks the resource.
 	Hubs []string `json:"hubs,omitempty"`
+	// ClaimNamespace is the namespace, on the hub, of the Object's claim. It marks the resource, which the
+	// Objects of other namespaces then neither write nor remove. It is empty for an Object that is not fenced.
+	ClaimNamespace string `json:"claimNamespace,omitempty"`
 	// Reclaim takes the resource from another hub.
 	Reclaim bool `json:"reclaim,omitempty"`
 	// Replaces names Objects that hold fields of the resource, and are gone or no longer want it.

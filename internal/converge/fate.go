@@ -18,6 +18,8 @@ func (r *remover) step(old *unstructured.Unstructured, attempt int) (*Problem, e
 	case r.deleted != "":
 		r.deleted = "" // The cluster has been restored.
 		return nil, errMoved
+	case r.plan.ofAnotherNamespace(old):
+		return nil, nil
 	case r.retired.Retained:
 		if r.holder = vacatedBy(old, retained); r.holder == "" {
 			return nil, nil

@@ -50,6 +50,8 @@ type mark struct {
 	adopted bool
 	// hub is the ID of the Object's hub. Format 1 has none.
 	hub string
+	// claimNamespace is the Object's Desired.ClaimNamespace.
+	claimNamespace string
 	// vacancy is set once the Object has let the resource go, and it waits for the next holder.
 	vacancy vacancy
 }
@@ -63,7 +65,10 @@ const (
 	handedOver vacancy = "handed-over"
 )
 
-const hubFlag = "hub="
+const (
+	hubFlag       = "hub="
+	namespaceFlag = "namespace="
+)
 
 func (m mark) String() string {
 	text := m.object + " " + m.digest
@@ -78,6 +83,9 @@ func (m mark) String() string {
 	}
 	if m.hub != "" {
 		text += " " + hubFlag + m.hub
+	}
+	if m.claimNamespace != "" {
+		text += " " + namespaceFlag + m.claimNamespace
 	}
 	if m.vacancy != "" {
 		text += " " + string(m.vacancy)
@@ -104,6 +112,8 @@ func parseMark(text string) mark {
 		default:
 			if id, ok := strings.CutPrefix(flag, hubFlag); ok {
 				m.hub = id
+			} else if namespace, ok := strings.CutPrefix(flag, namespaceFlag); ok {
+				m.claimNamespace = namespace
 			}
 		}
 	}

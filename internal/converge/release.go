@@ -25,7 +25,7 @@ func (r *remover) vacate(old *unstructured.Unstructured, v vacancy) error {
 		return nil
 	}
 	if m.object == "" {
-		m = mark{object: r.holder, digest: noDelivery, adopted: !r.made(old) && !r.retired.Own}
+		m = mark{object: r.holder, digest: noDelivery, adopted: !r.made(old) && !r.retired.Own, claimNamespace: r.plan.ClaimNamespace}
 	}
 	if m.vacancy = v; len(r.plan.Hubs) > 0 {
 		m.hub = r.plan.Hubs[0]

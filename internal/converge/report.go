@@ -90,18 +90,19 @@ type Reason string
 
 // Reasons.
 const (
-	ApplyRefused        Reason = "ApplyRefused"
-	ApplyFailed         Reason = "ApplyFailed"
-	RemovalRefused      Reason = "RemovalRefused"
-	RemovalWaiting      Reason = "RemovalWaiting"
-	CannotObserve       Reason = "CannotObserve"
-	WaitingForCRD       Reason = "WaitingForCRD"
-	WaitingForNamespace Reason = "WaitingForNamespace"
-	FieldHeld           Reason = "FieldHeld"
-	HeldByAnotherHub    Reason = keys.ReasonHeldByAnotherHub
-	FieldContested      Reason = "FieldContested"
-	ImmutableField      Reason = "ImmutableField"
-	InvalidDesired      Reason = "InvalidSpec"
+	ApplyRefused           Reason = "ApplyRefused"
+	ApplyFailed            Reason = "ApplyFailed"
+	RemovalRefused         Reason = "RemovalRefused"
+	RemovalWaiting         Reason = "RemovalWaiting"
+	CannotObserve          Reason = "CannotObserve"
+	WaitingForCRD          Reason = "WaitingForCRD"
+	WaitingForNamespace    Reason = "WaitingForNamespace"
+	FieldHeld              Reason = "FieldHeld"
+	HeldByAnotherHub       Reason = keys.ReasonHeldByAnotherHub
+	HeldByAnotherNamespace Reason = "HeldByAnotherNamespace"
+	FieldContested         Reason = "FieldContested"
+	ImmutableField         Reason = "ImmutableField"
+	InvalidDesired         Reason = "InvalidSpec"
 )
 
 // Problem explains a failure or a wait.

@@ -128,7 +128,7 @@ func (w *writer) body() (body map[string]any, yielded bool) {
 	if w.ref.Namespace != "" {
 		field.Put(body, w.ref.Namespace, "metadata", "namespace")
 	}
-	mark := mark{object: w.plan.Name, digest: w.plan.digest, guest: !w.plan.Create, yielded: yielded, adopted: w.adopts()}
+	mark := mark{object: w.plan.Name, digest: w.plan.digest, guest: !w.plan.Create, yielded: yielded, adopted: w.adopts(), claimNamespace: w.plan.ClaimNamespace}
 	if len(w.plan.Hubs) > 0 {
 		mark.hub = w.plan.Hubs[0]
 	}

@@ -42,6 +42,9 @@ const (
 	NamespaceDeleted Cause = "NamespaceDeleted"
 	// Moved: its copy of a claim moved or failed over to another spoke.
 	Moved Cause = "Moved"
+	// WantedElsewhere: a claim in another namespace wants it, and may not take it over. Whoever deleted its
+	// own claim may have meant to move it.
+	WantedElsewhere Cause = "WantedElsewhere"
 	// Recreated: an immutable field has changed, and its Object would make it anew.
 	Recreated Cause = "Recreated"
 )

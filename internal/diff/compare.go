@@ -34,7 +34,7 @@ func (c *comparison) compareResources() {
 			}
 		}
 		for _, old := range leaving {
-			if heir := take(&arriving, func(d *delivery) bool { return d.Wants }); heir != nil {
+			if heir := take(&arriving, func(d *delivery) bool { return d.Wants && !c.apart(old, d.origin.Namespace) }); heir != nil {
 				c.handOver(old, heir)
 			} else if !c.after.hides(old) {
 				c.going = append(c.going, old)

@@ -160,7 +160,7 @@ spec:
 		"apis/apis.yaml": xrd("Outer", "claimNames: {kind: Outer, plural: outers},") +
 			"  resources: [{name: inner, base: {apiVersion: example.com/v1, kind: XInner, spec: {}}, patches: [{fromFieldPath: spec.password}]}]\n" +
 			xrd("Inner", "") + inner,
-		"apis/fleet.yaml":         "{apiVersion: fleet.axle.dev/v1alpha1, kind: Environment, metadata: {name: dev}, spec: {spokes: {}, placement: {}, values: {zone: a}}}\n" + spoke("d", "dev"),
+		"apis/fleet.yaml":         "{apiVersion: fleet.axle.dev/v1alpha1, kind: Environment, metadata: {name: dev}, spec: {spokes: {matchLabels: {environment: dev}}, placement: {}, values: {zone: a}}}\n" + spoke("d", "dev"),
 		"environments/dev/a.yaml": "{apiVersion: example.com/v1, kind: Outer, metadata: {name: a}, spec: {password: hunter2-old}}",
 	}
 }

@@ -17,16 +17,24 @@ func (c *comparison) letGo(old *delivery) forecast.Holding {
 	if old.unpruned != "" && !c.after.origins[old.origin] {
 		h.KeptBy = old.unpruned
 	}
-	if i := slices.IndexFunc(c.after.delivered[old.Key()], func(d *delivery) bool { return d.Wants }); i >= 0 {
-		h.WantedBy = c.after.delivered[old.Key()][i].String()
+	apart := func(namespace string) bool { return c.apart(old, namespace) }
+	for _, d := range c.after.delivered[old.Key()] {
+		if d.Wants {
+			h.Want(d.String(), apart(d.origin.Namespace))
+		}
 	}
 	for _, composite := range old.composites {
 		if composite.via != "" && c.after.renders[composite] == nil && h.Within == nil {
 			h.Within = &c.before.renders[composite].holding
 		}
 	}
-	c.live.complete(&h, c.before.origins)
+	c.live.complete(&h, c.before.origins, apart)
 	return h
+}
+
+// apart reports whether the fence keeps a delivery's resource from the claims of a namespace.
+func (c *comparison) apart(d *delivery, claimNamespace string) bool {
+	return d.via != "" && d.Spoke != "" && forecast.Apart(c.after.environments, d.origin.Namespace, claimNamespace)
 }
 
 func (c *comparison) causeOf(old *delivery) deletion.Cause {

@@ -54,6 +54,9 @@ func TestEachResourceThatGoesHasItsFate(t *testing.T) {
 			[]string{"Changed ConfigMap on d"}, []string{"handed over in place", "+   v: two"}},
 		"a renamed claim hands its volume over": {templated(volume), templated(volume).edit(t, outerClaim, "name: a", "name: b"),
 			[]string{"HandedOver PersistentVolumeClaim on d"}, []string{"of Outer dev/b wants it"}},
+		"a claim that moves to another namespace cannot take its volume along": {templated(volume), templated(volume).edit(t, outerClaim, "name: a", "name: a, namespace: team").
+			edit(t, "apis/fleet.yaml", "placement: {}", "placement: {}, namespaces: [dev, team]"),
+			[]string{"Added PersistentVolumeClaim on d", "Retained PersistentVolumeClaim on d"}, []string{"retained: it is a volume claim"}},
 		"a copy that moves leaves its volume": {templated(volume), templated(volume).edit(t, "apis/fleet.yaml", "name: d,", "name: e,"),
 			[]string{"Retained PersistentVolumeClaim on d", "Added PersistentVolumeClaim on e"}, nil},
 		"a nested composite with data is retained as a whole": {all, all.edit(t, apis, inner, other),

@@ -58,7 +58,7 @@ func (l *liveHub) recordOf(resource forecast.Key) string {
 }
 
 // complete adds who made the resource, what it says of its data, and who wants it from outside the repository.
-func (l *liveHub) complete(h *forecast.Holding, origins map[folder.ID]bool) {
+func (l *liveHub) complete(h *forecast.Holding, origins map[folder.ID]bool, apart func(claimNamespace string) bool) {
 	if l == nil {
 		return
 	}
@@ -81,5 +81,7 @@ func (l *liveHub) complete(h *forecast.Holding, origins map[folder.ID]bool) {
 	if found {
 		h.Origin, h.Owned, h.Data = live.Origin, h.Owned || live.Owned, live.Data
 	}
-	h.WantedBy = cmp.Or(h.WantedBy, l.objects.Wanting(h.Key(), inRepository))
+	for _, o := range l.objects.Wanting(h.Key(), inRepository) {
+		h.Want(o.String(), apart(o.ClaimNamespace()))
+	}
 }

@@ -225,7 +225,7 @@ func (p *prediction) object(t trail, u *unstructured.Unstructured) error {
 		d.trail = d.dependingOn("its Object is paused")
 	}
 	if i := slices.IndexFunc(p.configs, func(c kubernetes.ProviderConfig) bool { return c.Name == d.Spoke }); i >= 0 && d.environment == "" {
-		d.environment = strings.Join(p.environments.ForSpoke(p.configs[i].Labels), ", ")
+		d.environment = strings.Join(p.environments.ForSpoke(&p.configs[i]), ", ")
 	}
 	p.deliver(d)
 	return nil

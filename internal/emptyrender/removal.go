@@ -53,7 +53,9 @@ func forecastRenders(ctx context.Context, h lookup.Hub, tree *inspect.Node, held
 		for j := range holdings {
 			holding := &holdings[j]
 			holding.Cause, holding.DeleteData = deletion.LeftRender, env.DeletesData()
-			holding.WantedBy = objects.Wanting(holding.Key(), func(o forecast.Object) bool { return going[o.Name] })
+			for _, o := range objects.Wanting(holding.Key(), func(o forecast.Object) bool { return going[o.Name] }) {
+				holding.Want(o.String(), forecast.Apart(environments, tree.Namespace, o.ClaimNamespace()))
+			}
 		}
 		renders[i] = Render{Composite: composite.Title(), ID: xr.EmptyRenderID(composite.Resource())}
 		for j, outcome := range forecast.Outcomes(holdings) {

@@ -14,6 +14,9 @@ func ForSource(src *fleet.Source, env *fleet.Environment) (string, Options) {
 	if env != nil {
 		opts.Namespace = env.ClaimNamespaces()[0]
 	}
+	if len(src.Spec.Namespaces) > 0 {
+		opts.Namespace = src.Spec.Namespaces[0]
+	}
 	opts.Namespace = cmp.Or(src.Spec.Namespace, opts.Namespace)
 	if helm := src.Spec.Helm; helm != nil {
 		opts.ReleaseName = cmp.Or(helm.ReleaseName, opts.ReleaseName)

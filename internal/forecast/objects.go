@@ -2,9 +2,11 @@ package forecast
 
 import (
 	"context"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/axle-hub/axle/apis/keys"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	"github.com/axle-hub/axle/internal/lookup"
 )
@@ -31,12 +33,12 @@ func ReadObjects(ctx context.Context, h lookup.Hub) (Objects, error) {
 	})
 }
 
-// Wanting names an Object that wants the resource and is not among those that go, or returns "".
-func (all Objects) Wanting(resource Key, goes func(Object) bool) string {
-	for _, o := range all[resource] {
-		if o.Wants && !goes(o) {
-			return "Object " + o.Name
-		}
-	}
-	return ""
+// Wanting returns the Objects that want the resource, and are not among those that go.
+func (all Objects) Wanting(resource Key, goes func(Object) bool) []Object {
+	return slices.DeleteFunc(slices.Clone(all[resource]), func(o Object) bool { return !o.Wants || goes(o) })
 }
+
+func (o Object) String() string { return "Object " + o.Name }
+
+// ClaimNamespace is empty for an administrator's Object.
+func (o Object) ClaimNamespace() string { return o.Labels[keys.LabelClaimNamespace] }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -50,8 +51,8 @@ func ListSpokes(ctx context.Context, h lookup.Hub, environment string, selector 
 	}
 	spokes := Spokes{}
 	for i := range configs.Items {
-		if config := &configs.Items[i]; environment == "" || all.Named(environment).HasSpoke(config.Labels) {
-			spokes = append(spokes, describeSpoke(config, all))
+		if s := describeSpoke(&configs.Items[i], all); environment == "" || slices.Contains(s.Environments, environment) {
+			spokes = append(spokes, s)
 		}
 	}
 	return spokes, nil
@@ -59,7 +60,7 @@ func ListSpokes(ctx context.Context, h lookup.Hub, environment string, selector 
 
 func describeSpoke(config *kubernetesv1alpha1.ProviderConfig, all fleetv1alpha1.Environments) Spoke {
 	s := Spoke{
-		Name: config.Name, Labels: config.Labels, Environments: all.ForSpoke(config.Labels), Mode: "Push",
+		Name: config.Name, Labels: config.Labels, Environments: all.ForSpoke(config), Mode: "Push",
 		Version: config.Status.Version, Free: config.Status.Capacity, Scheduling: scheduling(config),
 	}
 	if config.Pull() {

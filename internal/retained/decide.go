@@ -73,7 +73,18 @@ func (d Decision) holder(ctx context.Context) (string, error) {
 	spoke, r := d.record.Spec.Spoke, d.record.Spec.Resource
 	if spoke != "" {
 		objects, err := forecast.ReadObjects(ctx, d.hub)
-		return objects.Wanting(forecast.KeyOf(spoke, r), func(forecast.Object) bool { return false }), err
+		if err != nil {
+			return "", err
+		}
+		environments, err := d.hub.Environments(ctx)
+		apart := func(o forecast.Object) bool {
+			claim := d.record.Spec.Claim
+			return claim != nil && forecast.Apart(environments, claim.Namespace, o.ClaimNamespace())
+		}
+		if heirs := objects.Wanting(forecast.KeyOf(spoke, r), apart); err == nil && len(heirs) > 0 {
+			return heirs[0].String(), nil
+		}
+		return "", err
 	}
 	live, err := d.hub.Read(ctx, schema.FromAPIVersionAndKind(r.APIVersion, r.Kind), client.ObjectKey{Namespace: r.Namespace, Name: r.Name})
 	switch {

@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"strings"
+	"sync"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -51,6 +53,21 @@ spec:
     source: Secret
     secretRef: {name: %[1]q, namespace: %[2]q, key: kubeconfig}
 `, name, HubNamespace, base64.StdEncoding.EncodeToString([]byte(Kubeconfig(t, cfg))), labelsJSON)
+}
+
+// sharing keeps parallel tests from overwriting each other's entry.
+var sharing sync.Mutex
+
+// Share adds an Environment to those that the spokes are shared with.
+func (e *Env) Share(t TB, environment string, spokes ...string) {
+	t.Helper()
+	const key = "fleet.axle.dev/shared-with"
+	sharing.Lock()
+	defer sharing.Unlock()
+	for _, name := range spokes {
+		spoke := e.Hub.Get(t, ProviderConfig.Named(name))
+		e.Hub.Patch(t, spoke.Ref(), fmt.Sprintf("metadata: {annotations: {%s: '%s %s'}}", key, spoke.GetAnnotations()[key], environment))
+	}
 }
 
 // Kubeconfig returns the text of a kubeconfig for cfg. Env.WriteFile gives it a path.

@@ -91,6 +91,7 @@ func await(t *testing.T, command string, patterns ...string) (last testenv.Resul
 func team(t *testing.T, spec string) string {
 	t.Helper()
 	name := env.Hub.NewNamespace(t)
+	env.Share(t, name, "dev")
 	environment := env.Hub.Applyf(t, `{apiVersion: fleet.axle.dev/v1alpha1, kind: Environment, metadata: {name: %s},
   spec: {spokes: {matchLabels: {environment: dev}}, placement: {}, values: {domain: example.com, logLevel: info}, %s}}`, name, spec)
 	env.Hub.WaitCondition(t, environment, "Ready", "True")

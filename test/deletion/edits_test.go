@@ -29,7 +29,7 @@ func TestNoSequenceOfEditsLosesAResource(t *testing.T) {
 	}
 	t.Logf("-seed=%d", *seed)
 	r := newRig(t, push, "")
-	r.environment("", "rollout: {maxUnavailable: 3}")
+	r.environment("rollout: {maxUnavailable: 3}", spokes...)
 	for _, resource := range edittest.Resources {
 		for _, spoke := range spokes {
 			if resource.Existing {

@@ -41,7 +41,7 @@ func TestAnUndoFindsWhatLeftInPlace(t *testing.T) {
 func TestNothingIsPrunedUntilEveryWaveIsHealthy(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, push, "")
-	r.environment("", "rollout: {}")
+	r.environment("rollout: {}", spokes...)
 	check := func(lastSpoke string) string {
 		return itemIf("object.data.spoke != '"+lastSpoke+"'", "check", configMap("check-$SPOKE", "spoke: $SPOKE"))
 	}

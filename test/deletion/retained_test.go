@@ -99,7 +99,7 @@ func TestDeletingANamespaceOfTheHubRetainsData(t *testing.T) {
 
 func TestACopyThatMovesLeavesItsDataRetained(t *testing.T) {
 	inEachMode(t, "", func(r rig) {
-		r.environment("", "")
+		r.environment("", spokes...)
 		place := func(spoke string) {
 			claim := r.onHub(`{apiVersion: $GROUP/v1, kind: Box, metadata: {namespace: $NS, name: box}, spec: {items: [` + item("data", volume("data-$SPOKE", "")) + `],
   placement: {statefulMoves: Allow, selector: {matchLabels: {mode: ` + spoke + `}}}}}`)

@@ -24,13 +24,16 @@ type rig struct {
 func newRig(t *testing.T, spoke, environment string) rig {
 	t.Helper()
 	r := rig{T: t, spoke: spoke, ns: cluster.NewNamespace(t, env.Hub), group: group}
-	r.environment("mode: "+spoke, environment)
+	r.environment(environment, spoke)
 	return r
 }
 
-func (r rig) environment(labels, spec string) {
+// environment applies the case's Environment, with these spokes and further fields.
+func (r rig) environment(spec string, spokes ...string) {
 	r.Helper()
-	ref := r.onHub(`{apiVersion: fleet.axle.dev/v1alpha1, kind: Environment, metadata: {name: $NS}, spec: {spokes: {matchLabels: {` + labels + `}}, placement: {}, ` + spec + `}}`)
+	env.Share(r, r.ns, spokes...)
+	selector := "{matchExpressions: [{key: mode, operator: In, values: [" + strings.Join(spokes, ", ") + "]}]}"
+	ref := r.onHub(`{apiVersion: fleet.axle.dev/v1alpha1, kind: Environment, metadata: {name: $NS}, spec: {spokes: ` + selector + `, placement: {}, ` + spec + `}}`)
 	env.Hub.WaitCondition(r, ref, "Ready", "True")
 }
 

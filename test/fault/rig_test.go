@@ -49,6 +49,7 @@ apiVersion: kubernetes.crossplane.io/v1alpha1
 kind: ProviderConfig
 metadata: {name: %[1]s, labels: {fleet: fault, mode: %[1]s}}
 spec: {credentials: {source: Agent}}`, pull)
+	env.Share(t, "hasty", push, watched, pull)
 	r.watcher, r.puller = r.startAgent(t, watched), r.startAgent(t, pull)
 	env.Hub.WaitCondition(t, env.Hub.ApplyFile(t, "testdata/platform.yaml")[0], "Offered", "True")
 }

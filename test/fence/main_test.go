@@ -12,6 +12,7 @@ import (
 var env testenv.Env
 
 var (
+	app    = testenv.KindOf("test.axle.dev/v1", "App")
 	xapp   = testenv.KindOf("test.axle.dev/v1", "XApp")
 	bucket = testenv.KindOf("s3.cloud.axle.dev/v1", "Bucket")
 )
@@ -32,6 +33,10 @@ type world struct {
 
 func newWorld(t *testing.T) world {
 	t.Parallel()
+	return makeWorld(t)
+}
+
+func makeWorld(t *testing.T) world {
 	w := world{t, env.Hub.NewNamespace(t), env.Hub.NewNamespace(t), env.Hub.NewNamespace(t)}
 	for _, name := range []string{w.dev, w.prod} {
 		env.Register(t, name, env.Hub, "environment="+name)

@@ -23,6 +23,9 @@ func copying(source, path string) string {
 
 func TestForeignSecretIsRefused(t *testing.T) {
 	w := newWorld(t)
+	for _, name := range []string{w.dev, w.prod} {
+		w.environment(name, "sharedNamespaces: [OUT, axle-system]")
+	}
 	for _, namespace := range []string{"DEV", "PROD", "OUT"} {
 		w.secret(namespace, "plain")
 	}

@@ -25,6 +25,7 @@ func TestForgedLabelsAreRefused(t *testing.T) {
 	w := newWorld(t)
 	real := w.claim("PROD", "app", object("PROD", "real", ""))
 	composite := env.Hub.WaitCondition(t, real, "Ready", "True").Str("spec.resourceRef.name")
+	// Even an administrator's claim, which the admission policy lets through, proves nothing by them.
 	forged := "labels: {crossplane.io/claim-namespace: PROD, crossplane.io/claim-name: app, environment: PROD, crossplane.io/composite: " + composite + "}, " +
 		"annotations: {state.axle.dev/environment: PROD, state.axle.dev/parent: XApp.v1.test.axle.dev/" + composite + "}"
 	claim := w.apply("apiVersion: test.axle.dev/v1\nkind: App\nmetadata: {name: app, namespace: DEV, " + forged + "}\n" +
@@ -88,6 +89,7 @@ func TestClaimCannotComposeIntoAnotherEnvironmentsNamespace(t *testing.T) {
 	w := newWorld(t)
 	inner := "{apiVersion: test.axle.dev/v1, kind: App, metadata: {namespace: PROD, name: inner}, spec: {make: " + object("PROD", "a", "") + "}}"
 	w.refused(w.claim("DEV", "app", inner), "Synced", "a", "namespace PROD belongs to Environment PROD")
+	w.environment(w.dev, "sharedNamespaces: [OUT]")
 	w.refused(w.claim("DEV", "app", strings.Replace(inner, "PROD", "OUT", 1)), "Synced", "a", "would be outside Environment DEV")
 }
 

@@ -2,6 +2,7 @@ package source_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/axle-hub/axle/internal/testenv"
@@ -128,5 +129,28 @@ func TestConfinedSourceCannotDeleteOrPinWhatIsNotItsOwn(t *testing.T) {
 	tm.push(admin, files{"admin/robot.yaml": removed, "dev/robot.yaml": account})
 	if env.Hub.Exists(t, testenv.KindOf("v1", "ServiceAccount").In(tm.name, "robot")) {
 		t.Error("dev kept alive what the administrator removed")
+	}
+}
+
+func TestNamespacesNarrowAConfinedSource(t *testing.T) {
+	t.Parallel()
+	tm := newTeam(t)
+	other := env.Hub.NewNamespace(t)
+	tm.environment(tm.name + ", " + other)
+	tm.Commit(files{"team/ok.yaml": configMap("ok", "")})
+	src := tm.synced("team", "environment: "+tm.name, "namespaces: ["+tm.name+"]")
+	env.Hub.Get(t, testenv.ConfigMap.In(tm.name, "ok"))
+
+	tm.Commit(files{"team/theirs.yaml": configMap("theirs, namespace: "+other, "")})
+	tm.wake(src)
+	env.Hub.WaitCondition(t, src, "Synced", "False", "OutsideEnvironment", "namespace "+other+" is not in the Source's spec.namespaces")
+	if env.Hub.Exists(t, testenv.ConfigMap.In(other, "theirs")) {
+		t.Error("the Source wrote in another team's namespace")
+	}
+	for fields, want := range map[string]string{"namespaces: [a]": "has an environment", "environment: dev, namespaces: []": "at least 1"} {
+		err := env.Hub.TryApply(t, "{apiVersion: fleet.axle.dev/v1alpha1, kind: Source, metadata: {name: "+other+"}, spec: {suspend: true, git: {url: 'https://127.0.0.1/a'}, "+fields+"}}")
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want a refusal with %q", fields, err, want)
+		}
 	}
 }

@@ -30,26 +30,27 @@ type Desired struct {
 	Name     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Revision string                 `protobuf:"bytes,2,opt,name=revision,proto3" json:"revision,omitempty"`
 	// JSON.
-	Manifest      []byte     `protobuf:"bytes,3,opt,name=manifest,proto3" json:"manifest,omitempty"`
-	Create        bool       `protobuf:"varint,4,opt,name=create,proto3" json:"create,omitempty"`
-	Update        bool       `protobuf:"varint,5,opt,name=update,proto3" json:"update,omitempty"`
-	Recreate      bool       `protobuf:"varint,6,opt,name=recreate,proto3" json:"recreate,omitempty"`
-	Retired       []*Retired `protobuf:"bytes,7,rep,name=retired,proto3" json:"retired,omitempty"`
-	ReportOnly    bool       `protobuf:"varint,8,opt,name=report_only,json=reportOnly,proto3" json:"report_only,omitempty"`
-	Ignore        []string   `protobuf:"bytes,9,rep,name=ignore,proto3" json:"ignore,omitempty"`
-	HealthRule    string     `protobuf:"bytes,10,opt,name=health_rule,json=healthRule,proto3" json:"health_rule,omitempty"`
-	ReadyRule     string     `protobuf:"bytes,11,opt,name=ready_rule,json=readyRule,proto3" json:"ready_rule,omitempty"`
-	Finished      string     `protobuf:"bytes,12,opt,name=finished,proto3" json:"finished,omitempty"`
-	Sensitive     []string   `protobuf:"bytes,13,rep,name=sensitive,proto3" json:"sensitive,omitempty"`
-	Reveal        bool       `protobuf:"varint,14,opt,name=reveal,proto3" json:"reveal,omitempty"`
-	Details       []*Detail  `protobuf:"bytes,15,rep,name=details,proto3" json:"details,omitempty"`
-	Delivered     string     `protobuf:"bytes,16,opt,name=delivered,proto3" json:"delivered,omitempty"`
-	Hubs          []string   `protobuf:"bytes,17,rep,name=hubs,proto3" json:"hubs,omitempty"`
-	Reclaim       bool       `protobuf:"varint,18,opt,name=reclaim,proto3" json:"reclaim,omitempty"`
-	Replaces      []string   `protobuf:"bytes,19,rep,name=replaces,proto3" json:"replaces,omitempty"`
-	Overrides     *Overrides `protobuf:"bytes,20,opt,name=overrides,proto3" json:"overrides,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Manifest       []byte     `protobuf:"bytes,3,opt,name=manifest,proto3" json:"manifest,omitempty"`
+	Create         bool       `protobuf:"varint,4,opt,name=create,proto3" json:"create,omitempty"`
+	Update         bool       `protobuf:"varint,5,opt,name=update,proto3" json:"update,omitempty"`
+	Recreate       bool       `protobuf:"varint,6,opt,name=recreate,proto3" json:"recreate,omitempty"`
+	Retired        []*Retired `protobuf:"bytes,7,rep,name=retired,proto3" json:"retired,omitempty"`
+	ReportOnly     bool       `protobuf:"varint,8,opt,name=report_only,json=reportOnly,proto3" json:"report_only,omitempty"`
+	Ignore         []string   `protobuf:"bytes,9,rep,name=ignore,proto3" json:"ignore,omitempty"`
+	HealthRule     string     `protobuf:"bytes,10,opt,name=health_rule,json=healthRule,proto3" json:"health_rule,omitempty"`
+	ReadyRule      string     `protobuf:"bytes,11,opt,name=ready_rule,json=readyRule,proto3" json:"ready_rule,omitempty"`
+	Finished       string     `protobuf:"bytes,12,opt,name=finished,proto3" json:"finished,omitempty"`
+	Sensitive      []string   `protobuf:"bytes,13,rep,name=sensitive,proto3" json:"sensitive,omitempty"`
+	Reveal         bool       `protobuf:"varint,14,opt,name=reveal,proto3" json:"reveal,omitempty"`
+	Details        []*Detail  `protobuf:"bytes,15,rep,name=details,proto3" json:"details,omitempty"`
+	Delivered      string     `protobuf:"bytes,16,opt,name=delivered,proto3" json:"delivered,omitempty"`
+	Hubs           []string   `protobuf:"bytes,17,rep,name=hubs,proto3" json:"hubs,omitempty"`
+	Reclaim        bool       `protobuf:"varint,18,opt,name=reclaim,proto3" json:"reclaim,omitempty"`
+	Replaces       []string   `protobuf:"bytes,19,rep,name=replaces,proto3" json:"replaces,omitempty"`
+	Overrides      *Overrides `protobuf:"bytes,20,opt,name=overrides,proto3" json:"overrides,omitempty"`
+	ClaimNamespace string     `protobuf:"bytes,21,opt,name=claim_namespace,json=claimNamespace,proto3" json:"claim_namespace,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Desired) Reset() {
@@ -220,6 +221,13 @@ func (x *Desired) GetOverrides() *Overrides {
 		return x.Overrides
 	}
 	return nil
+}
+
+func (x *Desired) GetClaimNamespace() string {
+	if x != nil {
+		return x.ClaimNamespace
+	}
+	return ""
 }
 
 type Overrides struct {
@@ -913,7 +921,7 @@ var File_agent_v1_resource_proto protoreflect.FileDescriptor
 
 const file_agent_v1_resource_proto_rawDesc = "" +
 	"\n" +
-	"\x17agent/v1/resource.proto\x12\raxle.agent.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xef\x04\n" +
+	"\x17agent/v1/resource.proto\x12\raxle.agent.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x98\x05\n" +
 	"\aDesired\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\tR\brevision\x12\x1a\n" +
@@ -938,7 +946,8 @@ const file_agent_v1_resource_proto_rawDesc = "" +
 	"\x04hubs\x18\x11 \x03(\tR\x04hubs\x12\x18\n" +
 	"\areclaim\x18\x12 \x01(\bR\areclaim\x12\x1a\n" +
 	"\breplaces\x18\x13 \x03(\tR\breplaces\x126\n" +
-	"\toverrides\x18\x14 \x01(\v2\x18.axle.agent.v1.OverridesR\toverrides\"<\n" +
+	"\toverrides\x18\x14 \x01(\v2\x18.axle.agent.v1.OverridesR\toverrides\x12'\n" +
+	"\x0fclaim_namespace\x18\x15 \x01(\tR\x0eclaimNamespace\"<\n" +
 	"\tOverrides\x12\x10\n" +
 	"\x03own\x18\x01 \x01(\bR\x03own\x12\x1d\n" +
 	"\n" +

@@ -49,8 +49,17 @@ type EnvironmentSpec struct {
 	// +optional
 	Namespaces []string `json:"namespaces,omitempty"`
 
-	// Spokes selects the only ProviderConfigs that the claims may reach. Omitted, it selects none;
-	// empty, it selects all.
+	// SharedNamespaces are those on the hub in which the descendants of every claim may read and compose,
+	// beside the claim's own. Omitted, there are none.
+	// +kubebuilder:validation:MaxItems=100
+	// +kubebuilder:validation:items:MaxLength=63
+	// +kubebuilder:validation:items:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	// +listType=set
+	// +optional
+	SharedNamespaces []string `json:"sharedNamespaces,omitempty"`
+
+	// Spokes selects the only ProviderConfigs that the claims may reach, of those that belong to no other
+	// Environment. Omitted, it selects none. An empty selector selects none too, and is reported as invalid.
 	// +optional
 	Spokes *metav1.LabelSelector `json:"spokes,omitempty"`
 
@@ -123,7 +132,7 @@ type EnvironmentStatus struct {
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// Spokes counts the ProviderConfigs that spec.spokes selects.
+	// Spokes counts the ProviderConfigs that the claims may reach.
 	// +optional
 	Spokes int32 `json:"spokes"`
 
@@ -143,6 +152,7 @@ type EnvironmentStatus struct {
 const (
 	ReasonNamespaceConflict = "NamespaceConflict"
 	ReasonInvalidSelector   = "InvalidSelector"
+	ReasonSpokeConflict     = "SpokeConflict"
 	ReasonRolloutCycle      = "RolloutCycle"
 	ReasonAfterNotFound     = "AfterNotFound"
 )

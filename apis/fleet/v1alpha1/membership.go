@@ -4,9 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 )
 
 // ClaimNamespaces returns the namespaces that hold the Environment's claims.
@@ -22,19 +19,9 @@ func (e *Environment) HasNamespace(namespace string) bool {
 	return slices.Contains(e.ClaimNamespaces(), namespace)
 }
 
-// SpokeSelector compiles spec.spokes. With an error it returns a selector that matches nothing.
-func (e *Environment) SpokeSelector() (labels.Selector, error) {
-	selector, err := metav1.LabelSelectorAsSelector(e.Spec.Spokes)
-	if err != nil {
-		return labels.Nothing(), fmt.Errorf("spec.spokes of Environment %s: %w", e.Name, err)
-	}
-	return selector, nil
-}
-
-// HasSpoke reports whether a ProviderConfig with these labels belongs to the Environment.
-func (e *Environment) HasSpoke(spokeLabels map[string]string) bool {
-	selector, err := e.SpokeSelector()
-	return err == nil && selector.Matches(labels.Set(spokeLabels))
+// Shares reports whether all the Environment's claims may use the namespace. The Environment may be nil.
+func (e *Environment) Shares(namespace string) bool {
+	return e != nil && slices.Contains(e.Spec.SharedNamespaces, namespace)
 }
 
 // Environments is every Environment of a hub.
@@ -64,11 +51,6 @@ func (es Environments) ForNamespace(namespace string) (*Environment, error) {
 	default:
 		return nil, fmt.Errorf("namespace %s is listed by more than one Environment: %s", namespace, strings.Join(owners, ", "))
 	}
-}
-
-// ForSpoke returns the sorted names of the Environments that select a ProviderConfig with these labels.
-func (es Environments) ForSpoke(spokeLabels map[string]string) []string {
-	return es.names(func(e *Environment) bool { return e.HasSpoke(spokeLabels) })
 }
 
 // Cycle returns the path by which rollout.after leads from the Environment back to it, or nil.

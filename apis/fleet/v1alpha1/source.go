@@ -57,6 +57,7 @@ type Source struct {
 }
 
 // SourceSpec says which folder to apply, and what it may do.
+// +kubebuilder:validation:XValidation:rule="!has(self.namespaces) || (has(self.environment) && size(self.environment) > 0)",message="namespaces narrows a Source that has an environment"
 type SourceSpec struct {
 	// Git is the repository.
 	Git GitRepository `json:"git"`
@@ -78,8 +79,18 @@ type SourceSpec struct {
 	// +optional
 	Environment string `json:"environment,omitempty"`
 
-	// Namespace is for resources that name none, and is a chart's .Release.Namespace. Omitted, it is
-	// the Environment's first namespace, or "default" for a Source without an Environment.
+	// Namespaces narrows a Source with an Environment to some of that Environment's namespaces. Omitted,
+	// it may write in all of them.
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=1000
+	// +kubebuilder:validation:items:MaxLength=63
+	// +kubebuilder:validation:items:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	// +listType=set
+	// +optional
+	Namespaces []string `json:"namespaces,omitempty"`
+
+	// Namespace is for resources that name none, and is a chart's .Release.Namespace. Omitted, it is the
+	// first of namespaces, or else the Environment's first, or "default" for a Source without an Environment.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	// +optional

@@ -129,6 +129,11 @@ func (in *EnvironmentSpec) DeepCopyInto(out *EnvironmentSpec) {
 		*out = make([]string, len(*in))
 		copy(*out, *in)
 	}
+	if in.SharedNamespaces != nil {
+		in, out := &in.SharedNamespaces, &out.SharedNamespaces
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.Spokes != nil {
 		in, out := &in.Spokes, &out.Spokes
 		*out = new(v1.LabelSelector)
@@ -637,6 +642,11 @@ func (in *SourceSpec) DeepCopyInto(out *SourceSpec) {
 		in, out := &in.Helm, &out.Helm
 		*out = new(SourceHelm)
 		(*in).DeepCopyInto(*out)
+	}
+	if in.Namespaces != nil {
+		in, out := &in.Namespaces, &out.Namespaces
+		*out = make([]string, len(*in))
+		copy(*out, *in)
 	}
 	if in.Interval != nil {
 		in, out := &in.Interval, &out.Interval

@@ -112,7 +112,7 @@ func (k *Keeper) report(ctx context.Context, obstacle string, cause error) {
 		return
 	case cause != nil:
 		log.FromContext(ctx).Error(cause, "Running without admission policies: a Usage does not hold against kubectl, "+
-			"and a deletion with --cascade=orphan may be missed", "reason", obstacle)
+			"a deletion with --cascade=orphan may be missed, and a claim's author can change the hub's records on it", "reason", obstacle)
 	default:
 		log.FromContext(ctx).Info("The admission policies are in force")
 	}

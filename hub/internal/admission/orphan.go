@@ -1,13 +1,10 @@
 package admission
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	"github.com/axle-hub/axle/apis/keys"
@@ -18,17 +15,7 @@ import (
 // The finalizer is the only trace of --cascade=orphan, and the garbage collector removes it within
 // moments: a hub that was down would see an ordinary deletion. The collector retries.
 func orphanPolicy(xrds []xpv1.CompositeResourceDefinition) policy {
-	rules := []admissionv1.NamedRuleWithOperations{rule(admissionv1.Update, admissionv1.ClusterScope, objectv1.ObjectKind.Group, "objects")}
-	for i := range xrds {
-		if xrds[i].OffersClaim() {
-			rules = append(rules, rule(admissionv1.Update, admissionv1.NamespacedScope, xrds[i].Spec.Group, xrds[i].Spec.ClaimNames.Plural))
-		}
-	}
-	// An XRD whose names make no CRD must not make the whole policy invalid.
-	rules = slices.DeleteFunc(rules, func(r admissionv1.NamedRuleWithOperations) bool { return !namesOneResource(r) })
-	slices.SortFunc(rules, func(a, b admissionv1.NamedRuleWithOperations) int {
-		return cmp.Or(slices.Compare(a.APIGroups, b.APIGroups), slices.Compare(a.Resources, b.Resources))
-	})
+	rules := append(claimRules(xrds, admissionv1.Update), rule(admissionv1.ClusterScope, objectv1.ObjectKind.Group, "objects", admissionv1.Update))
 	return policy{
 		name: "orphan", rules: rules, action: admissionv1.Deny, onError: admissionv1.Fail,
 		conditions: []admissionv1.MatchCondition{{Name: "orphaning", Expression: fmt.Sprintf(
@@ -40,8 +27,4 @@ func orphanPolicy(xrds []xpv1.CompositeResourceDefinition) policy {
 			Message: "the finalizer orphan stays until the Axle hub has seen it and removed its own; if the hub is gone for good, remove both at once",
 		}},
 	}
-}
-
-func namesOneResource(r admissionv1.NamedRuleWithOperations) bool {
-	return len(validation.IsDNS1123Subdomain(r.APIGroups[0])) == 0 && len(validation.IsDNS1035Label(r.Resources[0])) == 0
 }

@@ -22,7 +22,7 @@ func TestTheOrphanPolicyMatchesOnlyObjectsAndClaims(t *testing.T) {
 	}).rules {
 		got = append(got, r.Resources[0]+"."+r.APIGroups[0])
 	}
-	if diff := cmp.Diff([]string{"tables.db.example", "objects.kubernetes.crossplane.io", "sites.shop.example"}, got); diff != "" {
+	if diff := cmp.Diff([]string{"tables.db.example", "sites.shop.example", "objects.kubernetes.crossplane.io"}, got); diff != "" {
 		t.Error(diff)
 	}
 }

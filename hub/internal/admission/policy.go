@@ -3,10 +3,12 @@
 package admission
 
 import (
+	"cmp"
 	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 )
@@ -16,7 +18,8 @@ const Label = "axle.dev/admission-policy"
 
 // policies returns all that a hub with these XRDs keeps.
 func policies(xrds []xpv1.CompositeResourceDefinition) []policy {
-	return []policy{usagePolicy(), heldDeletionPolicy(), orphanPolicy(xrds)}
+	all := []policy{usagePolicy(), heldDeletionPolicy(), orphanPolicy(xrds), claimStatePolicy(xrds)}
+	return slices.DeleteFunc(all, func(p policy) bool { return len(p.rules) == 0 })
 }
 
 // A policy is a ValidatingAdmissionPolicy with its one binding.
@@ -33,11 +36,29 @@ type policy struct {
 	onError admissionv1.FailurePolicyType
 }
 
-func rule(operation admissionv1.OperationType, scope admissionv1.ScopeType, group, resource string) admissionv1.NamedRuleWithOperations {
+func rule(scope admissionv1.ScopeType, group, resource string, operations ...admissionv1.OperationType) admissionv1.NamedRuleWithOperations {
 	return admissionv1.NamedRuleWithOperations{RuleWithOperations: admissionv1.RuleWithOperations{
-		Operations: []admissionv1.OperationType{operation},
+		Operations: operations,
 		Rule:       admissionv1.Rule{APIGroups: []string{group}, APIVersions: []string{"*"}, Resources: []string{resource}, Scope: &scope},
 	}}
+}
+
+// claimRules matches operations on the claims of every XRD.
+func claimRules(xrds []xpv1.CompositeResourceDefinition, operations ...admissionv1.OperationType) (rules []admissionv1.NamedRuleWithOperations) {
+	for i := range xrds {
+		if !xrds[i].OffersClaim() {
+			continue
+		}
+		// An XRD whose names make no CRD must not make the whole policy invalid.
+		group, plural := xrds[i].Spec.Group, xrds[i].Spec.ClaimNames.Plural
+		if len(validation.IsDNS1123Subdomain(group)) == 0 && len(validation.IsDNS1035Label(plural)) == 0 {
+			rules = append(rules, rule(admissionv1.NamespacedScope, group, plural, operations...))
+		}
+	}
+	slices.SortFunc(rules, func(a, b admissionv1.NamedRuleWithOperations) int {
+		return cmp.Or(slices.Compare(a.APIGroups, b.APIGroups), slices.Compare(a.Resources, b.Resources))
+	})
+	return rules
 }
 
 func (p policy) metadata() metav1.ObjectMeta {

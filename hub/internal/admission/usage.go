@@ -40,7 +40,7 @@ func heldDeletionPolicy() policy {
 func forEachUsage(name string, action admissionv1.ValidationAction, validation admissionv1.Validation) policy {
 	return policy{
 		name: name, action: action, validations: []admissionv1.Validation{validation},
-		rules:  []admissionv1.NamedRuleWithOperations{rule(admissionv1.Delete, admissionv1.ClusterScope, "*", "*")},
+		rules:  []admissionv1.NamedRuleWithOperations{rule(admissionv1.ClusterScope, "*", "*", admissionv1.Delete)},
 		params: &admissionv1.ParamKind{APIVersion: v1beta1.GroupVersion.String(), Kind: "Usage"},
 		// Otherwise nothing could be deleted from a cluster that has lost the CRD of Usages.
 		onError:    admissionv1.Ignore,

@@ -38,7 +38,7 @@ func (f *Fence) Pass(ctx context.Context, ref lineage.Ref, subject metav1.Object
 	if p.snapshot, err = f.snapshot(ctx); err != nil {
 		return nil, err
 	}
-	if len(p.environments) == 0 && subject.GetAnnotations()[AnnotationEnvironment] == "" {
+	if !p.active && subject.GetAnnotations()[AnnotationEnvironment] == "" {
 		return p, nil
 	}
 	var from origin
@@ -59,8 +59,11 @@ func (f *Fence) Pass(ctx context.Context, ref lineage.Ref, subject metav1.Object
 	return p, nil
 }
 
-// Fenced reports whether the subject descends from a claim on a hub that has Environments.
+// Fenced reports whether the subject descends from a claim on a hub whose fence is Active.
 func (p *Pass) Fenced() bool { return p.namespace != "" }
+
+// Namespace is that of a fenced subject's claim, or is empty.
+func (p *Pass) Namespace() string { return p.namespace }
 
 // Environment names the Environment of the subject's claim, or is empty.
 func (p *Pass) Environment() string {
@@ -107,21 +110,4 @@ func (p *Pass) foreign(what string, owners []string) error {
 		return nil
 	}
 	return refuse("%s belongs to Environment %s, and %s", what, strings.Join(owners, ", "), p.claims())
-}
-
-// owners names the Environments that list a namespace.
-func (p *Pass) owners(namespace string) []string {
-	var names []string
-	for i := range p.environments {
-		if p.environments[i].HasNamespace(namespace) {
-			names = append(names, p.environments[i].Name)
-		}
-	}
-	slices.Sort(names)
-	return names
-}
-
-// own reports whether a namespace is the claim's, or in the claim's Environment.
-func (p *Pass) own(namespace string) bool {
-	return namespace == p.namespace || (p.environment != nil && p.environment.HasNamespace(namespace))
 }

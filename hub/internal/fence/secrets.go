@@ -4,18 +4,28 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/axle-hub/axle/hub/internal/lineage"
-	"github.com/axle-hub/axle/hub/internal/store"
 )
 
-const secretKind = "Secret"
+var secretKind = schema.GroupKind{Kind: "Secret"}
+
+// A secretUse is what a claim's descendant does with a Secret.
+type secretUse int
+
+const (
+	// reading copies from one that exists.
+	reading secretUse = iota
+	// naming composes it, or leaves it to a provider, which may read it or make it.
+	naming
+	// publishing writes connection details to it.
+	publishing
+)
 
 // ConnectionSecretType is the type of every connection secret.
 const ConnectionSecretType corev1.SecretType = "connection.crossplane.io/v1alpha1"
@@ -25,27 +35,31 @@ func (p *Pass) WriteSecret(ctx context.Context, namespace, name string) error {
 	if !p.Fenced() {
 		return nil
 	}
-	if err := p.check(func() error { return p.useSecret(ctx, namespace, name, false) }); err != nil {
+	if err := p.check(func() error { return p.useSecret(ctx, namespace, name, publishing) }); err != nil {
 		return fmt.Errorf("may not write Secret %s/%s: %w", namespace, name, err)
 	}
 	return nil
 }
 
-// useSecret is the rule for Secrets. One in a shared namespace is open to all, unless it is another
-// Environment's connection secret or credential, or the hub's own.
-func (p *Pass) useSecret(ctx context.Context, namespace, name string, mustExist bool) error {
-	if p.own(namespace) {
+// useSecret is the rule for Secrets. One in a shared namespace is open to all, unless it was written for
+// another namespace's claim or is another Environment's credential. In a namespace that only holds
+// connection secrets, a claim has those that were written for the claims of its own namespace.
+func (p *Pass) useSecret(ctx context.Context, namespace, name string, use secretUse) error {
+	if namespace == p.namespace {
 		return nil
 	}
-	if err := p.useNamespace(namespace); err != nil {
-		return err
+	closed := p.useNamespace(namespace)
+	if closed != nil && !p.holdsConnectionSecrets(namespace) {
+		return closed
 	}
 	p.fence.waiting.Add(p.subject, secretID(namespace, name))
 	secret := &corev1.Secret{}
 	err := p.fence.h.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, secret)
 	switch {
-	case apierrors.IsNotFound(err) && mustExist:
-		return wait("it does not exist")
+	case apierrors.IsNotFound(err) && closed != nil && use != publishing:
+		return wait("it is not yet a connection secret of the claim: %v", closed)
+	case apierrors.IsNotFound(err) && use == reading:
+		return orAbsent(nil)
 	case apierrors.IsNotFound(err):
 		return p.notCredential(ctx, namespace, name)
 	case err != nil:
@@ -59,20 +73,20 @@ func (p *Pass) useSecret(ctx context.Context, namespace, name string, mustExist 
 		}
 	}
 	// A connection secret without an owner is one that a restore stripped, which its writer takes back.
-	if namespace == p.fence.h.Namespace && (mustExist || owned || !connection) {
-		return refuse("it is in the hub's own namespace, and %s", p.claims())
+	if closed != nil && (use != publishing || owned || !connection) {
+		return closed
 	}
 	return p.notCredential(ctx, namespace, name)
 }
 
-// useSecretOf reports whether a Secret's owner descends from one of the Environment's claims, and
+// useSecretOf reports whether a Secret's owner descends from a claim of the subject's namespace, and
 // fails if the subject may not read that owner.
 func (p *Pass) useSecretOf(ctx context.Context, owner lineage.Ref) (mine bool, err error) {
 	if owner.ID() == p.subject {
 		return true, nil
 	}
 	if namespaced, err := p.fence.resources.Namespaced(owner.GroupVersionKind); err != nil || namespaced {
-		return false, err // The owner is a claim beside the Secret, in no Environment.
+		return false, err // The owner is a claim beside the Secret.
 	}
 	if err := p.read(ctx, owner); err != nil {
 		return false, fmt.Errorf("it was written for %s: %w", owner, err)
@@ -80,21 +94,21 @@ func (p *Pass) useSecretOf(ctx context.Context, owner lineage.Ref) (mine bool, e
 	return p.descends(ctx, owner), nil
 }
 
-// descends reports whether a resource is proved to come from one of the Environment's claims.
+// descends reports whether a resource is proved to come from a claim of the subject's namespace.
 func (p *Pass) descends(ctx context.Context, ref lineage.Ref) bool {
 	item, err := p.get(ctx, ref)
 	if err != nil || item == nil {
 		return false
 	}
 	from, err := p.trace(ctx, ref, item)
-	return err == nil && p.own(from.namespace)
+	return err == nil && from.namespace == p.namespace
 }
 
 // notCredential fails for a Secret that a ProviderConfig uses which the subject may not.
 func (p *Pass) notCredential(ctx context.Context, namespace, name string) error {
-	secret := corev1.SecretReference{Namespace: namespace, Name: name}
+	secret := secretRef{corev1.SecretReference{Namespace: namespace, Name: name}, naming}
 	for _, group := range p.configGroups {
-		kind, err := p.configKindIn(group)
+		kind, err := configKindIn(p.fence.h.Client.RESTMapper(), group)
 		if err != nil {
 			return err
 		}
@@ -110,7 +124,7 @@ func (p *Pass) notCredential(ctx context.Context, namespace, name string) error 
 			if !slices.Contains(p.fence.credentials.of(ref.ID(), config), secret) {
 				continue
 			}
-			if err := p.judgeConfig(ref, config.GetLabels()); err != nil && !p.descends(ctx, ref) {
+			if err := p.judgeConfig(ref, config); err != nil && !p.descends(ctx, ref) {
 				return fmt.Errorf("it is a ProviderConfig's credential: %w", err)
 			}
 		}
@@ -119,24 +133,5 @@ func (p *Pass) notCredential(ctx context.Context, namespace, name string) error 
 }
 
 func secretID(namespace, name string) lineage.ID {
-	return lineage.Ref{GroupVersionKind: corev1.SchemeGroupVersion.WithKind(secretKind), Namespace: namespace, Name: name}.ID()
-}
-
-// credentials remembers the Secrets that each ProviderConfig names, to spare decoding a whole fleet.
-type credentials struct{ byConfig sync.Map }
-
-type namedSecrets struct {
-	uid        types.UID
-	generation int64
-	secrets    []corev1.SecretReference
-}
-
-func (c *credentials) of(id lineage.ID, config *store.Item) []corev1.SecretReference {
-	cached, _ := c.byConfig.Load(id)
-	known, _ := cached.(namedSecrets)
-	if known.uid != config.GetUID() || known.generation != config.GetGeneration() {
-		known = namedSecrets{config.GetUID(), config.GetGeneration(), secretsNamedBy(config.Unstructured())}
-		c.byConfig.Store(id, known)
-	}
-	return known.secrets
+	return lineage.ID{GroupKind: secretKind, Namespace: namespace, Name: name}
 }

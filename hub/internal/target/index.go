@@ -38,6 +38,8 @@ func (r Record) Key() Key {
 type Index struct {
 	store  *store.Store
 	listed chan struct{}
+	// fenced reports whether the hub keeps the claims of different namespaces apart.
+	fenced func(context.Context) (bool, error)
 
 	mu      sync.Mutex
 	objects map[Key]sets.Set[string]
@@ -47,8 +49,8 @@ type Index struct {
 }
 
 // NewIndex returns an index that answers once Start has filled it.
-func NewIndex(s *store.Store) *Index {
-	return &Index{store: s, listed: make(chan struct{}), objects: map[Key]sets.Set[string]{}, wants: map[string]Key{}}
+func NewIndex(s *store.Store, fenced func(context.Context) (bool, error)) *Index {
+	return &Index{store: s, fenced: fenced, listed: make(chan struct{}), objects: map[Key]sets.Set[string]{}, wants: map[string]Key{}}
 }
 
 // Start follows the Objects until ctx ends.
@@ -107,33 +109,75 @@ func (x *Index) changed(before, after *store.Item) {
 	}
 }
 
-// Wanting returns the name of an Object that wants a resource and may create it, or "". It passes over
-// the Objects that except matches.
-func (x *Index) Wanting(ctx context.Context, r Record, except func(object string) bool) (string, error) {
+// A Holder is who lets a resource go.
+type Holder struct {
+	// Object is empty if the resource is retained. ClaimNamespace is empty for an administrator's.
+	Object, ClaimNamespace string
+}
+
+// HolderOf returns an Object as a Holder.
+func HolderOf(object metav1.Object) Holder {
+	return Holder{object.GetName(), object.GetLabels()[keys.LabelClaimNamespace]}
+}
+
+// Wants say who else wants a resource, and may create it.
+type Wants struct {
+	// Heir is an Object that may take it over, or is empty.
+	Heir string
+	// Elsewhere is true if, with no heir, an Object of another namespace's claim wants it.
+	Elsewhere bool
+}
+
+// Wanting looks for Objects other than the holder that want a resource.
+func (x *Index) Wanting(ctx context.Context, r Record, holder Holder) (w Wants, _ error) {
 	select {
 	case <-x.listed:
 	case <-ctx.Done():
-		return "", ctx.Err()
+		return w, ctx.Err()
 	}
 	x.mu.Lock()
 	candidates := slices.Sorted(maps.Keys(x.objects[r.Key()]))
 	x.mu.Unlock()
-	for _, name := range slices.DeleteFunc(candidates, except) {
-		// The store knows of the hub's own writes before the index does.
-		item, err := x.store.Get(ctx, objectv1.ObjectKind, types.NamespacedName{Name: name})
-		if apierrors.IsNotFound(err) {
+	for _, name := range candidates {
+		if name == holder.Object {
 			continue
 		}
-		var object objectv1.Object
-		if err == nil {
-			err = item.Decode(&object)
-		}
+		item, err := x.wanting(ctx, name, r)
 		if err != nil {
-			return "", fmt.Errorf("read Object %s: %w", name, err)
+			return w, err
+		} else if item == nil {
+			continue
 		}
-		if now, wanted := Wanted(item); wanted && now.Key() == r.Key() && management.PolicyOf(&object).Create {
-			return name, nil
+		theirs := HolderOf(item).ClaimNamespace
+		foreign := theirs != "" && holder.ClaimNamespace != "" && theirs != holder.ClaimNamespace
+		if foreign && !w.Elsewhere {
+			if w.Elsewhere, err = x.fenced(ctx); err != nil {
+				return w, err
+			}
+		}
+		if !foreign || !w.Elsewhere {
+			return Wants{Heir: name}, nil
 		}
 	}
-	return "", nil
+	return w, nil
+}
+
+// wanting returns an Object if it still wants a resource and may create it, or nil.
+func (x *Index) wanting(ctx context.Context, name string, r Record) (*store.Item, error) {
+	// The store knows of the hub's own writes before the index does.
+	item, err := x.store.Get(ctx, objectv1.ObjectKind, types.NamespacedName{Name: name})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	var object objectv1.Object
+	if err == nil {
+		err = item.Decode(&object)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read Object %s: %w", name, err)
+	}
+	if now, wanted := Wanted(item); wanted && now.Key() == r.Key() && management.PolicyOf(&object).Create {
+		return item, nil
+	}
+	return nil, nil
 }
