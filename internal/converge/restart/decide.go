@@ -1,0 +1,126 @@
+package restart
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"maps"
+	"strconv"
+
+	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/internal/converge/field"
+)
+
+// Where a workload keeps its State.
+var (
+	ContentPath = field.Path{"metadata", "annotations", keys.AnnotationRestartContent}
+	CountPath   = field.Path{"spec", "template", "metadata", "annotations", keys.AnnotationRestartCount}
+)
+
+// ContentFields are those of a Secret or a ConfigMap that reach a pod.
+var ContentFields = []string{"data", "binaryData"}
+
+// State is what a workload remembers. One write changes both parts, so no crash loses or repeats a restart.
+type State struct {
+	// Content has a digest of each source as the pods were started with it.
+	Content string
+	// Count is empty until the first restart.
+	Count string
+}
+
+// StateOf reads the state of a workload, which may be nil.
+func StateOf(workload map[string]any) State {
+	return State{Content: field.Text(workload, ContentPath...), Count: field.Text(workload, CountPath...)}
+}
+
+// Forget removes the state from a manifest, which has it if it was copied from a live workload.
+func Forget(manifest map[string]any) {
+	field.Put(manifest, nil, ContentPath...)
+	field.Put(manifest, nil, CountPath...)
+}
+
+// A Key makes digests that tell nothing of the content to whoever lacks it. More people may read a
+// workload than its Secrets, and from a plain hash they could guess a weak password.
+type Key [32]byte
+
+// NewKey returns a random key.
+func NewKey() *Key {
+	var k Key
+	_, _ = rand.Read(k[:]) // It never fails.
+	return &k
+}
+
+func (k *Key) digest(parts ...any) string {
+	mac := hmac.New(sha256.New, k[:])
+	_ = json.NewEncoder(mac).Encode(parts) // They were JSON before, and a hash takes every write.
+	return hex.EncodeToString(mac.Sum(nil)[:10])
+}
+
+func (k *Key) digestOf(s Sighting) string {
+	parts := []any{s.String()}
+	for _, name := range ContentFields {
+		if content := field.Map(s.Resource, name); len(content) > 0 {
+			parts = append(parts, name, content)
+		}
+	}
+	return k.digest(parts...)
+}
+
+// keyEntry, in State.Content, identifies the key. Digests under another key cannot be compared.
+const keyEntry = "key"
+
+// Sighting is a source as it is now.
+type Sighting struct {
+	Source
+	// Resource is nil if the source is absent, or may not be read.
+	Resource map[string]any
+}
+
+// Decision is what a workload's state should be.
+type Decision struct {
+	State
+	// Changed are the sources for which it restarts the pods.
+	Changed []Source
+}
+
+// Decide compares the sources with the content that the pods were started with. A source that is seen
+// for the first time restarts nothing, and one that is absent counts as it was last seen. So does one
+// that differs, if passing says that its content is about to be put back.
+//
+// It returns the state that it was given unless there is something new to record.
+func Decide(state State, key *Key, seen []Sighting, passing func(Sighting) bool) Decision {
+	var before map[string]string
+	if json.Unmarshal([]byte(state.Content), &before) != nil || before[keyEntry] != key.digest() {
+		before = nil
+	}
+	d, after := Decision{State: state}, map[string]string{keyEntry: key.digest()}
+	for _, s := range seen {
+		name := s.String()
+		old, known := before[name]
+		if known {
+			after[name] = old
+		}
+		if s.Resource == nil {
+			continue
+		}
+		switch now := key.digestOf(s); {
+		case !known:
+			after[name] = now
+		case now != old && !passing(s):
+			after[name], d.Changed = now, append(d.Changed, s.Source)
+		}
+	}
+	// A source that is no longer used is not worth a write of its own.
+	maps.DeleteFunc(before, func(name, _ string) bool { return after[name] == "" })
+	if !maps.Equal(before, after) {
+		content, _ := json.Marshal(after) // A map of strings always marshals.
+		d.Content = string(content)
+	}
+	if len(d.Changed) > 0 {
+		count, _ := strconv.Atoi(state.Count) // What is no number counts as none.
+		d.Count = strconv.Itoa(count + 1)
+	}
+	return d
+}

@@ -1,0 +1,51 @@
+package delivery_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/internal/testenv"
+)
+
+const restartCount = "spec.template.metadata.annotations[" + keys.AnnotationRestartCount + "]"
+
+// restarting is a Deployment that has opted in to restarts, and uses the Secret s.
+func restarting(replicas string) string {
+	return strings.Replace(deployment("replicas: "+replicas, "image: web:1, envFrom: [{secretRef: {name: s}}]"),
+		"namespace: $NS", `namespace: $NS, annotations: {`+keys.AnnotationRestartOnChange+`: "true"}`, 1)
+}
+
+func TestARotatedSecretRestartsItsWorkloadOnce(t *testing.T) {
+	inEachMode(t, func(r rig) {
+		r.onHub(secret("source", planted+"-one"))
+		s := r.deliver("secret", `{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: $NS}}`, fromSecret("source", "data.password"))
+		web := r.deliver("web", restarting("1"))
+		r.wait(web, keys.Healthy, "True")
+
+		r.onHub(secret("source", planted+"-two"))
+		cluster.WaitField(r, web.resource, restartCount, 1)
+		r.has(s, "data.password", encoded(planted+"-two"))
+		r.shows(web, restartCount, 1)
+		healthy := r.wait(web, keys.Healthy, "True")
+		r.equal("the revision that is healthy", healthy.Str("status.atProvider.manifest.metadata.annotations[deployment.kubernetes.io/revision]"), "2")
+		r.equal("drift", healthy.Str("status.drift"), "")
+		r.converged(web)
+		r.has(web, restartCount, 1)
+	})
+}
+
+func TestAPullAgentRestartsAWorkloadWhileTheHubIsAway(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, newSpoke(t, testenv.Name(t), pull))
+	r.onSpoke(secret("s", planted+"-one"))
+	web := r.deliver("web", restarting("0"))
+
+	r.gateway.Cut()
+	r.onSpoke(secret("s", planted+"-two"))
+	cluster.WaitField(r, web.resource, restartCount, 1)
+	r.gateway.Heal()
+	r.shows(web, restartCount, 1)
+	r.wait(web, keys.Healthy, "True")
+	r.has(web, restartCount, 1)
+}
