@@ -31,7 +31,7 @@ func (p *pass) relay() (Report, bool) {
 	}
 	settled := last != nil && last.Revision == p.plan.Revision && m.reading.since.IsZero() &&
 		last.Current && last.Removed && !last.Drifted && last.Problem == nil
-	if !settled || p.news.look {
+	if !settled || p.news.look || !p.keepSources() {
 		return Report{}, false
 	}
 	if seen == nil {

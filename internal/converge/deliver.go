@@ -68,6 +68,9 @@ func (p *pass) deliverKnownKind() (*Problem, error) {
 		if s := &p.memory.stall; p.holdsBack(s, p.world()) {
 			return s.report()
 		}
+		if err := p.prepareRestart(); err != nil {
+			return nil, err
+		}
 		switch err := w.write(); {
 		case err == nil, errors.Is(err, errMoved) && attempt < maxAttempts:
 		case unreadable(err):

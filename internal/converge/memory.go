@@ -65,6 +65,8 @@ type ofResource struct {
 	unwellSince time.Time
 	generation  int64
 	cause       health.Cause
+
+	restart restartMemory
 }
 
 // noDelivery is a value of delivered that no digest equals, and that Desired.Delivered does not replace.

@@ -73,12 +73,16 @@ func (p *pass) converge() (Report, error) {
 	report := Report{Health: Health{State: Missing}}
 	if p.plan.manifest != nil {
 		problem, err := p.deliver()
+		if err == nil {
+			problem, err = p.restart(problem)
+		}
 		if err != nil {
 			return Report{}, err
 		}
 		if report, err = p.describe(problem); err != nil {
 			return Report{}, err
 		}
+		report.Health = p.healthBeforeRestart(report.Health)
 		p.awaitAgent()
 	}
 	if !p.readOnly() && (report.Current || p.plan.manifest == nil) {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/axle-hub/axle/internal/converge/field"
+	"github.com/axle-hub/axle/internal/converge/restart"
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
@@ -73,6 +74,7 @@ func (pl *plan) read() (err error) {
 		return fmt.Errorf("a value from a Secret goes to %w", err)
 	}
 	dropServerFields(manifest)
+	restart.Forget(manifest)
 	if pl.target.is(secretKind) {
 		foldStringData(manifest)
 		pl.secret = append(pl.secret, field.Path{"data"}, field.Path{"stringData"})

@@ -128,6 +128,7 @@ func (w *writer) body() (body map[string]any, yielded bool) {
 	if w.ref.Namespace != "" {
 		field.Put(body, w.ref.Namespace, "metadata", "namespace")
 	}
+	w.stampRestart(body)
 	mark := mark{object: w.plan.Name, digest: w.plan.digest, guest: !w.plan.Create, yielded: yielded, adopted: w.adopts()}
 	if len(w.plan.Hubs) > 0 {
 		mark.hub = w.plan.Hubs[0]
