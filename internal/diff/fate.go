@@ -17,15 +17,15 @@ func (c *comparison) letGo(old *delivery) forecast.Holding {
 	if old.unpruned != "" && !c.after.origins[old.origin] {
 		h.KeptBy = old.unpruned
 	}
+	for _, composite := range old.composites {
+		if composite.via != "" && c.after.renders[composite] == nil && h.Within == nil {
+			h.Within = &c.before.renders[composite].holding
+		}
+	}
 	apart := func(namespace string) bool { return c.apart(old, namespace) }
 	for _, d := range c.after.delivered[old.Key()] {
 		if d.Wants {
 			h.Want(d.String(), apart(d.origin.Namespace))
-		}
-	}
-	for _, composite := range old.composites {
-		if composite.via != "" && c.after.renders[composite] == nil && h.Within == nil {
-			h.Within = &c.before.renders[composite].holding
 		}
 	}
 	c.live.complete(&h, c.before.origins, apart)

@@ -49,6 +49,24 @@ type Holding struct {
 // Key identifies the resource.
 func (h Holding) Key() Key { return KeyOf(h.Spoke, h.Resource) }
 
+// Want notes another holder that wants the resource. One that is Apart cannot take it over, and keeps
+// its data from being deleted.
+func (h *Holding) Want(holder string, apart bool) {
+	if !apart {
+		h.WantedBy = cmp.Or(h.WantedBy, holder)
+		return
+	}
+	if h.Cause.Asked() || h.DeleteData {
+		h.Within = nil // The composites above it still go.
+	}
+	h.Cause, h.DeleteData = deletion.WantedElsewhere, false
+}
+
+// Apart reports whether the fence keeps the claims of two namespaces apart. An administrator's holder has none.
+func Apart(environments fleetv1.Environments, a, b string) bool {
+	return len(environments) > 0 && a != "" && b != "" && a != b
+}
+
 // HoldingOf reads an Object, or any other resource on the hub, whether live or only rendered.
 func HoldingOf(u *unstructured.Unstructured) (Holding, error) {
 	h := Holding{Wants: true}

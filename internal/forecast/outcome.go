@@ -5,7 +5,6 @@ package forecast
 import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	fleetv1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/internal/deletion"
 )
 
@@ -21,21 +20,6 @@ type Case struct {
 	// Owned and DeleteData are as in deletion.Facts.
 	Owned, DeleteData bool
 	Data              deletion.Data
-}
-
-// Want notes a holder that wants the resource. One that is apart, in another namespace behind the fence,
-// cannot take it over, and keeps its data from being deleted.
-func (c *Case) Want(holder string, apart bool) {
-	if apart {
-		c.Cause, c.DeleteData = deletion.WantedElsewhere, false
-	} else if c.WantedBy == "" {
-		c.WantedBy = holder
-	}
-}
-
-// Apart reports whether the fence keeps the claims of two namespaces apart. An administrator's holder has none.
-func Apart(environments fleetv1.Environments, a, b string) bool {
-	return len(environments) > 0 && a != "" && b != "" && a != b
 }
 
 // An Outcome is a fate, with its grounds.
