@@ -22,6 +22,7 @@ import (
 	"github.com/axle-hub/axle/hub/internal/queue"
 	"github.com/axle-hub/axle/hub/internal/store"
 	"github.com/axle-hub/axle/hub/usage"
+	"github.com/axle-hub/axle/internal/claimtree"
 	"github.com/axle-hub/axle/internal/names"
 	"github.com/axle-hub/axle/internal/xr"
 )
@@ -67,6 +68,7 @@ func Start(ctx context.Context, h *host.Host, xrd *apiextensionsv1.CompositeReso
 	if err := c.watchFixedKinds(ctx); err != nil {
 		return err
 	}
+	c.watchObjects(ctx)
 	c.watchClaims(ctx)
 	return nil
 }
@@ -110,6 +112,6 @@ func (c *controller) busy(now time.Time) bool {
 func (p *pass) event(eventType, reason, format string, args ...any) {
 	// The action carries a hash of the message. Without it the
 	// recorder would fold the steps of a rollout into a series that shows only the first.
-	message := clip(fmt.Sprintf(format, args...), maxEvent)
+	message := claimtree.Clip(fmt.Sprintf(format, args...), maxEvent)
 	p.h.Events.Eventf(p.claim, nil, eventType, reason, reason+"-"+names.Hash(message), "%s", message)
 }

@@ -19,6 +19,8 @@ type fleet struct {
 	reader client.Reader
 	// lanes maps a namespace to its Environment.
 	lanes atomic.Pointer[map[string]string]
+	// version counts the changes of Environments' specs and of spokes.
+	version atomic.Uint64
 
 	mu       sync.Mutex
 	snapshot []placement.Spoke
@@ -49,7 +51,10 @@ func (f *fleet) lane(key types.NamespacedName) string {
 	return key.Namespace
 }
 
-func (f *fleet) environmentsChanged() { f.lanes.Store(nil) }
+func (f *fleet) environmentsChanged() {
+	f.lanes.Store(nil)
+	f.version.Add(1)
+}
 
 func (f *fleet) spokes(ctx context.Context) ([]placement.Spoke, error) {
 	f.mu.Lock()
@@ -68,4 +73,5 @@ func (f *fleet) spokesChanged() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.snapshot = nil
+	f.version.Add(1)
 }

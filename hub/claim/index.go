@@ -31,6 +31,7 @@ type memo struct {
 	unwritten time.Time
 	// published is when the connection secret was last written.
 	published time.Time
+	details   detailsMemo
 }
 
 // index knows the claims of one kind and the composites that may be theirs.
@@ -47,6 +48,8 @@ type entry struct {
 	overtaken *store.Item
 	// woken is whether a delayed reconciliation is on its way.
 	woken bool
+	// touched names the composites with an Object that has changed since the claim's details were made.
+	touched map[string]struct{}
 }
 
 // with runs f on the claim's entry, and drops an entry that is left empty.
@@ -104,4 +107,33 @@ func (x *index) claims(atLeast interest) []types.NamespacedName {
 		}
 	}
 	return keys
+}
+
+// touch notes that an Object below one of the claim's composites has changed, and reports whether that is news.
+func (x *index) touch(key types.NamespacedName, composite string) (first bool) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	e := x.entries[key]
+	if e == nil || e.memo == nil {
+		return false
+	}
+	if _, own := e.composites[composite]; !own {
+		return false
+	}
+	if first = e.touched == nil; first {
+		e.touched = map[string]struct{}{}
+	}
+	e.touched[composite] = struct{}{}
+	return first
+}
+
+func (x *index) isTouched(key types.NamespacedName) (touched bool) {
+	x.with(key, func(e *entry) { touched = e.touched != nil })
+	return touched
+}
+
+// takeTouched returns what touch has noted, and forgets it.
+func (x *index) takeTouched(key types.NamespacedName) (composites map[string]struct{}) {
+	x.with(key, func(e *entry) { composites, e.touched = e.touched, nil })
+	return composites
 }

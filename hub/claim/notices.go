@@ -1,7 +1,6 @@
 package claim
 
 import (
-	"context"
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,11 +13,7 @@ import (
 )
 
 // notices returns the conditions that call for a person, though nothing has failed.
-func (p *pass) notices(ctx context.Context) (conditions []metav1.Condition, _ error) {
-	records, err := p.h.Retained.OfClaim(ctx, lineage.To(p.kind.Claim, p.claim))
-	if err != nil {
-		return nil, err
-	}
+func (p *pass) notices(records []fleetv1alpha1.RetainedResource) (conditions []metav1.Condition) {
 	if len(records) > 0 {
 		message := records[0].Spec.Describe()
 		if len(records) > 1 {
@@ -42,7 +37,7 @@ func (p *pass) notices(ctx context.Context) (conditions []metav1.Condition, _ er
 	case theirs != nil:
 		conditions = append(conditions, *theirs)
 	}
-	return conditions, nil
+	return conditions
 }
 
 func (c *controller) recordChanged(before, after *fleetv1alpha1.RetainedResource) {

@@ -49,6 +49,7 @@ func (p *pass) decide(ctx context.Context) (err error) {
 	}
 
 	request := p.request()
+	p.states = map[string]string{}
 	request.State = func(spoke string) string {
 		held, herr := holdings.Of(ctx, p.read, p.on(spoke).item.Unstructured())
 		if herr != nil {
@@ -56,6 +57,7 @@ func (p *pass) decide(ctx context.Context) (err error) {
 		}
 		// What the copy holds can change without a word from its composite.
 		p.recheckIn(time.Minute)
+		p.states[spoke] = held.State
 		return held.State
 	}
 	decision := placement.Decide(request)

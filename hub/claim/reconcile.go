@@ -22,6 +22,8 @@ type pass struct {
 	claim *unstructured.Unstructured
 	memo  *memo
 	now   time.Time
+	// fleetVersion is from before the pass read any Environment or spoke.
+	fleetVersion uint64
 
 	// copies are sorted by spoke. A copy without placement has the spoke "".
 	copies []*replica
@@ -35,6 +37,8 @@ type pass struct {
 	placed   bool
 	spokes   []placement.Spoke
 	decision placement.Decision
+	// states holds the answers that the decision got about what copies hold, by spoke.
+	states map[string]string
 	// primary is the name of the composite that spec.resourceRef names. It may not exist yet.
 	primary string
 
@@ -78,7 +82,7 @@ func (c *controller) reconcile(ctx context.Context, key types.NamespacedName) (t
 	if item == nil {
 		return 0, c.bury(ctx, key)
 	}
-	p := &pass{controller: c, key: key, claim: item.Unstructured(), memo: c.index.memo(key, item.GetUID()), now: time.Now()}
+	p := &pass{controller: c, key: key, claim: item.Unstructured(), memo: c.index.memo(key, item.GetUID()), now: time.Now(), fleetVersion: c.fleet.version.Load()}
 	if err := p.observe(ctx); err != nil {
 		return 0, err
 	}

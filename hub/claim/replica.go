@@ -38,6 +38,8 @@ type replica struct {
 	assigned bool
 	// synced is what the composite was last found to match.
 	synced fingerprint
+	// outline is nil until the copy's resources have been read, and after one of them has changed.
+	outline *outline
 }
 
 func (c *controller) readReplica(item *store.Item, composite *unstructured.Unstructured) (*replica, error) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -16,6 +15,7 @@ import (
 
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/hub/internal/lineage"
 	"github.com/axle-hub/axle/hub/internal/status"
 	"github.com/axle-hub/axle/internal/xr"
 )
@@ -34,27 +34,30 @@ const (
 // report writes the claim's status, if it has changed and is worth a write.
 func (p *pass) report(ctx context.Context, failure error) error {
 	before, _ := p.claim.Object["status"].(map[string]any)
-	notices, err := p.notices(ctx)
+	records, err := p.h.Retained.OfClaim(ctx, lineage.To(p.kind.Claim, p.claim))
 	if err != nil {
 		return err
 	}
-	conditions := append(p.conditions(failure), notices...)
+	conditions := append(p.conditions(failure), p.notices(records)...)
 	next, err := p.status(before, conditions)
 	if err != nil {
 		return err
 	}
-	if reflect.DeepEqual(before, next) {
+	changed := !reflect.DeepEqual(before, next)
+	if !changed {
 		p.memo.unwritten = time.Time{}
+	} else if failure == nil && p.holdBack(conditions) {
 		return nil
 	}
-	if failure == nil && p.holdBack(conditions) {
-		return nil
+	if write, err := p.addDetails(ctx, next, records, changed, meta.IsStatusConditionTrue(conditions, conditionReconciling)); err != nil || !write {
+		return err
 	}
 	p.claim.Object["status"] = next
 	if _, err := p.h.Store.UpdateStatus(ctx, p.claim, xr.FieldManager); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("write the claim's status: %w", err)
 	}
 	p.memo.unwritten = time.Time{}
+	p.memo.details.wrote(p.now, !changed)
 	return nil
 }
 
@@ -79,6 +82,7 @@ func (p *pass) holdBack(conditions []metav1.Condition) bool {
 }
 
 // status returns the claim's whole status, in the form in which the API server gives it back.
+// Its details are still those from before.
 func (p *pass) status(before map[string]any, wanted []metav1.Condition) (map[string]any, error) {
 	next, source := map[string]any{}, before
 	primary := p.primaryCopy()
@@ -120,7 +124,13 @@ func (p *pass) status(before map[string]any, wanted []metav1.Condition) (map[str
 		return nil, fmt.Errorf("encode the claim's status: %w", err)
 	}
 	plain := map[string]any{}
-	return plain, json.Unmarshal(encoded, &plain)
+	if err := json.Unmarshal(encoded, &plain); err != nil {
+		return nil, fmt.Errorf("decode the claim's status: %w", err)
+	}
+	if last, has := before[fleetv1alpha1.ReportField]; has && !p.kind.AuthorsStatus(fleetv1alpha1.ReportField) {
+		plain[fleetv1alpha1.ReportField] = last
+	}
+	return plain, nil
 }
 
 // put sets a summary. A pass that stopped before it could know one keeps the last.
@@ -141,11 +151,4 @@ func sharedConditions(composite *unstructured.Unstructured) []metav1.Condition {
 	return slices.DeleteFunc(status.Conditions(composite), func(c metav1.Condition) bool {
 		return !slices.Contains(shared, c.Type) || slices.Contains(ownConditions, c.Type)
 	})
-}
-
-func clip(message string, limit int) string {
-	if len(message) <= limit {
-		return message
-	}
-	return strings.ToValidUTF8(message[:limit], "") + "…"
 }

@@ -11,6 +11,7 @@ import (
 
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/hub/internal/promotion"
+	"github.com/axle-hub/axle/internal/claimtree"
 	"github.com/axle-hub/axle/internal/xr"
 	"github.com/axle-hub/axle/placement"
 )
@@ -66,7 +67,7 @@ func (p *pass) planRollout(context.Context) error {
 	switch {
 	case r.step.Overdue != nil:
 		late := p.on(r.step.Overdue.Spoke)
-		r.stopped = clip(fmt.Sprintf("not Healthy within %s: %s", placement.Deadline(r.Policy), late.about(late.trouble())), maxDetail)
+		r.stopped = claimtree.Clip(fmt.Sprintf("not Healthy within %s: %s", placement.Deadline(r.Policy), late.about(late.trouble())), maxDetail)
 	case r.Undo && !r.announced:
 		r.stopped = "undone on request"
 	case len(members) == 0 && p.target.instead != "":

@@ -8,6 +8,7 @@ import (
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/internal/status"
+	"github.com/axle-hub/axle/internal/claimtree"
 	"github.com/axle-hub/axle/placement"
 )
 
@@ -79,9 +80,9 @@ func (p *pass) placementStatus() *fleetv1alpha1.PlacementStatus {
 			continue
 		}
 		if fate := p.fate(r); fate == placement.Stranded || fate == placement.Anchored {
-			s.Failing = append(s.Failing, fleetv1alpha1.FailingSpoke{Spoke: r.spoke, Message: clip(p.standing(r), maxDetail)})
+			s.Failing = append(s.Failing, fleetv1alpha1.FailingSpoke{Spoke: r.spoke, Message: claimtree.Clip(p.standing(r), maxDetail)})
 		} else if !r.deleting && r.reported() && !r.healthy() {
-			s.Failing = append(s.Failing, fleetv1alpha1.FailingSpoke{Spoke: r.spoke, Message: clip(r.trouble(), maxDetail)})
+			s.Failing = append(s.Failing, fleetv1alpha1.FailingSpoke{Spoke: r.spoke, Message: claimtree.Clip(r.trouble(), maxDetail)})
 		}
 	}
 	return s

@@ -1,11 +1,11 @@
 package claim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"reflect"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,6 +17,7 @@ import (
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
 	kubernetesv1alpha1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
+	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	"github.com/axle-hub/axle/hub/internal/changes"
 	"github.com/axle-hub/axle/hub/internal/store"
 	"github.com/axle-hub/axle/internal/xr"
@@ -79,6 +80,22 @@ func (c *controller) watchComposites(ctx context.Context) <-chan struct{} {
 		},
 	})
 	return listed
+}
+
+// watchObjects notices what changes a claim's details and not its composites, such as a repaired drift.
+// Mostly they do change, and the pass that follows from that spares this one.
+func (c *controller) watchObjects(ctx context.Context) {
+	c.h.Store.Watch(ctx, objectv1.ObjectKind, func(before, after *store.Item) {
+		labels := cmp.Or(after, before).Labels
+		key := types.NamespacedName{Namespace: labels[keys.LabelClaimNamespace], Name: labels[keys.LabelClaimName]}
+		if c.index.touch(key, labels[keys.LabelComposite]) {
+			time.AfterFunc(holdStep, func() {
+				if c.index.isTouched(key) {
+					c.queue.Resync(key)
+				}
+			})
+		}
+	})
 }
 
 // claimOf returns the claim that a composite's labels point to, if any. They only say where to look.
@@ -171,10 +188,16 @@ func (c *controller) environmentChanged(before, after *fleetv1alpha1.Environment
 		c.fleet.environmentsChanged()
 		c.resync(noSpokes)
 	case !maps.Equal(before.Annotations, after.Annotations):
-		for _, key := range c.index.claims(noSpokes) {
-			if slices.Contains(after.ClaimNamespaces(), key.Namespace) {
-				c.queue.Add(key)
-			}
+		c.eachClaimOf(after, c.queue.Add)
+	case !maps.Equal(gatesOf(before), gatesOf(after)):
+		c.eachClaimOf(after, c.queue.Resync)
+	}
+}
+
+func (c *controller) eachClaimOf(env *fleetv1alpha1.Environment, visit func(types.NamespacedName)) {
+	for _, key := range c.index.claims(noSpokes) {
+		if env.HasNamespace(key.Namespace) {
+			visit(key)
 		}
 	}
 }

@@ -6,8 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	fleetv1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
@@ -22,9 +24,9 @@ const completionTimeout = 5 * time.Second
 type completer func(context.Context, *hubView) ([]string, error)
 
 var (
-	namespaceNames   = namesOfKind(corev1.SchemeGroupVersion.WithKind("Namespace"))
-	environmentNames = namesOfKind(fleetv1.GroupVersion.WithKind("Environment"))
-	spokeNames       = namesOfKind(spokev1.GroupVersion.WithKind("ProviderConfig"))
+	namespaceNames   = orOfClaims(namesOfKind(corev1.SchemeGroupVersion.WithKind("Namespace")), func(c lookup.Claim) []string { return []string{c.GetNamespace()} })
+	environmentNames = orOfClaims(namesOfKind(fleetv1.GroupVersion.WithKind("Environment")), func(c lookup.Claim) []string { return []string{c.ReportedEnvironment()} })
+	spokeNames       = orOfClaims(namesOfKind(spokev1.GroupVersion.WithKind("ProviderConfig")), reportedSpokes)
 	compositionNames = namesOfKind(xpv1.GroupVersion.WithKind("Composition"))
 	retainedNames    = namesOfKind(lookup.RetainedKind)
 )
@@ -41,12 +43,33 @@ func namesOfKind(kind schema.GroupVersionKind) completer {
 	}
 }
 
-func claimNames(ctx context.Context, v *hubView) (names []string, err error) {
-	namespace, err := v.claimNamespace()
-	if err != nil {
-		return nil, err
+// orOfClaims offers a person who may not list a kind the names that their own claims have of it.
+func orOfClaims(all completer, of func(lookup.Claim) []string) completer {
+	return func(ctx context.Context, v *hubView) ([]string, error) {
+		names, err := all(ctx, v)
+		if !apierrors.IsForbidden(err) {
+			return names, err
+		}
+		claims, err := v.hub.VisibleClaims(ctx, v.namespace)
+		found := sets.New[string]()
+		for _, claim := range claims {
+			found.Insert(of(claim)...)
+		}
+		return sets.List(found.Delete("")), err
 	}
-	claims, err := v.hub.Claims(ctx, namespace)
+}
+
+func reportedSpokes(claim lookup.Claim) (names []string) {
+	if report := claim.Report(); report != nil {
+		for _, resource := range report.Resources {
+			names = append(names, resource.Spoke)
+		}
+	}
+	return names
+}
+
+func claimNames(ctx context.Context, v *hubView) (names []string, err error) {
+	claims, err := v.hub.VisibleClaims(ctx, v.claimNamespace())
 	kinds := map[string]int{}
 	for _, claim := range claims {
 		kinds[claim.GetName()]++
@@ -63,11 +86,7 @@ func claimNames(ctx context.Context, v *hubView) (names []string, err error) {
 
 // heldNames lists the claims of the namespace, and the composites without one, that hold an empty render.
 func heldNames(ctx context.Context, v *hubView) (names []string, err error) {
-	namespace, err := v.claimNamespace()
-	if err != nil {
-		return nil, err
-	}
-	claims, err := v.hub.Claims(ctx, namespace)
+	claims, err := v.hub.VisibleClaims(ctx, v.claimNamespace())
 	if err != nil {
 		return nil, err
 	}

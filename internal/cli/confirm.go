@@ -20,11 +20,7 @@ as usual. A composite that has no claim is given as NAME or KIND/NAME.`,
 	}
 	dryRun := cmd.Flags().Bool("dry-run", false, "Only say what it would remove")
 	return newHubView(cmd, func(ctx context.Context, v *hubView, args []string) error {
-		namespace, err := v.claimNamespace()
-		if err != nil {
-			return err
-		}
-		held, err := emptyrender.Find(ctx, v.hub.Hub, namespace, args[0])
+		held, err := emptyrender.Find(ctx, v.hub.Hub, v.claimNamespace(), args[0])
 		if err == nil && !*dryRun {
 			err = held.Confirm(ctx, v.hub.Hub)
 		}

@@ -29,6 +29,9 @@ func explainCommand() *cobra.Command {
 		}
 		return v.show(e, func(s sheet.Sheet) {
 			switch {
+			case !e.Placed && len(e.Spokes) == 0:
+				s.Line(claim, " has no placement, so its Composition names the spokes.")
+				return
 			case !e.Placed:
 				s.Line(claim, " has no placement, so its Composition names the spokes. With `placement: {}` it would find:")
 			case e.Shortage != "":
@@ -41,6 +44,9 @@ func explainCommand() *cobra.Command {
 					score = fmt.Sprint(*verdict.Score)
 				}
 				s.Row(verdict.Spoke, inspect.State(verdict.Outcome), score, verdict.Reason)
+			}
+			if e.Omitted > 0 {
+				s.Line("And about ", e.Omitted, " more spokes, which the claim's status has no room for.")
 			}
 		})
 	}).printsData().takesClaim().cmd

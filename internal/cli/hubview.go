@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/discovery"
 
 	"github.com/axle-hub/axle/internal/lookup"
 	"github.com/axle-hub/axle/internal/sheet"
@@ -31,6 +33,7 @@ func newHubView(cmd *cobra.Command, run func(ctx context.Context, v *hubView, ar
 	v := &hubView{cmd: cmd}
 	v.kube.addFlags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		v.hub.Warn = warnOnce(cmd)
 		err := v.connect()
 		if err == nil {
 			err = run(cmd.Context(), v, args)
@@ -44,8 +47,29 @@ func newHubView(cmd *cobra.Command, run func(ctx context.Context, v *hubView, ar
 }
 
 func (v *hubView) connect() (err error) {
-	v.hub.WithWatch, err = v.kube.client()
+	if v.hub.WithWatch, err = v.kube.client(); err != nil {
+		return err
+	}
+	cfg, err := v.kube.config()
+	if err != nil {
+		return err
+	}
+	if v.hub.Discovery, err = discovery.NewDiscoveryClientForConfig(cfg); err != nil {
+		return err
+	}
+	v.hub.Home, _, err = v.kube.loader().Namespace()
 	return err
+}
+
+// warnOnce returns a function that tells each new message on standard error.
+func warnOnce(cmd *cobra.Command) func(string) {
+	told := map[string]bool{}
+	return func(message string) {
+		if !told[message] {
+			told[message] = true
+			sheet.Sheet{Out: cmd.ErrOrStderr()}.Line("Warning: ", message)
+		}
+	}
 }
 
 // printsData adds -o.
@@ -60,20 +84,10 @@ func (v *hubView) takesClaim() *hubView {
 	return v.completeFlag("namespace", namespaceNames).completeArgs(claimNames)
 }
 
-func (v *hubView) claimNamespace() (string, error) {
-	if v.namespace != "" {
-		return v.namespace, nil
-	}
-	namespace, _, err := v.kube.loader().Namespace()
-	return namespace, err
-}
+func (v *hubView) claimNamespace() string { return cmp.Or(v.namespace, v.hub.Home) }
 
 func (v *hubView) claim(ctx context.Context, given string) (lookup.Claim, error) {
-	namespace, err := v.claimNamespace()
-	if err != nil {
-		return lookup.Claim{}, err
-	}
-	return v.hub.FindClaim(ctx, namespace, given)
+	return v.hub.FindClaim(ctx, v.claimNamespace(), given)
 }
 
 // show prints data in the format of -o, or else what text writes.

@@ -28,7 +28,7 @@ func treeCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		tree, err := inspect.ReadTree(ctx, v.hub.Hub, claim)
+		tree, err := inspect.ViewTree(ctx, v.hub.Hub, claim)
 		if err != nil {
 			return err
 		}
@@ -56,12 +56,12 @@ Values from Secrets are never shown.`,
 			}
 			only = &claim
 		}
-		drifts, err := inspect.ListDrift(ctx, v.hub.Hub, only, v.namespace, *spoke)
+		drifts, standing, err := inspect.ListDrift(ctx, v.hub.Hub, only, v.namespace, *spoke)
 		if err == nil {
 			err = v.show(drifts, drifts.Write)
 		}
-		if err == nil && *strict && drifts.Standing() > 0 {
-			return fmt.Errorf("resources with drift that has not been repaired: %d", drifts.Standing())
+		if err == nil && *strict && standing > 0 {
+			return fmt.Errorf("resources with drift that has not been repaired: %d", standing)
 		}
 		return err
 	}).printsData().takesClaim().completeFlag("spoke", spokeNames).cmd

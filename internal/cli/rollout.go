@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/axle-hub/axle/internal/inspect"
@@ -44,7 +45,9 @@ func rolloutVerb(verb, short, done string, change func(steer.Hub, context.Contex
 		case len(args) == 1:
 			claim, err := v.claim(ctx, args[0])
 			if err == nil {
-				_, err = v.hub.EnvironmentOf(ctx, claim)
+				if _, err = v.hub.EnvironmentOf(ctx, claim); apierrors.IsForbidden(err) {
+					_, err = v.hub.Progress(ctx, claim) // The claim's status also tells whether it has rollouts.
+				}
 			}
 			if err != nil {
 				return err
@@ -107,7 +110,7 @@ was undone or the claim is stalled.`,
 		case *wait:
 			return errors.New("--wait needs a claim")
 		}
-		revisions, err := inspect.ListRevisions(ctx, v.hub.Hub, *environment)
+		revisions, err := inspect.ListRevisions(ctx, v.hub.Hub, v.namespace, *environment)
 		if err != nil {
 			return err
 		}

@@ -32,7 +32,7 @@ func statusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			records, err := retained.Visible(ctx, h, retained.Filter{Namespace: *namespace, Environment: *environment})
+			records, err := claims.Retained(ctx, h, retained.Filter{Namespace: *namespace, Environment: *environment})
 			if err != nil {
 				return err
 			}

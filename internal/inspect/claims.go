@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/internal/claimtree"
 	"github.com/axle-hub/axle/internal/lookup"
 	"github.com/axle-hub/axle/internal/retained"
 	"github.com/axle-hub/axle/internal/sheet"
@@ -22,15 +24,15 @@ type Claim struct {
 	Namespace   string `json:"namespace"`
 	Environment string `json:"environment,omitempty"`
 	// Revision is the one that it runs or, during a rollout, is moving to.
-	Revision   string                     `json:"revision,omitempty"`
-	Rollout    fleetv1alpha1.RolloutPhase `json:"rollout,omitempty"`
-	Copies     *Copies                    `json:"copies,omitempty"`
-	Conditions `json:",inline"`
+	Revision             string                     `json:"revision,omitempty"`
+	Rollout              fleetv1alpha1.RolloutPhase `json:"rollout,omitempty"`
+	Copies               *Copies                    `json:"copies,omitempty"`
+	claimtree.Conditions `json:",inline"`
 	// Held is whether an empty render waits for a confirmation, and Retained whether any of its resources is retained.
 	Held     bool `json:"held,omitempty"`
 	Retained bool `json:"retained,omitempty"`
 
-	resource *unstructured.Unstructured
+	claim lookup.Claim
 }
 
 // Copies counts those of a placed claim.
@@ -45,7 +47,8 @@ type Claims []Claim
 // ListClaims returns the claims of a namespace and an Environment, each of which may be "" for all.
 func ListClaims(ctx context.Context, h lookup.Hub, namespace, environment string) (Claims, error) {
 	all, err := environments(ctx, h, environment)
-	if err != nil {
+	hidden := apierrors.IsForbidden(err)
+	if err != nil && !hidden {
 		return nil, err
 	}
 	owner, rank := map[string]string{}, map[string]int{}
@@ -55,10 +58,14 @@ func ListClaims(ctx context.Context, h lookup.Hub, namespace, environment string
 			owner[listed] = all[i].Name
 		}
 	}
-	found, err := h.Claims(ctx, namespace)
+	found, err := h.VisibleClaims(ctx, namespace)
 	claims := Claims{}
 	for _, claim := range found {
-		if in := owner[claim.GetNamespace()]; environment == "" || in == environment {
+		in := owner[claim.GetNamespace()]
+		if hidden {
+			in = claim.ReportedEnvironment()
+		}
+		if environment == "" || in == environment {
 			claims = append(claims, describe(claim, in))
 		}
 	}
@@ -71,15 +78,15 @@ func ListClaims(ctx context.Context, h lookup.Hub, namespace, environment string
 func describe(claim lookup.Claim, environment string) Claim {
 	u := claim.Unstructured
 	c := Claim{
-		Claim: claim.Ref(), Namespace: u.GetNamespace(), Environment: environment, Conditions: conditionsOf(u),
+		Claim: claim.Ref(), Namespace: u.GetNamespace(), Environment: environment, Conditions: claimtree.ConditionsOf(u),
 		Revision: lookup.Text(u, "spec", "compositionRevisionRef", "name"),
-		Held:     lookup.Held(u), Retained: lookup.Condition(u, fleetv1alpha1.Retained).Status == metav1.ConditionTrue, resource: u,
+		Held:     lookup.Held(u), Retained: lookup.Condition(u, fleetv1alpha1.Retained).Status == metav1.ConditionTrue, claim: claim,
 	}
-	if !claim.Kind.AuthorsStatus("rollout") {
+	if !claim.AuthorsStatus("rollout") {
 		c.Rollout = fleetv1alpha1.RolloutPhase(lookup.Text(u, "status", "rollout", "phase"))
 		c.Revision = cmp.Or(lookup.Text(u, "status", "rollout", "revision"), c.Revision)
 	}
-	if desired, placed, _ := unstructured.NestedInt64(u.Object, "status", "placement", "desired"); placed && !claim.Kind.AuthorsStatus("placement") {
+	if desired, placed, _ := unstructured.NestedInt64(u.Object, "status", "placement", "desired"); placed && !claim.AuthorsStatus("placement") {
 		c.Copies = &Copies{Desired: desired}
 		c.Copies.Healthy, _, _ = unstructured.NestedInt64(u.Object, "status", "placement", "healthy")
 	}
@@ -89,15 +96,24 @@ func describe(claim lookup.Claim, environment string) Claim {
 	return c
 }
 
-// Write prints a table, and below it what is held and retained. A record may outlast its claim.
-func (cs Claims) Write(s sheet.Sheet, records retained.Records) {
-	var below notices
+// Retained returns what the person may see of the records that match. A record may outlast its claim.
+func (cs Claims) Retained(ctx context.Context, h lookup.Hub, f retained.Filter) (Retained, error) {
+	claims := make([]lookup.Claim, len(cs))
+	for i := range cs {
+		claims[i] = cs[i].claim
+	}
+	return visibleRecords(ctx, h, f, claims...)
+}
+
+// Write prints a table, and below it what is held and retained.
+func (cs Claims) Write(s sheet.Sheet, records Retained) {
+	below := notices{reported: records.reported, unlisted: records.omitted}
 	for _, c := range cs {
 		if c.Held {
-			below.addHeld(c.resource)
+			below.addHeld(c.claim.Unstructured)
 		}
 	}
-	for _, r := range records {
+	for _, r := range records.list {
 		below.addRetained(r)
 	}
 	cs.writeTable(s)
@@ -115,6 +131,6 @@ func (cs Claims) writeTable(s sheet.Sheet) {
 		if c.Copies != nil {
 			copies = fmt.Sprintf("%d/%d", c.Copies.Healthy, c.Copies.Desired)
 		}
-		s.Row(c.Claim, c.Environment, c.Namespace, c.Revision, State(c.Rollout), copies, State(c.Ready), State(c.Healthy), c.drifted(), c.Message)
+		s.Row(c.Claim, c.Environment, c.Namespace, c.Revision, State(c.Rollout), copies, State(c.Ready), State(c.Healthy), drifted(c.Conditions), c.Message)
 	}
 }

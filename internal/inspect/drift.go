@@ -3,17 +3,17 @@ package inspect
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"path"
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/axle-hub/axle/apis/keys"
 	kubernetesv1alpha2 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
+	"github.com/axle-hub/axle/internal/claimtree"
 	"github.com/axle-hub/axle/internal/lookup"
 	"github.com/axle-hub/axle/internal/sheet"
 )
@@ -28,29 +28,25 @@ type Drift struct {
 	// Standing is false once the resource matches its manifest again.
 	Standing bool                       `json:"standing"`
 	Fields   []kubernetesv1alpha2.Drift `json:"fields"`
+	// MoreFields counts those that a claim's status had no room for.
+	MoreFields int32 `json:"moreFields,omitempty"`
 }
 
 // Drifts has the standing ones last, where a terminal leaves them in view, and is otherwise in order of time.
 type Drifts []Drift
 
-// ListDrift returns the drift below a claim or, for nil, of every Object. The claims' namespace and
-// the spoke may each be "" for all.
-func ListDrift(ctx context.Context, h lookup.Hub, claim *lookup.Claim, namespace, spoke string) (Drifts, error) {
-	drifts := Drifts{}
-	visit := func(object *unstructured.Unstructured) error {
-		d, err := driftOf(object)
-		if len(d.Fields) > 0 && (spoke == "" || d.Spoke == spoke) && (namespace == "" || path.Dir(d.Claim) == namespace) {
-			drifts = append(drifts, d)
-		}
-		return err
-	}
+// ListDrift returns the drift below a claim or, for nil, of every Object that the person may see. The
+// claims' namespace and the spoke may each be "" for all. Standing counts the resources that differ
+// from their manifests now, also those that a claim's status has no room for, on whichever spoke.
+func ListDrift(ctx context.Context, h lookup.Hub, claim *lookup.Claim, namespace, spoke string) (_ Drifts, standing int, _ error) {
+	g := &driftSearch{hub: h, namespace: namespace, spoke: spoke, found: Drifts{}}
 	var err error
-	if claim == nil {
-		err = eachObject(ctx, h, visit)
-	} else {
-		err = eachObjectOf(ctx, h, *claim, visit)
+	if claim != nil {
+		err = g.below(ctx, *claim)
+	} else if err = g.everywhere(ctx); apierrors.IsForbidden(err) {
+		err = g.inReports(ctx)
 	}
-	slices.SortStableFunc(drifts, func(a, b Drift) int {
+	slices.SortStableFunc(g.found, func(a, b Drift) int {
 		switch {
 		case a.Standing == b.Standing:
 			return a.Fields[0].Time.Compare(b.Fields[0].Time.Time)
@@ -59,55 +55,72 @@ func ListDrift(ctx context.Context, h lookup.Hub, claim *lookup.Claim, namespace
 		}
 		return -1
 	})
-	return drifts, err
+	return g.found, g.standing, err
 }
 
-func eachObject(ctx context.Context, h lookup.Hub, visit func(*unstructured.Unstructured) error) error {
+type driftSearch struct {
+	hub              lookup.Hub
+	namespace, spoke string
+
+	found    Drifts
+	standing int
+}
+
+func (g *driftSearch) everywhere(ctx context.Context) error {
 	// Each takes a kind that is not served for an empty one, and "no drift" must not be said of the wrong cluster.
-	if _, err := h.RESTMapper().RESTMapping(kubernetesv1alpha2.ObjectKind.GroupKind()); err != nil {
+	if _, err := g.hub.RESTMapper().RESTMapping(kubernetesv1alpha2.ObjectKind.GroupKind()); err != nil {
 		return err
 	}
-	return h.Each(ctx, kubernetesv1alpha2.ObjectKind, visit)
+	return g.hub.Each(ctx, kubernetesv1alpha2.ObjectKind, func(object *unstructured.Unstructured) error {
+		labels := object.GetLabels()
+		return g.add(claimtree.Of(object), labels[keys.LabelClaimNamespace], labels[keys.LabelClaimName])
+	})
 }
 
-func eachObjectOf(ctx context.Context, h lookup.Hub, claim lookup.Claim, visit func(*unstructured.Unstructured) error) error {
-	tree, err := ReadTree(ctx, h, claim)
+func (g *driftSearch) below(ctx context.Context, claim lookup.Claim) error {
+	tree, err := descendants(ctx, g.hub, claim)
 	if err != nil {
 		return err
 	}
-	for n := range tree.All() {
-		if n.IsObject() {
-			err = cmp.Or(err, visit(n.resource))
-		}
+	return g.addTree(tree, claim)
+}
+
+func (g *driftSearch) inReports(ctx context.Context) error {
+	claims, err := g.hub.VisibleClaims(ctx, g.namespace)
+	for _, claim := range claims {
+		err = cmp.Or(err, g.addTree(reportedTree(g.hub, claim), claim))
 	}
 	return err
 }
 
-func driftOf(object *unstructured.Unstructured) (Drift, error) {
-	labels := object.GetLabels()
-	d := Drift{
-		Object: object.GetName(), Claim: path.Join(labels[keys.LabelClaimNamespace], labels[keys.LabelClaimName]),
-		Standing: lookup.Condition(object, keys.Drifted).Status == metav1.ConditionTrue,
+func (g *driftSearch) addTree(tree *Tree, claim lookup.Claim) (err error) {
+	for n := range tree.All() {
+		err = cmp.Or(err, g.add(n, claim.GetNamespace(), claim.GetName()))
 	}
-	target := targetOf(object)
-	d.Spoke, d.Resource = target.Spoke, target.Title()
-	records, _, _ := unstructured.NestedFieldNoCopy(object.Object, "status", "drift")
-	var status kubernetesv1alpha2.ObjectStatus
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(map[string]any{"drift": records}, &status); err != nil {
-		return d, fmt.Errorf("read the drift of Object %s: %w", d.Object, err)
+	if o := tree.Omitted; o.Drifted+o.Repaired > 0 {
+		g.standing += int(o.Drifted)
+		g.hub.Warnf("the list is cut: the status of %s has no room for %d more resources that have drifted, and %d that were repaired", claim, o.Drifted, o.Repaired)
 	}
-	d.Fields = status.Drift
-	return d, nil
+	// Without a report, the claim's own condition is all that tells of drift.
+	if len(tree.Children) == 0 && tree.Drifted == metav1.ConditionTrue {
+		g.standing++
+	}
+	return err
 }
 
-// Standing counts the resources that differ from their manifests now.
-func (ds Drifts) Standing() (n int) {
-	for _, d := range ds {
-		if d.Standing {
-			n++
-		}
+func (g *driftSearch) add(n *Node, namespace, claim string) error {
+	fields, more, err := n.Drift()
+	if len(fields) == 0 || len(n.Children) == 0 || g.spoke != "" && n.Spoke != g.spoke || g.namespace != "" && namespace != g.namespace {
+		return err
 	}
-	return n
+	d := Drift{
+		Spoke: n.Spoke, Resource: n.Children[0].Title(), Object: n.Name, Claim: path.Join(namespace, claim),
+		Standing: n.Drifted == metav1.ConditionTrue, Fields: fields, MoreFields: more,
+	}
+	if g.found = append(g.found, d); d.Standing {
+		g.standing++
+	}
+	return nil
 }
 
 // Write prints a diff of each field, from the manifest to the spoke.
@@ -135,6 +148,9 @@ func (ds Drifts) Write(s sheet.Sheet) {
 			s.Line("  ", field, ", changed by ", cmp.Or(f.Manager, "an unknown client"), " at ", f.Time.UTC().Format(time.RFC3339))
 			s.Line(sheet.Good.Of("  - wanted " + cmp.Or(f.Wanted, "nothing")))
 			s.Line(sheet.Bad.Of("  + found  " + cmp.Or(f.Found, "nothing")))
+		}
+		if d.MoreFields > 0 {
+			s.Line("  And ", d.MoreFields, " more fields, which the claim's status has no room for.")
 		}
 	}
 }

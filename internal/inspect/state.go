@@ -7,11 +7,9 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
-	"github.com/axle-hub/axle/apis/keys"
-	"github.com/axle-hub/axle/internal/lookup"
+	"github.com/axle-hub/axle/internal/claimtree"
 	"github.com/axle-hub/axle/internal/sheet"
 )
 
@@ -28,35 +26,7 @@ func State[T ~string](word T) sheet.Cell {
 	return sheet.Plain.Of(word)
 }
 
-// Conditions are those of a resource's present generation. One that it does not have is empty.
-type Conditions struct {
-	Synced  metav1.ConditionStatus `json:"synced,omitempty"`
-	Ready   metav1.ConditionStatus `json:"ready,omitempty"`
-	Healthy metav1.ConditionStatus `json:"healthy,omitempty"`
-	Drifted metav1.ConditionStatus `json:"drifted,omitempty"`
-	// Message is that of the first one that is amiss.
-	Message string `json:"message,omitempty"`
-}
-
-func conditionsOf(u *unstructured.Unstructured) Conditions {
-	var c Conditions
-	read := func(conditionType string, good metav1.ConditionStatus) metav1.ConditionStatus {
-		got := lookup.Condition(u, conditionType)
-		if got.Status != good {
-			c.Message = cmp.Or(c.Message, got.Message)
-		}
-		return got.Status
-	}
-	c.Synced = read(keys.Synced, metav1.ConditionTrue)
-	c.Healthy = read(keys.Healthy, metav1.ConditionTrue)
-	c.Ready = read(keys.Ready, metav1.ConditionTrue)
-	read(fleetv1alpha1.Placed, metav1.ConditionTrue)
-	c.Drifted = read(keys.Drifted, metav1.ConditionFalse)
-	read(fleetv1alpha1.Retained, metav1.ConditionFalse)
-	return c
-}
-
-func (c Conditions) drifted() sheet.Cell {
+func drifted(c claimtree.Conditions) sheet.Cell {
 	if c.Drifted == metav1.ConditionTrue {
 		return sheet.Warn.Of(c.Drifted)
 	}

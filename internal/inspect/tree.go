@@ -3,200 +3,143 @@ package inspect
 import (
 	"cmp"
 	"context"
-	"iter"
-	"path"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
 	kubernetesv1alpha2 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
+	"github.com/axle-hub/axle/internal/claimtree"
+	"github.com/axle-hub/axle/internal/holdings"
 	"github.com/axle-hub/axle/internal/lookup"
 	"github.com/axle-hub/axle/internal/retained"
 	"github.com/axle-hub/axle/internal/sheet"
 )
 
 // Node is a claim, a composite, a composed resource, or an Object's resource on a spoke.
-type Node struct {
-	Kind      string `json:"kind"`
-	Namespace string `json:"namespace,omitempty"`
-	Name      string `json:"name"`
-	Spoke     string `json:"spoke,omitempty"`
+type Node = claimtree.Node
 
-	Conditions `json:",inline"`
-	// RootCause is set where the trouble starts.
-	RootCause bool `json:"rootCause,omitempty"`
-	// Held is set on a composite whose own render has turned empty.
-	Held bool `json:"held,omitempty"`
-	// Retained names the RetainedResource of a resource that the claim has let go.
-	Retained string  `json:"retained,omitempty"`
-	Children []*Node `json:"children,omitempty"`
+// Tree is a claim, all that descends from it, and what is retained of it.
+type Tree struct {
+	*Node `json:",inline"`
+	// Omitted counts what is missing from a tree that was taken from the claim's status.
+	Omitted fleetv1alpha1.Omitted `json:"omitted,omitzero"`
 
-	gravity  gravity
-	resource *unstructured.Unstructured
-	notices  notices
+	notices notices
 }
 
-// Resource returns what was read from the hub, or nil for what is on a spoke or could not be read.
-func (n *Node) Resource() *unstructured.Unstructured { return n.resource }
-
-// IsObject reports whether the node is an Object that was read.
-func (n *Node) IsObject() bool {
-	return n.resource != nil && n.resource.GroupVersionKind().GroupKind() == kubernetesv1alpha2.ObjectKind.GroupKind()
+// ViewTree returns as much of the claim's tree as the person may see.
+func ViewTree(ctx context.Context, h lookup.Hub, claim lookup.Claim) (*Tree, error) {
+	t, err := descendants(ctx, h, claim)
+	if err != nil {
+		return nil, err
+	}
+	t.MarkCauses()
+	if lookup.Held(claim.Unstructured) {
+		t.notices.addHeld(claim.Unstructured)
+	}
+	records, err := visibleRecords(ctx, h, retained.Filter{Namespace: claim.GetNamespace()}, claim)
+	t.Omitted.Retained, t.notices.unlisted, t.notices.reported = records.omitted, records.omitted, records.reported
+	for _, r := range records.list {
+		if r.Of(claim) {
+			t.notices.addRetained(r)
+			t.Children = append(t.Children, &Node{Kind: r.Resource.Kind, Namespace: r.Resource.Namespace, Name: r.Resource.Name, Spoke: r.Spoke, Retained: r.Name})
+		}
+	}
+	return t, err
 }
 
-// ReadTree returns the claim, all that descends from it, and what is retained of it.
+// descendants goes by the claim's status for a person who may not read its composites, or their Objects.
+func descendants(ctx context.Context, h lookup.Hub, claim lookup.Claim) (*Tree, error) {
+	root, err := ReadTree(ctx, h, claim)
+	if apierrors.IsForbidden(err) || err == nil && lacksObjects(root) && claim.Report() != nil {
+		return reportedTree(h, claim), nil
+	}
+	return &Tree{Node: root}, err
+}
+
+func lacksObjects(root *Node) bool {
+	for n := range root.All() {
+		if n.Unread && n.Kind == kubernetesv1alpha2.ObjectKind.Kind {
+			return true
+		}
+	}
+	return false
+}
+
+func reportedTree(h lookup.Hub, claim lookup.Claim) *Tree {
+	t := &Tree{Node: claimtree.Of(claim.Unstructured)}
+	if report := claim.Report(); report == nil {
+		h.Warnf("%v", claim.Unreported())
+	} else {
+		t.Children, t.Omitted = claimtree.Outline(report.Resources).Trees(), report.Omitted
+		t.Omitted.Spokes = 0
+	}
+	return t
+}
+
+// ReadTree returns the claim and all that descends from it, from the resources themselves.
 func ReadTree(ctx context.Context, h lookup.Hub, claim lookup.Claim) (*Node, error) {
 	copies, err := h.Copies(ctx, claim)
 	if err != nil {
 		return nil, err
 	}
-	w, root := newWalk(h, claim.Descendants()), nodeOf(claim.Unstructured)
+	read, root := listing(h, claim.Descendants()), claimtree.Of(claim.Unstructured)
 	for _, composite := range copies {
-		child, err := w.descend(ctx, composite)
+		child, err := claimtree.Read(ctx, read, composite)
 		if err != nil {
 			return nil, err
 		}
 		root.Children = append(root.Children, child)
 	}
-	root.markCauses()
-	if lookup.Held(claim.Unstructured) {
-		root.notices.addHeld(claim.Unstructured)
-	}
-	records, err := retained.Visible(ctx, h, retained.Filter{Namespace: claim.GetNamespace()})
-	for _, r := range records {
-		if r.Of(claim) {
-			root.notices.addRetained(r)
-			root.Children = append(root.Children, &Node{Kind: r.Resource.Kind, Namespace: r.Resource.Namespace, Name: r.Resource.Name, Spoke: r.Spoke, Retained: r.Name})
-		}
-	}
-	return root, err
+	return root, nil
 }
 
 // ReadCompositeTree returns a composite that has no claim, and all that descends from it.
 func ReadCompositeTree(ctx context.Context, h lookup.Hub, composite *unstructured.Unstructured) (*Node, error) {
-	return newWalk(h, client.MatchingLabels{keys.LabelComposite: composite.GetName()}).descend(ctx, composite)
+	return claimtree.Read(ctx, listing(h, client.MatchingLabels{keys.LabelComposite: composite.GetName()}), composite)
 }
 
-// A walk lists each kind once, so that a claim with a thousand copies takes no more requests than one with one.
-type walk struct {
-	hub         lookup.Hub
-	descendants client.MatchingLabels
-	listed      map[schema.GroupVersionKind]map[types.NamespacedName]*unstructured.Unstructured
-	seen        map[types.UID]bool
-}
-
-func newWalk(h lookup.Hub, descendants client.MatchingLabels) walk {
-	return walk{h, descendants, map[schema.GroupVersionKind]map[types.NamespacedName]*unstructured.Unstructured{}, map[types.UID]bool{}}
-}
-
-func (w walk) descend(ctx context.Context, u *unstructured.Unstructured) (*Node, error) {
-	n := nodeOf(u)
-	if w.seen[u.GetUID()] {
-		return n, nil
-	}
-	w.seen[u.GetUID()] = true
-	if n.IsObject() {
-		return objectNode(n, u), nil
-	}
-	n.Spoke = lookup.SpokeOf(u)
-	refs, _, _ := unstructured.NestedSlice(u.Object, "spec", "resourceRefs")
-	for _, entry := range refs {
-		fields, _ := entry.(map[string]any)
-		ref := &unstructured.Unstructured{Object: fields}
-		key := types.NamespacedName{Namespace: lookup.Text(ref, "namespace"), Name: lookup.Text(ref, "name")}
-		if key.Name == "" {
-			continue
-		}
-		child := &Node{Kind: ref.GetKind(), Namespace: key.Namespace, Name: key.Name}
-		switch composed, err := w.read(ctx, ref.GroupVersionKind(), key); {
-		case apierrors.IsForbidden(err):
-			child.Message = "you may not read it"
-		case err != nil:
-			return nil, err
-		case composed == nil:
-			child.Message, child.gravity = "it does not exist", passing
-		default:
-			if child, err = w.descend(ctx, composed); err != nil {
+// listing lists each kind once, so that a claim with a thousand copies takes no more requests than one with one.
+func listing(h lookup.Hub, descendants client.MatchingLabels) holdings.Reader {
+	listed := map[schema.GroupVersionKind]map[types.NamespacedName]*unstructured.Unstructured{}
+	return func(ctx context.Context, kind schema.GroupVersionKind, key types.NamespacedName) (*unstructured.Unstructured, error) {
+		if listed[kind] == nil {
+			listed[kind] = map[types.NamespacedName]*unstructured.Unstructured{}
+			err := h.Each(ctx, kind, func(u *unstructured.Unstructured) error {
+				listed[kind][types.NamespacedName{Namespace: u.GetNamespace(), Name: u.GetName()}] = u
+				return nil
+			}, descendants)
+			if err != nil && !apierrors.IsForbidden(err) {
 				return nil, err
 			}
 		}
-		n.Children = append(n.Children, child)
-	}
-	// A parent repeats the reason of a child that is held.
-	n.Held = lookup.Held(u) && !slices.ContainsFunc(n.Children, func(child *Node) bool { return child.resource != nil && lookup.Held(child.resource) })
-	return n, nil
-}
-
-func (w walk) read(ctx context.Context, kind schema.GroupVersionKind, key types.NamespacedName) (*unstructured.Unstructured, error) {
-	if w.listed[kind] == nil {
-		w.listed[kind] = map[types.NamespacedName]*unstructured.Unstructured{}
-		err := w.hub.Each(ctx, kind, func(u *unstructured.Unstructured) error {
-			w.listed[kind][types.NamespacedName{Namespace: u.GetNamespace(), Name: u.GetName()}] = u
-			return nil
-		}, w.descendants)
-		if err != nil && !apierrors.IsForbidden(err) {
-			return nil, err
+		if u := listed[kind][key]; u != nil {
+			return u, nil
 		}
-	}
-	if u := w.listed[kind][key]; u != nil {
-		return u, nil
-	}
-	return w.hub.Read(ctx, kind, key)
-}
-
-func nodeOf(u *unstructured.Unstructured) *Node {
-	return &Node{Kind: u.GetKind(), Namespace: u.GetNamespace(), Name: u.GetName(), Conditions: conditionsOf(u), gravity: gravityOf(u), resource: u}
-}
-
-// objectNode hangs the resource below its Object. Health and drift are the resource's, unless it could not be applied.
-func objectNode(n *Node, object *unstructured.Unstructured) *Node {
-	resource := targetOf(object)
-	resource.Healthy, resource.Drifted = n.Healthy, n.Drifted
-	if n.Synced == metav1.ConditionTrue {
-		resource.Message, resource.gravity = n.Message, n.gravity
-	}
-	n.Spoke, n.Children = resource.Spoke, []*Node{resource}
-	return n
-}
-
-// targetOf names an Object's resource. References may have changed the name that is in the manifest.
-func targetOf(object *unstructured.Unstructured) *Node {
-	field := func(path ...string) string {
-		return cmp.Or(lookup.Text(object, append([]string{"status", "atProvider", "manifest"}, path...)...),
-			lookup.Text(object, append([]string{"spec", "forProvider", "manifest"}, path...)...))
-	}
-	return &Node{
-		Kind: field("kind"), Namespace: field("metadata", "namespace"), Name: cmp.Or(field("metadata", "name"), object.GetName()),
-		Spoke: cmp.Or(lookup.Text(object, "spec", "providerConfigRef", "name"), "default"),
-	}
-}
-
-// Title is the kind and the name.
-func (n *Node) Title() string { return n.Kind + " " + path.Join(n.Namespace, n.Name) }
-
-// All yields the node and its descendants.
-func (n *Node) All() iter.Seq[*Node] {
-	return func(yield func(*Node) bool) {
-		for queue := []*Node{n}; len(queue) > 0 && yield(queue[0]); {
-			queue = append(queue[1:], queue[0].Children...)
+		u, err := h.Read(ctx, kind, key)
+		if apierrors.IsForbidden(err) {
+			return nil, claimtree.Unreadable("you may not read it")
 		}
+		return u, err
 	}
 }
 
 // Write prints the tree. A message stands only where no descendant has one, or the trouble starts.
-func (n *Node) Write(s sheet.Sheet) {
+func (t *Tree) Write(s sheet.Sheet) {
 	s.Header("RESOURCE", "SPOKE", "SYNCED", "READY", "HEALTHY", "DRIFTED", "MESSAGE")
-	n.write(s, "", "")
-	n.notices.write(s)
+	writeNode(s, t.Node, "", "")
+	if t.Omitted.Resources > 0 {
+		s.Line("And ", t.Omitted.Resources, " more resources: the claim's status has room only for the gravest.")
+	}
+	t.notices.write(s)
 }
 
-func (n *Node) write(s sheet.Sheet, branch, indent string) {
+func writeNode(s sheet.Sheet, n *Node, branch, indent string) {
 	message := sheet.Plain.Of(n.Message)
 	for below := range n.All() {
 		if below != n && below.Message != "" {
@@ -209,12 +152,12 @@ func (n *Node) write(s sheet.Sheet, branch, indent string) {
 	case n.Retained != "":
 		message = sheet.Warn.Of("RETAINED as " + n.Retained)
 	}
-	s.Row(branch+n.Title(), n.Spoke, State(n.Synced), State(n.Ready), State(n.Healthy), n.drifted(), message)
+	s.Row(branch+n.Title(), n.Spoke, State(n.Synced), State(n.Ready), State(n.Healthy), drifted(n.Conditions), message)
 	for i, child := range n.Children {
 		if i == len(n.Children)-1 {
-			child.write(s, indent+"└─ ", indent+"   ")
+			writeNode(s, child, indent+"└─ ", indent+"   ")
 		} else {
-			child.write(s, indent+"├─ ", indent+"│  ")
+			writeNode(s, child, indent+"├─ ", indent+"│  ")
 		}
 	}
 }

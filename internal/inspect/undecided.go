@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/axle-hub/axle/internal/claimtree"
 	"github.com/axle-hub/axle/internal/lookup"
 	"github.com/axle-hub/axle/internal/retained"
 	"github.com/axle-hub/axle/internal/sheet"
@@ -15,29 +16,38 @@ import (
 const maxNotices = 5
 
 // notices are the lines below a table. Each names something that waits for a person, and the command that settles it.
-type notices struct{ held, retained []string }
+type notices struct {
+	held, retained []string
+	// reported is whether the retained ones come from claims' status, and unlisted how many of them that left out.
+	reported bool
+	unlisted int32
+}
 
 func (n *notices) addHeld(subject *unstructured.Unstructured) {
 	n.held = append(n.held, fmt.Sprintf("%s is held: a render has turned empty. If that is meant, run `axle rollout confirm %s`.",
-		nodeOf(subject).Title(), lookup.Argument(subject)))
+		claimtree.Of(subject).Title(), lookup.Argument(subject)))
 }
 
 func (n *notices) addRetained(r retained.Record) {
-	n.retained = append(n.retained, fmt.Sprintf("%s is retained: %s. Run %s.", r.Describe(), cmp.Or(r.Pending(), r.Why()), r.Commands()))
+	run := "Run"
+	if n.reported {
+		run = "An administrator can run"
+	}
+	n.retained = append(n.retained, fmt.Sprintf("%s is retained: %s. %s %s.", r.Describe(), cmp.Or(r.Pending(), r.Why()), run, r.Commands()))
 }
 
 func (n notices) write(s sheet.Sheet) {
 	if len(n.held)+len(n.retained) > 0 {
 		s.Line()
 	}
-	list := func(lines []string, rest string) {
+	list := func(lines []string, unlisted int32, rest string) {
 		for _, line := range lines[:min(len(lines), maxNotices)] {
 			s.Line(sheet.Warn.Of(line))
 		}
-		if more := len(lines) - maxNotices; more > 0 {
+		if more := max(len(lines)-maxNotices, 0) + int(unlisted); more > 0 {
 			s.Line("And ", more, rest)
 		}
 	}
-	list(n.held, " more are held.")
-	list(n.retained, " more are retained: see `axle retained`.")
+	list(n.held, 0, " more are held.")
+	list(n.retained, n.unlisted, " more are retained: see `axle retained`.")
 }

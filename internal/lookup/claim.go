@@ -1,6 +1,7 @@
 package lookup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,7 +26,9 @@ var ErrNoClaim = errors.New("no claim")
 // Claim is a claim as it was last read.
 type Claim struct {
 	*unstructured.Unstructured
-	Kind xr.Kind
+	// Kind has only the claim's own kind if the XRD may not be read. undefined then says so.
+	Kind      xr.Kind
+	undefined error
 }
 
 func (c Claim) String() string { return c.GetKind() + " " + c.GetNamespace() + "/" + c.GetName() }
@@ -47,32 +51,35 @@ func (h Hub) FindClaim(ctx context.Context, namespace, given string) (Claim, err
 	if name == "" {
 		return Claim{}, fmt.Errorf("%q names no claim: give NAME or KIND/NAME", given)
 	}
-	xrds, err := h.Definitions(ctx)
+	kinds, err := h.claimKinds(ctx)
 	if err != nil {
 		return Claim{}, err
 	}
 	var found []Claim
 	var spelled []string
-	for i := range xrds {
-		xrd := &xrds[i]
-		if qualified && !answersTo(xrd.Spec.ClaimNames, xrd.Spec.Group, wanted) {
+	var refused error
+	for _, k := range kinds {
+		if qualified && !answersTo(&k.names, k.gvk.Group, wanted) {
 			continue
 		}
-		claim, err := h.Read(ctx, xrd.ClaimGVK(), types.NamespacedName{Namespace: namespace, Name: name})
-		if err != nil {
+		u, err := h.Read(ctx, k.gvk, types.NamespacedName{Namespace: namespace, Name: name})
+		switch {
+		case apierrors.IsForbidden(err):
+			refused = cmp.Or(refused, err)
+		case err != nil:
 			return Claim{}, err
-		} else if claim == nil {
-			continue
+		case u != nil:
+			if found, err = k.appendClaims(found, u); err != nil {
+				return Claim{}, err
+			}
+			spelled = append(spelled, strings.ToLower(k.gvk.GroupKind().String())+"/"+name)
 		}
-		kind, err := xr.KindOf(xrd)
-		if err != nil {
-			return Claim{}, err
-		}
-		found = append(found, Claim{claim, kind})
-		spelled = append(spelled, strings.ToLower(kind.Claim.GroupKind().String())+"/"+name)
 	}
 	switch len(found) {
 	case 0:
+		if refused != nil {
+			return Claim{}, fmt.Errorf("namespace %s has no claim %s that you may read: %w", namespace, given, refused)
+		}
 		return Claim{}, fmt.Errorf("namespace %s has %w %s", namespace, ErrNoClaim, given)
 	case 1:
 		return found[0], nil
@@ -111,22 +118,52 @@ func (h Hub) Claims(ctx context.Context, namespace string) ([]Claim, error) {
 		all, err := h.All(ctx, xrds[i].ClaimGVK(), client.InNamespace(namespace))
 		if err != nil {
 			return nil, err
-		} else if len(all) == 0 {
-			continue
 		}
-		kind, err := xr.KindOf(&xrds[i])
-		if err != nil {
+		if claims, err = definedKind(&xrds[i]).appendClaims(claims, all...); err != nil {
 			return nil, err
 		}
-		for _, claim := range all {
-			claims = append(claims, Claim{claim, kind})
+	}
+	return claims, nil
+}
+
+// VisibleClaims is Claims for a person who may lack rights. It leaves out the kinds that they may not
+// list, and looks in Home for those that they may not list everywhere. It fails if that leaves no kind.
+func (h Hub) VisibleClaims(ctx context.Context, namespace string) (claims []Claim, _ error) {
+	kinds, err := h.claimKinds(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var refused []string
+	for _, k := range kinds {
+		all, err := h.All(ctx, k.gvk, client.InNamespace(namespace))
+		if apierrors.IsForbidden(err) && namespace == "" && h.Home != "" {
+			if all, err = h.All(ctx, k.gvk, client.InNamespace(h.Home)); err == nil {
+				h.Warnf("you may not list claims in every namespace, so this is about namespace %s", h.Home)
+			}
 		}
+		if apierrors.IsForbidden(err) {
+			if refused = append(refused, k.gvk.Kind); len(refused) < len(kinds) {
+				continue
+			}
+			return nil, fmt.Errorf("you may list no claims there: give your namespace with -n (%w)", err)
+		} else if err != nil {
+			return nil, err
+		}
+		if claims, err = k.appendClaims(claims, all...); err != nil {
+			return nil, err
+		}
+	}
+	if len(refused) > 0 {
+		h.Warnf("you may not list these kinds of claims: %s", strings.Join(refused, ", "))
 	}
 	return claims, nil
 }
 
 // Copies returns the claim's composites, sorted by spoke.
 func (h Hub) Copies(ctx context.Context, claim Claim) ([]*unstructured.Unstructured, error) {
+	if claim.undefined != nil {
+		return nil, claim.undefined
+	}
 	copies, err := h.All(ctx, claim.Kind.Composite, claim.Descendants())
 	copies = slices.DeleteFunc(copies, func(c *unstructured.Unstructured) bool { return !xr.Binds(claim.Unstructured, c) })
 	slices.SortStableFunc(copies, func(a, b *unstructured.Unstructured) int { return strings.Compare(SpokeOf(a), SpokeOf(b)) })

@@ -28,7 +28,8 @@ type listing struct {
 func (h Hub) Follow(ctx context.Context, look func(Hub) error) error {
 	for {
 		var read []listing
-		noting := interceptor.NewClient(h.WithWatch, interceptor.Funcs{
+		noting := h
+		noting.WithWatch = interceptor.NewClient(h.WithWatch, interceptor.Funcs{
 			List: func(ctx context.Context, c client.WithWatch, list client.ObjectList, options ...client.ListOption) error {
 				asked := (&client.ListOptions{}).ApplyOptions(options)
 				err := c.List(ctx, list, options...)
@@ -42,7 +43,7 @@ func (h Hub) Follow(ctx context.Context, look func(Hub) error) error {
 			},
 		})
 		started := time.Now()
-		if err := look(Hub{noting}); err != nil {
+		if err := look(noting); err != nil {
 			return err
 		}
 		select {

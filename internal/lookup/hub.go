@@ -11,13 +11,32 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 const pageSize = 500
 
 // Hub is a hub's API. Its client has no cache, and its scheme has Axle's kinds.
-type Hub struct{ client.WithWatch }
+type Hub struct {
+	client.WithWatch
+
+	// The rest serves a person who has rights in some namespaces only. Each may be left empty.
+
+	// Discovery finds the kinds of claims where XRDs may not be listed.
+	Discovery discovery.ServerResourcesInterface
+	// Home is the namespace to look in where all of them may not be listed.
+	Home string
+	// Warn is told when an answer is less than what was asked for.
+	Warn func(message string)
+}
+
+// Warnf formats a message for Warn.
+func (h Hub) Warnf(format string, args ...any) {
+	if h.Warn != nil {
+		h.Warn(fmt.Sprintf(format, args...))
+	}
+}
 
 // Read returns a resource, or nil if there is none.
 func (h Hub) Read(ctx context.Context, kind schema.GroupVersionKind, key types.NamespacedName) (*unstructured.Unstructured, error) {

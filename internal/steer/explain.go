@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
 	kubernetesv1alpha1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
 	"github.com/axle-hub/axle/internal/holdings"
@@ -25,10 +27,43 @@ type Explanation struct {
 	Desired  int                 `json:"desired"`
 	Shortage string              `json:"shortage,omitempty"`
 	Spokes   []placement.Verdict `json:"spokes"`
+	// Omitted is about how many further spokes the claim's status has no room for.
+	Omitted int32 `json:"omitted,omitempty"`
 }
 
-// Explain makes the decision that the hub makes, from what the API holds now.
+// Explain makes the decision that the hub makes, from what the API holds now. A person who may not
+// read that gets the hub's last decision, which names only spokes that the claim may reach or is on.
 func (h Hub) Explain(ctx context.Context, claim lookup.Claim) (Explanation, error) {
+	e, err := h.decide(ctx, claim)
+	if !apierrors.IsForbidden(err) {
+		return e, err
+	}
+	report := claim.Report()
+	if report == nil {
+		return Explanation{}, claim.Unreported()
+	}
+	e = Explanation{
+		Environment: report.Environment, Placed: len(report.Spokes) > 0 || report.Shortage != "",
+		Shortage: report.Shortage, Spokes: []placement.Verdict{}, Omitted: report.Omitted.Spokes,
+	}
+	synced, stalled := lookup.Condition(claim.Unstructured, keys.Synced), lookup.Condition(claim.Unstructured, keys.Stalled)
+	switch {
+	case stalled.Status == metav1.ConditionTrue && stalled.Reason != fleetv1alpha1.ReasonRolloutUndone,
+		synced.Status == metav1.ConditionFalse && !e.Placed && len(report.Resources) == 0:
+		return Explanation{}, fmt.Errorf("the hub does not come as far as to place %s: %s", claim, synced.Message)
+	case synced.Status == "":
+		h.Warnf("the hub has not reported on the latest change of %s yet", claim)
+	}
+	if desired, _, _ := unstructured.NestedInt64(claim.Object, "status", "placement", "desired"); !claim.AuthorsStatus("placement") {
+		e.Desired = int(desired)
+	}
+	for _, s := range report.Spokes {
+		e.Spokes = append(e.Spokes, placement.Verdict{Spoke: s.Spoke, Outcome: placement.Outcome(s.Outcome), Score: s.Score, Reason: s.Reason})
+	}
+	return e, nil
+}
+
+func (h Hub) decide(ctx context.Context, claim lookup.Claim) (Explanation, error) {
 	environments, err := h.Environments(ctx)
 	if err != nil {
 		return Explanation{}, err

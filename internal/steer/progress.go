@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -35,14 +36,15 @@ type Progress struct {
 // Progress reads the claim again.
 func (h Hub) Progress(ctx context.Context, claim lookup.Claim) (Progress, error) {
 	env, err := h.EnvironmentOf(ctx, claim)
-	if err != nil {
+	hidden := apierrors.IsForbidden(err) || err == nil && !claim.Defined()
+	if err != nil && !hidden {
 		return Progress{}, err
-	}
-	if claim.Kind.AuthorsStatus("rollout") {
-		return Progress{}, fmt.Errorf("the XRD of %s has a status.rollout of its own: read the conditions Synced and Healthy instead", claim)
 	}
 	if err := h.Get(ctx, client.ObjectKeyFromObject(claim), claim.Unstructured); err != nil {
 		return Progress{}, fmt.Errorf("get %s: %w", claim, err)
+	}
+	if claim.AuthorsStatus("rollout") {
+		return Progress{}, fmt.Errorf("the XRD of %s has a status.rollout of its own: read the conditions Synced and Healthy instead", claim)
 	}
 	var p Progress
 	fields, _, _ := unstructured.NestedMap(claim.Object, "status", "rollout")
@@ -52,7 +54,15 @@ func (h Hub) Progress(ctx context.Context, claim lookup.Claim) (Progress, error)
 
 	synced, healthy := lookup.Condition(claim.Unstructured, keys.Synced), lookup.Condition(claim.Unstructured, keys.Healthy)
 	stalled := lookup.Condition(claim.Unstructured, keys.Stalled)
-	p.Seen = synced.Status != "" && current(p.RolloutStatus, claim, env)
+	switch {
+	case synced.Status == "":
+	case !hidden:
+		p.Seen = current(p.RolloutStatus, claim, env)
+	case p.Change == "" && (synced.Status == metav1.ConditionTrue || xr.ResourceRef(claim.Unstructured) != "" && stalled.Status == ""):
+		return p, fmt.Errorf("%s has no rollouts, since it is in no Environment that has a spec.rollout", claim)
+	default:
+		p.Seen = currentByReport(p.RolloutStatus, claim)
+	}
 	switch {
 	case stalled.Status == metav1.ConditionTrue && stalled.Reason != fleetv1alpha1.ReasonRolloutUndone:
 		p.Failed, p.Message = true, stalled.Message
@@ -108,4 +118,12 @@ func current(s fleetv1alpha1.RolloutStatus, claim lookup.Claim, env *fleetv1alph
 	default:
 		return claim.GetAnnotations()[fleetv1alpha1.AnnotationUndo] != s.Change
 	}
+}
+
+// currentByReport is current for a person who may not read the Environment. What has changed there is
+// not known before the hub has reported it.
+func currentByReport(s fleetv1alpha1.RolloutStatus, claim lookup.Claim) bool {
+	report, undone := claim.Report(), s.Attempt != ""
+	return report != nil && report.ObservedMetadata == xr.MetadataDigest(claim.Unstructured, undone) &&
+		(undone || claim.GetAnnotations()[fleetv1alpha1.AnnotationUndo] != s.Change)
 }

@@ -58,7 +58,7 @@ func TestCRDsOfAnXRD(t *testing.T) {
 		{!claim.Spec.Versions[0].Storage && claim.Spec.Versions[1].Storage, true},
 		{fieldsOf(own["spec"]), "claimRef " + selection + "environmentConfigRefs fleet placement publishConnectionDetailsTo resourceRefs writeConnectionSecretToRef"},
 		{fieldsOf(offered["spec"]), "compositeDeletePolicy " + selection + "placement publishConnectionDetailsTo resourceRef writeConnectionSecretToRef"},
-		{fieldsOf(offered["status"]), "claimConditionTypes conditions connectionDetails observedGeneration placement rollout"},
+		{fieldsOf(offered["status"]), "axle claimConditionTypes conditions connectionDetails observedGeneration placement rollout"},
 		{offered["spec"].Required[0], "placement"},
 		{offered["spec"].Properties["placement"].Type, "string"},
 		{offered["spec"].Properties["compositionRef"].Type, "object"},

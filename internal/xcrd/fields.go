@@ -59,7 +59,7 @@ func claimRole(xrd *v1.CompositeResourceDefinition) role {
 		columns:              columns(column{Name: "CONNECTION-SECRET", Type: "string", JSONPath: ".spec.writeConnectionSecretToRef.name"}),
 		spec:                 spec,
 		specUnlessAuthored:   fields{"placement": fleet.Placement},
-		statusUnlessAuthored: fields{"placement": fleet.PlacementStatus, "rollout": fleet.RolloutStatus},
+		statusUnlessAuthored: fields{"placement": fleet.PlacementStatus, "rollout": fleet.RolloutStatus, fleetv1alpha1.ReportField: fleet.Report},
 	}
 }
 

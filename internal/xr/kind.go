@@ -65,7 +65,7 @@ func (k Kind) FlowsUp(field string) bool {
 	switch field {
 	case "conditions", "observedGeneration", "connectionDetails", "claimConditionTypes":
 		return false
-	case "placement", "rollout":
+	case "placement", "rollout", fleetv1alpha1.ReportField:
 		return k.AuthorsStatus(field)
 	default:
 		return k.authored.Status.Open || k.AuthorsStatus(field)

@@ -5,9 +5,11 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
 
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/internal/names"
 )
 
@@ -65,6 +67,17 @@ func (t Template) ID() string {
 // Attempt identifies the present try at a change. A retry of the claim or its Environment makes another.
 func Attempt(change string, claim, env metav1.Object) string {
 	return names.Hash(change, claim.GetAnnotations()[fleetv1alpha1.AnnotationRetry], env.GetAnnotations()[fleetv1alpha1.AnnotationRetry])
+}
+
+// MetadataDigest stands for those of a claim's labels and annotations that its rollout depends on, and
+// that its generation does not count. A request to retry matters only to a change that is undone.
+func MetadataDigest(claim *unstructured.Unstructured, undone bool) string {
+	annotations, retry := flowing(claim.GetAnnotations()), ""
+	delete(annotations, keys.AnnotationExternalName)
+	if undone {
+		retry = claim.GetAnnotations()[fleetv1alpha1.AnnotationRetry]
+	}
+	return names.Hash(fmt.Sprintf("%q %q", flowing(claim.GetLabels()), annotations), retry)
 }
 
 // Revision returns the name of the CompositionRevision that the template pins, or "".

@@ -31,6 +31,8 @@ type FieldSchemas struct {
 	PlacementStatus extv1.JSONSchemaProps
 	// RolloutStatus is a claim's status.rollout.
 	RolloutStatus extv1.JSONSchemaProps
+	// Report is a claim's status.axle.
+	Report extv1.JSONSchemaProps
 	// Fleet is a composite's spec.fleet.
 	Fleet extv1.JSONSchemaProps
 }
@@ -45,6 +47,7 @@ func Schemas() FieldSchemas {
 		Placement:       field("placement"),
 		PlacementStatus: field("placementStatus"),
 		RolloutStatus:   field("rolloutStatus"),
+		Report:          field("report"),
 		Fleet:           field("fleet"),
 	}
 }

@@ -275,6 +275,231 @@ spec:
             - healthy
             - ready
             type: object
+          report:
+            description: Axle repeats what cluster-scoped resources say of the claim,
+              for those who may not read them.
+            properties:
+              authored:
+                description: Authored names those of status.placement and status.rollout
+                  that the XRD defines itself.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+              candidate:
+                description: Candidate is the revision of the claim's Composition
+                  that waits to enter the Environment.
+                type: string
+              environment:
+                description: Environment is the claim's Environment, if it has one.
+                type: string
+              observedMetadata:
+                description: ObservedMetadata is a digest of the claim's labels and
+                  annotations that status.rollout speaks of.
+                type: string
+              omitted:
+                description: Omitted counts what the lists leave out.
+                properties:
+                  drifted:
+                    description: Drifted counts those among them whose drift stands.
+                    format: int32
+                    type: integer
+                  repaired:
+                    description: Repaired counts those among them whose drift was
+                      repaired.
+                    format: int32
+                    type: integer
+                  resources:
+                    description: Resources counts composites and composed resources.
+                    format: int32
+                    type: integer
+                  retained:
+                    description: Retained counts RetainedResources.
+                    format: int32
+                    type: integer
+                  spokes:
+                    description: Spokes counts spokes. It may lag, since a change
+                      of it alone is not written.
+                    format: int32
+                    type: integer
+                type: object
+              resources:
+                description: Resources are the claim's composites, each followed by
+                  what it composes. Of more than 50, the gravest are kept.
+                items:
+                  description: ReportedResource is a composite or a composed resource.
+                  properties:
+                    depth:
+                      description: Depth is how many composites are above it. Its
+                        parent is the last entry before it with one less.
+                      format: int32
+                      type: integer
+                    drift:
+                      description: Drift is an Object's last drift, in up to 5 fields.
+                      items:
+                        description: Drift is one field that differed from the manifest.
+                        properties:
+                          found:
+                            description: Found is the spoke's value.
+                            type: string
+                          manager:
+                            description: Manager is the field manager that made the
+                              change, if it is known.
+                            type: string
+                          path:
+                            description: Path is the field, or "." for a deleted resource.
+                            type: string
+                          time:
+                            description: Time is when it happened.
+                            format: date-time
+                            type: string
+                          wanted:
+                            description: Wanted is the manifest's value.
+                            type: string
+                        required:
+                        - path
+                        - time
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    kind:
+                      description: Kind is omitted for an Object that has a target.
+                      type: string
+                    moreDrift:
+                      description: MoreDrift counts its further fields.
+                      format: int32
+                      type: integer
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    spoke:
+                      description: Spoke is omitted for an Object on the spoke of
+                        its copy.
+                      type: string
+                    state:
+                      description: State is omitted for a resource that is Synced,
+                        Ready and Healthy, and has not drifted.
+                      properties:
+                        drifted:
+                          type: string
+                        gravity:
+                          description: Gravity is 1 if it is only not Ready, 2 if
+                            it waits, 3 if it cannot be seen and 4 if it has failed.
+                          format: int32
+                          type: integer
+                        healthy:
+                          type: string
+                        held:
+                          description: Held is set on a composite whose own render
+                            has turned empty.
+                          type: boolean
+                        message:
+                          description: Message is that of the first one that is amiss.
+                          type: string
+                        ready:
+                          type: string
+                        synced:
+                          type: string
+                      type: object
+                    target:
+                      description: Target is an Object's resource on its spoke.
+                      properties:
+                        kind:
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                  required:
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              retained:
+                description: Retained lists up to 5 of the claim's RetainedResources.
+                items:
+                  description: ReportedRecord is a RetainedResource, in that kind's
+                    own words.
+                  properties:
+                    action:
+                      description: |-
+                        RetainedAction is Delete, which deletes the resource with its data, or Release, which takes Axle's
+                        marks off it and leaves it for good.
+                      enum:
+                      - Delete
+                      - Release
+                      type: string
+                    cause:
+                      type: string
+                    data:
+                      type: string
+                    name:
+                      type: string
+                    resource:
+                      description: ResourceName names a resource of any kind.
+                      properties:
+                        apiVersion:
+                          type: string
+                        kind:
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      - name
+                      type: object
+                    spoke:
+                      type: string
+                  required:
+                  - cause
+                  - data
+                  - name
+                  - resource
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              shortage:
+                description: Shortage says why too few spokes qualify.
+                type: string
+              spokes:
+                description: Spokes explains the placement on up to 20 of the spokes
+                  that the claim may reach.
+                items:
+                  description: ReportedSpoke is one spoke's score or refusal.
+                  properties:
+                    outcome:
+                      description: Outcome is Placed, Chosen, Leaving, Anchored, Stranded,
+                        Eligible or Refused.
+                      type: string
+                    reason:
+                      description: Reason says why it is not.
+                      type: string
+                    score:
+                      description: Score is omitted for a spoke that is not in the
+                        running. Higher is better.
+                      type: integer
+                    spoke:
+                      description: Spoke is the ProviderConfig's name.
+                      type: string
+                  required:
+                  - outcome
+                  - spoke
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              waitingFor:
+                description: WaitingFor is the gate at which the candidate waits.
+                type: string
+            type: object
+            x-kubernetes-map-type: atomic
           rolloutStatus:
             description: Rollout tells how far the latest change has come.
             properties:
@@ -314,6 +539,7 @@ spec:
         - fleet
         - placement
         - placementStatus
+        - report
         - rolloutStatus
         type: object
     served: true

@@ -23,6 +23,8 @@ type Carrier struct {
 	PlacementStatus v1alpha1.PlacementStatus `json:"placementStatus"`
 	// Rollout tells how far the latest change has come.
 	RolloutStatus v1alpha1.RolloutStatus `json:"rolloutStatus"`
+	// Axle repeats what cluster-scoped resources say of the claim, for those who may not read them.
+	Report v1alpha1.ClaimReport `json:"report"`
 	// Fleet is what the claim's Environment and placement add. The hub sets it.
 	Fleet v1alpha1.Fleet `json:"fleet"`
 }

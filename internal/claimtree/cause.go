@@ -1,4 +1,4 @@
-package inspect
+package claimtree
 
 import (
 	"slices"
@@ -11,7 +11,8 @@ import (
 )
 
 // gravity tells a cause from its consequences: what only waits is rarely the cause while something has failed.
-type gravity int
+// Its numbers are in claims' status.
+type gravity int32
 
 const (
 	well gravity = iota
@@ -50,10 +51,10 @@ func (n *Node) failsAlone() bool {
 	return n.Synced == metav1.ConditionFalse && synced(metav1.ConditionTrue) && !synced(metav1.ConditionFalse)
 }
 
-// markCauses marks the deepest of the gravest nodes. A node without children is its own judge, but a
+// MarkCauses marks the deepest of the gravest nodes. A node without children is its own judge, but a
 // parent repeats its children's health in other words, so with a troubled descendant it is a cause
 // only if it could not be reconciled itself.
-func (n *Node) markCauses() {
+func (n *Node) MarkCauses() {
 	own := map[*Node]gravity{}
 	var judge func(n *Node) (worst gravity)
 	judge = func(n *Node) (worst gravity) {

@@ -1,12 +1,10 @@
-package inspect
+package claimtree
 
 import (
 	"slices"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 )
 
 func TestTheRootCauseIsTheDeepestOfTheGravest(t *testing.T) {
@@ -29,7 +27,7 @@ func TestTheRootCauseIsTheDeepestOfTheGravest(t *testing.T) {
 		"an undone claim runs well":   {unsynced(node("claim", broken, node("composite", well))), []string{"claim"}},
 		"only readiness is not given": {node("claim", unready, node("a", well), node("b", unready)), []string{"b"}},
 	} {
-		c.tree.markCauses()
+		c.tree.MarkCauses()
 		var got []string
 		for n := range c.tree.All() {
 			if n.RootCause {
@@ -39,21 +37,5 @@ func TestTheRootCauseIsTheDeepestOfTheGravest(t *testing.T) {
 		if !slices.Equal(got, c.want) {
 			t.Errorf("%s: the causes are %v, want %v", name, got, c.want)
 		}
-	}
-}
-
-func TestEnvironmentsAreInTheOrderOfPromotionEvenWithACycle(t *testing.T) {
-	var all fleetv1alpha1.Environments
-	for name, after := range map[string]string{"prod": "stage", "stage": "test", "test": "", "x": "y", "y": "x"} {
-		all = append(all, fleetv1alpha1.Environment{
-			ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: fleetv1alpha1.EnvironmentSpec{Rollout: &fleetv1alpha1.RolloutPolicy{After: after}},
-		})
-	}
-	var got []string
-	for _, env := range inPromotionOrder(all) {
-		got = append(got, env.Name)
-	}
-	if want := []string{"test", "stage", "prod", "x", "y"}; !slices.Equal(got, want) {
-		t.Errorf("got %v, want %v", got, want)
 	}
 }
