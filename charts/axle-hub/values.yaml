@@ -75,7 +75,7 @@ sealing:
   enabled: true
   # Age at which a sealing key gets a successor. `0s` never renews.
   keyRenewPeriod: 720h
-  # Groups that may fetch the public certificate with kubeseal.
+  # Groups that may fetch the public certificate, with kubeseal or `axle cert`.
   certificateReaders: ["system:authenticated"]
 
 packages:

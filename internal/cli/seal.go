@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/axle-hub/axle/internal/manifest"
 	"github.com/axle-hub/axle/internal/sealing"
@@ -42,10 +43,18 @@ func (k keyringFlags) load(cmd *cobra.Command) (sealing.Keys, error) {
 	return keys, err
 }
 
-func (k keyringFlags) current(cmd *cobra.Command) (sealing.Key, error) {
+// certificate returns the current key's. A person who may not read the keys gets the one that the hub publishes.
+func (k keyringFlags) certificate(cmd *cobra.Command) ([]byte, error) {
 	keys, err := k.load(cmd)
-	key, _ := keys.Current()
-	return key, err
+	if !apierrors.IsForbidden(err) {
+		key, _ := keys.Current()
+		return key.CertificatePEM, err
+	}
+	hub, err := k.kube.client()
+	if err != nil {
+		return nil, err
+	}
+	return sealing.PublishedCertificate(cmd.Context(), hub, k.namespace)
 }
 
 // certFlags choose the certificate to seal with.
@@ -61,11 +70,11 @@ func (c *certFlags) addFlags(flags *pflag.FlagSet) {
 
 func (c *certFlags) publicKey(cmd *cobra.Command) (*rsa.PublicKey, error) {
 	if c.file == "" {
-		key, err := c.current(cmd)
+		pem, err := c.certificate(cmd)
 		if err != nil {
 			return nil, err
 		}
-		return key.Public(), nil
+		return sealing.ParseCertificate(pem)
 	}
 	pem, err := os.ReadFile(c.file)
 	if err != nil {
@@ -87,9 +96,9 @@ func certCommand() *cobra.Command {
 		Example: "  axle cert > cert.pem",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			key, err := ring.current(cmd)
+			pem, err := ring.certificate(cmd)
 			if err == nil {
-				_, err = cmd.OutOrStdout().Write(key.CertificatePEM)
+				_, err = cmd.OutOrStdout().Write(pem)
 			}
 			return err
 		},

@@ -19,7 +19,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	env.Main(m, testenv.Options{Spokes: []string{"shared"}, SpokeControllers: true, Setup: func(t testenv.TB) {
+	env.Main(m, testenv.Options{Spokes: []string{"shared"}, SpokeControllers: true, HubFlags: []string{"--manage-xrd-roles"}, Setup: func(t testenv.TB) {
 		for _, name := range []string{"dev", "stage", "prod"} {
 			env.Hub.WaitCondition(t, env.Register(t, name, spoke(), "environment="+name), "Reachable", "True")
 		}

@@ -7,6 +7,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 {{ include "axle-hub.metadata" (dict "root" $ "name" "axle:certificate-reader") }}
 rules:
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [axle-sealing-certificate], verbs: [get]}
   - {apiGroups: [""], resources: [services], resourceNames: [axle-hub], verbs: [get]}
   - {apiGroups: [""], resources: [services/proxy], resourceNames: ["http:axle-hub:certificate", "http:axle-hub:"], verbs: [get]}
 ---
