@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/hub/internal/fence"
 	"github.com/axle-hub/axle/internal/xr"
 	"github.com/axle-hub/axle/placement"
 )
@@ -26,7 +27,7 @@ const (
 )
 
 // checkResourceRef refuses a spec.resourceRef that names another's composite. As in Crossplane it
-// takes one that is nobody's, but not on a hub with Environments, where that would pass the fence.
+// takes one that is nobody's, but not behind the fence, which that would pass.
 func (p *pass) checkResourceRef(ctx context.Context) error {
 	name := xr.ResourceRef(p.claim)
 	if name == "" || p.memo.replicas[name] != nil {
@@ -36,7 +37,7 @@ func (p *pass) checkResourceRef(ctx context.Context) error {
 	if item == nil {
 		return err
 	}
-	environments, err := p.fleet.environments(ctx)
+	fenced, err := fence.Active(ctx, p.h.Client)
 	if err != nil {
 		return err
 	}
@@ -49,7 +50,7 @@ func (p *pass) checkResourceRef(ctx context.Context) error {
 		why = "is part of another composite"
 	case text(composite, "spec", "claimRef", "name") != "" || item.GetAnnotations()[xr.AnnotationCopy] != "":
 		why = "belongs to another claim"
-	case len(environments) > 0:
+	case fenced:
 		why = "an administrator made, and whose spec.claimRef does not name this claim"
 	case len(p.copies) > 0:
 		why = "is not the composite that this claim has"

@@ -67,5 +67,8 @@ func Setup(_ context.Context, h *host.Host, o Options) error {
 	if err := setupUnsealer(h, ring); err != nil {
 		return fmt.Errorf("set up unsealing: %w", err)
 	}
+	if err := setupPublisher(h, ring); err != nil {
+		return fmt.Errorf("set up the publishing of the sealing certificate: %w", err)
+	}
 	return serveCertificate(h, ring, o.CertificateAddress)
 }

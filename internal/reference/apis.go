@@ -143,7 +143,7 @@ func writeFleetFields(p *page) {
 	p.paragraph("Every claim has these fields, beside those of its XRD and those that Crossplane gives it.")
 	writeFields(p, object(map[string]schema{
 		"spec":   object(map[string]schema{"placement": added.Placement}),
-		"status": object(map[string]schema{"placement": added.PlacementStatus, "rollout": added.RolloutStatus}),
+		"status": object(map[string]schema{"placement": added.PlacementStatus, "rollout": added.RolloutStatus, fleetv1.ReportField: added.Report}),
 	}))
 	p.heading(2, "Composites")
 	p.paragraph("Likewise, every composite has these.")

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
@@ -58,16 +57,6 @@ func List(ctx context.Context, h lookup.Hub, f Filter) (Records, error) {
 		}
 	}
 	slices.SortStableFunc(records, func(a, b Record) int { return a.Since.Compare(b.Since.Time) })
-	return records, err
-}
-
-// Visible is List for views that are about something else. The records are cluster-scoped, so a team
-// that may read its claims often may not read them, and then sees none.
-func Visible(ctx context.Context, h lookup.Hub, f Filter) (Records, error) {
-	records, err := List(ctx, h, f)
-	if apierrors.IsForbidden(err) || meta.IsNoMatchError(err) {
-		return nil, nil
-	}
 	return records, err
 }
 
