@@ -1,0 +1,79 @@
+package redact
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	validation "k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+const serverPhrases = `
+namespaces "[a-z0-9-]+" not found|unable to create new content in namespace [a-z0-9-]+ because it is being terminated
+admission webhook "[a-z0-9.-]+" denied the request|failed calling webhook "[a-z0-9.-]+"|exceeded quota: [a-z0-9.-]+
+ValidatingAdmissionPolicy '[a-z0-9.-]+'(?: with binding '[a-z0-9.-]+')? denied request
+cannot (?:create|patch|update) resource "[a-z/]+" in API group "[a-z0-9.-]*"|is attempting to grant RBAC permissions not currently held
+the object has been modified|failed to create typed patch object|field not declared in schema|duplicate entries for key|unknown field
+expected (?:string|boolean|map|list|numeric \(int or float\)), got|cannot unmarshal (?:string|number|bool|array|object)\b
+into Go struct field [\w.]+ of type [\w.*\[\]]+|illegal base64 data|[Rr]equest entity too large|request is too large
+(?:Required|Invalid|Unsupported|Duplicate) value|Too (?:long|many)|Forbidden|Not found|field is immutable(?: when .immutable. is set)?
+(?:may not be|must be no) more than \d+ (?:bytes|characters)|must have at most \d+ (?:bytes|items)|must be of type \w+|should match
+should be at (?:least|most) \d+ chars long|should be (?:greater|less) than(?: or equal to)?|failed rule|supported values
+a valid (?:label|config key) must (?:be an empty string or )?consist of alphanumeric characters, '-', '_' or '\.'
+a lowercase RFC 1123 (?:label|subdomain) must consist of lower case alphanumeric characters|name part must consist of alphanumeric characters`
+
+var (
+	secretRefusalBook = phrasesOf(serverPhrases)
+	// Outside a Secret, a field that the schema lacks is a slip of the pen, and not a piece of a value.
+	refusalBook = phrasesOf(serverPhrases, `\.[\w.\[\]="-]+: (?:field not declared in schema|expected (?:string|boolean|map|list|numeric))`)
+	plainPath   = regexp.MustCompile(`^[\w./\[\]-]*$`)
+	keyedItem   = regexp.MustCompile(`\[\w+=[^\]]*\]`)
+)
+
+// WriteRefusal words the API server's refusal of a resource that may carry secret values: fields and
+// the kinds of their faults are kept. Other errors, which never saw the resource, are returned as they are.
+func WriteRefusal(kind string, err error) string {
+	var refusal apierrors.APIStatus
+	if !errors.As(err, &refusal) {
+		return err.Error()
+	}
+	status, book := refusal.Status(), refusalBook
+	if kind == "Secret" {
+		book = secretRefusalBook
+	}
+	var faults []string
+	if status.Details != nil && status.Reason == metav1.StatusReasonInvalid {
+		for _, cause := range status.Details.Causes {
+			path := cause.Field
+			// A key that is not valid may be a value that YAML took for one.
+			if parent, _, _ := strings.Cut(path, "["); !plainPath.MatchString(path) {
+				path = strings.TrimSuffix(parent+"["+Placeholder+"]", "<nil>["+Placeholder+"]")
+			}
+			faults = append(faults, strings.TrimPrefix(path+": ", ": ")+book.excerpt(cause.Message))
+		}
+	}
+	if len(faults) == 0 {
+		faults = append(faults, book.excerpt(keyedItem.ReplaceAllString(status.Message, "[]")))
+	}
+	return fmt.Sprintf("%s: %s", http.StatusText(int(status.Code)), strings.Join(faults, "; "))
+}
+
+// FieldFault words a schema's complaint without the field's value, which may be meant for a Secret.
+func FieldFault(fault *validation.Error) string {
+	without := *fault
+	without.BadValue = validation.OmitValueType{}
+	for _, text := range TextsOf(map[string]any{"": fault.BadValue}) {
+		// A format or a rule's own message may repeat the value. For a wrong type, it is the type's name.
+		if text != "" && strings.Contains(fault.Detail, text) && !slices.Contains(jsonTypes, text) {
+			without.Detail = refusalBook.excerpt(fault.Detail)
+		}
+	}
+	return without.ErrorBody()
+}
+
+var jsonTypes = []string{"string", "integer", "number", "boolean", "array", "object", "null"}

@@ -1,0 +1,104 @@
+package redact
+
+import (
+	"encoding/base32"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"html"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Copies finds secret values that were copied by hand, as they are or in a common encoding. It cannot
+// find all that a template makes of one, nor a value of fewer than six bytes. The zero value knows none.
+type Copies struct {
+	// forms are listed by their first bytes.
+	forms map[string][]string
+}
+
+// Add notes secret values.
+func (c *Copies) Add(values ...string) {
+	for _, value := range values {
+		parts := []string{value, strings.TrimSpace(value)}
+		for line := range strings.Lines(value) {
+			if line = strings.TrimSpace(line); len(line) >= 2*distinctive {
+				parts = append(parts, line)
+			}
+		}
+		for _, part := range slices.Compact(parts) {
+			if len(part) >= distinctive {
+				c.addForms(part)
+			}
+		}
+	}
+}
+
+func (c *Copies) addForms(plain string) {
+	marshalled, _ := json.Marshal(plain) // A string always marshals.
+	forms := []string{
+		plain, string(marshalled), strconv.QuoteToASCII(plain), html.EscapeString(plain), hex.EncodeToString([]byte(plain)),
+		url.QueryEscape(plain), strings.ReplaceAll(url.QueryEscape(plain), "+", "%20"), url.PathEscape(plain), url.User(plain).String(),
+		base32.StdEncoding.EncodeToString([]byte(plain)),
+	}
+	// Inside a longer text, as in user:password, a value has one of three spellings in base64.
+	for shift := range 3 {
+		encoded := base64.RawStdEncoding.EncodeToString(append(make([]byte, shift), plain...))
+		forms = append(forms, encoded[(shift*8+5)/6:(shift+len(plain))*8/6])
+	}
+	if c.forms == nil {
+		c.forms = map[string][]string{}
+	}
+	for _, form := range forms {
+		if letters := lettersOf(form); len(letters) >= distinctive {
+			form = letters
+		}
+		if start := form[:distinctive]; !slices.Contains(c.forms[start], form) {
+			c.forms[start] = append(c.forms[start], form)
+		}
+	}
+}
+
+// In reports whether a text holds a copy.
+func (c *Copies) In(text string) bool {
+	if len(c.forms) == 0 {
+		return false
+	}
+	for _, text := range []string{text, lettersOf(text)} {
+		for ; len(text) >= distinctive; text = text[1:] {
+			if slices.ContainsFunc(c.forms[text[:distinctive]], func(form string) bool { return strings.HasPrefix(text, form) }) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// lettersOf drops what quoting, wrapping and a change of case do to a text.
+func lettersOf(text string) string { return strings.Join(wordsIn(text), "") }
+
+func wordsIn(text string) []string {
+	return strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !isWordRune(r) })
+}
+
+// A Vocabulary has the words that people wrote in a render's input. Any other word in the output was
+// computed, and may be an encoding or a hash of a secret that the template itself spells out.
+type Vocabulary map[string]bool
+
+// Add notes the words of a text.
+func (v Vocabulary) Add(text string) {
+	for _, word := range wordsIn(text) {
+		v[word] = true
+	}
+}
+
+// smallQuantity is what templates compute for replicas, ports and sizes.
+var smallQuantity = regexp.MustCompile(`^\d{1,5}(?:[kmgt]i?|[sh])?$`)
+
+// Lacks reports whether a text has a word that was computed. A nil Vocabulary lacks none.
+func (v Vocabulary) Lacks(text string) bool {
+	return v != nil && slices.ContainsFunc(wordsIn(text), func(word string) bool { return !v[word] && !smallQuantity.MatchString(word) })
+}

@@ -1,0 +1,70 @@
+package redact
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+)
+
+// maxExcerptBytes bounds the excerpt of a message that quotes a whole file.
+const maxExcerptBytes = 1024
+
+// A phrasebook has the patterns of what a program says in its own words. Programs quote their input
+// in more ways than can be listed, so a message is cut down to these and the rest is withheld.
+//
+// A pattern may take in a name or a path only beside the program's own words. What it captures in a
+// group is shown only if it is known to be public.
+type phrasebook func() *regexp.Regexp
+
+// phrasesOf takes patterns, one a line. They are compiled on first use, which the agent never makes.
+func phrasesOf(patterns ...string) phrasebook {
+	return sync.OnceValue(func() *regexp.Regexp {
+		lines := strings.FieldsFunc(strings.Join(patterns, "\n"), func(r rune) bool { return r == '\n' })
+		known := regexp.MustCompile(strings.Join(lines, "|"))
+		known.Longest()
+		return known
+	})
+}
+
+// excerpt returns the known phrases of a message on one line, with a placeholder for each stretch between them.
+func (p phrasebook) excerpt(message string, public ...string) string {
+	message = strings.Join(strings.Fields(message), " ")
+	var out strings.Builder
+	end := 0
+	skipTo := func(next int) {
+		gap := message[end:next]
+		if len(gap) <= len(": - ") && strings.Trim(gap, ":;,.- ") == "" {
+			out.WriteString(gap)
+			return
+		}
+		if strings.HasPrefix(gap, ":") {
+			out.WriteString(":")
+		}
+		out.WriteString(" " + Placeholder + " ")
+	}
+	for _, match := range p().FindAllStringSubmatchIndex(message, -1) {
+		if out.Len()+match[1]-match[0] > maxExcerptBytes {
+			break
+		}
+		if capturesArePublic(message, match[2:], public) {
+			skipTo(match[0])
+			out.WriteString(message[match[0]:match[1]])
+			end = match[1]
+		}
+	}
+	skipTo(len(message))
+	return strings.Join(strings.Fields(out.String()), " ")
+}
+
+func capturesArePublic(message string, groups []int, public []string) bool {
+	for i := 0; i < len(groups); i += 2 {
+		found := groups[i] < 0
+		for j := 0; !found && j < len(public); j++ {
+			found = strings.Contains(public[j], message[groups[i]:groups[i+1]])
+		}
+		if !found {
+			return false
+		}
+	}
+	return true
+}
