@@ -4,6 +4,9 @@
 // Kubernetes keeps the last of two equal keys, so a missing "---" silently drops a resource. What a
 // user wrote is therefore read with the Read and Strict functions, which refuse a repeated key. The
 // others are for what a user cannot correct: a package, or the output of a chart or a template.
+//
+// Kubernetes also drops a tag that it does not know, so that the password !Hunter2 is empty. Every
+// function here refuses that. No error quotes a value, since any file may hold a Secret.
 package manifest
 
 import (
@@ -23,6 +26,8 @@ type Document struct {
 
 	// syntax parses the file again, so it is called only when a line is wanted. It may be nil, or return nil.
 	syntax func() *yaml.Node
+	// text is the whole file, if that is YAML.
+	text []byte
 }
 
 // A Position is a place in a file. Line is 0 where it is not known.

@@ -27,7 +27,7 @@ func parseJSON(text []byte) ([]value, bool) {
 			return nil, false
 		}
 		before := text[:int(decoder.InputOffset())-len(raw)]
-		values = append(values, value{object, func() *yaml.Node {
+		values = append(values, value{content: object, syntax: func() *yaml.Node {
 			blank := bytes.Repeat([]byte("\n"), bytes.Count(before, []byte("\n")))
 			return nth(syntaxOf(append(blank, raw...)), 0)
 		}})

@@ -5,41 +5,34 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/fieldpath"
 	yaml11 "go.yaml.in/yaml/v2"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 // ErrRepeatedKey is wrapped by the error for a mapping that has the same key twice.
 var ErrRepeatedKey = errors.New("repeated key")
 
-// repeatedKey shows no value, since the file may hold a Secret.
-func repeatedKey(file, key string, first, again int, hint string) error {
-	return &Error{Position{file, again}, fmt.Errorf("%w %.253q, first on line %d%s", ErrRepeatedKey, key, first, hint)}
-}
+// secretsOwnKeys are those that a missing "---" or a pasted block repeats in a Secret.
+var secretsOwnKeys = []string{"apiVersion", "kind", "metadata", "name", "namespace", "type", "data", "stringData", "secretGenerator"}
 
-// checkYAMLKeys finds the first repeated key. The parser that Kubernetes uses has a strict mode, but
-// that also refuses a key which overrides a merged one.
-func (p parser) checkYAMLKeys(file string, text []byte) error {
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
-		var doc yaml.Node
-		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return syntaxError(file, text, err)
-		}
-		if err := p.checkNode(file, &doc, nil, composedResources(&doc)); err != nil {
-			return err
-		}
+// repeatedKey shows no value. In a file with a Secret, a key may be a line of one that lost its indentation.
+func repeatedKey(file string, text []byte, key string, first, again int, hint string) error {
+	shown := fmt.Sprintf("%.253q", key)
+	if key == "" || !slices.Contains(secretsOwnKeys, key) && redact.MentionsSecret(text) {
+		shown = redact.Placeholder
 	}
+	return &Error{Position{file, again}, fmt.Errorf("%w %s, first on line %d%s", ErrRepeatedKey, shown, first, hint)}
 }
 
-// checkNode follows no alias: what it stands for is checked where it is written.
-func (p parser) checkNode(file string, node, parent, composed *yaml.Node) error {
+// checkKeys finds the first repeated key. The parser that Kubernetes uses has a strict mode, but that also
+// refuses a key which overrides a merged one. No alias is followed: what it stands for is checked where it is written.
+func (p parser) checkKeys(file string, text []byte, node, parent, composed *yaml.Node) error {
 	lines := map[string]int{}
 	for i, item := range node.Content {
 		if node.Kind == yaml.MappingNode && i%2 == 0 && item.ShortTag() != "!!merge" {
@@ -48,12 +41,14 @@ func (p parser) checkNode(file string, node, parent, composed *yaml.Node) error 
 			case !seen:
 				lines[key] = item.Line
 			case p.warn != nil && parent == composed && key == "patches":
-				p.warn(repeatedKey(file, key, first, item.Line, ": only the last counts, and a Source refuses the file"))
+				p.warn(repeatedKey(file, nil, key, first, item.Line, ": only the last counts, and a Source refuses the file"))
+			case node.Style&yaml.FlowStyle != 0 && isBare(node.Content[i+1]): // as in the value {a,a}
+				return repeatedKey(file, text, "", first, item.Line, "")
 			default:
-				return repeatedKey(file, key, first, item.Line, separatorHint(node, parent))
+				return repeatedKey(file, text, key, first, item.Line, separatorHint(node, parent))
 			}
 		}
-		if err := p.checkNode(file, item, node, composed); err != nil {
+		if err := p.checkKeys(file, text, item, node, composed); err != nil {
 			return err
 		}
 	}
@@ -121,7 +116,7 @@ func checkJSONKeys(file string, text []byte) error {
 					return err
 				}
 				if first, seen := offsets[key]; seen {
-					return repeatedKey(file, fmt.Sprint(key), line(first), line(decoder.InputOffset()), "")
+					return repeatedKey(file, text, fmt.Sprint(key), line(first), line(decoder.InputOffset()), "")
 				}
 				offsets[key] = decoder.InputOffset()
 			}

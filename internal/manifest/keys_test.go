@@ -72,7 +72,7 @@ func TestOnlyACompositionsSecondPatchesCanBeAWarning(t *testing.T) {
 	}
 }
 
-func FuzzStrictRefusesOnlyRepeatedKeys(f *testing.F) {
+func FuzzStrictRefusesOnlyWhatLosesAValue(f *testing.F) {
 	for _, seed := range []string{clean, clean + clean, asJSON, "a: &a {b: 1} # c\nd: {<<: *a, b: 2}\n---\n- e"} {
 		f.Add([]byte(seed))
 	}
@@ -80,7 +80,7 @@ func FuzzStrictRefusesOnlyRepeatedKeys(f *testing.F) {
 		if _, err := ParseValue("f", data); err != nil {
 			return
 		}
-		if _, err := ParseValueStrict("f", data); err != nil && !errors.Is(err, ErrRepeatedKey) {
+		if _, err := ParseValueStrict("f", data); err != nil && !errors.Is(err, ErrRepeatedKey) && !errors.Is(err, ErrSwallowed) {
 			t.Fatal(err)
 		}
 	})

@@ -1,8 +1,10 @@
 package manifest
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/fieldpath"
@@ -49,11 +51,14 @@ func ParseValueStrict(file string, data []byte) (any, error) { return strict.fir
 type parser struct {
 	uniqueKeys bool
 	warn       func(error) // as in Reader
+	// onlyResources is true if any other document is going to be refused as such.
+	onlyResources bool
 }
 
 var lenient, strict = parser{}, parser{uniqueKeys: true}
 
 func (p parser) resources(file string, data []byte) ([]Document, error) {
+	p.onlyResources = true
 	mappings, err := p.mappings(file, data)
 	if err != nil {
 		return nil, err
@@ -95,11 +100,12 @@ func (p parser) first(file string, data []byte) (any, error) {
 type value struct {
 	content any
 	syntax  func() *yaml.Node
+	text    []byte
 }
 
 func (v value) document(file string) (Document, error) {
 	object, ok := v.content.(map[string]any)
-	d := Document{Unstructured: &unstructured.Unstructured{Object: object}, File: file, syntax: v.syntax}
+	d := Document{Unstructured: &unstructured.Unstructured{Object: object}, File: file, syntax: v.syntax, text: v.text}
 	if !ok {
 		return d, d.Errorf("", "%w: expected a mapping of keys to values", ErrNotResource)
 	}
@@ -114,19 +120,49 @@ func (p parser) values(file string, data []byte) ([]value, error) {
 	if err != nil {
 		return nil, &Error{Position{File: file}, fmt.Errorf("save the file as UTF-8: %w", err)}
 	}
-	checkKeys := checkJSONKeys
 	values, isJSON := parseJSON(text)
 	if !isJSON {
-		checkKeys = p.checkYAMLKeys
-		values, err = parseYAML(file, text)
-	}
-	if err == nil && p.uniqueKeys {
-		err = checkKeys(file, text)
+		if values, err = parseYAML(file, text); err == nil {
+			err = p.checkYAML(file, text)
+		}
+	} else if p.uniqueKeys {
+		err = checkJSONKeys(file, text)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return values, nil
+}
+
+// checkYAML finds the faults that the parser of Kubernetes passes over. It holds the syntax of one document at a time.
+func (p parser) checkYAML(file string, text []byte) error {
+	if !p.uniqueKeys && !maySwallow(text) {
+		return nil
+	}
+	written, upTo := writingOf(file, text), lost
+	if p.uniqueKeys {
+		upTo = cut
+	}
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var doc yaml.Node
+		err := decoder.Decode(&doc)
+		// The two parsers differ a little, and only a user can be asked to suit both.
+		if errors.Is(err, io.EOF) || err != nil && !p.uniqueKeys {
+			return nil
+		} else if err != nil {
+			return syntaxError(file, text, err)
+		}
+		// Other tools have tags of their own, and their files are told apart by ErrNotResource.
+		if _, kind := child(nth(doc.Content, 0), fieldpath.Field("kind")); kind != nil || !p.onlyResources {
+			err = written.checkValues(&doc, upTo)
+		}
+		if err == nil && p.uniqueKeys {
+			err = p.checkKeys(file, text, &doc, nil, composedResources(&doc))
+		}
+		if err != nil {
+			return err
+		}
+	}
 }
 
 func appendResources(docs []Document, d Document) ([]Document, error) {
@@ -145,7 +181,7 @@ func appendResources(docs []Document, d Document) ([]Document, error) {
 		return nil, d.Errorf("items", "the items of a %s must be a list", d.GetKind())
 	}
 	for i, content := range items {
-		item, err := value{content, func() *yaml.Node {
+		item, err := value{content: content, text: d.text, syntax: func() *yaml.Node {
 			_, list := child(d.root(), fieldpath.Field("items"))
 			_, node := child(list, fieldpath.Segment{Type: fieldpath.SegmentIndex, Index: uint(i)})
 			return node

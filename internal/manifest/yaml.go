@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"regexp"
 	"slices"
-	"strconv"
 	"sync"
 
 	yaml11 "go.yaml.in/yaml/v2"
@@ -41,42 +39,12 @@ func parseYAML(file string, text []byte) ([]value, error) {
 		case raw == nil:
 			continue
 		}
-		v := value{syntax: func() *yaml.Node { return nth(syntax(), i) }}
+		v := value{text: text, syntax: func() *yaml.Node { return nth(syntax(), i) }}
 		if v.content, err = budget.toJSON(raw); err != nil {
-			return nil, &Error{Document{File: file, syntax: v.syntax}.Position(), err}
+			return nil, Document{File: file, syntax: v.syntax}.notJSON(err)
 		}
 		values = append(values, v)
 	}
-}
-
-var yamlMessage = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
-
-func syntaxError(file string, text []byte, err error) error {
-	m := yamlMessage.FindStringSubmatch(err.Error())
-	if m == nil {
-		return &Error{Position{File: file}, err}
-	}
-	line, _ := strconv.Atoi(m[1]) // 0 if the message has none
-	return &Error{Position{file, line}, fmt.Errorf("invalid YAML: %s%s", m[2], hint(text, line))}
-}
-
-// hint names a character that is hard to see, on a faulty line or the one before it.
-func hint(text []byte, line int) string {
-	n := 0
-	for content := range bytes.Lines(text) {
-		switch n++; {
-		case n < line-1:
-		case n > max(line, 1):
-			return ""
-		case bytes.HasPrefix(bytes.TrimLeft(content, " "), []byte("\t")):
-			return fmt.Sprintf(" (line %d is indented with a tab)", n)
-		case bytes.ContainsRune(content, '\u00a0'):
-			return fmt.Sprintf(" (line %d has a non-breaking space)", n)
-		case bytes.HasPrefix(content, []byte("```")):
-			return fmt.Sprintf(" (line %d is a Markdown fence)", n)
-		}
-	}
-	return ""
 }
 
 // syntaxOf returns the root of each document, up to the first that does not parse.
@@ -98,6 +66,25 @@ func nth(nodes []*yaml.Node, i int) *yaml.Node {
 	return nodes[i]
 }
 
+var errNoNumber = errors.New("JSON has no number for it")
+
+// notJSON places an error of toJSON, which has only values to go by.
+func (d Document) notJSON(err error) error {
+	if root := d.root(); root != nil && errors.Is(err, errNoNumber) {
+		placed := walk(root, nil, func(node, key *yaml.Node) error {
+			var number float64
+			if node.Tag == "!!float" && node.Decode(&number) == nil && (math.IsNaN(number) || math.IsInf(number, 0)) {
+				return writing{file: d.File}.refuse(node.Line, key, "is read as infinite or undefined, and "+err.Error())
+			}
+			return nil
+		})
+		if placed != nil {
+			return placed
+		}
+	}
+	return &Error{d.Position(), err}
+}
+
 // expansion is the number of bytes that a file's values may still take.
 type expansion int
 
@@ -115,7 +102,7 @@ func (e *expansion) toJSON(raw any) (any, error) {
 			if !ok {
 				key = fmt.Sprint(k)
 				if _, twice := v[key]; twice || k == nil {
-					return nil, fmt.Errorf("the key %v is ambiguous: quote it", k)
+					return nil, errors.New("a key that is not text is ambiguous: quote it")
 				}
 			}
 			*e -= expansion(len(key))
@@ -140,7 +127,7 @@ func (e *expansion) toJSON(raw any) (any, error) {
 		return float64(v), nil
 	case float64:
 		if math.IsNaN(v) || math.IsInf(v, 0) {
-			return nil, fmt.Errorf("JSON has no number %v: quote it", v)
+			return nil, errNoNumber
 		}
 		if v == math.Trunc(v) && math.Abs(v) < math.MaxInt64 {
 			return int64(v), nil

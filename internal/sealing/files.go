@@ -39,6 +39,9 @@ func secretIn(d manifest.Document) (*corev1.Secret, error) {
 	if d.GetAPIVersion() != "v1" || d.GetKind() != "Secret" {
 		return nil, d.Errorf("kind", "%s %s is not a Secret", d.GetKind(), d.GetName())
 	}
+	if err := d.CheckSecretValues(); err != nil {
+		return nil, err
+	}
 	secret := &corev1.Secret{}
 	return secret, d.Decode(secret)
 }

@@ -1,0 +1,237 @@
+package manifest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/crossplane/crossplane-runtime/v2/pkg/fieldpath"
+	"go.yaml.in/yaml/v3"
+)
+
+// ErrSwallowed is wrapped by the error for a value that YAML does not read as it is written, such as
+// the password !Hunter2, which is a tag on an empty value. The error never shows the value.
+var ErrSwallowed = errors.New("put it in quotes")
+
+// A rigour says how much doubt about a Secret's value is refused.
+type rigour int
+
+const (
+	// lost is a value of which YAML keeps nothing, whoever wrote it.
+	lost rigour = iota
+	// cut is one that loses a part in a way that no author of a manifest intends.
+	cut
+	// doubtful is sound YAML, and may as well be a password that was pasted without quotes.
+	doubtful
+)
+
+const lineBreaks = "\r\n\u0085\u2028\u2029"
+
+var (
+	standardTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!binary", "!!timestamp", "!!map", "!!seq", "!!set", "!!omap", "!!pairs", "!!merge", "!!value"}
+	secretFields = []string{"data", "stringData"}
+
+	// plainKey is a key that can be named in an error. Any other may be a value that YAML took for a key.
+	plainKey = regexp.MustCompile(`^[\w.-]{1,253}$`)
+)
+
+// maySwallow is a quick test that saves a second parse of most of what templates print.
+func maySwallow(text []byte) bool {
+	startsAWord := func(sign byte) bool {
+		for i := 0; ; i++ {
+			next := bytes.IndexByte(text[i:], sign)
+			if next < 0 {
+				return false
+			}
+			if i += next; i == 0 || strings.IndexByte(" \t\r\n[{,:", text[i-1]) >= 0 {
+				return true
+			}
+		}
+	}
+	return startsAWord('!') || bytes.Contains(text, []byte("Secret")) && (startsAWord('&') || startsAWord('#'))
+}
+
+// A writing is a file's text, for what its syntax tree does not keep.
+type writing struct {
+	file string
+	// lines gives the characters, by which the parser counts columns, and where each line starts and the last one ends.
+	lines func() (text []rune, starts []int32)
+}
+
+func writingOf(file string, text []byte) writing {
+	return writing{file, sync.OnceValues(func() ([]rune, []int32) {
+		runes, starts := bytes.Runes(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))), []int32{0}
+		for i, r := range runes {
+			if strings.ContainsRune(lineBreaks, r) {
+				starts = append(starts, int32(i+1)) // a file's size is limited
+			}
+		}
+		return runes, append(starts, int32(len(runes)))
+	})}
+}
+
+// from returns the rest of the line from a node's start, which is at its tag or anchor if it has one.
+func (w writing) from(node *yaml.Node, atMost int) string {
+	text, starts := w.lines()
+	if node.Line < 1 || node.Line >= len(starts) {
+		return ""
+	}
+	line := text[starts[node.Line-1]:starts[node.Line]]
+	line = line[min(node.Column-1, len(line)):]
+	return strings.Trim(string(line[:min(atMost, len(line))]), " \t"+lineBreaks)
+}
+
+func (w writing) refuse(line int, key *yaml.Node, cause string) error {
+	subject := "a value"
+	if key != nil && plainKey.MatchString(key.Value) {
+		subject = "the value of " + key.Value
+	}
+	return &Error{Position{w.file, line}, fmt.Errorf("%s %s: %w", subject, cause, ErrSwallowed)}
+}
+
+// checkValues refuses unknown tags anywhere in a document, and swallowed values in its Secrets.
+func (w writing) checkValues(doc *yaml.Node, upTo rigour) error {
+	aliased := map[*yaml.Node]bool{}
+	var secrets []*yaml.Node
+	err := walk(doc, nil, func(node, key *yaml.Node) error {
+		if node.Alias != nil {
+			aliased[node.Alias] = true
+		}
+		if _, kind := child(node, fieldpath.Field("kind")); node.Alias == nil && kind != nil && kind.Value == "Secret" {
+			secrets = append(secrets, node)
+		}
+		if node.Style&yaml.TaggedStyle != 0 && !slices.Contains(standardTags, node.Tag) {
+			return w.refuse(node.Line, key, causeTag)
+		}
+		return nil
+	})
+	for i := 0; err == nil && i < len(secrets); i++ {
+		err = w.checkSecret(secrets[i], upTo, aliased)
+	}
+	return err
+}
+
+// walk visits each node with the key whose value it is or is in. It follows no alias.
+func walk(node, key *yaml.Node, visit func(node, key *yaml.Node) error) error {
+	if err := visit(node, key); err != nil {
+		return err
+	}
+	for i, item := range node.Content {
+		itsKey := key
+		// In {a: {b}} the b is no key of the author's.
+		if node.Kind == yaml.MappingNode && i%2 == 1 && !isBare(item) {
+			itsKey = node.Content[i-1]
+		}
+		if err := walk(item, itsKey, visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isBare reports whether nothing at all is written for a value.
+func isBare(node *yaml.Node) bool { return isEmpty(node) && node.Style == 0 && node.Anchor == "" }
+
+func isEmpty(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.Value == "" }
+
+func (w writing) checkSecret(secret *yaml.Node, upTo rigour, aliased map[*yaml.Node]bool) error {
+	for _, field := range secretFields {
+		line, pairs := child(secret, fieldpath.Field(field))
+		if pairs != nil && pairs.Alias != nil && upTo == doubtful {
+			return &Error{Position{w.file, line}, fmt.Errorf("%s is a YAML alias: write its values out", field)}
+		}
+		if pairs == nil || pairs.Kind != yaml.MappingNode {
+			continue
+		}
+		var previous *yaml.Node
+		for pair := range slices.Chunk(pairs.Content, 2) {
+			key, value := pair[0], pair[1]
+			// What follows a comma in {a: b,c} becomes a key, so that key must not be named.
+			if pairs.Style&yaml.FlowStyle != 0 && isBare(value) && upTo >= cut {
+				return w.refuse(key.Line, previous, `ends at a comma, or the key after it has no ": " and no value`)
+			}
+			if cause, doubt := w.swallowing(value, field == "data", aliased[value]); cause != "" && doubt <= upTo {
+				return w.refuse(key.Line, key, cause)
+			}
+			previous = key
+		}
+	}
+	return nil
+}
+
+const causeTag = `has a YAML tag, as it starts with "!"`
+
+// swallowing says how a Secret's value may differ from what is written, or returns no cause.
+func (w writing) swallowing(value *yaml.Node, isBase64, isAliased bool) (cause string, _ rigour) {
+	// Enough to see past the blanks between a value and a comment.
+	const slack = 256
+	written := w.from(value, len(value.Value)+slack)
+	rest, onOneLine := strings.CutPrefix(written, value.Value)
+	comment, hasComment := strings.CutPrefix(strings.TrimLeft(rest, " \t"), "#")
+	// People put a blank after the # of a comment.
+	meantAsComment := comment == "" || comment[0] == ' '
+	byLoss := func(intended bool) rigour {
+		switch {
+		case intended:
+			return doubtful
+		case isEmpty(value):
+			return lost
+		}
+		return cut
+	}
+	switch {
+	case value.Kind == yaml.AliasNode:
+		return `is a YAML alias, as it starts with "*"`, doubtful
+	case value.Anchor != "":
+		return `has a YAML anchor, as it starts with "&"`, byLoss(isAliased)
+	case strings.HasPrefix(written, "!"):
+		return causeTag, byLoss(value.Style&yaml.TaggedStyle != 0)
+	case value.Kind != yaml.ScalarNode:
+		return "is a YAML list or mapping, and not text", doubtful
+	case value.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 && value.Value == "":
+		return `is an empty YAML block, as it starts with "|" or ">"`, doubtful
+	case value.Style != 0:
+		return "", 0
+	case hasComment && isEmpty(value):
+		return `is a YAML comment, as it starts with "#"`, byLoss(meantAsComment)
+	case hasComment && onOneLine && !isBase64:
+		return `ends at " #", which starts a YAML comment`, byLoss(meantAsComment)
+	case !onOneLine:
+		return "goes on in the next line, which YAML joins to it with a space", doubtful
+	}
+	return "", 0
+}
+
+// CheckSecretValues refuses a Secret unless each of its values is text that is read just as it is
+// written. It is for a value that nobody can look at afterwards, so it also refuses sound YAML that
+// may be a password without quotes.
+func (d Document) CheckSecretValues() error {
+	if root := d.root(); root != nil && d.text != nil {
+		if err := writingOf(d.File, d.text).checkSecret(root, doubtful, nil); err != nil {
+			return err
+		}
+	}
+	for _, field := range secretFields {
+		pairs, _ := d.Object[field].(map[string]any)
+		for _, key := range slices.Sorted(maps.Keys(pairs)) {
+			cause := "is not text"
+			switch pairs[key].(type) {
+			case string:
+				continue
+			case nil:
+				cause = `is missing, or is a word that YAML reads as null (write "" for an empty value)`
+			case bool:
+				cause = "is a word that YAML reads as true or false"
+			case int64, float64:
+				cause = "is read as a number"
+			}
+			return writing{file: d.File}.refuse(d.PositionOf(field+"["+key+"]").Line, &yaml.Node{Value: key}, cause)
+		}
+	}
+	return nil
+}
