@@ -64,7 +64,7 @@ func compareKeys(a, b forecast.Key) int {
 func (c *comparison) keep(old, next *delivery) {
 	if !reflect.DeepEqual(old.manifest, next.manifest) && next.manifest != nil {
 		change := next.change(Changed)
-		change.Before, change.After = old.manifest, next.manifest
+		change.before, change.after = old, next
 		c.changes = append(c.changes, change)
 	}
 }
@@ -74,7 +74,7 @@ func (c *comparison) handOver(old, heir *delivery) {
 	old.WantedBy = heir.String()
 	change.Outcome = old.Outcome()
 	if !reflect.DeepEqual(old.manifest, heir.manifest) {
-		change.Action, change.Before, change.After = Changed, old.manifest, heir.manifest
+		change.Action, change.before, change.after = Changed, old, heir
 	}
 	c.changes = append(c.changes, change)
 }
@@ -84,7 +84,7 @@ func (c *comparison) add(next *delivery) {
 		return
 	}
 	change := next.change(Added)
-	change.After = next.manifest
+	change.after = next
 	change.Record = c.live.recordOf(next.Key())
 	for _, composite := range next.composites {
 		change.Record = cmp.Or(change.Record, c.live.recordOf(c.after.renders[composite].holding.Key()))
@@ -111,7 +111,7 @@ func (c *comparison) settleGoing() {
 		change := old.change(actionOf[outcome.Fate])
 		change.Outcome, change.Live, change.AwaitsConfirmation = outcome, nil, c.heldAbove(old)
 		if !outcome.Stays() {
-			change.Before = old.manifest
+			change.before = old
 		}
 		c.changes = append(c.changes, change)
 	}

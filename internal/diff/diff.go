@@ -26,6 +26,8 @@ type Options struct {
 	Remotes []string
 	// Hub, if set, is asked what is retained, who made each resource, and who else wants it.
 	Hub *hublookup.Hub
+
+	replay *replay
 }
 
 // Report is what differs between two states of a repository.
@@ -88,6 +90,8 @@ type Change struct {
 	After  map[string]any `json:"after,omitempty"`
 
 	environment string
+	// before and after have the manifests as they are.
+	before, after *delivery
 }
 
 // Differs reports whether anything changes.
@@ -106,8 +110,9 @@ func Compare(ctx context.Context, from, to fs.FS, opts Options) (*Report, error)
 	if err != nil {
 		return nil, err
 	}
+	hidden := newHider(before, after, opts)
 	if len(after.faults) > 0 {
-		return nil, after.faults[0]
+		return nil, hidden.fault(after.faults[0])
 	}
 
 	c := &comparison{before: before, after: after}
@@ -121,8 +126,10 @@ func Compare(ctx context.Context, from, to fs.FS, opts Options) (*Report, error)
 	c.compareResources()
 	c.settleGoing()
 	slices.SortStableFunc(c.changes, Change.compare)
+	if err := hidden.changes(ctx, c.changes); err != nil {
+		return nil, err
+	}
 
-	hidden := newHider(before, after)
 	changes := map[string][]Change{}
 	for _, side := range []*prediction{before, after} {
 		for name := range side.environmentNames {
@@ -130,7 +137,7 @@ func Compare(ctx context.Context, from, to fs.FS, opts Options) (*Report, error)
 		}
 	}
 	for _, change := range c.changes {
-		change.Before, change.After = hidden.hide(change.Before, change.After)
+		change.before, change.after = nil, nil
 		changes[change.environment] = append(changes[change.environment], change)
 	}
 
@@ -139,7 +146,7 @@ func Compare(ctx context.Context, from, to fs.FS, opts Options) (*Report, error)
 		report.Environments = append(report.Environments, Environment{name, changes[name]})
 	}
 	for _, fault := range before.faults {
-		report.Warnings = append(report.Warnings, "before the change: "+fault.Error())
+		report.Warnings = append(report.Warnings, "before the change: "+hidden.fault(fault).Error())
 	}
 	return report, nil
 }

@@ -200,7 +200,7 @@ func TestSecretValuesAreHiddenInEveryFormat(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, text := range []string{report.Text(true), report.Markdown(), string(asJSON)} {
-		says(t, text, "(hidden) (changed)", "db://me:(hidden)@db (changed)")
+		says(t, text, "(hidden) (changed)")
 		if strings.Contains(text, "hunter2") || strings.Contains(text, "4711") {
 			t.Errorf("a secret is in:\n%s", text)
 		}

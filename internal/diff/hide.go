@@ -1,120 +1,146 @@
 package diff
 
 import (
-	"cmp"
-	"encoding/base64"
-	"fmt"
-	"maps"
-	"reflect"
+	"context"
+	"errors"
+	"regexp"
 	"slices"
-	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/axle-hub/axle/hub/render"
+	"github.com/axle-hub/axle/internal/folder"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
-const (
-	hiddenValue  = "(hidden)"
-	changedValue = " (changed)"
-	// minSecretBytes keeps a Secret's port or "true" from blanking out half of a diff.
-	minSecretBytes = 6
-)
+// A hider keeps secret values out of a report. It gathers the facts, and package redact decides.
+type hider struct {
+	trace
+	before, after *survey
+	// inPlay is false if neither state of the repository has a Secret, or can make one.
+	inPlay bool
+	// templates are the texts in the Compositions of both.
+	templates []string
+	words     redact.Vocabulary
+}
 
-// A hider keeps secret values out of a report: a Secret's own, and any copy in another resource.
-type hider struct{ copies *strings.Replacer }
-
-func newHider(sides ...*prediction) hider {
-	values := map[string]bool{}
-	for _, side := range sides {
-		for _, deliveries := range side.delivered {
-			for _, d := range deliveries {
-				collectSecrets(d.manifest, values)
+func newHider(before, after *prediction, opts Options) *hider {
+	h := &hider{trace: trace{opts: opts, secret: sets.New[input]()}, before: surveyOf(before), after: surveyOf(after), words: redact.Vocabulary{}}
+	for _, s := range []*survey{h.before, h.after} {
+		h.inPlay = h.inPlay || s.hasSecrets
+		for id, d := range s.all {
+			if id.GroupKind == kindComposition {
+				h.templates = append(h.templates, redact.TextsOf(d.Object)...)
 			}
 		}
-		for _, u := range side.unknown {
-			collectSecrets(u.input, values)
-		}
 	}
-	delete(values, knownLater)
-	var pairs []string
-	for _, value := range slices.SortedFunc(maps.Keys(values), func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) }) {
-		pairs = append(pairs, value, hiddenValue)
-	}
-	return hider{strings.NewReplacer(pairs...)}
+	return h
 }
 
-func holdsSecrets(object map[string]any, key string) bool {
-	return object["kind"] == "Secret" && (key == "data" || key == "stringData") ||
-		key == "encryptedData" || key == "kubectl.kubernetes.io/last-applied-configuration"
+// rendersWords is where a render's own message starts, in an error or a note.
+var rendersWords = regexp.MustCompile(`Composition "[^"]*": |is not rendered yet: `)
+
+// message cuts what a failed render says down to its own words. It cannot be rendered again to see
+// what it quotes, so this goes for every render once a Secret is in play.
+func (h *hider) message(text string) string {
+	at := rendersWords.FindStringIndex(text)
+	if !h.inPlay || at == nil {
+		return text
+	}
+	return text[:at[1]] + redact.CompositionFailure(text[at[1]:], h.templates...)
 }
 
-func collectSecrets(value any, into map[string]bool) {
-	items, _ := value.([]any)
-	for _, item := range items {
-		collectSecrets(item, into)
+func (h *hider) fault(err error) error {
+	if _, quotesNoInput := errors.AsType[*render.InvalidError](err); quotesNoInput || h.message(err.Error()) == err.Error() {
+		return err
 	}
-	object, _ := value.(map[string]any)
-	for key, child := range object {
-		if !holdsSecrets(object, key) {
-			collectSecrets(child, into)
-		}
-	}
-	if object["kind"] != "Secret" {
-		return
-	}
-	add := func(plain string) {
-		if len(plain) >= minSecretBytes {
-			into[plain], into[base64.StdEncoding.EncodeToString([]byte(plain))] = true, true
-		}
-	}
-	for _, secret := range field[map[string]any](object, "stringData") {
-		add(fmt.Sprint(secret))
-	}
-	for _, secret := range field[map[string]any](object, "data") {
-		if plain, err := base64.StdEncoding.DecodeString(fmt.Sprint(secret)); err == nil {
-			add(string(plain))
-		}
-	}
+	return errors.New(h.message(err.Error()))
 }
 
-// hide returns copies of two states of a manifest. A hidden value that changed says so.
-func (h hider) hide(before, after map[string]any) (b, a map[string]any) {
-	if before != nil {
-		b, _ = h.copy(before, nil, false).(map[string]any)
+// controls returns the manifests of some origins in each state, as they are with every secret scrambled.
+func (h *hider) controls(ctx context.Context, origins sets.Set[folder.ID]) (manifests [2]map[holder]map[string]any, _ error) {
+	sides := [2]*survey{h.before, h.after}
+	if !h.inPlay {
+		return [2]map[holder]map[string]any{manifestsOf(h.before.prediction), manifestsOf(h.after.prediction)}, nil
 	}
-	if after != nil {
-		a, _ = h.copy(after, before, false).(map[string]any)
+	for i, s := range sides {
+		for _, u := range s.units {
+			s.surveyFolder(u, sides[1-i])
+		}
 	}
-	return b, a
+	for _, s := range sides {
+		if err := h.search(ctx, s); err != nil {
+			return manifests, err
+		}
+	}
+	for i, s := range sides {
+		s.withholdCharts(sides[1-i])
+		s.addWords(h.words)
+		h.learn(s)
+	}
+	for i, s := range sides {
+		control, err := h.control(ctx, s, origins)
+		if err != nil {
+			return manifests, err
+		}
+		manifests[i] = manifestsOf(control)
+	}
+	return manifests, nil
 }
 
-func (h hider) copy(value, earlier any, secret bool) any {
-	switch v := value.(type) {
-	case map[string]any:
-		out := make(map[string]any, len(v))
-		for key, child := range v {
-			out[key] = h.copy(child, field[any](earlier, key), secret || holdsSecrets(v, key))
-		}
-		return out
-	case []any:
-		out := make([]any, len(v))
-		was, _ := earlier.([]any)
-		for i, item := range v {
-			var other any
-			if i < len(was) {
-				other = was[i]
+// changes gives changes their manifests, and hides what they must not show.
+func (h *hider) changes(ctx context.Context, changes []Change) error {
+	if len(changes) == 0 {
+		return nil
+	}
+	origins := sets.New[folder.ID]()
+	for _, c := range changes {
+		for _, d := range []*delivery{c.before, c.after} {
+			if d != nil {
+				origins.Insert(d.origin)
 			}
-			out[i] = h.copy(item, other, secret)
 		}
-		return out
 	}
-	show := func(v any) any {
-		if secret {
-			return hiddenValue
-		} else if text, ok := v.(string); ok {
-			return h.copies.Replace(text)
+	controls, err := h.controls(ctx, origins)
+	if err != nil {
+		return err
+	}
+	for i := range changes {
+		c := &changes[i]
+		c.Before, c.After = redact.HideInDiff(h.compared(c.before, controls[0]), h.compared(c.after, controls[1]), &h.copies)
+		c.Live = slices.Clone(c.Live)
+		for j, note := range c.Live {
+			if c.Live[j] = h.message(note); h.copies.In(c.Live[j]) {
+				c.Live[j] = redact.HiddenInDiff
+			}
 		}
-		return v
 	}
-	if shown := show(value); earlier != nil && !reflect.DeepEqual(value, earlier) && reflect.DeepEqual(shown, show(earlier)) {
-		return fmt.Sprint(shown, changedValue)
+	return nil
+}
+
+func manifestsOf(p *prediction) map[holder]map[string]any {
+	manifests := map[holder]map[string]any{}
+	for _, deliveries := range p.delivered {
+		for _, d := range deliveries {
+			manifests[d.holder] = d.manifest
+		}
 	}
-	return show(value)
+	return manifests
+}
+
+// compared treats an origin alike on both sides: its Secret may be what the change adds or drops.
+func (h *hider) compared(d *delivery, controls map[holder]map[string]any) redact.Compared {
+	if d == nil {
+		return redact.Compared{}
+	}
+	c := redact.Compared{Manifest: d.manifest, Control: controls[d.holder]}
+	for _, s := range []*survey{h.before, h.after} {
+		if s.untraceable.Has(d.origin) {
+			c.Control, c.Written = nil, h.words
+		}
+		if s.templated.Has(d.origin) {
+			c.Written, c.Made = h.words, append(c.Made, s.made[d.origin]...)
+		}
+	}
+	return c
 }

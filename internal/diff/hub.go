@@ -2,6 +2,7 @@ package diff
 
 import (
 	"context"
+	"io/fs"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -24,6 +25,7 @@ var (
 	kindXRD               = schema.GroupKind{Group: groupDefinitions, Kind: "CompositeResourceDefinition"}
 	kindComposition       = schema.GroupKind{Group: groupDefinitions, Kind: "Composition"}
 	kindEnvironmentConfig = schema.GroupKind{Group: groupDefinitions, Kind: "EnvironmentConfig"}
+	kindSecret            = schema.GroupKind{Kind: "Secret"}
 	kindObject            = schema.GroupKind{Group: groupKubernetes, Kind: "Object"}
 	kindProviderConfig    = schema.GroupKind{Group: groupKubernetes, Kind: "ProviderConfig"}
 	kindEnvironment       = fleet.GroupVersion.WithKind("Environment").GroupKind()
@@ -42,6 +44,11 @@ type hub struct {
 	environments fleet.Environments
 	configs      []kubernetes.ProviderConfig
 	all          map[folder.ID]manifest.Document
+
+	// repo, written and units are what all that was loaded from.
+	repo    fs.FS
+	written []manifest.Document
+	units   []unit
 }
 
 // define adds a resource, in place of any with its name.

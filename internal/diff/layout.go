@@ -21,8 +21,10 @@ const conventionalFolder = "environments"
 
 // A unit is a folder, and what it built to.
 type unit struct {
-	source *fleet.Source
-	docs   []manifest.Document
+	source  *fleet.Source
+	dir     string
+	options folder.Options
+	docs    []manifest.Document
 }
 
 // scan finds the definitions and Sources that are written out anywhere in a repository. A file that
@@ -113,6 +115,9 @@ func decodeSources(docs []manifest.Document, remotes []string) ([]*fleet.Source,
 
 // load builds a repository's folders, and takes the hub's definitions from them.
 func (p *prediction) load(ctx context.Context, repo fs.FS, opts Options) ([]unit, error) {
+	if opts.replay != nil {
+		return p.loadReplay(opts.replay), nil
+	}
 	written, err := p.scan(repo)
 	if err != nil {
 		return nil, fmt.Errorf("read the repository: %w", err)
@@ -143,7 +148,8 @@ func (p *prediction) load(ctx context.Context, repo fs.FS, opts Options) ([]unit
 				p.faults = append(p.faults, err)
 			}
 		}
-		units = append(units, unit{src, docs})
+		units = append(units, unit{src, dir, options, docs})
 	}
+	p.repo, p.written, p.units = repo, written, units
 	return units, ctx.Err()
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/axle-hub/axle/hub/render"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 type renderOptions struct {
@@ -73,8 +74,11 @@ func (o *renderOptions) run(cmd *cobra.Command, args []string) error {
 	}
 	if result != nil {
 		for _, warning := range result.Warnings {
-			warn(warning)
+			warn(job.discreet(warning))
 		}
+	}
+	if err != nil && program != nil {
+		err = errors.New(job.discreet(err.Error()))
 	}
 	out := cmd.OutOrStdout()
 	switch {
@@ -96,6 +100,15 @@ func (o *renderOptions) run(cmd *cobra.Command, args []string) error {
 		warn(fmt.Sprintf("%s %s is no longer rendered, and would be deleted", u.GetKind(), cmp.Or(u.GetName(), "(unnamed)")))
 	}
 	return o.output.printAll(out, objects)
+}
+
+// discreet leaves out what a message quotes from the input, if the Composition may make a Secret of that.
+// Messages end up in the logs of CI, where the output does not.
+func (j *job) discreet(message string) string {
+	if text, _ := j.source.MarshalJSON(); !redact.MentionsSecret(text) { // it came from JSON
+		return message
+	}
+	return redact.CompositionFailure(message, redact.TextsOf(j.source.Object)...)
 }
 
 // compile puts the line of the first problem on the error.
