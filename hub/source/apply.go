@@ -116,6 +116,10 @@ func (p *pass) applyAll(ctx context.Context, entries []*entry) {
 	writers.SetLimit(parallelWrites)
 	var written []*entry
 	stored := make([]string, len(entries))
+	write := p.write
+	if len(entries) > 0 && p.rev.holdsSecret() {
+		write = p.writeDiscreetly
+	}
 	for _, e := range entries {
 		blocked := e.heldBy != "" || e.live != nil && e.live.DeletionTimestamp != nil
 		if resting := now.Before(e.notBefore) && (e.err == nil || e.epoch == epoch); blocked || resting {
@@ -127,7 +131,7 @@ func (p *pass) applyAll(ctx context.Context, entries []*entry) {
 		i := len(written)
 		written = append(written, e)
 		writers.Go(func() error {
-			stored[i], e.err = p.write(ctx, e)
+			stored[i], e.err = write(ctx, e)
 			return nil
 		})
 	}

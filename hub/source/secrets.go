@@ -1,0 +1,39 @@
+package source
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"github.com/go-logr/logr"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/axle-hub/axle/internal/trust/redact"
+)
+
+// holdsSecret reports whether the folder has a Secret with values, as a resource or inside one. Any
+// other resource may then carry a copy, in whatever form a chart or a kustomization gave it.
+func (r *revision) holdsSecret() bool {
+	return slices.ContainsFunc(r.resources, func(res *resource) bool {
+		return bytes.Contains(res.json, []byte(`"kind":"Secret"`)) && len(redact.ValuesOfSecrets(res.manifest("", "").Object)) > 0
+	})
+}
+
+// A discreetRefusal says only what package redact lets through, and can still be told apart by its cause.
+type discreetRefusal struct {
+	message string
+	cause   error
+}
+
+func (e *discreetRefusal) Error() string { return e.message }
+func (e *discreetRefusal) Unwrap() error { return e.cause }
+
+// writeDiscreetly is write for a folder that holds a Secret. The API server quotes values in its
+// refusals, and in its warnings, which the client logs.
+func (p *pass) writeDiscreetly(ctx context.Context, e *entry) (string, error) {
+	stored, err := p.write(log.IntoContext(ctx, logr.Discard()), e)
+	if err != nil {
+		return "", &discreetRefusal{redact.WriteRefusal(e.id.Kind, err), err}
+	}
+	return stored, nil
+}
