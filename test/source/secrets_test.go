@@ -23,7 +23,7 @@ func TestASourceThatFailsShowsNoSecretValue(t *testing.T) {
 		"data[(redacted)]: Invalid value":          {"f.yaml": secret("stringData:\n  " + value + " b: c")},
 		"(redacted) field not declared in schema":  {"f.yaml": secret("stringData:\n" + value + ": c")},
 		"data[.dockerconfigjson]: Invalid value":   {"f.yaml": secret("type: kubernetes.io/dockerconfigjson\nstringData: {.dockerconfigjson: " + value + "}")},
-		".data: expected map, got (redacted)":      {"f.yaml": sound + "{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: " + value + "}"},
+		".data: expected map (redacted)":           {"f.yaml": sound + "{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: " + value + "}"},
 		"metadata.labels: Invalid value: (redacted) a valid label must": {
 			"Chart.yaml": "{apiVersion: v2, name: x, version: 1.0.0}", "values.yaml": "a: " + value, "templates/s.yaml": secret("stringData: {a: {{ .Values.a }} }"),
 			"templates/c.yaml": "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: c, labels: {a: '{{ upper .Values.a }}!'} } }",

@@ -19,7 +19,7 @@ admission webhook "[a-z0-9.-]+" denied the request|failed calling webhook "[a-z0
 ValidatingAdmissionPolicy '[a-z0-9.-]+'(?: with binding '[a-z0-9.-]+')? denied request
 cannot (?:create|patch|update) resource "[a-z/]+" in API group "[a-z0-9.-]*"|is attempting to grant RBAC permissions not currently held
 the object has been modified|failed to create typed patch object|field not declared in schema|duplicate entries for key|unknown field
-expected (?:string|boolean|map|list|numeric \(int or float\)), got|cannot unmarshal (?:string|number|bool|array|object)\b
+expected (?:string|boolean|map|list|numeric)|cannot unmarshal (?:string|number|bool|array|object)\b
 into Go struct field [\w.]+ of type [\w.*\[\]]+|illegal base64 data|[Rr]equest entity too large|request is too large
 (?:Required|Invalid|Unsupported|Duplicate) value|Too (?:long|many)|Forbidden|Not found|field is immutable(?: when .immutable. is set)?
 (?:may not be|must be no) more than \d+ (?:bytes|characters)|must have at most \d+ (?:bytes|items)|must be of type \w+|should match
