@@ -108,6 +108,9 @@ func (w writing) checkValues(doc *yaml.Node, upTo rigour) error {
 		if node.Style&yaml.TaggedStyle != 0 && !slices.Contains(standardTags, node.Tag) {
 			return w.refuse(node.Line, key, causeTag)
 		}
+		if key != nil && key.Value == "secretGenerator" {
+			return w.checkLiterals(node, upTo)
+		}
 		return nil
 	})
 	for i := 0; err == nil && i < len(secrets); i++ {
@@ -159,6 +162,17 @@ func (w writing) checkSecret(secret *yaml.Node, upTo rigour, aliased map[*yaml.N
 				return w.refuse(key.Line, key, cause)
 			}
 			previous = key
+		}
+	}
+	return nil
+}
+
+// checkLiterals is checkSecret for one of Kustomize's generators, whose values are KEY=VALUE.
+func (w writing) checkLiterals(generator *yaml.Node, upTo rigour) error {
+	_, literals := child(generator, fieldpath.Field("literals"))
+	for i := 0; literals != nil && i < len(literals.Content); i++ {
+		if cause, doubt := w.swallowing(literals.Content[i], false, true); cause != "" && doubt <= upTo {
+			return w.refuse(literals.Content[i].Line, nil, cause)
 		}
 	}
 	return nil

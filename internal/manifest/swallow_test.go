@@ -132,6 +132,9 @@ func TestSwallowingIsFoundWhereverASecretStands(t *testing.T) {
 	if _, err := ParseValue("values.yaml", []byte("db:\n  password: !Hunter2")); !errors.Is(err, ErrSwallowed) {
 		t.Errorf("in a chart's values: got %v", err)
 	}
+	if _, err := ParseValueStrict("kustomization.yaml", []byte("secretGenerator:\n- literals:\n  - a=b #Hunter2")); !errors.Is(err, ErrSwallowed) {
+		t.Errorf("in a generator's literal: got %v", err)
+	}
 	if _, err := ParseStrict("f", []byte("Resources:\n  a: !Ref b")); !errors.Is(err, ErrNotResource) {
 		t.Errorf("another tool's file: got %v", err)
 	}
