@@ -58,10 +58,10 @@ func (h *hider) fault(err error) error {
 }
 
 // controls returns the manifests of some origins in each state, as they are with every secret scrambled.
-func (h *hider) controls(ctx context.Context, origins sets.Set[folder.ID]) (manifests [2]map[holder]map[string]any, _ error) {
+func (h *hider) controls(ctx context.Context, origins sets.Set[folder.ID]) (manifests [2]map[place]map[string]any, _ error) {
 	sides := [2]*survey{h.before, h.after}
 	if !h.inPlay {
-		return [2]map[holder]map[string]any{manifestsOf(h.before.prediction), manifestsOf(h.after.prediction)}, nil
+		return manifests, nil
 	}
 	for i, s := range sides {
 		for _, u := range s.units {
@@ -118,22 +118,33 @@ func (h *hider) changes(ctx context.Context, changes []Change) error {
 	return nil
 }
 
-func manifestsOf(p *prediction) map[holder]map[string]any {
-	manifests := map[holder]map[string]any{}
+// A place finds a delivery in another prediction, where its name may differ. Two folders may state the same origin.
+type place struct {
+	holder
+	environment string
+}
+
+func placeOf(d *delivery) place { return place{d.holder, d.environment} }
+
+func manifestsOf(p *prediction) map[place]map[string]any {
+	manifests := map[place]map[string]any{}
 	for _, deliveries := range p.delivered {
 		for _, d := range deliveries {
-			manifests[d.holder] = d.manifest
+			manifests[placeOf(d)] = d.manifest
 		}
 	}
 	return manifests
 }
 
 // compared treats an origin alike on both sides: its Secret may be what the change adds or drops.
-func (h *hider) compared(d *delivery, controls map[holder]map[string]any) redact.Compared {
+func (h *hider) compared(d *delivery, controls map[place]map[string]any) redact.Compared {
 	if d == nil {
 		return redact.Compared{}
 	}
-	c := redact.Compared{Manifest: d.manifest, Control: controls[d.holder]}
+	if !h.inPlay {
+		return redact.Compared{Manifest: d.manifest, Control: d.manifest}
+	}
+	c := redact.Compared{Manifest: d.manifest, Control: controls[placeOf(d)]}
 	for _, s := range []*survey{h.before, h.after} {
 		if s.untraceable.Has(d.origin) {
 			c.Control, c.Written = nil, h.words

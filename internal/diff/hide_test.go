@@ -219,3 +219,33 @@ func TestAChoiceAmongListedValuesDoesNotStopTheTrace(t *testing.T) {
 	next := base.edit(t, claimFile, "spec: {", "spec: {size: large, ")
 	says(t, hidesCopies(t, base, next), "-   cpu: 250m", "+   cpu: 4000m")
 }
+
+func TestASecretHidesNothingThatIsNotItsOwn(t *testing.T) {
+	configMap := "{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {v: %s, port: '5432', list: [{name: a, on: true}]}}"
+	report, _ := everyFormat(t, repo{}, repo{
+		"environments/dev/c.yaml": fmt.Sprintf(configMap, "one"), "environments/prod/c.yaml": fmt.Sprintf(configMap, "two"),
+		"environments/dev/s.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {port: '5432'}}",
+	})
+	text := report.Text(false)
+	if says(t, text, "v: one", "v: two"); strings.Count(text, "(hidden)") != 1 {
+		t.Errorf("more than the Secret's value is hidden:\n%s", text)
+	}
+}
+
+// BenchmarkDiffOfClaimsWithSecrets changes a Composition under 200 claims.
+func BenchmarkDiffOfClaimsWithSecrets(b *testing.B) {
+	for name, kind := range map[string]string{"with": "Secret", "without": "ConfigMap"} {
+		from := templated(strings.Replace(fmt.Sprintf(aSecret, ofClaim), "Secret", kind, 1), fmt.Sprintf(aConfigMap, "v: one, "+copiesOf(ofClaim)))
+		for i := range 199 {
+			from[fmt.Sprintf("environments/dev/%d.yaml", i)] = fmt.Sprintf("{apiVersion: example.com/v1, kind: Outer, metadata: {name: a%d}, spec: {password: hunter2-%[1]d}}", i)
+		}
+		to := from.with("apis/apis.yaml", strings.Replace(from["apis/apis.yaml"], "v: one", "v: two", 1))
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				if _, err := diff.Compare(b.Context(), from.fs(), to.fs(), diff.Options{}); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}

@@ -50,7 +50,7 @@ Found multiple kustomization files|cycle detected|(?:apiVersion|kind) (?:for \w+
 may not add resource with an already registered id|namespace transformation produces ID conflict
 does not exist; cannot merge or replace|behavior must be merge or replace|that could accept merge
 (?:literal|file) sources|env source files|invalid literal source|expected key=value|illegally repeats the key|must have a name
-line \d+ has invalid utf8 bytes|is not a valid key name|key name or file path contains '='|missing (?:key name|file path)
+has invalid utf8 bytes|is not a valid key name|key name or file path contains '='|missing (?:key name|file path)
 no resource matches strategic merge patch|(?:no|multiple) matches for (?:Id|selector)|failed to find unique target for patch
 unable to parse SM or JSON patch|illegally qualifies as both an SM and JSON patch|patch appears to be empty|unable to find patch target
 must specify (?:a target for (?:JSON )?patch|one of patch and path|the target name)|patch and path can't be set at the same time

@@ -13,7 +13,7 @@ import (
 func TestKustomizesErrorsKeepTheirOwnWords(t *testing.T) {
 	for message, want := range map[string]string{
 		"a new message about Hunter2": "(redacted)",
-		"loading KV pairs: env source files: [db.env]: line 0 has invalid utf8 bytes : [72 117 110 255]":     "loading KV pairs: env source files: (redacted) line 0 has invalid utf8 bytes (redacted)",
+		"loading KV pairs: env source files: [db.env]: line [72 117 110 255] has invalid utf8 bytes : Hun":   "loading KV pairs: env source files: (redacted) has invalid utf8 bytes (redacted)",
 		`no resource matches strategic merge patch "Secret.v1.[noGrp]/db.[noNs]": {"a":"Hunter2"}`:           `no resource matches strategic merge patch "Secret.v1.[noGrp]/db.[noNs]": (redacted)`,
 		"recursed accumulation of path 'base': options.index 3 is out of bounds for value SHVudGVyMg==":      "recursed accumulation of path 'base': options.index 3 is out of bounds (redacted)",
 		"trouble configuring builtin PatchTransformer with config: `\npatch: Hunter2\n`: missing kind in :!": "trouble configuring builtin PatchTransformer (redacted) missing kind (redacted)",

@@ -19,7 +19,7 @@ func TestCopiesAreFoundInCommonEncodings(t *testing.T) {
 			forms = append(forms, base64.StdEncoding.EncodeToString([]byte(user+secret+"@db")))
 		}
 		for _, form := range forms {
-			if !copies.In("x: "+form+",") {
+			if !copies.In("x: " + form + ",") {
 				t.Errorf("%s is not found as %s", secret, form)
 			}
 		}
