@@ -11,11 +11,13 @@ import (
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
-// holdsSecret reports whether the folder has a Secret with values, as a resource or inside one. Any
-// other resource may then carry a copy, in whatever form a chart or a kustomization gave it.
+// holdsSecret reports whether the folder has a Secret, as a resource or inside one. Any other resource
+// may then carry a copy of a value, in whatever form a chart or a kustomization gave it.
 func (r *revision) holdsSecret() bool {
 	return slices.ContainsFunc(r.resources, func(res *resource) bool {
-		return bytes.Contains(res.json, []byte(`"kind":"Secret"`)) && len(redact.ValuesOfSecrets(res.manifest("", "").Object)) > 0
+		// A Secret that seems empty may have its values in the wrong place. Inside a resource, it is a reference.
+		return res.stated.GroupKind == kindSecret ||
+			bytes.Contains(res.json, []byte(`"kind":"Secret"`)) && len(redact.ValuesOfSecrets(res.manifest("", "").Object)) > 0
 	})
 }
 
