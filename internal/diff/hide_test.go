@@ -118,6 +118,12 @@ func TestAnInputIsSecretInEveryRenderAndOnBothSides(t *testing.T) {
 			with("environments/dev/b.yaml", "{apiVersion: example.com/v1, kind: Outer, metadata: {name: b}, spec: {password: maker}}")
 		hidesCopies(t, base.with(claimFile, ""), base)
 	})
+	t.Run("another folder has the claim without the field", func(t *testing.T) {
+		value := ofClaim + ` | default ""`
+		base := planted(t, fmt.Sprintf(aSecret, value+" | sha1sum"), fmt.Sprintf(aConfigMap, copiesOf(value))).
+			with("environments/prod/a.yaml", "{apiVersion: example.com/v1, kind: Outer, metadata: {name: a}, spec: {}}")
+		hidesCopies(t, base.with(claimFile, ""), base)
+	})
 	t.Run("a Secret in a folder has the value", func(t *testing.T) {
 		base := planted(t, fmt.Sprintf(aConfigMap, copiesOf(ofClaim))).
 			with("environments/dev/s.yaml", `{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: 'Planted&"word'}}`)

@@ -122,6 +122,15 @@ func (p *prediction) originsOf(docs []manifest.Document) []folder.ID {
 	return origins
 }
 
+// documents returns all that was loaded. By name alone, two folders' resources without a namespace would be one.
+func (s *survey) documents() []manifest.Document {
+	docs := slices.Clone(s.written)
+	for _, u := range s.units {
+		docs = append(docs, u.docs...)
+	}
+	return docs
+}
+
 // docsOf returns some of the documents in a Source's folder.
 func (s *survey) docsOf(source string, keep func(*survey, manifest.Document) bool) []manifest.Document {
 	i := slices.IndexFunc(s.units, func(u unit) bool { return u.source.Name == source })
@@ -145,7 +154,8 @@ func (s *survey) surveyFolder(u unit, other *survey) {
 	if err == nil {
 		s.charts[u.source.Name] = values
 	}
-	switch all, fromCharts := func(*survey, manifest.Document) bool { return true }, (*survey).isFromChart; {
+	all, fromCharts := func(*survey, manifest.Document) bool { return true }, (*survey).isFromChart
+	switch {
 	case !s.leadsToSecrets(u.source.Name, all) && !other.leadsToSecrets(u.source.Name, all):
 	case err == nil:
 		s.secretCharts.Insert(u.source.Name)

@@ -61,7 +61,7 @@ func (s *survey) eachInput(visit func(in input, value any)) {
 		}
 		return value
 	}
-	for _, d := range s.all {
+	for _, d := range s.documents() {
 		s.editInputs(d, look)
 	}
 	for _, u := range s.units {
@@ -163,7 +163,7 @@ func (t *trace) learn(s *survey) {
 	for _, values := range s.made {
 		add(values)
 	}
-	for _, d := range s.all {
+	for _, d := range s.documents() {
 		add(redact.ValuesOfSecrets(d.Object))
 	}
 	s.eachInput(func(in input, value any) {
