@@ -1,10 +1,13 @@
 package gitrepo
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 	"weak"
@@ -107,18 +110,34 @@ func (p *Pool) Fetch(ctx context.Context, r Remote, head Head) (*Tree, error) {
 		if tree := recall(p, p.trees, key); tree != nil && tree.Commit == head.Commit {
 			return tree, nil
 		}
+		p.mu.Lock()
+		delete(p.trees, key) // the ref's earlier commit must not stay beside the new one
+		p.mu.Unlock()
 		tree, err := talk(p.ctx, r, fetchTimeout, p.limit+maxListBytes, func(ctx context.Context, s session) (*Tree, error) {
 			return fetch(ctx, s, plumbing.NewHash(head.Commit), p.limit)
 		})
 		if err != nil {
 			return nil, err
 		}
+		p.makeRoom(tree.size)
 		keep(p, p.trees, key, tree)
 		if p.OnFetch != nil {
 			p.OnFetch()
 		}
 		return tree, nil
 	})
+}
+
+// makeRoom forgets the largest commits until those that are kept, and one of this size, fit the limit together.
+func (p *Pool) makeRoom(size int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	smallestFirst := func(a, b treeKey) int { return cmp.Compare(p.trees[a].size, p.trees[b].size) }
+	for _, key := range slices.SortedFunc(maps.Keys(p.trees), smallestFirst) {
+		if size += p.trees[key].size; size > p.limit {
+			delete(p.trees, key)
+		}
+	}
 }
 
 // talk runs one session with a deadline.

@@ -25,6 +25,7 @@ type Tree struct {
 	// Commit is the full hash.
 	Commit string
 
+	size    int64 // in memory
 	root    plumbing.Hash
 	mu      sync.Mutex // go-git's storage is not safe for concurrent use
 	objects storer.EncodedObjectStorer
