@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 	"sync"
@@ -13,7 +14,7 @@ import (
 )
 
 // pollers runs one goroutine per Source that fetches and builds. A slow git server or a heavy
-// chart therefore holds no worker, and delays no other Source.
+// chart therefore holds no worker.
 type pollers struct {
 	ctx  context.Context
 	pool *gitrepo.Pool
@@ -48,6 +49,8 @@ type view struct {
 
 // follow makes sure that the Source is polled as in says, and returns what is known so far.
 func (ps *pollers) follow(src *fleet.Source, in input) view {
+	// A name has no slash, so each unconfined Source is a tenant of its own.
+	in.tenant = cmp.Or(src.Spec.Environment, "/"+src.Name)
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	p := ps.byName[src.Name]
@@ -150,6 +153,9 @@ func (ps *pollers) run(ctx context.Context, p *poller, known *revision) {
 			wait, retry = retry, min(2*retry, p.input.interval)
 		} else {
 			retry = time.Second
+		}
+		if left := time.Until(known.expires); left > 0 {
+			wait = min(wait, left)
 		}
 		if !p.input.suspended {
 			due = time.After(wait)

@@ -37,6 +37,7 @@ type resource struct {
 	version string
 	json    []byte
 	digest  string
+	values  int // in json
 	// origin gives positions for errors. It has no content.
 	origin manifest.Document
 	reach  reach
@@ -113,6 +114,16 @@ func (r *resource) manifest(source, namespace string) *unstructured.Unstructured
 	maps.Copy(annotations, u.GetAnnotations())
 	u.SetAnnotations(annotations)
 	return u
+}
+
+// writersFor says how many of the entries may be written at once. Each write holds its manifest
+// decoded, so those in flight together get the memory of one resource of the largest size.
+func writersFor(entries []*entry) int {
+	writers := parallelWrites
+	for _, e := range entries {
+		writers = min(writers, folder.MaxResourceValues/max(e.values, 1), folder.MaxResourceBytes/max(len(e.json), 1))
+	}
+	return max(writers, 1)
 }
 
 // errorf places an error at the resource's manifest.

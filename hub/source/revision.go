@@ -11,6 +11,7 @@ import (
 	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/internal/folder"
 	"github.com/axle-hub/axle/internal/gitrepo"
+	"github.com/axle-hub/axle/internal/subprocess"
 )
 
 // An input is all that decides what a Source's poller does.
@@ -20,6 +21,8 @@ type input struct {
 	options   folder.Options
 	interval  time.Duration
 	suspended bool
+	// tenant names the Sources whose builds take turns.
+	tenant string
 	// unusable says why there are no credentials.
 	unusable string
 }
@@ -31,6 +34,8 @@ type revision struct {
 	commit string
 	// found is a time after the commit was seen.
 	found time.Time
+	// expires is when a build that was cut short gets another try. It is zero for any other.
+	expires time.Time
 
 	resources []*resource
 	stated    map[folder.ID]bool
@@ -77,7 +82,7 @@ func load(ctx context.Context, pool *gitrepo.Pool, in input, notBefore time.Time
 		return fetchFailed(in, "", "", err), start
 	}
 	id := digest(fmt.Appendf(nil, "%q %q %q %q", in.remote.URL, head.Commit, in.dir, in.options))
-	if known != nil && known.id == id {
+	if known != nil && known.id == id && (known.expires.IsZero() || start.Before(known.expires)) {
 		return known, head.At
 	}
 	tree, err := pool.Fetch(ctx, in.remote, head)
@@ -90,12 +95,24 @@ func load(ctx context.Context, pool *gitrepo.Pool, in input, notBefore time.Time
 	switch err := rev.build(ctx, tree, in); {
 	case errors.Is(err, folder.ErrMissing):
 		rev.missing = true
-	case errors.Is(err, context.DeadlineExceeded):
-		return &revision{commit: head.Commit, failure: &failure{fleet.ReasonBuildFailed, err}}, head.At
 	case err != nil:
-		return &revision{id: id, commit: head.Commit, failure: &failure{fleet.ReasonBuildFailed, err}}, head.At
+		return buildFailed(id, head.Commit, err), head.At
 	}
 	return rev, head.At
+}
+
+// rebuildAfter keeps a build that was cut short from running at each poll, since its folder may be the cause.
+const rebuildAfter = 5 * time.Minute
+
+func buildFailed(id, commit string, err error) *revision {
+	rev := &revision{id: id, commit: commit, failure: &failure{fleet.ReasonBuildFailed, err}}
+	switch {
+	case errors.Is(err, subprocess.ErrNotStarted):
+		rev.id = ""
+	case errors.Is(err, subprocess.ErrCutShort):
+		rev.expires = time.Now().Add(rebuildAfter)
+	}
+	return rev
 }
 
 func fetchFailed(in input, id, commit string, err error) *revision {
@@ -110,16 +127,22 @@ func fetchFailed(in input, id, commit string, err error) *revision {
 var localPort = regexp.MustCompile(`\S+:\d+->`)
 
 func (r *revision) build(ctx context.Context, repo fs.FS, in input) error {
-	docs, err := folder.Build(ctx, repo, in.dir, in.options)
+	built, err := folder.BuildFor(ctx, in.tenant, repo, in.dir, in.options)
 	if err != nil {
 		return err
 	}
-	r.stated = make(map[folder.ID]bool, 2*len(docs))
-	for _, doc := range docs {
+	r.stated = make(map[folder.ID]bool, 2*len(built))
+	// Decoded, a resource takes many times its size, so only one is decoded at a time.
+	for i, encoded := range built {
+		doc, err := encoded.Document()
+		if err != nil {
+			return err
+		}
 		res, err := prepare(doc)
 		if err != nil {
 			return err
 		}
+		res.values, built[i] = encoded.Values, nil
 		r.resources = append(r.resources, res)
 		r.stated[res.stated] = true
 		r.stated[folder.ID{GroupKind: res.stated.GroupKind, Namespace: anyNamespace, Name: res.stated.Name}] = true

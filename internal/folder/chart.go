@@ -3,6 +3,7 @@ package folder
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -19,6 +20,7 @@ import (
 	"helm.sh/helm/v4/pkg/engine"
 
 	"github.com/axle-hub/axle/internal/manifest"
+	"github.com/axle-hub/axle/internal/safetemplate"
 )
 
 // chart renders as `helm template --include-crds` does: there is no release and no cluster to look at.
@@ -34,13 +36,12 @@ func (b *builder) chart(dir string) error {
 	// Helm's paths start with the chart's name, and ours with its folder.
 	located := func(name string) string { return path.Join(dir, strings.TrimPrefix(name, c.Name()+"/")) }
 
-	m := &meter{ctx: b.ctx}
-	if err := m.install(c); err != nil {
-		return relocate(err, c.Name(), dir)
-	}
-	rendered, err := engine.Engine{CustomTemplateFuncs: m.funcs()}.RenderWithContext(b.ctx, c, values)
+	// The guards refuse with the template's line what would otherwise end at the limit on memory.
+	funcs := safetemplate.GuardedFuncs()
+	delete(funcs, "fromJson") // Helm has its own
+	rendered, err := engine.Engine{CustomTemplateFuncs: funcs}.RenderWithContext(context.Background(), c, values)
 	if err != nil {
-		return relocate(unmetered(err), c.Name(), dir)
+		return relocate(err, c.Name(), dir)
 	}
 	for _, crd := range c.CRDObjects() {
 		docs, err := manifest.Parse(located(crd.Filename), crd.File.Data)

@@ -10,9 +10,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"helm.sh/helm/v4/pkg/chart/common"
-	chart "helm.sh/helm/v4/pkg/chart/v2"
-	"helm.sh/helm/v4/pkg/engine"
 )
 
 const chartYAML = "apiVersion: v2\nname: app\nversion: 1.0.0\n"
@@ -70,46 +67,6 @@ func TestChartTakesValuesDependenciesAndCRDs(t *testing.T) {
 	}
 }
 
-func TestMeteredTemplatesPrintWhatHelmPrints(t *testing.T) {
-	for _, text := range []string{
-		"a {\n  {{- .Values.text -}}\n} {{/* note */}} \xff {{ `raw\n{{` }} {{ 'a' }} {{ -3 }}",
-		`{{ .Values.absent }}|{{ .Values.absent | quote }}|{{ quote .Values.absent }}|{{ default "d" .Values.absent }}|{{ eq .Values.absent "x" }}|{{ toYaml .Values.absent }}`,
-		`{{ if .Values.absent }}a{{ else if .Values.text }}b{{ else }}c{{ end }}{{ with .Values.absent }}a{{ else with .Values.map }}{{ .k }}{{ end }}`,
-		`{{ $n := 0 }}{{ range $i, $v := .Values.list }}{{ if eq $i 0 }}{{ continue }}{{ end }}{{ $n = add $n $v }}{{ break }}{{ else }}none{{ end }}{{ $n }}`,
-		`{{ define "a" }} [{{ . }}] {{ end }}{{ define "a" }} {{ end }}{{ template "a" 1 }}{{ include "a" .Values.text | upper | nindent 2 }}{{ block "b" .Values }}{{ .text }}{{ end }}{{ template "a" }}`,
-		`{{ tpl "{{ .Values.text }} {{ tpl \"{{ 1 }}\" . }}" . }}{{ . | tpl "" }}{{ $ | tpl .Values.text }}`,
-		`{{ (dict "a" (dict "b" 1)).a.b }} {{ (.Files.Glob "*").AsConfig }} {{ .Files.Get "f" | b64enc }} {{ .Capabilities.APIVersions.Has "v1" }} {{ and .Values.absent .Values.absent.deep }}`,
-		`{{ $d := dict "a" 1 }}{{ $_ := merge $d .Values.map (dict "z" nil) }}{{ $_ := set $d "s" $.Values.list }}{{ toJson $d }} {{ printf "%05d %s %v" 7 .Values.text nil }} {{ printf "x" }}`,
-		`{{ until 3 }} {{ seq 2 4 }} {{ repeat 2 "ab" }} {{ join "," .Values.list }} {{ "a.b" | replace "." "-" }} {{ regexReplaceAll "(a)" "banana" "${1}!" }} {{ splitList "." "a.b" }} {{ (splitn "." 2 "a.b.c")._1 }}`,
-	} {
-		render := func(metered bool) string {
-			c := &chart.Chart{
-				Metadata:  &chart.Metadata{Name: "app"},
-				Templates: []*common.File{{Name: "templates/a", Data: []byte(text)}},
-				Files:     []*common.File{{Name: "f", Data: []byte("file")}},
-			}
-			var e engine.Engine
-			if m := (&meter{ctx: t.Context()}); metered {
-				e.CustomTemplateFuncs = m.funcs()
-				if err := m.install(c); err != nil {
-					t.Fatal(err)
-				}
-			}
-			out, err := e.RenderWithContext(t.Context(), c, common.Values{
-				"Capabilities": common.DefaultCapabilities,
-				"Values":       map[string]any{"text": "t", "list": []any{1.0, 2.0, 3.0}, "map": map[string]any{"k": "v"}},
-			})
-			if err != nil {
-				t.Fatalf("%s (metered: %v): %v", text, metered, err)
-			}
-			return out["app/templates/a"]
-		}
-		if want, got := render(false), render(true); got != want {
-			t.Errorf("%s\n got %q\nwant %q", text, got, want)
-		}
-	}
-}
-
 func TestChartRefusals(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("%s was fetched", r.URL) }))
 	defer server.Close()
@@ -132,42 +89,21 @@ func TestChartRefusals(t *testing.T) {
 		"depends on itself":  {depending("file://."), "depends on itself"},
 		"link outside":       {with("token", "-> /outside/token"), "dev/token leads out of the repository"},
 		"environment":        {templated(`{{ env "HOME" }}`), `function "env" not defined`},
-		"the meter's name":   {templated(`{{ axleNests -5 }}`), `function "axleNests" not defined`},
-		"endless output":     {templated(`{{ $s := repeat 100000 "x" }}{{ range 1000000000 }}{{ $s }}{{ end }}`), "limit of 64 MiB"},
-		"doubling text":      {templated(`{{ $s := "x" }}{{ range 64 }}{{ $s = print $s $s }}{{ end }}`), "limit of 8 MiB"},
-		"doubling list":      {templated(`{{ $l := list 1 }}{{ range 64 }}{{ $l = list $l $l }}{{ end }}`), "limit of 8 MiB"},
+		"endless output":     {templated(`{{ $s := repeat 100000 "x" }}{{ range 1000000000 }}{{ $s }}{{ end }}`), "dev: the build needs more than the limit of 160 MiB of memory"},
+		"doubling text":      {templated(`{{ $s := "x" }}{{ range 64 }}{{ $s = print $s $s }}{{ end }}`), "limit of 160 MiB"},
 		"huge repeat":        {templated(`{{ repeat 100000000000 "x" }}`), "limit of 8 MiB"},
 		"huge until":         {templated(`{{ until 100000000000 }}`), "limit of 524288 numbers"},
 		"huge padding":       {templated(`{{ printf "%999999d" (until 10000) }}`), "limit of 8 MiB"},
-		"map holds itself":   {templated(`{{ $d := dict }}{{ $_ := set $d "d" $d }}{{ $d }}`), "holds itself"},
-		"endless template":   {templated(`{{ define "a" }}{{ template "a" }}{{ end }}{{ template "a" }}`), "nest deeper"},
-		"endless tpl":        {templated(`{{ $t := "{{ tpl .t . }}" }}{{ tpl $t (dict "t" $t) }}`), "nest deeper"},
+		"map holds itself":   {templated(`{{ $d := dict }}{{ $_ := set $d "d" $d }}{{ $d }}`), "nests too deep"},
+		"endless template":   {templated(`{{ define "a" }}{{ template "a" }}{{ end }}{{ template "a" }}`), "nests too deep"},
+		"endless tpl":        {templated(`{{ $t := "{{ tpl .t . }}" }}{{ tpl $t (dict "t" $t) }}`), "more than the limit"},
 	})
 }
 
 func TestMergingValuesIntoThemselvesEnds(t *testing.T) {
-	c := &chart.Chart{
-		Metadata: &chart.Metadata{Name: "app"},
-		Templates: []*common.File{{Name: "templates/a", Data: []byte(
-			`{{ $in := dict "a" .Values }}{{ merge .Values $in $in | toJson }}`)}},
-	}
-	out, err := engine.Engine{CustomTemplateFuncs: (&meter{ctx: t.Context()}).funcs()}.RenderWithContext(t.Context(), c,
-		common.Values{"Values": common.Values{"k": "v"}})
-	if want := `{"a":{"k":"v"},"k":"v"}`; err != nil || out["app/templates/a"] != want {
-		t.Errorf("got %v, %v; want %s", out, err, want)
-	}
-}
-
-func TestEndlessLoopStopsAtTheStepLimit(t *testing.T) {
-	c := &chart.Chart{
-		Metadata:  &chart.Metadata{Name: "app"},
-		Templates: []*common.File{{Name: "templates/a", Data: []byte(`{{ range 1000000000000 }}{{ end }}`)}},
-	}
-	m := &meter{ctx: t.Context(), steps: maxSteps - 1000}
-	if err := m.install(c); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := (engine.Engine{CustomTemplateFuncs: m.funcs()}).RenderWithContext(t.Context(), c, common.Values{}); err == nil || m.steps != maxSteps+1 {
-		t.Errorf("got %v after %d steps", err, m.steps)
+	docs := build(t, templated(`{{ $in := dict "a" .Values }}{apiVersion: v1, kind: A, metadata: {name: a}, spec: {{ merge .Values $in $in | toJson }}}`),
+		Options{Values: []byte("k: v")})
+	if diff := cmp.Diff(map[string]any{"a": map[string]any{"k": "v"}, "k": "v"}, docs[0].Object["spec"]); diff != "" {
+		t.Error(diff)
 	}
 }

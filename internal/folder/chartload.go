@@ -137,7 +137,3 @@ func isChartData(name string) bool {
 	atTop := dir == "" || path.Base(path.Dir(path.Clean(dir))) == "charts"
 	return atTop && (base == chartFile || base == "values.yaml")
 }
-
-func init() {
-	archive.MaxDecompressedChartSize = maxTotalBytes
-}

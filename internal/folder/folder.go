@@ -1,30 +1,19 @@
 // Package folder builds one folder of a repository into resources. The folder is plain YAML or
-// JSON, a kustomization or a Helm chart. A build runs no program, uses no network, and reads
-// nothing outside the repository.
+// JSON, a kustomization or a Helm chart. A build runs in a child process, so that its cost is
+// bounded. It starts no other program, uses no network, and reads nothing outside the repository.
 package folder
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"sigs.k8s.io/kustomize/api/konfig"
 
 	"github.com/axle-hub/axle/internal/manifest"
-)
-
-// Limits on one build.
-const (
-	maxFileBytes  = 8 << 20
-	maxTotalBytes = 32 << 20
-	maxFiles      = 50_000
-	maxResources  = 10_000
-	maxDuration   = 30 * time.Second
 )
 
 // ErrMissing means that the repository has no such folder. Git keeps no empty folders, so this is
@@ -41,45 +30,6 @@ type Options struct {
 	ValuesFiles []string
 	// Values is JSON or YAML that is merged last.
 	Values []byte
-}
-
-// Build returns the resources of dir, a slash-separated path from the top of repo. Positions and
-// errors name files in the same way. If repo has symbolic links it must be an fs.ReadLinkFS, as
-// os.DirFS is.
-//
-// A plain folder is read with all that is below it but for hidden names, and a kustomization or
-// chart found there is built as such.
-func Build(ctx context.Context, repo fs.FS, dir string, opts Options) ([]manifest.Document, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, maxDuration,
-		fmt.Errorf("%s: the build took longer than the limit of %s: %w", dir, maxDuration, context.DeadlineExceeded))
-	defer cancel()
-
-	type result struct {
-		docs []manifest.Document
-		err  error
-	}
-	done := make(chan result, 1)
-	// The libraries take no context. They stop at their next read or template step, unwatched.
-	go func() {
-		defer func() {
-			if p := recover(); p != nil {
-				done <- result{err: fmt.Errorf("%s: the build failed: %v", dir, p)}
-			}
-		}()
-		b := &builder{reader: &reader{ctx: ctx, repo: repo}, opts: opts}
-		err := b.top(dir)
-		done <- result{b.docs, err}
-	}()
-	select {
-	case r := <-done:
-		if r.err == nil {
-			return r.docs, nil
-		} else if ctx.Err() == nil {
-			return nil, r.err
-		}
-	case <-ctx.Done():
-	}
-	return nil, context.Cause(ctx)
 }
 
 // IsPlain reports whether dir is neither a kustomization nor a chart.
@@ -100,8 +50,10 @@ func has(repo fs.FS, dir, name string) bool {
 
 type builder struct {
 	*reader
-	opts Options
-	docs []manifest.Document
+	opts    Options
+	answer  func(part)
+	total   tally
+	defined map[ID]manifest.Position
 }
 
 func (b *builder) top(dir string) error {
@@ -114,10 +66,7 @@ func (b *builder) top(dir string) error {
 	case !info.IsDir():
 		return fmt.Errorf("%s is a file, not a folder", dir)
 	}
-	if err := b.folder(actual, nil); err != nil {
-		return err
-	}
-	return CheckUnique(b.docs)
+	return b.folder(actual, nil)
 }
 
 // folder builds dir, which has no link in its path. above are the folders on the way there.
@@ -126,8 +75,10 @@ func (b *builder) folder(dir string, above []string) error {
 	case chart && kustomization:
 		return fmt.Errorf("%s has both a %s and a kustomization: keep one", dir, chartFile)
 	case chart:
+		b.answer(part{At: dir})
 		return b.chart(dir)
 	case kustomization:
+		b.answer(part{At: dir})
 		return b.kustomization(dir)
 	}
 	hidden := func(name string, _ fs.FileInfo) bool { return strings.HasPrefix(path.Base(name), ".") }
@@ -138,6 +89,7 @@ func (b *builder) folder(dir string, above []string) error {
 		if !manifest.HasExtension(name) {
 			return nil
 		}
+		b.answer(part{At: name})
 		data, err := b.read(name)
 		if err != nil {
 			return err
@@ -150,15 +102,23 @@ func (b *builder) folder(dir string, above []string) error {
 	})
 }
 
+// add hands over finished resources. The builder keeps none, so a plain folder takes the memory of one file.
 func (b *builder) add(docs ...manifest.Document) error {
 	for _, d := range docs {
-		if len(b.docs) == maxResources {
-			return d.Errorf("", "the folder has more than the limit of %d resources", maxResources)
-		}
 		if err := checkIdentity(d); err != nil {
 			return err
 		}
-		b.docs = append(b.docs, d)
+		res, err := b.total.admit(d)
+		if err != nil {
+			return err
+		}
+		// Only the position is kept, since the document would hold on to its whole file.
+		id := IDOf(d.Unstructured)
+		if first, twice := b.defined[id]; twice {
+			return definedTwice(d, first)
+		}
+		b.defined[id] = d.Position()
+		b.answer(part{Resource: res})
 	}
 	return nil
 }

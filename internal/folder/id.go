@@ -35,17 +35,21 @@ func (id ID) Compare(other ID) int {
 		cmp.Compare(id.Namespace, other.Namespace), cmp.Compare(id.Name, other.Name))
 }
 
-// CheckUnique refuses two documents that define one resource, and names both.
-func CheckUnique(docs []manifest.Document) error {
+// checkUnique refuses two documents that define one resource, and names both.
+func checkUnique(docs []manifest.Document) error {
 	first := make(map[ID]manifest.Document, len(docs))
 	for _, d := range docs {
 		id := IDOf(d.Unstructured)
 		if other, twice := first[id]; twice {
-			return d.Errorf("", "%s is also defined at %s", id, other.Position())
+			return definedTwice(d, other.Position())
 		}
 		first[id] = d
 	}
 	return nil
+}
+
+func definedTwice(d manifest.Document, first manifest.Position) error {
+	return d.Errorf("", "%s is also defined at %s", IDOf(d.Unstructured), first)
 }
 
 // checkIdentity refuses metadata that unstructured's getters would read as absent.

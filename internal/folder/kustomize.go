@@ -1,7 +1,6 @@
 package folder
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"path"
@@ -17,12 +16,9 @@ import (
 	"github.com/axle-hub/axle/internal/manifest"
 )
 
-// kustomizing lets one build run at a time: kustomize keeps its schemas in package variables.
-var kustomizing = make(chan struct{}, 1)
-
 func (b *builder) kustomization(dir string) error {
 	files := newKustomizeFS(b.reader)
-	built, err := runKustomize(b.ctx, files, dir)
+	built, err := runKustomize(files, dir)
 	if files.refusal != nil {
 		return files.refusal // kustomize hides some errors of its file system, and buries the rest
 	}
@@ -41,14 +37,8 @@ func (b *builder) kustomization(dir string) error {
 	return nil
 }
 
-func runKustomize(ctx context.Context, files *kustomizeFS, dir string) (resmap.ResMap, error) {
-	select {
-	case kustomizing <- struct{}{}:
-		defer func() { <-kustomizing }()
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
-	// One folder's schema must not reach the next, and Kubernetes' own is too large to keep.
+func runKustomize(files *kustomizeFS, dir string) (resmap.ResMap, error) {
+	// One folder's schema must not reach the next.
 	defer openapi.ResetOpenAPI()
 	return krusty.MakeKustomizer(&krusty.Options{
 		Reorder:          krusty.ReorderOptionNone,
@@ -112,7 +102,7 @@ func (k *kustomizeFS) explain(err error) error {
 			}
 		}
 	}
-	if twice := CheckUnique(suspects); twice != nil {
+	if twice := checkUnique(suspects); twice != nil {
 		return twice
 	}
 	text := strings.ReplaceAll(err.Error(), mountPoint+"/", "")

@@ -33,6 +33,8 @@ type kustomizeFS struct {
 	order     []string
 	// verbatim are the files that a generator turns into data.
 	verbatim map[string]bool
+	// loaded counts the resources that kustomize is about to hold.
+	loaded int
 	// refusal ends the build.
 	refusal error
 }

@@ -60,6 +60,9 @@ func (k *kustomizeFS) vet(doc manifest.Document, spec *types.Kustomization) erro
 			}
 		}
 	}
+	if err := k.count(len(spec.ConfigMapGenerator) + len(spec.SecretGenerator)); err != nil {
+		return at(doc, "", err)
+	}
 	for i, g := range spec.ConfigMapGenerator {
 		if err := k.vetData(path.Dir(doc.File), g.KvPairSources); err != nil {
 			return at(doc, fmt.Sprintf("configMapGenerator[%d]", i), err)
@@ -114,8 +117,11 @@ func (k *kustomizeFS) load(dir, entry string) (string, []byte, error) {
 
 func (k *kustomizeFS) vetResource(dir, entry string) error {
 	name, info, err := k.locate(dir, entry)
-	if _, seen := k.resources[name]; err != nil || seen || info.IsDir() {
+	if err != nil || info.IsDir() {
 		return err // a folder's kustomization is vetted when it is read
+	}
+	if docs, seen := k.resources[name]; seen {
+		return k.count(len(docs))
 	}
 	data, err := k.read(name)
 	if err != nil {
@@ -123,7 +129,15 @@ func (k *kustomizeFS) vetResource(dir, entry string) error {
 	}
 	k.order = append(k.order, name)
 	k.resources[name], err = manifest.ParseStrict(name, data)
-	return err
+	return cmp.Or(err, k.count(len(k.resources[name])))
+}
+
+// count refuses resources before kustomize loads them. A base counts each time that it is used.
+func (k *kustomizeFS) count(resources int) error {
+	if k.loaded += resources; k.loaded > maxKustomized {
+		return fmt.Errorf("the kustomization has more than the limit of %d resources: split it into several below a plain folder", maxKustomized)
+	}
+	return nil
 }
 
 const inlineText = "inline text"
@@ -196,6 +210,9 @@ func (k *kustomizeFS) vetPlugins(dir, entry string) error {
 	}
 	docs, err := manifest.ParseStrict(name, data)
 	if err != nil {
+		return err
+	}
+	if err := k.count(len(docs)); err != nil {
 		return err
 	}
 	if name != inlineText {

@@ -1,7 +1,6 @@
 package folder
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,7 +19,6 @@ var errOutside = errors.New("leads out of the repository")
 // A reader is the only way from a build to the files. It follows links itself, so that none leads
 // out of the repository, and it keeps the build's accounts.
 type reader struct {
-	ctx  context.Context
 	repo fs.FS
 
 	files int
@@ -29,9 +27,6 @@ type reader struct {
 
 // resolve returns the path without links or dots that name stands for.
 func (r *reader) resolve(name string) (string, fs.FileInfo, error) {
-	if err := context.Cause(r.ctx); err != nil {
-		return "", nil, err
-	}
 	if path.IsAbs(name) {
 		return "", nil, fmt.Errorf("%s %w", name, errOutside)
 	}

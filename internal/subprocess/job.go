@@ -1,0 +1,68 @@
+// Package subprocess runs work that users' input can make costly, and that cannot be interrupted, in a
+// second process of this program. The process has limits of memory and time, an empty environment,
+// and files only as its parent hands them over. It bounds cost, and is no sandbox for foreign code.
+package subprocess
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"time"
+)
+
+// Limits on one run.
+const (
+	// MaxMemoryBytes leaves out the program's file, which all of its processes share.
+	MaxMemoryBytes = 160 << 20
+	// MaxTime is processor time, so that a busy machine does not change the answer.
+	MaxTime = 30 * time.Second
+	// MaxAnswerBytes bounds all that a job sends back.
+	MaxAnswerBytes = 64 << 20
+
+	maxStackBytes = 32 << 20
+	// patience is how many times its processor time a run may last by the clock.
+	patience = 4
+)
+
+// Each error of a run reads as the rest of a sentence whose subject is the job.
+var (
+	// ErrLimit is wrapped by the error for a run that passed a limit. The same input would pass it again.
+	ErrLimit = errors.New("more than the limit")
+	// ErrCutShort is wrapped by the error for a run that was starved, was killed from outside, or
+	// crashed. The input may or may not be the cause.
+	ErrCutShort = errors.New("was cut short")
+	// ErrNotStarted is wrapped by the error for a process that the system refused.
+	ErrNotStarted = errors.New("could not be started")
+)
+
+type limits struct {
+	memory int64
+	time   time.Duration
+}
+
+// A Job is one kind of work. In and Out must suit encoding/gob.
+type Job[In, Out any] struct {
+	// Name tells the program's jobs apart.
+	Name string
+	// Do runs in the child. It answers in parts, so that neither side holds a second copy of the whole.
+	// Its files are an fs.ReadLinkFS.
+	Do func(files fs.FS, in In, answer func(Out))
+}
+
+// Run does the job in a child, once it is the tenant's turn. With an error, it returns the parts
+// that were answered until then.
+func (j Job[In, Out]) Run(ctx context.Context, tenant string, files fs.FS, in In) (parts []Out, err error) {
+	err = processes.admit(ctx, tenant, func(l limits) error {
+		parts, err = j.run(ctx, l, files, in)
+		return err
+	})
+	return parts, err
+}
+
+// A message goes from a child to its parent.
+type message[Out any] struct {
+	// Ask is a request for a file, after which the child waits for a reply.
+	Ask  *request
+	Part Out
+	Done bool
+}
