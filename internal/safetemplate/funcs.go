@@ -96,27 +96,54 @@ func intercept(f any, before func(arguments) error, after func(args arguments, r
 // wrap returns f, guarded and metered.
 func (m *meter) wrap(name string, f any, accessor bool) any {
 	guard, isShallow, picks := guards[name], slices.Contains(shallow, name), slices.Contains(pickers, name)
+	price, known := costs[name]
+	if !known {
+		price = usualCost
+	}
+	variadic := reflect.TypeOf(f).IsVariadic()
 	before := func(args arguments) error {
-		if !isShallow && !accessor && sizeOf([]any(args)) > MaxValueBytes {
-			return m.fail(ErrTooLarge)
+		e := extent{countEscapes: price.perEscape > 0}
+		if !isShallow && !accessor {
+			for _, arg := range args {
+				e.add(arg, 0)
+			}
+			if e.full() {
+				return m.fail(ErrTooLarge)
+			}
+			if variadic {
+				e.items -= int(args.items(len(args) - 1)) // they are arguments, and their block has paid for them
+			}
+		}
+		if name == "dict" {
+			e = printedKeys(args)
 		}
 		if guard != nil {
-			return m.fail(guard(args))
+			if err := guard(args); err != nil {
+				return m.fail(err)
+			}
 		}
-		return nil
+		return m.allocate(int(min(price.of(args, e), maxAllocatedBytes+1)))
 	}
 	return intercept(f, before, func(args arguments, result any) error {
-		size, cost := 0, 0
+		var e extent
+		cost := 0
 		switch v := reflect.ValueOf(result); {
 		case name == "set":
-			size, cost = sizeOf(args[2]), 4*itemBytes // the size is endless if the value now holds itself
+			e.add(args[2], 0) // the size is endless if the value now holds itself
+			cost = mapItemBytes
+		case accessor: // it makes a copy
+			e.add(result, 0)
+			cost = e.size + mapItemBytes/2*e.items
 		case !isShallow:
-			size = sizeOf(result)
-			cost = size
-		case !picks && (v.Kind() == reflect.Slice || v.Kind() == reflect.Map):
-			cost = itemBytes * (4 + v.Len())
+			e.add(result, 0)
+			cost = e.size
+		case picks:
+		case v.Kind() == reflect.Map:
+			cost = mapItemBytes * (4 + v.Len())
+		case v.Kind() == reflect.Slice:
+			cost = 2 * itemBytes * (2 + v.Len())
 		}
-		if size > MaxValueBytes {
+		if e.full() {
 			return m.fail(ErrTooLarge)
 		}
 		return m.allocate(cost)

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"math"
 	"reflect"
-	"regexp/syntax"
+	"regexp"
 	"strings"
 
 	"github.com/axle-hub/axle/internal/formats"
@@ -65,9 +65,9 @@ var guards = func() map[string]func(arguments) error {
 	add("fromJson mustFromJson", func(a arguments) error { return within(itemBytes * a.count(0, ",")) })
 	add("until", func(a arguments) error { return sequence(0, 1, a.number(0)) })
 	add("untilStep", func(a arguments) error { return sequence(a.number(0), a.number(2), a.number(1)) })
-	add("seq", guardSeq)
+	add("seq", func(a arguments) error { return sequence(seqRange(a)) })
 	add("printf", guardPrintf)
-	add("dict", guardDict)
+	add("dict", func(a arguments) error { return within(printedKeys(a).size) })
 	add("keys", guardKeys)
 	add(strings.Join(mergers, " "), guardMerge)
 	add("uniq mustUniq", func(a arguments) error { return affordable(a.items(0) * float64(sizeOf(a[0])) / 4) })
@@ -81,10 +81,7 @@ var guards = func() map[string]func(arguments) error {
 	add("regexFindAll mustRegexFindAll regexSplit mustRegexSplit", func(a arguments) error {
 		return errors.Join(guardRegexp(a), within(a.bytes(1)*itemBytes/2))
 	})
-	add("regexReplaceAll mustRegexReplaceAll regexReplaceAllLiteral mustRegexReplaceAllLiteral", func(a arguments) error {
-		// At worst every position matches. Few do in practice, so the bound is generous.
-		return errors.Join(guardRegexp(a), within((1+a.bytes(1))*a.bytes(2)/8))
-	})
+	add("regexReplaceAll mustRegexReplaceAll regexReplaceAllLiteral mustRegexReplaceAllLiteral", guardReplaceAll)
 	add("genPrivateKey", func(a arguments) error {
 		if a.text(0) == "dsa" {
 			return errors.New("a DSA key takes longer than the time limit; use rsa, ecdsa or ed25519")
@@ -110,22 +107,25 @@ func affordable(work float64) error {
 func sequence(start, step, stop float64) error {
 	// Near the ends of int, sprig's counter would wrap round and never arrive.
 	huge := max(math.Abs(start), math.Abs(step), math.Abs(stop)) > 1<<53
-	if huge || math.Abs(stop-start)/max(math.Abs(step), 1) > maxItems {
+	if huge || numbers(start, step, stop) > maxItems {
 		return fmt.Errorf("makes a list of more than the limit of %d numbers", maxItems)
 	}
 	return nil
 }
 
-func guardSeq(a arguments) error {
+// numbers is the length of a sequence.
+func numbers(start, step, stop float64) float64 { return math.Abs(stop-start) / max(math.Abs(step), 1) }
+
+func seqRange(a arguments) (start, step, stop float64) {
 	switch n, _ := a[0].([]int); len(n) {
 	case 1:
-		return sequence(1, 1, float64(n[0]))
+		return 1, 1, float64(n[0])
 	case 2:
-		return sequence(float64(n[0]), 1, float64(n[1]))
+		return float64(n[0]), 1, float64(n[1])
 	case 3:
-		return sequence(float64(n[0]), float64(n[1]), float64(n[2]))
+		return float64(n[0]), float64(n[1]), float64(n[2])
 	}
-	return nil
+	return 0, 1, 0
 }
 
 func guardPrintf(a arguments) error {
@@ -136,14 +136,15 @@ func guardPrintf(a arguments) error {
 	return nil
 }
 
-// guardDict measures the keys, which dict prints if they are not strings.
-func guardDict(a arguments) error {
+// printedKeys measures the keys of a call of dict that are not strings, which it prints.
+func printedKeys(a arguments) (e extent) {
 	pairs, _ := a[0].([]any)
-	total := 0
-	for i := 0; i < len(pairs) && total <= MaxValueBytes; i += 2 {
-		total += sizeOf(pairs[i])
+	for i := 0; i < len(pairs) && !e.full(); i += 2 {
+		if _, isText := pairs[i].(string); !isText {
+			e.add(pairs[i], 0)
+		}
 	}
-	return within(total)
+	return e
 }
 
 // guardMerge copies the sources: maps shared with the destination could make it hold itself.
@@ -181,16 +182,27 @@ func guardKeys(a arguments) error {
 }
 
 func guardRegexp(a arguments) error {
-	if a.bytes(0)*a.bytes(1) < maxWork/1000 { // counted repetition multiplies a pattern by at most 1000
-		return nil
+	bytes, instructions := regexpSize(a.text(0))
+	if bytes > maxAllocatedBytes {
+		return fmt.Errorf("the pattern takes more than the limit of %d MiB", maxAllocatedBytes>>20)
 	}
-	re, err := syntax.Parse(a.text(0), syntax.Perl)
-	if err != nil {
+	return affordable(instructions * a.bytes(1))
+}
+
+// guardReplaceAll counts the matches, unless the result would fit even if every position matched.
+func guardReplaceAll(a arguments) error {
+	copies := a.count(2, "$") * a.bytes(1) // each reference repeats at most the match
+	if err := guardRegexp(a); err != nil || within((1+a.bytes(1))*a.bytes(2)+copies) == nil {
 		return err
 	}
-	program, err := syntax.Compile(re.Simplify())
+	re, err := regexp.Compile(a.text(0))
 	if err != nil {
-		return err
+		return nil // the function itself reports it
 	}
-	return affordable(float64(len(program.Inst)) * a.bytes(1))
+	each, references, made := a.bytes(2), a.count(2, "$"), 0.0
+	re.ReplaceAllStringFunc(a.text(1), func(match string) string {
+		made += each + references*float64(len(match))
+		return ""
+	})
+	return within(made)
 }

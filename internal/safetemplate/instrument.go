@@ -6,15 +6,27 @@ import (
 	"text/template/parse"
 )
 
-// checkFunc measures a value and passes it on.
-const checkFunc = "_"
+// The meter's functions, each of which passes a value on.
+const (
+	checkFunc  = "_"
+	madeFunc   = "_made"
+	rangedFunc = "_ranged"
+)
+
+// What package text/template allocates to run a block, in units of workUnit bytes. Variables and
+// arguments stay in memory while a template calls itself.
+const (
+	workUnit                            = 32
+	operandWork, callWork, variableWork = 1, 4, 4
+)
 
 const maxNesting = 1000
 
 // Package text/template has no hook for loops and calls, so these marks are put into the tree as
 // text. The output knows them by their address, and prints nothing for them. The length of an
-// enter or leave mark is the depth of the template's blocks.
+// enter or leave mark is the depth of the template's blocks, and that of a work mark is its block's work.
 var (
+	workMark  [MaxSourceBytes]byte
 	loopMark  [1]byte
 	enterMark [maxNesting + 1]byte
 	leaveMark [maxNesting + 1]byte
@@ -24,6 +36,9 @@ type instrumenter struct {
 	tree    *parse.Tree
 	calls   func(function string)
 	deepest int
+	// work is that of the block being walked, without the blocks in it.
+	work      int
+	including bool
 }
 
 // instrument makes a template report its work, and tells calls of each function that it names.
@@ -50,13 +65,19 @@ func (in *instrumenter) walk(node parse.Node, depth int) {
 	}
 	switch n := node.(type) {
 	case *parse.ListNode:
+		outer := in.work
+		in.work = 0
 		for _, child := range n.Nodes {
 			in.walk(child, depth)
 		}
+		for ; in.work > 0; in.work -= len(workMark) {
+			n.Nodes = append(mark(workMark[:min(in.work, len(workMark))]), n.Nodes...)
+		}
+		in.work = outer
 	case *parse.ActionNode:
 		in.walk(n.Pipe, depth)
 		if len(n.Pipe.Decl) == 0 { // it prints
-			n.Pipe.Cmds = append(n.Pipe.Cmds, in.check(n.Pos))
+			n.Pipe.Cmds = append(n.Pipe.Cmds, in.call(checkFunc, n.Pos))
 		}
 	case *parse.IfNode:
 		in.branch(&n.BranchNode, depth)
@@ -64,6 +85,7 @@ func (in *instrumenter) walk(node parse.Node, depth int) {
 		in.branch(&n.BranchNode, depth)
 	case *parse.RangeNode:
 		in.branch(&n.BranchNode, depth)
+		n.Pipe.Cmds = append(n.Pipe.Cmds, in.call(rangedFunc, n.Pos))
 		n.List.Nodes = append(mark(loopMark[:]), n.List.Nodes...)
 	case *parse.TemplateNode:
 		if n.Pipe != nil {
@@ -88,22 +110,32 @@ func (in *instrumenter) branch(n *parse.BranchNode, depth int) {
 
 func (in *instrumenter) pipe(n *parse.PipeNode, depth int) {
 	var commands []*parse.CommandNode
+	in.work += variableWork * len(n.Decl)
 	for i, command := range n.Cmds {
+		function, named := command.Args[0].(*parse.IdentifierNode)
+		if in.work += operandWork * len(command.Args); named {
+			in.work += callWork
+		}
+		// An error quotes the call, at each level of a recursion. An outer call's text covers those in it.
+		outermost := named && function.Ident == "include" && !in.including
+		if outermost {
+			in.work, in.including = in.work+8*len(command.String())/workUnit, true
+		}
 		for _, arg := range command.Args {
 			in.walk(arg, depth)
 		}
-		function, named := command.Args[0].(*parse.IdentifierNode)
+		in.including = in.including && !outermost
 		// These two print their operands when they cannot compare them.
 		if named && (function.Ident == "eq" || function.Ident == "ne") {
 			in.checkOperands(command)
 			if i > 0 {
-				commands = append(commands, in.check(command.Pos))
+				commands = append(commands, in.call(checkFunc, command.Pos))
 			}
 		}
 		commands = append(commands, command)
 		// A method, such as a time's Format, is not wrapped as functions are.
 		if !named && (i > 0 || len(command.Args) > 1) {
-			commands = append(commands, in.check(command.Pos))
+			commands = append(commands, in.call(madeFunc, command.Pos))
 		}
 	}
 	n.Cmds = commands
@@ -114,13 +146,14 @@ func (in *instrumenter) checkOperands(command *parse.CommandNode) {
 		switch arg.(type) {
 		case *parse.StringNode, *parse.NumberNode, *parse.BoolNode, *parse.NilNode:
 		default:
-			check := in.check(arg.Position(), arg)
+			check := in.call(checkFunc, arg.Position(), arg)
 			command.Args[i+1] = &parse.PipeNode{NodeType: parse.NodePipe, Pos: arg.Position(), Cmds: []*parse.CommandNode{check}}
 		}
 	}
 }
 
-func (in *instrumenter) check(pos parse.Pos, args ...parse.Node) *parse.CommandNode {
-	function := parse.NewIdentifier(checkFunc).SetTree(in.tree).SetPos(pos)
+func (in *instrumenter) call(name string, pos parse.Pos, args ...parse.Node) *parse.CommandNode {
+	in.work += callWork / 2
+	function := parse.NewIdentifier(name).SetTree(in.tree).SetPos(pos)
 	return &parse.CommandNode{NodeType: parse.NodeCommand, Pos: pos, Args: append([]parse.Node{function}, args...)}
 }

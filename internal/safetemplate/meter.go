@@ -9,8 +9,8 @@ import (
 // ErrTooLarge is the error for a value past the limits.
 var ErrTooLarge = fmt.Errorf("a value exceeds the limit of %d MiB or %d levels", MaxValueBytes>>20, maxValueDepth)
 
-// itemBytes is what an item of a list or map costs besides its text.
-const itemBytes = 16
+// mapItemBytes is what an item takes in a map that is being made or sorted.
+const mapItemBytes = 96
 
 // A meter counts the work of one run. Once a limit is exceeded, everything it is asked fails.
 type meter struct {
@@ -28,7 +28,7 @@ func (m *meter) fail(err error) error {
 
 func (m *meter) allocate(bytes int) error {
 	if m.allocated += bytes; m.allocated > maxAllocatedBytes {
-		return m.fail(fmt.Errorf("the template allocates more than the limit of %d MiB", maxAllocatedBytes>>20))
+		return m.fail(fmt.Errorf("what the template allocates exceeds the limit of %d MiB", maxAllocatedBytes>>20))
 	}
 	select {
 	case <-m.stop:
@@ -55,6 +55,23 @@ func (m *meter) check(v any) (any, error) {
 	return v, m.allocate(0)
 }
 
+// made pays for what a method returned. Methods are not wrapped, and none makes more than a few times its arguments.
+func (m *meter) made(v any) (any, error) {
+	size := sizeOf(v)
+	if size > MaxValueBytes {
+		return nil, m.fail(ErrTooLarge)
+	}
+	return v, m.allocate(4 * size)
+}
+
+// ranged pays for the sorted copy that a loop makes of a map.
+func (m *meter) ranged(v any) (any, error) {
+	if value := reflect.ValueOf(v); value.Kind() == reflect.Map {
+		return v, m.allocate(mapItemBytes * value.Len())
+	}
+	return v, nil
+}
+
 type output struct {
 	*meter
 	text []byte
@@ -63,6 +80,8 @@ type output struct {
 func (o *output) Write(p []byte) (n int, err error) {
 	switch {
 	case len(p) == 0:
+	case &p[0] == &workMark[0]:
+		err = o.allocate(len(p) * workUnit)
 	case &p[0] == &loopMark[0]:
 		err = o.iterate(0)
 	case &p[0] == &enterMark[0]:
@@ -72,62 +91,23 @@ func (o *output) Write(p []byte) (n int, err error) {
 	case len(o.text)+len(p) > MaxValueBytes:
 		err = o.fail(fmt.Errorf("the template prints more than the limit of %d MiB", MaxValueBytes>>20))
 	default:
-		o.text = append(o.text, p...)
-		err = o.allocate(len(p))
+		err = o.append(p)
 	}
 	return len(p), err
 }
 
-// sizeOf measures v as if nothing in it were shared, which is what printing it costs. It stops
-// past MaxValueBytes, and a value that is too deep or holds itself counts as past it.
-func sizeOf(v any) int { return measure(v, 0, 0) }
-
-func measure(v any, total, depth int) int {
-	if depth > maxValueDepth {
-		return total + MaxValueBytes + 1
+// append doubles the buffer, where Go's own would copy a large one five times over.
+func (o *output) append(p []byte) error {
+	room := 0
+	if need := len(o.text) + len(p); need > cap(o.text) {
+		room = min(max(need, 2*cap(o.text)), MaxValueBytes)
 	}
-	total += itemBytes + depth
-	switch v := v.(type) {
-	case nil, bool, int, int64, float64:
-	case string:
-		total += len(v)
-	case []byte:
-		total += len(v)
-	case map[string]any:
-		for key, field := range v {
-			if total = measure(field, total+len(key), depth+1); total > MaxValueBytes {
-				break
-			}
-		}
-	default:
-		total = measureOther(reflect.ValueOf(v), total, depth+1)
+	if err := o.allocate(len(p) + room); err != nil {
+		return err
 	}
-	return total
-}
-
-func measureOther(v reflect.Value, total, depth int) int {
-	switch v.Kind() {
-	case reflect.Slice:
-		for i := 0; i < v.Len() && total <= MaxValueBytes; i++ {
-			total = measure(v.Index(i).Interface(), total, depth)
-		}
-	case reflect.Map:
-		for it := v.MapRange(); total <= MaxValueBytes && it.Next(); {
-			total = measure(it.Value().Interface(), measure(it.Key().Interface(), total, depth), depth)
-		}
-	case reflect.Struct:
-		for _, field := range v.Fields() {
-			if field.CanInterface() {
-				total = measure(field.Interface(), total, depth)
-			}
-		}
-	case reflect.String:
-		total += v.Len()
-	case reflect.Pointer:
-		if s, ok := reflect.TypeAssert[fmt.Stringer](v); ok && !v.IsNil() {
-			total += len(s.String())
-		}
-	default:
+	if room > 0 {
+		o.text = append(make([]byte, 0, room), o.text...)
 	}
-	return total
+	o.text = append(o.text, p...)
+	return nil
 }

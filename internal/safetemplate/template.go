@@ -4,6 +4,7 @@ package safetemplate
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -24,6 +25,9 @@ const (
 	maxIterations     = 1_000_000 // of loops, and calls of templates
 	maxStack          = 5000      // nested blocks, across all templates that are running
 	maxValueDepth     = 100
+	maxErrorBytes     = 4 << 10
+	// maxOutputValues bounds what it costs to parse the output.
+	maxOutputValues = 250_000
 )
 
 // ErrTimeLimit is the one limit that depends on the machine's load, and not on the template alone.
@@ -120,6 +124,9 @@ func (t *Template) Execute(ctx context.Context, data any) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
+		if len(out.text) > maxOutputValues && valuesIn(string(out.text)) > maxOutputValues {
+			return nil, fmt.Errorf("the template prints more than the limit of %d values", maxOutputValues)
+		}
 		return out.text, nil
 	}
 }
@@ -136,7 +143,7 @@ func (t *Template) newRunner() (*runner, error) {
 		return nil, err
 	}
 	r := &runner{template: clone}
-	funcs := template.FuncMap{checkFunc: r.check, "include": r.include}
+	funcs := template.FuncMap{checkFunc: r.check, madeFunc: r.made, rangedFunc: r.ranged, "include": r.include}
 	for name, f := range t.called {
 		if funcs[name] == nil {
 			funcs[name] = r.wrap(name, f, t.accessors[name] != nil)
@@ -152,7 +159,11 @@ func (r *runner) include(name string, data any) (string, error) {
 		if r.exceeded != nil {
 			return "", r.exceeded // without a prefix for each level of a recursion
 		}
+		if text := err.Error(); len(text) > maxErrorBytes {
+			// Each level of a recursion would copy it.
+			return "", errors.New(strings.ToValidUTF8(text[:maxErrorBytes/2]+" … "+text[len(text)-maxErrorBytes/2:], ""))
+		}
 		return "", err
 	}
-	return string(out.text), nil
+	return string(out.text), r.allocate(len(out.text))
 }
