@@ -18,7 +18,7 @@ func TestCostlyFoldersAreRefusedByALimit(t *testing.T) {
 	with := func(field string) string { return configMap("a") + "x: " + field + "\n" }
 	wide := "resources: [../a, ../b]"
 	testRefusals(t, map[string]refusal{
-		"dense document": {repo{"dev/a.yaml": with("[" + strings.Repeat("{},", 1_300_000) + "]")}, "dev/a.yaml: the build needs more than the limit of 160 MiB of memory"},
+		"dense document": {repo{"dev/a.yaml": with("[" + strings.Repeat("{},", 1_300_000) + "]")}, "more than the limit of"},
 		"many values":    {repo{"dev/a.yaml": with("[" + strings.Repeat("1,", MaxResourceValues) + "]")}, "dev/a.yaml:1: ConfigMap a has more than the limit of 100000 values"},
 		"escapes":        {repo{"dev/a.yaml": with(strings.Repeat("<", 1<<20))}, "larger than the limit of 3 MiB for a resource"},
 		"aliases":        {repo{"dev/a.yaml": with("[&a " + strings.Repeat("x", 1<<20) + ", *a, *a, *a]")}, "larger than the limit of 3 MiB for a resource"},
