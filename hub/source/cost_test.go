@@ -38,3 +38,17 @@ func TestLargeResourcesAreWrittenFewAtATime(t *testing.T) {
 		}
 	}
 }
+
+func TestNoTenantTakesAllWorkersAndNoSourceIsForgotten(t *testing.T) {
+	s := newShares()
+	var began []string
+	for _, name := range []string{"a", "b", "c", "d", "c", "e"} {
+		if s.take("dev", name) {
+			began = append(began, name)
+		}
+	}
+	prod := s.take("prod", "p")
+	if got, want := fmt.Sprint(began, prod, s.release("dev"), s.release("dev")), "[a b] true [c] [d e]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

@@ -1,7 +1,6 @@
 package source
 
 import (
-	"cmp"
 	"context"
 	"reflect"
 	"sync"
@@ -49,8 +48,7 @@ type view struct {
 
 // follow makes sure that the Source is polled as in says, and returns what is known so far.
 func (ps *pollers) follow(src *fleet.Source, in input) view {
-	// A name has no slash, so each unconfined Source is a tenant of its own.
-	in.tenant = cmp.Or(src.Spec.Environment, "/"+src.Name)
+	in.tenant = tenantOf(src)
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	p := ps.byName[src.Name]

@@ -80,8 +80,8 @@ func Setup(ctx context.Context, h *host.Host, o Options) error {
 		Watches(&xpv1.CompositeResourceDefinition{}, ground, specChanged).
 		WatchesMetadata(&apiextensions.CustomResourceDefinition{}, ground).
 		WatchesMetadata(&corev1.Namespace{}, ground).
-		WithOptions(controller.Options{MaxConcurrentReconciles: 4}).
-		Complete(r)
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
+		Complete(r.reconcileInTurn(newShares()))
 }
 
 // start runs once this replica leads, and before any reconcile.

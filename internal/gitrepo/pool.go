@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -24,6 +25,9 @@ const (
 	maxListBytes = 16 << 20
 	// keepFor is how long a list or a commit waits in memory for a repository's other readers.
 	keepFor = 5 * time.Minute
+	// After a commit of this size, what it replaced goes back to the system at once. A build's process
+	// is about to need it, and the collector would wait until the heap had doubled.
+	largeCommit = 16 << 20
 )
 
 // A Pool lets the readers of one repository share its list of references and its fetches. Only
@@ -121,6 +125,9 @@ func (p *Pool) Fetch(ctx context.Context, r Remote, head Head) (*Tree, error) {
 		}
 		p.makeRoom(tree.size)
 		keep(p, p.trees, key, tree)
+		if tree.size > largeCommit {
+			debug.FreeOSMemory()
+		}
 		if p.OnFetch != nil {
 			p.OnFetch()
 		}
