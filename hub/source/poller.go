@@ -13,7 +13,7 @@ import (
 )
 
 // pollers runs one goroutine per Source that fetches and builds. A slow git server or a heavy
-// chart therefore holds no worker, and delays no other Source.
+// chart therefore holds no worker.
 type pollers struct {
 	ctx  context.Context
 	pool *gitrepo.Pool
@@ -48,6 +48,7 @@ type view struct {
 
 // follow makes sure that the Source is polled as in says, and returns what is known so far.
 func (ps *pollers) follow(src *fleet.Source, in input) view {
+	in.tenant = tenantOf(src)
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	p := ps.byName[src.Name]
@@ -150,6 +151,9 @@ func (ps *pollers) run(ctx context.Context, p *poller, known *revision) {
 			wait, retry = retry, min(2*retry, p.input.interval)
 		} else {
 			retry = time.Second
+		}
+		if left := time.Until(known.expires); left > 0 {
+			wait = min(wait, left)
 		}
 		if !p.input.suspended {
 			due = time.After(wait)
