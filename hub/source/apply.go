@@ -113,7 +113,7 @@ func (p *pass) apply(ctx context.Context, entries []*entry) bool {
 func (p *pass) applyAll(ctx context.Context, entries []*entry) {
 	now, epoch := time.Now(), p.epoch.Load()
 	var writers errgroup.Group
-	writers.SetLimit(parallelWrites)
+	writers.SetLimit(writersFor(entries))
 	var written []*entry
 	stored := make([]string, len(entries))
 	write := p.write

@@ -127,7 +127,7 @@ func (p *prediction) composite(ctx context.Context, t trail, composite *unstruct
 
 	found := &lookup{hub: &p.hub}
 	in := render.Input{Composite: composite, Lookup: found, Secrets: found, IsComposite: p.isComposite, IgnoreFleet: xcrd.AuthorDefines(xrd, "spec", "fleet")}
-	resources, skipped, err := p.renderTwice(ctx, &p.compositions[i], in)
+	resources, skipped, details, err := p.renderTwice(ctx, &p.compositions[i], in)
 	t = t.dependingOn(found.live...)
 	if err != nil && (errors.Is(err, render.ErrUnknownFunction) || len(found.live) > 0) {
 		p.obscure(t.dependingOn("only the hub can render it: "+err.Error()), folder.IDOf(composite), input)
@@ -141,7 +141,7 @@ func (p *prediction) composite(ctx context.Context, t trail, composite *unstruct
 	if err != nil {
 		return err
 	}
-	p.renders[t.holder] = &compositeRender{t.dependingOn(reads.everywhere...), folder.IDOf(composite), holding, len(resources)+len(skipped) == 0}
+	p.renders[t.holder] = &compositeRender{t.dependingOn(reads.everywhere...), folder.IDOf(composite), holding, len(resources)+len(skipped) == 0, details}
 	t.composites, t.owns = append(slices.Clip(t.composites), t.holder), holding.Owned
 	for _, s := range skipped {
 		waiting := t.dependingOn(fmt.Sprintf("resource %q is not rendered yet: %s", s.Name, s.Reason))
@@ -165,12 +165,12 @@ type rendered struct {
 
 // renderTwice finds what is known only once the hub renders, such as a name made from a UID or a
 // random password, by what differs between two renders.
-func (p *prediction) renderTwice(ctx context.Context, c *xpv1.Composition, in render.Input) ([]rendered, []render.Skipped, error) {
+func (p *prediction) renderTwice(ctx context.Context, c *xpv1.Composition, in render.Input) (_ []rendered, _ []render.Skipped, details map[string]any, _ error) {
 	program := p.programs[c.Name]
 	if program == nil {
 		var err error
 		if program, err = render.Compile(c.Name, &c.Spec); err != nil {
-			return nil, nil, err
+			return nil, nil, nil, err
 		}
 		p.programs[c.Name] = program
 	}
@@ -182,12 +182,20 @@ func (p *prediction) renderTwice(ctx context.Context, c *xpv1.Composition, in re
 		// An error beside a result is about the composite's status, which needs live resources.
 		result, err := program.Render(ctx, in)
 		if result == nil {
-			return nil, nil, err
+			return nil, nil, nil, err
 		}
 		if plans[i], err = program.Finish(in, result); err != nil {
-			return nil, nil, err
+			return nil, nil, nil, err
 		}
 		skipped = result.Skipped
+		published := map[string]any{}
+		for key, value := range result.ConnectionDetails {
+			published[key] = string(value)
+		}
+		if i == 0 {
+			details = published
+		}
+		maskDifferences(details, published)
 	}
 	resources := make([]rendered, len(plans[0].Resources))
 	for i, r := range plans[0].Resources {
@@ -200,5 +208,5 @@ func (p *prediction) renderTwice(ctx context.Context, c *xpv1.Composition, in re
 			resources[i].live = []string{"it has values that are made from a UID, the time or chance"}
 		}
 	}
-	return resources, skipped, nil
+	return resources, skipped, details, nil
 }

@@ -139,6 +139,12 @@ func TestWhatARenderReadsFromASecretIsHidden(t *testing.T) {
 	says(t, hidesCopies(t, base.with(claimFile, ""), base), "+   v: one")
 }
 
+func TestConnectionDetailsAreASecret(t *testing.T) {
+	base := planted(t, fmt.Sprintf(aConfigMap, "v: one, "+copiesOf(ofClaim)))
+	base["apis/apis.yaml"] += "          ---\n          {apiVersion: meta.gotemplating.fn.crossplane.io/v1alpha1, kind: CompositeConnectionDetails, data: {a: {{ " + ofClaim + " | b64enc }} } }\n"
+	says(t, hidesCopies(t, base.with(claimFile, ""), base), "+   v: one")
+}
+
 func TestARenderThatCannotBeTracedIsWithheld(t *testing.T) {
 	for name, secret := range map[string]string{
 		"a salted Secret":              fmt.Sprintf(aSecret, "print (randAlpha 9) "+ofClaim),

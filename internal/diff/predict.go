@@ -108,6 +108,8 @@ type compositeRender struct {
 	id      folder.ID
 	holding forecast.Holding
 	empty   bool
+	// details are its connection details, which go into a Secret.
+	details map[string]any
 }
 
 // An unknown stands for what only the hub can render.

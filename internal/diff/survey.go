@@ -47,6 +47,11 @@ func (p *prediction) secretsByOrigin() map[folder.ID][]string {
 			}
 		}
 	}
+	for _, r := range p.renders {
+		for _, value := range r.details {
+			made[r.origin] = append(made[r.origin], fmt.Sprint(value))
+		}
+	}
 	for _, values := range made {
 		slices.Sort(values)
 	}

@@ -21,6 +21,7 @@ import (
 
 	"github.com/axle-hub/axle/internal/manifest"
 	"github.com/axle-hub/axle/internal/safetemplate"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 // chart renders as `helm template --include-crds` does: there is no release and no cluster to look at.
@@ -41,7 +42,7 @@ func (b *builder) chart(dir string) error {
 	delete(funcs, "fromJson") // Helm has its own
 	rendered, err := engine.Engine{CustomTemplateFuncs: funcs}.RenderWithContext(context.Background(), c, values)
 	if err != nil {
-		return relocate(err, c.Name(), dir)
+		return explainHelm(err, c, dir)
 	}
 	for _, crd := range c.CRDObjects() {
 		docs, err := manifest.Parse(located(crd.Filename), crd.File.Data)
@@ -67,9 +68,20 @@ func (b *builder) chart(dir string) error {
 	return nil
 }
 
-func relocate(err error, name, dir string) error {
-	text := strings.NewReplacer(name+"/templates/", path.Join(dir, "templates")+"/", name+"/charts/", path.Join(dir, "charts")+"/").Replace(err.Error())
-	return errors.New(strings.Join(strings.Fields(text), " "))
+// explainHelm makes the error of a chart's templates fit for a status.
+func explainHelm(err error, c *chart.Chart, dir string) error {
+	paths := strings.NewReplacer(c.Name()+"/templates/", path.Join(dir, "templates")+"/", c.Name()+"/charts/", path.Join(dir, "charts")+"/")
+	return fmt.Errorf("%s: %s", dir, paths.Replace(redact.Helm(err.Error(), templatesOf(c)...)))
+}
+
+func templatesOf(c *chart.Chart) (texts []string) {
+	for _, file := range c.Templates {
+		texts = append(texts, string(file.Data))
+	}
+	for _, sub := range c.Dependencies() {
+		texts = append(texts, templatesOf(sub)...)
+	}
+	return texts
 }
 
 // isForAnotherOccasion reports a hook that Helm runs only to test, roll back or uninstall.
@@ -87,7 +99,7 @@ func (b *builder) chartValues(dir string, c *chart.Chart) (common.Values, error)
 		}
 		values, err := loader.LoadValues(bytes.NewReader(data))
 		if err != nil {
-			return fmt.Errorf("%s: %w", name, err)
+			return fmt.Errorf("%s: %s", name, redact.Helm(err.Error()))
 		}
 		given = loader.MergeMaps(given, values)
 		return nil
@@ -108,7 +120,7 @@ func (b *builder) chartValues(dir string, c *chart.Chart) (common.Values, error)
 		return nil, err
 	}
 	if err := chartutil.ProcessDependencies(c, given); err != nil {
-		return nil, fmt.Errorf("%s: %w", path.Join(dir, chartFile), err)
+		return nil, fmt.Errorf("%s: %s", path.Join(dir, chartFile), redact.Helm(err.Error()))
 	}
 	if err := checkSchemas(dir, c); err != nil {
 		return nil, err
@@ -120,7 +132,7 @@ func (b *builder) chartValues(dir string, c *chart.Chart) (common.Values, error)
 		IsInstall: true,
 	}, nil)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %s", dir, strings.Join(strings.Fields(err.Error()), " "))
+		return nil, fmt.Errorf("%s: %s", dir, redact.Helm(err.Error()))
 	}
 	return values, nil
 }

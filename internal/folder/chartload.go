@@ -15,6 +15,7 @@ import (
 	"helm.sh/helm/v4/pkg/ignore"
 
 	"github.com/axle-hub/axle/internal/manifest"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 const chartFile = "Chart.yaml"
@@ -28,7 +29,7 @@ func (b *builder) loadChart(dir string, above []string) (*chart.Chart, error) {
 	}
 	c, err := loader.LoadFiles(files)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path.Join(dir, chartFile), err)
+		return nil, fmt.Errorf("%s: %s", path.Join(dir, chartFile), redact.Helm(err.Error()))
 	}
 	above = append(above, dir)
 	for _, dep := range c.Metadata.Dependencies {

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 
 	"github.com/axle-hub/axle/internal/manifest"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 func (b *builder) kustomization(dir string) error {
@@ -60,7 +61,7 @@ func (k *kustomizeFS) document(dir string, res *resource.Resource) (manifest.Doc
 	}
 	text, err := res.AsYAML()
 	if err != nil {
-		return manifest.Document{}, err
+		return manifest.Document{}, fmt.Errorf("%s %s: %s", res.GetKind(), res.GetName(), redact.Kustomize(err.Error()))
 	}
 	built, err := manifest.Parse(res.GetKind()+" "+res.GetName(), text)
 	if err != nil {
@@ -84,12 +85,8 @@ func (k *kustomizeFS) document(dir string, res *resource.Resource) (manifest.Doc
 	return doc, nil
 }
 
-var (
-	// quoted is a plugin's configuration, a patch or a resource in kustomize's errors. Any may hold a secret.
-	quoted = regexp.MustCompile("(?s) with config: `.*`|\\[(?:patch: \".*\"|[^][]*=[^][]*)\\]|\\{.*\\}|map\\[.*\\]")
-	// detour is kustomize's note that a base did not load as a file.
-	detour = regexp.MustCompile(`accumulation err='accumulating resources from '[^']*': \S+ is a folder, not a file': `)
-)
+// detour is kustomize's note that a base did not load as a file.
+var detour = regexp.MustCompile(`accumulation err='accumulating resources from '[^']*': \S+ is a folder, not a file': `)
 
 // explain makes kustomize's error fit for a status.
 func (k *kustomizeFS) explain(err error) error {
@@ -106,7 +103,6 @@ func (k *kustomizeFS) explain(err error) error {
 		return twice
 	}
 	text := strings.ReplaceAll(err.Error(), mountPoint+"/", "")
-	text = quoted.ReplaceAllString(detour.ReplaceAllString(text, ""), "…")
-	text, _, _ = strings.Cut(text, "\n")
+	text = redact.Kustomize(detour.ReplaceAllString(text, ""))
 	return &manifest.Error{Position: manifest.Position{File: k.top}, Err: errors.New(text)}
 }

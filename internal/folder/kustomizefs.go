@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/axle-hub/axle/internal/manifest"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 // mountPoint is where kustomize, which wants absolute paths, finds the repository.
@@ -110,7 +111,9 @@ func (k *kustomizeFS) kustomization(file string, data []byte) ([]byte, error) {
 		return nil, err
 	}
 	var spec types.Kustomization
-	if err := spec.Unmarshal(data); err != nil {
+	if err := spec.Unmarshal(data); err != nil && redact.MentionsSecret(data) {
+		return nil, docs[0].Errorf("", "%s", redact.Kustomize(err.Error())) // An unknown field may be a piece of a literal.
+	} else if err != nil {
 		return nil, docs[0].Errorf("", "%w", err)
 	}
 	if err := k.vet(docs[0], &spec); err != nil {

@@ -99,12 +99,19 @@ func (k *kustomizeFS) locate(dir, entry string) (string, fs.FileInfo, error) {
 		return "", nil, errors.New("remote bases and files are not fetched: copy this one into the repository")
 	}
 	name := path.Join(dir, entry)
-	if path.IsAbs(entry) || !fs.ValidPath(name) {
-		return "", nil, fmt.Errorf("%s %w", entry, errOutside)
+	var info fs.FileInfo
+	err := fmt.Errorf("%s %w", entry, errOutside)
+	if !path.IsAbs(entry) && fs.ValidPath(name) {
+		_, info, err = k.resolve(name)
 	}
-	_, info, err := k.resolve(name)
+	if err != nil && strings.ContainsAny(entry, "=:{\n") {
+		return "", nil, errNoSuchFile
+	}
 	return name, info, err
 }
+
+// errNoSuchFile is for an entry that may be a literal or a manifest, put where a path belongs.
+var errNoSuchFile = errors.New("it names no file in the repository")
 
 func (k *kustomizeFS) load(dir, entry string) (string, []byte, error) {
 	name, _, err := k.locate(dir, entry)
@@ -172,12 +179,16 @@ func (k *kustomizeFS) vetPatch(dir, entry string) error {
 
 func (k *kustomizeFS) vetData(dir string, sources types.KvPairSources) error {
 	entries := append(slices.Clone(sources.EnvSources), sources.EnvSource)
+	keyed := map[string]bool{}
 	for _, source := range sources.FileSources {
-		entries = append(entries, source[strings.Index(source, "=")+1:]) // KEY=PATH, or PATH
+		entry := source[strings.Index(source, "=")+1:] // KEY=PATH, or PATH
+		entries, keyed[entry] = append(entries, entry), entry != source
 	}
 	for _, entry := range entries {
 		name, _, err := k.locate(dir, entry)
-		if err != nil {
+		if err != nil && keyed[entry] && !remote.MatchString(entry) {
+			return errNoSuchFile
+		} else if err != nil {
 			return err
 		}
 		k.verbatim[name] = true

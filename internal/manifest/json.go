@@ -17,6 +17,7 @@ func parseJSON(text []byte) ([]value, bool) {
 		return nil, false
 	}
 	var values []value
+	roots, counted, lines := &jsonRoots{}, 0, 0
 	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
 		var raw json.RawMessage
 		var object map[string]any
@@ -26,10 +27,9 @@ func parseJSON(text []byte) ([]value, bool) {
 		if kjson.Unmarshal(raw, &object) != nil || object == nil {
 			return nil, false
 		}
-		before := text[:int(decoder.InputOffset())-len(raw)]
-		values = append(values, value{content: object, syntax: func() *yaml.Node {
-			blank := bytes.Repeat([]byte("\n"), bytes.Count(before, []byte("\n")))
-			return nth(syntaxOf(append(blank, raw...)), 0)
-		}})
+		start := int(decoder.InputOffset()) - len(raw)
+		counted, lines = start, lines+bytes.Count(text[counted:start], []byte("\n"))
+		index, written, before := len(values), text[start:start+len(raw)], lines
+		values = append(values, value{content: object, syntax: func() *yaml.Node { return roots.root(index, written, before) }})
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"io"
 	"math"
 	"slices"
-	"sync"
 
 	yaml11 "go.yaml.in/yaml/v2"
 	"go.yaml.in/yaml/v3"
@@ -19,11 +18,11 @@ func parseYAML(file string, text []byte) ([]value, error) {
 	if !bytes.HasSuffix(text, []byte("\n")) {
 		text = append(slices.Clip(text), '\n')
 	}
-	syntax := sync.OnceValue(func() []*yaml.Node { return syntaxOf(text) })
+	syntax := yamlRoots(text)
 	source := &io.LimitedReader{R: bytes.NewReader(text)}
 	decoder := yaml11.NewDecoder(source)
-	// No text decodes to more than twice its length, so only aliases can spend this.
-	budget := expansion(2*len(text) + MaxDocumentBytes)
+	// No text decodes to more than twice its length, or to more values than it has bytes, so only aliases can spend this.
+	budget := expansion{bytes: 2*len(text) + MaxDocumentBytes, values: len(text) + maxAliasedValues}
 	var values []value
 	for i := 0; ; i++ {
 		source.N = MaxDocumentBytes
@@ -39,7 +38,7 @@ func parseYAML(file string, text []byte) ([]value, error) {
 		case raw == nil:
 			continue
 		}
-		v := value{text: text, syntax: func() *yaml.Node { return nth(syntax(), i) }}
+		v := value{text: text, syntax: func() *yaml.Node { return syntax(i) }}
 		if v.content, err = budget.toJSON(raw); err != nil {
 			return nil, Document{File: file, syntax: v.syntax}.notJSON(err)
 		}
@@ -85,12 +84,18 @@ func (d Document) notJSON(err error) error {
 	return &Error{d.Position(), err}
 }
 
-// expansion is the number of bytes that a file's values may still take.
-type expansion int
+// maxAliasedValues is lower than the bytes that aliases may add, since an empty mapping takes 64 in memory.
+const maxAliasedValues = 250_000
+
+// expansion is what a file may still decode to.
+type expansion struct{ bytes, values int }
 
 // toJSON gives a YAML value the types that it would have after a trip through JSON.
 func (e *expansion) toJSON(raw any) (any, error) {
-	if *e--; *e < 0 {
+	if e.values--; e.values < 0 {
+		return nil, fmt.Errorf("aliases expand the file by more than the limit of %d values", maxAliasedValues)
+	}
+	if e.bytes--; e.bytes < 0 {
 		return nil, fmt.Errorf("aliases expand the file by more than the limit of %d MiB", MaxDocumentBytes>>20)
 	}
 	var err error
@@ -105,7 +110,7 @@ func (e *expansion) toJSON(raw any) (any, error) {
 					return nil, errors.New("a key that is not text is ambiguous: quote it")
 				}
 			}
-			*e -= expansion(len(key))
+			e.bytes -= len(key)
 			if object[key], err = e.toJSON(field); err != nil {
 				return nil, err
 			}
@@ -119,7 +124,7 @@ func (e *expansion) toJSON(raw any) (any, error) {
 		}
 		return v, nil
 	case string:
-		*e -= expansion(len(v))
+		e.bytes -= len(v)
 		return raw, nil
 	case int:
 		return int64(v), nil

@@ -17,6 +17,7 @@ import (
 	"github.com/axle-hub/axle/apis/crds"
 	"github.com/axle-hub/axle/hub/render"
 	"github.com/axle-hub/axle/internal/manifest"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 // Severity says whether a finding fails the check.
@@ -69,6 +70,8 @@ type checker struct {
 	schemas map[schema.GroupVersionKind]*versionSchema
 	// referenceable holds the version that each composite kind's Compositions must name.
 	referenceable map[schema.GroupKind]string
+	// discreet is true if a document may define a Secret. Any value may then be meant for it.
+	discreet bool
 }
 
 // Paths checks files and folders against the hub's own kinds, and the XRDs and CRDs among them.
@@ -90,6 +93,10 @@ func Paths(ctx context.Context, paths ...string) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.discreet = slices.ContainsFunc(docs, func(d manifest.Document) bool {
+		text, _ := d.MarshalJSON() // it came from JSON
+		return redact.MentionsSecret(text)
+	})
 	var rest []manifest.Document
 	for _, doc := range docs {
 		switch doc.GroupVersionKind().GroupKind() {
@@ -125,7 +132,11 @@ func (c *checker) report(severity Severity, doc manifest.Document, path, format 
 
 func (c *checker) reportAll(doc manifest.Document, errs field.ErrorList) {
 	for _, err := range errs {
-		c.report(Error, doc, strings.TrimPrefix(err.Field, "<nil>"), "%s", err.ErrorBody())
+		message := err.ErrorBody()
+		if c.discreet {
+			message = redact.FieldFault(err)
+		}
+		c.report(Error, doc, strings.TrimPrefix(err.Field, "<nil>"), "%s", message)
 	}
 }
 
