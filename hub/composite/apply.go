@@ -10,10 +10,12 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/internal/lineage"
@@ -21,6 +23,7 @@ import (
 	"github.com/axle-hub/axle/hub/internal/target"
 	"github.com/axle-hub/axle/internal/converge"
 	"github.com/axle-hub/axle/internal/deletion"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 const parallelApplies = 5
@@ -39,6 +42,7 @@ func (t *turn) apply(ctx context.Context, held bool) error {
 			p.blocked = waitf("resource %s: waiting for %s to be deleted, to make it again", p.Name, refTo(p.Existing))
 			continue
 		}
+		t.markWithheld(p)
 		t.mark(p.Object)
 		if (p.Existing != nil && !p.inherits && t.current(p)) || (held && !t.unblocks(p)) {
 			continue
@@ -121,8 +125,14 @@ func (t *turn) write(ctx context.Context, p *part) error {
 		}
 	}
 	target.Stamp(desired, p.Existing)
+	secret := redact.MayHoldSecret(desired.Object)
+	if secret {
+		ctx = log.IntoContext(ctx, logr.Discard()) // The API server's warnings are logged, and may quote a value.
+	}
 	item, err := t.h.Store.Apply(ctx, desired, t.fieldManager())
-	if err != nil {
+	if err != nil && secret {
+		return redact.Refusal(err)
+	} else if err != nil {
 		return err
 	}
 	p.created, p.Existing = p.Existing == nil, item.Unstructured()

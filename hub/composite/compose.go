@@ -12,6 +12,7 @@ import (
 	"github.com/axle-hub/axle/hub/internal/fence"
 	"github.com/axle-hub/axle/hub/internal/lineage"
 	"github.com/axle-hub/axle/hub/render"
+	"github.com/axle-hub/axle/internal/converge/field"
 )
 
 // A part is a rendered resource, and what became of it.
@@ -45,6 +46,7 @@ func (t *turn) compose(ctx context.Context) (err error) {
 	if err != nil {
 		return stall{err}
 	}
+	t.readsMirror = program.ReadsMirror()
 	// A render can name children that the composite had lost track of. It is then done again with them in view.
 	for known := -1; known != t.existing(); {
 		known = t.existing()
@@ -53,7 +55,7 @@ func (t *turn) compose(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	t.composition = &revision.Spec.CompositionSpec
+	t.composition, t.memory.mirrors = &revision.Spec.CompositionSpec, t.mirrors
 	t.takePlan(revision.Spec.EffectiveMode())
 	if err := t.spareFinishedJobs(ctx); err != nil {
 		return err
@@ -85,9 +87,7 @@ func (t *turn) renderOnce(ctx context.Context, program *render.Program, revision
 	if t.plan, err = program.Finish(in, t.result); err != nil {
 		return t.renderError(err)
 	}
-	for _, value := range t.result.ConnectionDetails {
-		t.secrets = append(t.secrets, value)
-	}
+	t.secrets.LearnData(t.result.ConnectionDetails)
 	return t.vet(ctx)
 }
 
@@ -110,8 +110,11 @@ func (t *turn) input(ctx context.Context) (in render.Input, err error) {
 		return in, err
 	}
 	for _, c := range t.found {
-		observed := render.Observed{Resource: c.live}
+		var observed render.Observed
 		if c.live != nil {
+			if observed.Resource, err = t.observable(c.live); err != nil {
+				return in, err
+			}
 			if observed.ConnectionDetails, err = t.detailsOf(ctx, c.live); err != nil {
 				return in, err
 			}
@@ -129,6 +132,10 @@ func (t *turn) takePlan(mode v1.CompositionMode) {
 	setResourceRefs(t.next, t.references())
 	t.recordNames()
 	t.status = t.schema.status(t.stored, t.plan.Status, mode == v1.CompositionModePipeline)
+	for _, path := range t.plan.SecretFields {
+		// Resources mode only adds to the status, which may have the value from before it was a secret.
+		field.Put(map[string]any{"status": t.status}, nil, path...)
+	}
 
 	if len(t.plan.Spec)+len(t.plan.Labels)+len(t.plan.Annotations) == 0 {
 		return

@@ -92,6 +92,8 @@ type delay struct {
 	message string
 	// until is how long to wait if no watch will tell.
 	until time.Duration
+	// quiet is set if the status is to stay as it is meanwhile.
+	quiet bool
 }
 
 func (d *delay) Error() string { return d.message }

@@ -19,6 +19,7 @@ import (
 	"github.com/axle-hub/axle/hub/internal/fence"
 	"github.com/axle-hub/axle/hub/internal/lineage"
 	"github.com/axle-hub/axle/hub/internal/orphan"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 // connectionSecret returns the Secret that a resource's writeConnectionSecretToRef names.
@@ -37,7 +38,7 @@ func (t *turn) secret(ctx context.Context, key client.ObjectKey) (*corev1.Secret
 	} else if err != nil {
 		return nil, fmt.Errorf("read Secret %s: %w", key, err)
 	}
-	t.secrets = slices.AppendSeq(t.secrets, maps.Values(secret.Data))
+	t.secrets.LearnData(secret.Data)
 	return secret, nil
 }
 
@@ -122,7 +123,7 @@ func (t *turn) publish(ctx context.Context) error {
 	if apierrors.IsAlreadyExists(err) {
 		return errStale
 	} else if err != nil {
-		return fmt.Errorf("write the connection secret %s: %w", key, err)
+		return fmt.Errorf("write the connection secret %s: %w", key, redact.Refusal(err))
 	}
 	t.memory.published = now()
 	return nil

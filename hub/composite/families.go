@@ -58,6 +58,8 @@ type memory struct {
 	// normalised holds the content of children that differed from their render just after it was applied.
 	normalised map[lineage.ID]string
 	warnings   []string
+	// mirrors are those of the last render. Without them a render may have to wait for a spoke.
+	mirrors mirrors
 	// patience times the wait for health before pruning, and leaving is what was last waiting.
 	patience removal.Patience
 	leaving  sets.Set[lineage.ID]

@@ -11,6 +11,7 @@ import (
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/render"
 	"github.com/axle-hub/axle/internal/converge"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 // Reasons of Healthy are the engine's, so that they read the same from an Object up to its claim.
@@ -72,26 +73,39 @@ func judgeOther(u *unstructured.Unstructured, ready bool) verdict {
 	case stale(synced):
 		return progressing("waiting for the provider of %s", refTo(u))
 	case synced.Status == metav1.ConditionFalse && synced.Reason != keys.ReasonReconcilePaused:
-		return degraded(u, cmp.Or(synced.Message, synced.Reason))
+		return degraded(u, wordsOf(u, synced))
 	case own.Status == metav1.ConditionTrue || (own.Status == "" && ready):
 		return healthy
 	case own.Reason == keys.ReasonUnavailable:
-		return degraded(u, cmp.Or(own.Message, own.Reason))
+		return degraded(u, wordsOf(u, own))
 	}
-	return progressing("%s: %s", refTo(u), cmp.Or(own.Message, own.Reason, "its provider has not reported yet"))
+	return progressing("%s: %s", refTo(u), cmp.Or(wordsOf(u, own), "its provider has not reported yet"))
+}
+
+// wordsOf returns what may be passed on of a condition that another controller wrote.
+func wordsOf(u *unstructured.Unstructured, c metav1.Condition) string {
+	if redact.Withheld(u.Object) {
+		return redact.Condition(c.Reason, c.Message)
+	}
+	return cmp.Or(c.Message, c.Reason)
 }
 
 func judgeByStatus(u *unstructured.Unstructured) verdict {
 	result, err := kstatus.Compute(u)
+	if err != nil {
+		return degraded(u, wordsOf(u, metav1.Condition{Message: err.Error()}))
+	}
+	cause := metav1.Condition{Message: result.Message}
+	for _, c := range result.Conditions {
+		cause.Reason = c.Reason
+	}
 	switch {
-	case err != nil:
-		return degraded(u, err.Error())
 	case result.Status == kstatus.CurrentStatus:
 		return healthy
 	case result.Status == kstatus.FailedStatus:
-		return degraded(u, result.Message)
+		return degraded(u, wordsOf(u, cause))
 	}
-	return progressing("%s: %s", refTo(u), result.Message)
+	return progressing("%s: %s", refTo(u), wordsOf(u, cause))
 }
 
 // judgeSkipped reads a resource that was left out of the composite's render.

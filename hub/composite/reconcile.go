@@ -17,6 +17,7 @@ import (
 	"github.com/axle-hub/axle/hub/internal/removal"
 	"github.com/axle-hub/axle/hub/internal/store"
 	"github.com/axle-hub/axle/hub/render"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 // A turn is one reconciliation of one composite.
@@ -50,7 +51,10 @@ type turn struct {
 	recheck time.Duration
 
 	// secrets are the values from Secrets that this turn has seen.
-	secrets [][]byte
+	secrets *redact.Secrets
+	// readsMirror is set if the render may read an Object's mirror, and mirrors are the withheld ones that it was given.
+	readsMirror bool
+	mirrors     mirrors
 
 	// mayRecover is set if the render depended on something that can mend with no change to wake us.
 	mayRecover bool
@@ -72,7 +76,7 @@ func (c *controller) reconcile(ctx context.Context, id lineage.ID) (time.Duratio
 		c.h.Gates.Forget(id)
 		return 0, nil
 	}
-	t := &turn{controller: c, ref: ref, item: item, stored: item.Unstructured()}
+	t := &turn{controller: c, ref: ref, item: item, stored: item.Unstructured(), secrets: redact.New(nil)}
 	if t.defined, err = c.kinds.current(ctx, c.h.Client); err != nil {
 		return 0, err
 	}

@@ -3,12 +3,10 @@ package composite
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/axle-hub/axle/hub/internal/status"
@@ -32,8 +30,6 @@ const (
 	// minTTL bounds how often a function's answer can ask to be renewed.
 	minTTL     = 5 * time.Second
 	maxMessage = 4096
-	// minRedacted spares values such as a port, which would mask parts of any message.
-	minRedacted = 6
 )
 
 // report writes the outcome of a turn to the composite's status, and says when to come again.
@@ -43,6 +39,10 @@ func (t *turn) report(ctx context.Context, outcome error) (again time.Duration, 
 	}
 	if classify(outcome) == raced || ctx.Err() != nil {
 		return 0, outcome
+	}
+	wait, _ := errors.AsType[*delay](outcome)
+	if wait != nil && wait.quiet {
+		return wait.until, nil
 	}
 	again, err = t.writeStatus(ctx, outcome)
 	if apierrors.IsInvalid(err) && t.status != nil {
@@ -55,8 +55,8 @@ func (t *turn) report(ctx context.Context, outcome error) (again time.Duration, 
 	case classify(outcome) == failed:
 		return 0, errors.New(t.redact(outcome.Error()))
 	}
-	if d, ok := errors.AsType[*delay](outcome); ok {
-		again = sooner(again, d.until)
+	if wait != nil {
+		again = sooner(again, wait.until)
 	}
 	if errors.Is(outcome, context.DeadlineExceeded) {
 		again = sooner(again, overtimeRetry)
@@ -234,13 +234,8 @@ func (t *turn) warn() {
 	t.memory.warnings = t.result.Warnings
 }
 
-// redact bounds a message and removes the secret values that the turn has seen, which the API
-// server and templates may quote in their errors.
+// redact bounds a message and removes the values of the Secrets that the turn has read, which a
+// provider may quote on a resource that no secret went into.
 func (t *turn) redact(message string) string {
-	for _, secret := range t.secrets {
-		if len(secret) >= minRedacted {
-			message = strings.NewReplacer(string(secret), "[redacted]", base64.StdEncoding.EncodeToString(secret), "[redacted]").Replace(message)
-		}
-	}
-	return fmt.Sprintf("%.*s", maxMessage, message)
+	return fmt.Sprintf("%.*s", maxMessage, t.secrets.Text(message))
 }

@@ -65,7 +65,7 @@ func (t *turn) awaitRestore() error {
 		}
 		left := grace - time.Since(t.stored.GetCreationTimestamp().Time)
 		if c.live == nil && c.ref.Name != "" && !t.deleted[c.ref.ID()] && left > 0 {
-			return &delay{fmt.Sprintf("waiting up to %s for %s to be restored", grace, c.ref), left}
+			return &delay{message: fmt.Sprintf("waiting up to %s for %s to be restored", grace, c.ref), until: left}
 		}
 	}
 	return nil
@@ -78,7 +78,7 @@ func (t *turn) recovering() error {
 		return nil
 	}
 	if unobserved := t.unobserved(); len(unobserved) > 0 {
-		return &delay{fmt.Sprintf("waiting for %s to be observed again after a restore", unobserved[0]), time.Minute}
+		return &delay{message: fmt.Sprintf("waiting for %s to be observed again after a restore", unobserved[0]), until: time.Minute}
 	}
 	if !t.steady() {
 		return waitf("restoring the composite's status")

@@ -40,7 +40,10 @@ func (s sources) Resources(ctx context.Context, selector render.Selector) ([]*un
 			s.mayRecover = true
 			return nil, err
 		}
-		u := item.Unstructured()
+		u, err := s.observable(item.Unstructured())
+		if err != nil {
+			return nil, err
+		}
 		if kind == secretKind {
 			if _, err := s.secret(ctx, client.ObjectKeyFromObject(u)); err != nil {
 				return nil, err

@@ -16,6 +16,7 @@ import (
 	"github.com/axle-hub/axle/hub/internal/lineage"
 	"github.com/axle-hub/axle/hub/internal/orphan"
 	"github.com/axle-hub/axle/internal/converge"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 var secretKind = corev1.SchemeGroupVersion.WithKind("Secret")
@@ -62,7 +63,7 @@ func (t *turn) publish(ctx context.Context, r *converge.Report) error {
 		return nil
 	}
 	if _, err := write(ctx, secret, fieldManager); err != nil {
-		return fmt.Errorf("write %s: %w", ref, err)
+		return fmt.Errorf("write %s: %w", ref, redact.Refusal(err))
 	}
 	return nil
 }

@@ -96,7 +96,7 @@ func (t *turn) halt(err error) error {
 // request returns what the Object asks of any spoke, whether it delivers or only removes.
 func (t *turn) request(ctx context.Context) (converge.Desired, error) {
 	hubs, err := t.h.IDs.Get(ctx)
-	return converge.Desired{Name: t.item.Name, Hubs: hubs}, err
+	return converge.Desired{Name: t.item.Name, Hubs: hubs, Withheld: withheld(t.item)}, err
 }
 
 // desired returns all that the Object's spec asks of its spoke, but the manifest.

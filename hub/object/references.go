@@ -8,14 +8,15 @@ import (
 	"strings"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/fieldpath"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	"github.com/axle-hub/axle/hub/internal/lineage"
+	"github.com/axle-hub/axle/hub/internal/mirror"
 	"github.com/axle-hub/axle/hub/internal/store"
+	"github.com/axle-hub/axle/internal/converge/field"
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
@@ -144,31 +145,54 @@ func (t *turn) follow(ctx context.Context, l link, r *resolved) error {
 
 // valueAt reads a link's field. What an Object's status hides is taken from its engine's report.
 func (t *turn) valueAt(l link, source *unstructured.Unstructured) (value any, version string, secret bool, err error) {
-	if value, err = fieldpath.Pave(source.Object).GetValue(l.from); fieldpath.IsNotFound(err) {
-		return nil, "", false, waitf("waiting for the field %s of %s", l.from, l.ref)
-	} else if err != nil {
-		return nil, "", false, invalidf("the field %s of %s cannot be read: %v", l.from, l.ref, err)
+	value, text, err := l.read(source)
+	hidden := func() bool {
+		_, inStatus := below(l.from, "status")
+		return err == nil && inStatus && l.ref.GroupVersionKind == objectv1.ObjectKind && strings.Contains(text, redact.Placeholder)
 	}
-	text, _ := json.Marshal(value) // It was unmarshalled from JSON.
-	inMirror, mirrored := below(l.from, mirrorPath)
-	if l.ref.GroupVersionKind == objectv1.ObjectKind && mirrored && strings.Contains(string(text), redact.Placeholder) {
+	if hidden() {
 		t.waiting.Add(t.item.Name, reportOf(l.ref.Name))
-		spoke, _, _ := unstructured.NestedString(source.Object, "spec", "providerConfigRef", "name")
-		report, live := t.h.Fleet.View(cmp.Or(spoke, "default"), l.ref.Name).Report, &unstructured.Unstructured{}
-		if report == nil || live.UnmarshalJSON(report.Unredacted) != nil {
-			return nil, "", false, errUnseen
+		report := mirror.Report(t.h.Fleet, source)
+		if mirror.Withheld(source) {
+			if len(report.Live) == 0 {
+				return nil, "", false, errUnseen
+			}
+			source = mirror.With(source, report.Live)
+			value, text, err = l.read(source)
 		}
-		if inMirror == "" {
-			value = live.Object
-		} else if value, err = fieldpath.Pave(live.Object).GetValue(inMirror); err != nil {
-			return nil, "", false, waitf("waiting for the field %s of %s", l.from, l.ref)
+		if _, mirrored := below(l.from, mirrorPath); mirrored && hidden() {
+			if len(report.Unredacted) == 0 {
+				return nil, "", false, errUnseen
+			}
+			source = mirror.With(source, report.Unredacted)
+			value, _, err = l.read(source)
+			return value, versionOf(field.Map(source.Object, "status", "atProvider", "manifest")), true, err
 		}
-		return value, string(live.GetUID()) + live.GetResourceVersion(), true, nil
 	}
-	if holdsSecret(source, l.from) {
-		return value, string(source.GetUID()) + source.GetResourceVersion(), true, nil
+	if err != nil {
+		return nil, "", false, err
 	}
-	return value, string(text), false, nil
+	// A value is secret if it would be another with other secrets.
+	var tracer redact.Tracer
+	if _, other, _ := l.read(&unstructured.Unstructured{Object: tracer.Resource(source.Object)}); other != text {
+		return value, versionOf(source.Object), true, nil
+	}
+	return value, text, false, nil
+}
+
+// read returns the link's field of a resource, also as JSON.
+func (l link) read(source *unstructured.Unstructured) (value any, text string, err error) {
+	if value, err = fieldpath.Pave(source.Object).GetValue(l.from); fieldpath.IsNotFound(err) {
+		return nil, "", waitf("waiting for the field %s of %s", l.from, l.ref)
+	} else if err != nil {
+		return nil, "", invalidf("the field %s of %s cannot be read: %v", l.from, l.ref, err)
+	}
+	encoded, _ := json.Marshal(value) // It was unmarshalled from JSON.
+	return value, string(encoded), nil
+}
+
+func versionOf(resource map[string]any) string {
+	return field.Text(resource, "metadata", "uid") + field.Text(resource, "metadata", "resourceVersion")
 }
 
 // errUnseen is the wait for a secret value that only a report can give.
@@ -176,26 +200,4 @@ var errUnseen = waitf("waiting for a referenced Object's spoke to report a secre
 
 func isSecret(u *unstructured.Unstructured) bool {
 	return u.GroupVersionKind() == secretKind
-}
-
-// holdsSecret reports whether a field of a Secret, or of an Object that delivers one, may hold its data.
-func holdsSecret(source *unstructured.Unstructured, path string) bool {
-	roots := []string{""}
-	if source.GroupVersionKind() == objectv1.ObjectKind {
-		manifest, _ := fieldpath.Pave(source.Object).GetValue(manifestPath)
-		fields, _ := manifest.(map[string]any)
-		source, roots = &unstructured.Unstructured{Object: fields}, []string{manifestPath + ".", mirrorPath + "."}
-	}
-	if !isSecret(source) {
-		return false
-	}
-	for _, root := range roots {
-		for _, field := range []string{"data", "stringData", "metadata.annotations[" + corev1.LastAppliedConfigAnnotation + "]"} {
-			_, within := below(path, root+field)
-			if _, around := below(root+field, path); within || around {
-				return true
-			}
-		}
-	}
-	return false
 }

@@ -61,13 +61,24 @@ func statusOf(object *objectv1.Object, o outcome) (objectv1.ObjectStatus, weight
 	if _, set := unsupported(&object.Spec); !set && meta.RemoveStatusCondition(&next.Conditions, keys.UnsupportedFields) {
 		w = verdict
 	}
+	mirror, drift, lasting := was.AtProvider, was.Drift, false
 	if r := o.Report; r != nil {
-		if mirror := mirrorOf(&object.Spec, r); r.Health.State != converge.Unknown && !sameJSON(mirror, was.AtProvider) {
-			next.AtProvider, w = mirror, max(w, detail)
+		if r.Health.State != converge.Unknown {
+			mirror = mirrorOf(&object.Spec, r)
 		}
-		if drift := driftOf(r); len(drift) > 0 && !sameDrift(drift, was.Drift, r.Drifted && meta.IsStatusConditionTrue(was.Conditions, keys.Drifted)) {
-			next.Drift, w = drift, verdict
+		if len(r.Drift) > 0 {
+			drift, lasting = driftOf(r), r.Drifted && meta.IsStatusConditionTrue(was.Conditions, keys.Drifted)
 		}
+	}
+	// This also covers what the status got before the Object was marked.
+	if withheld(object) {
+		mirror, drift = withholdMirror(&object.Spec, mirror), withholdDrift(drift)
+	}
+	if !sameJSON(mirror, was.AtProvider) {
+		next.AtProvider, w = mirror, max(w, detail)
+	}
+	if !sameDrift(drift, was.Drift, lasting) {
+		next.Drift, w = drift, verdict
 	}
 	switch {
 	case (w != unchanged || !current) && isPassing(o):

@@ -6,8 +6,12 @@ package render
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
+	"sync"
 
 	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	"github.com/axle-hub/axle/hub/render/internal/envconfigs"
@@ -23,6 +27,9 @@ type Program struct {
 	positions []string
 	reads     []Read
 	latent    []Problem
+	// source is the Composition as data, and readsMirror is for ReadsMirror.
+	source      func() any
+	readsMirror bool
 }
 
 // A stage is a step of a pipeline, or a part of what Resources mode does.
@@ -83,6 +90,12 @@ func Compile(name string, spec *v1.CompositionSpec) (*Program, error) {
 		return nil, &InvalidError{name, found.Problems}
 	}
 	p.reads, p.latent = found.Reads, found.Latent
+	text, _ := json.Marshal(spec) // It was decoded from JSON.
+	p.readsMirror = mayReadMirror(spec, text)
+	p.source = sync.OnceValue(func() (source any) {
+		_ = json.Unmarshal(text, &source)
+		return source
+	})
 	return p, nil
 }
 
@@ -100,5 +113,16 @@ func (p *Program) Latent() error {
 
 // Reads lists the composite's paths that patches and selectors read. Templates are not analysed.
 func (p *Program) Reads() []Read { return p.reads }
+
+// ReadsMirror reports whether a render may read status.atProvider.manifest of an Object.
+func (p *Program) ReadsMirror() bool { return p.readsMirror }
+
+// mirrorOrUnseen matches a mention of atProvider, unless it goes on to a field that cannot be the
+// manifest, and a template that is not in the Composition.
+var mirrorOrUnseen = regexp.MustCompile(`atProvider([^.]|\.manifest)|"source":\s*"Environment"|celHealthCheckCustomizationFrom`)
+
+func mayReadMirror(spec *v1.CompositionSpec, text []byte) bool {
+	return mirrorOrUnseen.Match(text) || slices.ContainsFunc(spec.Pipeline, func(s v1.PipelineStep) bool { return !IsBuiltin(s.FunctionRef.Name) })
+}
 
 func (p *Program) legacy() bool { return p.positions != nil }

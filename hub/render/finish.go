@@ -13,6 +13,7 @@ import (
 
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/render/internal/value"
+	fields "github.com/axle-hub/axle/internal/converge/field"
 	"github.com/axle-hub/axle/internal/names"
 )
 
@@ -184,6 +185,12 @@ func (f finisher) settable(where string, metadata map[string]any, field string) 
 
 func (f finisher) composite(plan *Plan) {
 	desired := f.result.Composite
+	if plan.SecretFields = f.result.secretFields; len(plan.SecretFields) > 0 {
+		desired = value.CopyObject(desired)
+		for _, path := range plan.SecretFields {
+			fields.Put(desired, nil, path...)
+		}
+	}
 	plan.Status = without(value.At[map[string]any](desired, "status"), hubStatus...)
 	if !f.legacy() {
 		return
@@ -197,9 +204,9 @@ func (f finisher) composite(plan *Plan) {
 	}
 }
 
-func without(object map[string]any, fields ...string) map[string]any {
+func without(object map[string]any, left ...string) map[string]any {
 	object = maps.Clone(object)
-	for _, field := range fields {
+	for _, field := range left {
 		delete(object, field)
 	}
 	return object

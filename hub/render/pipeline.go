@@ -15,6 +15,7 @@ import (
 	"github.com/axle-hub/axle/hub/render/internal/outside"
 	"github.com/axle-hub/axle/hub/render/internal/patch"
 	"github.com/axle-hub/axle/hub/render/internal/step"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 const maxSteps = 100
@@ -90,10 +91,10 @@ func asStep(spec v1.PipelineStep, run stage) stage {
 			err = run(ctx, s, in)
 		}
 		if err != nil {
-			return fmt.Errorf("%s%w", prefix, err)
+			return fmt.Errorf("%s%w", prefix, redact.Guard(err))
 		}
 		for i := earlier; i < len(s.Warnings); i++ {
-			s.Warnings[i] = prefix + s.Warnings[i]
+			s.Warnings[i] = fmt.Errorf("%s%w", prefix, s.Warnings[i])
 		}
 		return nil
 	}
@@ -108,7 +109,7 @@ func prepare(ctx context.Context, s *step.State, in *Input, spec v1.PipelineStep
 		ref := credentials.SecretRef
 		data, err := in.Secrets.Secret(ctx, ref.Namespace, ref.Name)
 		if err != nil {
-			return fmt.Errorf("credentials %q: read Secret %s/%s: %w", credentials.Name, ref.Namespace, ref.Name, err)
+			return fmt.Errorf("credentials %q: read Secret %s/%s: %w", credentials.Name, ref.Namespace, ref.Name, redact.Safe(err))
 		}
 		if s.Credentials == nil {
 			s.Credentials = map[string]map[string][]byte{}
@@ -166,7 +167,7 @@ func (b builtin) compileLate(position int, input []byte) step.Func {
 	var found step.Findings
 	run := b.compile(found.Spec().Item("pipeline", position).At("input"), input)
 	if len(found.Problems) > 0 {
-		return func(context.Context, *step.State) error { return found.Problems[0] }
+		return func(context.Context, *step.State) error { return redact.Safe(found.Problems[0]) }
 	}
 	return run
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/axle-hub/axle/hub/render/internal/patch"
 	"github.com/axle-hub/axle/hub/render/internal/step"
 	"github.com/axle-hub/axle/hub/render/internal/value"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 // Render runs the steps. After an error nothing may be deleted.
@@ -21,47 +22,70 @@ import (
 // In Resources mode a failed patch to the composite gives a result as well as an error. Its
 // resources are sound, and applying them may be what mends the patch. Finish prunes nothing for it.
 func (p *Program) Render(ctx context.Context, in Input) (*Result, error) {
-	s := p.start(in)
-	secrets := &secretValues{input: in, state: s}
-	in.Secrets = secrets
-	for _, run := range p.stages {
-		err := run(ctx, s, &in)
-		if err == nil {
-			err = checkSize(s)
-		}
-		if err != nil {
-			return nil, secrets.hideIn(p.fail(err))
-		}
+	t := p.trace(ctx, in)
+	if t.err != nil {
+		return nil, clippedError{p.fail(t.failure())}
 	}
+	s := t.state
 	result := &Result{
 		Skipped:           s.Skipped,
 		Composite:         s.Composite.Object,
 		Ready:             s.Composite.Ready,
 		ConnectionDetails: s.Composite.ConnectionDetails,
-		Conditions:        customConditions(s),
-		Warnings:          s.Warnings,
+		Conditions:        t.conditions(),
 		Context:           s.Context,
 		TTL:               s.TTL,
+		Withheld:          t.withheld(),
 		partial:           s.Late != nil,
+		secretFields:      t.secretFields,
 	}
 	for _, name := range s.Order {
 		d := s.Desired[name]
-		result.Resources = append(result.Resources, Resource{Name: name, Object: &unstructured.Unstructured{Object: d.Object}, Ready: d.Ready == metav1.ConditionTrue})
+		result.Resources = append(result.Resources, Resource{
+			Name: name, Object: &unstructured.Unstructured{Object: d.Object}, Ready: d.Ready == metav1.ConditionTrue,
+			Secret: t.below(partResources, name),
+		})
 	}
-	for i, warning := range result.Warnings {
-		result.Warnings[i] = secrets.hide(p.prefix() + warning)
-	}
-	for i, c := range result.Conditions {
-		result.Conditions[i].Message = secrets.hide(c.Message)
+	for _, warning := range t.warnings() {
+		result.Warnings = append(result.Warnings, clip(p.prefix()+warning))
 	}
 	for i, skipped := range result.Skipped {
-		result.Skipped[i].Reason = secrets.hide(skipped.Reason)
+		result.Skipped[i].Reason = clip(skipped.Reason)
 	}
 	if s.Late != nil {
-		return result, secrets.hideIn(p.fail(s.Late))
+		return result, clippedError{p.fail(s.Late)}
 	}
 	return result, nil
 }
+
+// run takes a state through the steps.
+func (p *Program) run(ctx context.Context, s *step.State, in Input) error {
+	for _, run := range p.stages {
+		if err := run(ctx, s, &in); err != nil {
+			return err
+		}
+		if err := checkSize(s); err != nil {
+			return redact.Safe(err)
+		}
+	}
+	return nil
+}
+
+// Messages end up in conditions and Events.
+const maxMessageBytes = 2048
+
+// clip shortens a message in the middle: its start says where, and its end says what.
+func clip(message string) string {
+	if len(message) > maxMessageBytes {
+		message = message[:maxMessageBytes/2] + " … " + message[len(message)-maxMessageBytes/2:]
+	}
+	return strings.ToValidUTF8(message, "?")
+}
+
+type clippedError struct{ error }
+
+func (e clippedError) Error() string { return clip(e.error.Error()) }
+func (e clippedError) Unwrap() error { return e.error }
 
 func (p *Program) prefix() string       { return fmt.Sprintf("Composition %q: ", p.name) }
 func (p *Program) fail(err error) error { return fmt.Errorf("%s%w", p.prefix(), err) }

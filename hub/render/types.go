@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/axle-hub/axle/hub/render/internal/step"
+	fields "github.com/axle-hub/axle/internal/converge/field"
 )
 
 // MaxNesting is how deep composites may compose composites. Whoever follows the nesting enforces it.
@@ -96,6 +97,11 @@ type Result struct {
 	// TTL is the shortest time for which an outside function said its answer holds, or zero.
 	TTL time.Duration
 
+	// Withheld is set if the render read a secret value. No value of its resources may then be shown.
+	Withheld bool
+
+	// secretFields are those of Composite that depend on a secret value. Finish leaves them out.
+	secretFields fields.Patterns
 	// partial marks a result that came with an error.
 	partial bool
 }
@@ -106,6 +112,8 @@ type Resource struct {
 	Name   string
 	Object *unstructured.Unstructured
 	Ready  bool
+	// Secret selects the values of Object that depend on a secret value.
+	Secret fields.Patterns
 	// Existing is the observed resource that Object stands for, or nil. Only a Plan has it.
 	Existing *unstructured.Unstructured
 }
@@ -125,6 +133,9 @@ type Plan struct {
 	// Spec, Labels and Annotations are to be merged into the composite. Only Resources mode sets them.
 	Spec                map[string]any
 	Labels, Annotations map[string]string
+
+	// SecretFields are fields of the composite that were left out of these, as they depend on a secret value.
+	SecretFields fields.Patterns
 
 	// Unready names the resources that are not ready or were skipped, sorted.
 	Unready []string

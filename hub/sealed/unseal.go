@@ -23,6 +23,7 @@ import (
 	"github.com/axle-hub/axle/hub/internal/orphan"
 	"github.com/axle-hub/axle/hub/internal/removal"
 	"github.com/axle-hub/axle/internal/sealing"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 const (
@@ -141,7 +142,7 @@ func (u *unsealer) unseal(ctx context.Context, s *bitnami.SealedSecret) error {
 		err = u.client.Update(ctx, next)
 	}
 	if err != nil {
-		return fmt.Errorf("write the Secret: %w", err)
+		return fmt.Errorf("write the Secret: %w", redact.Refusal(err))
 	}
 	if !metav1.IsControlledBy(next, s) {
 		next = nil

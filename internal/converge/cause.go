@@ -42,6 +42,9 @@ func (p *pass) health(rule *health.Rule, problem *Problem) (Health, error) {
 		}
 	}
 	verdict, err := p.diagnose(health.Judge(p.live, rule))
+	if p.plan.Withheld {
+		return Health{HealthState(verdict.State), verdict.Summary}, err
+	}
 	return Health{HealthState(verdict.State), verdict.Message}, err
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/axle-hub/axle/internal/converge/cluster"
 	"github.com/axle-hub/axle/internal/converge/field"
 	"github.com/axle-hub/axle/internal/converge/health"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 // describe reports on the resource as deliver left it.
@@ -25,13 +26,13 @@ func (p *pass) describe(problem *Problem) (Report, error) {
 	healthRule, healthErr := health.Compile(p.plan.HealthRule)
 	readyRule, readyErr := health.Compile(p.plan.ReadyRule)
 	if readyErr != nil {
-		r.Problem = cmp.Or(r.Problem, &Problem{InvalidDesired, "the readiness rule is not valid: " + readyErr.Error()})
+		r.Problem = cmp.Or(r.Problem, &Problem{InvalidDesired, "the readiness rule is not valid: " + p.quote(readyErr)})
 	}
 
 	var err error
 	switch {
 	case healthErr != nil:
-		r.Health = Health{Unknown, "the health rule is not valid: " + healthErr.Error()}
+		r.Health = Health{Unknown, "the health rule is not valid: " + p.quote(healthErr)}
 		r.Problem = cmp.Or(r.Problem, &Problem{InvalidDesired, r.Health.Message})
 	case p.unwatched != nil:
 		r.Health = Health{Unknown, p.unwatched.Error()}
@@ -56,6 +57,14 @@ func (p *pass) describe(problem *Problem) (Report, error) {
 		r.Problem = cmp.Or(r.Problem, &Problem{CannotObserve, p.unwatched.Error()})
 	}
 	return r, nil
+}
+
+// quote returns the text of an error that may repeat a part of what the Object asks for.
+func (p *pass) quote(err error) string {
+	if p.plan.Withheld {
+		err = redact.Error(err)
+	}
+	return err.Error()
 }
 
 // mirror returns Report.Live and Report.Unredacted.

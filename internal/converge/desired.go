@@ -106,6 +106,10 @@ type Desired struct {
 	// Sensitive lists the manifest's field paths whose values came from a Secret. Like the data of a
 	// Secret manifest, they appear in no part of a report but Report.Unredacted and Report.Details.
 	Sensitive []string `json:"sensitive,omitempty"`
+	// Withheld says that any value of the manifest may be a secret, in any form. No message then has the
+	// cluster's own words. Report.Live is left whole for the renders that read it, and so is Report.Drift:
+	// whoever shows them must withhold their values.
+	Withheld bool `json:"withheld,omitempty"`
 	// Reveal asks for Report.Unredacted.
 	Reveal bool `json:"reveal,omitempty"`
 	// Details are watched and reported.

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/axle-hub/axle/internal/converge/cluster"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 const (
@@ -43,8 +44,11 @@ func refusalOf(err error) refusal {
 }
 
 // refuse classifies the failure of a write.
-func refuse(reason Reason, action string, ref cluster.Ref, err error) error {
+func (p *pass) refuse(reason Reason, action string, ref cluster.Ref, err error) error {
 	status := statusOf(err)
+	if p.plan.Withheld {
+		err = redact.Refusal(err)
+	}
 	r := refusal{reason: reason, message: failed(action, ref, err).Error(), limit: refusedRetry}
 	switch code := status.Code; {
 	case ref.Namespace != "" && (apierrors.IsNotFound(err) && status.Details.Kind == namespaces.Resource ||

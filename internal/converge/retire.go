@@ -134,7 +134,7 @@ func (r *remover) find(cached bool) (*unstructured.Unstructured, error) {
 	}
 	old, err := r.engine.client.Get(r.ctx, r.old)
 	if apierrors.IsForbidden(err) {
-		return nil, refuse(RemovalRefused, "read", r.old, err)
+		return nil, r.refuse(RemovalRefused, "read", r.old, err)
 	}
 	if old == nil && err == nil && r.deleted == "" {
 		return nil, r.confirmKind()
@@ -184,7 +184,7 @@ func (r *remover) refused(action string, err error) error {
 	if outdated(err) || apierrors.IsNotFound(err) {
 		return errMoved
 	}
-	return refuse(RemovalRefused, action, r.old, err)
+	return r.refuse(RemovalRefused, action, r.old, err)
 }
 
 func (r *remover) awaitDeletion(old *unstructured.Unstructured) (*Problem, error) {

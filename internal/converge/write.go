@@ -13,6 +13,7 @@ import (
 	"github.com/axle-hub/axle/internal/converge/contents"
 	"github.com/axle-hub/axle/internal/converge/field"
 	"github.com/axle-hub/axle/internal/deletion"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 // writer makes the writes of one pass to the manifest's resource.
@@ -187,7 +188,7 @@ func (w *writer) refused(err error) error {
 	if fields := immutableIn(err); len(fields) > 0 && w.live != nil {
 		return w.recreate(fields)
 	}
-	return refuse(ApplyRefused, "apply", w.ref, err)
+	return w.refuse(ApplyRefused, "apply", w.ref, err)
 }
 
 // held returns a refusal if another Object holds one of the fields in conflict.
@@ -198,6 +199,9 @@ func (w *writer) held(conflicts []conflict) error {
 	var objects, fields []string
 	for _, c := range conflicts {
 		if object, ok := objectBehind(c.manager, w.live); ok && c.manager != managerOf(w.plan.Name) && !w.plan.succeeds(object, w.live) && !w.agreesWith(object) {
+			if w.plan.Withheld {
+				c.field = redact.FieldPath(c.field)
+			}
 			objects, fields = append(objects, object), append(fields, c.field)
 		}
 	}
@@ -245,7 +249,7 @@ func (w *writer) recreate(fields []string) error {
 	}
 	_, err = w.engine.client.Delete(w.ctx, w.ref, w.live.GetUID(), "")
 	if err != nil && !outdated(err) {
-		return refuse(ApplyRefused, "recreate", w.ref, err)
+		return w.refuse(ApplyRefused, "recreate", w.ref, err)
 	}
 	w.memory.delivered = noDelivery
 	if err := w.fetch(); err != nil {

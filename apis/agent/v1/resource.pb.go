@@ -48,6 +48,7 @@ type Desired struct {
 	Reclaim       bool       `protobuf:"varint,18,opt,name=reclaim,proto3" json:"reclaim,omitempty"`
 	Replaces      []string   `protobuf:"bytes,19,rep,name=replaces,proto3" json:"replaces,omitempty"`
 	Overrides     *Overrides `protobuf:"bytes,20,opt,name=overrides,proto3" json:"overrides,omitempty"`
+	Withheld      bool       `protobuf:"varint,21,opt,name=withheld,proto3" json:"withheld,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -220,6 +221,13 @@ func (x *Desired) GetOverrides() *Overrides {
 		return x.Overrides
 	}
 	return nil
+}
+
+func (x *Desired) GetWithheld() bool {
+	if x != nil {
+		return x.Withheld
+	}
+	return false
 }
 
 type Overrides struct {
@@ -913,7 +921,7 @@ var File_agent_v1_resource_proto protoreflect.FileDescriptor
 
 const file_agent_v1_resource_proto_rawDesc = "" +
 	"\n" +
-	"\x17agent/v1/resource.proto\x12\raxle.agent.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xef\x04\n" +
+	"\x17agent/v1/resource.proto\x12\raxle.agent.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8b\x05\n" +
 	"\aDesired\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\tR\brevision\x12\x1a\n" +
@@ -938,7 +946,8 @@ const file_agent_v1_resource_proto_rawDesc = "" +
 	"\x04hubs\x18\x11 \x03(\tR\x04hubs\x12\x18\n" +
 	"\areclaim\x18\x12 \x01(\bR\areclaim\x12\x1a\n" +
 	"\breplaces\x18\x13 \x03(\tR\breplaces\x126\n" +
-	"\toverrides\x18\x14 \x01(\v2\x18.axle.agent.v1.OverridesR\toverrides\"<\n" +
+	"\toverrides\x18\x14 \x01(\v2\x18.axle.agent.v1.OverridesR\toverrides\x12\x1a\n" +
+	"\bwithheld\x18\x15 \x01(\bR\bwithheld\"<\n" +
 	"\tOverrides\x12\x10\n" +
 	"\x03own\x18\x01 \x01(\bR\x03own\x12\x1d\n" +
 	"\n" +

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/axle-hub/axle/internal/converge/field"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 // State is how a resource is doing.
@@ -26,15 +27,32 @@ const (
 type Verdict struct {
 	State   State
 	Message string
+	// Summary is Message without the cluster's own words, which may quote the resource's values.
+	Summary string
+}
+
+func stated(state State, message string) Verdict { return Verdict{state, message, message} }
+
+func quoted(state State, words string) Verdict { return Verdict{state, words, redact.Placeholder} }
+
+// reported gives the reason and the message of a condition, an Event or a container's state.
+func reported(state State, of map[string]any) Verdict {
+	reason, message := field.Text(of, "reason"), field.Text(of, "message")
+	return Verdict{state, strings.Trim(reason+": "+message, ": "), redact.Condition(reason, message)}
+}
+
+// after puts words of our own first.
+func (v Verdict) after(lead string) Verdict {
+	return Verdict{v.State, lead + v.Message, lead + v.Summary}
 }
 
 // Judge judges a resource's current generation by rule or, if that is nil, by kstatus.
 func Judge(live *unstructured.Unstructured, rule *Rule) Verdict {
 	if live.GetDeletionTimestamp() != nil {
-		return Verdict{Progressing, "it is being deleted"}
+		return stated(Progressing, "it is being deleted")
 	}
 	if Outdated(live) {
-		return Verdict{Progressing, "its controller has not yet seen the latest change"}
+		return stated(Progressing, "its controller has not yet seen the latest change")
 	}
 	verdict := standard(live)
 	if rule == nil {
@@ -46,11 +64,12 @@ func Judge(live *unstructured.Unstructured, rule *Rule) Verdict {
 	case verdict.State == Degraded:
 		return verdict
 	case err != nil:
-		return Verdict{Progressing, "the health rule has no answer yet: " + err.Error()}
+		return quoted(Progressing, err.Error()).after("the health rule has no answer yet: ")
 	case verdict.Message != "":
-		return Verdict{Progressing, "the health rule is false: " + verdict.Message}
+		verdict.State = Progressing
+		return verdict.after("the health rule is false: ")
 	}
-	return Verdict{Progressing, "the health rule is false"}
+	return stated(Progressing, "the health rule is false")
 }
 
 // Outdated reports whether the status says that it is about an older generation.
@@ -67,31 +86,38 @@ func standard(live *unstructured.Unstructured) (verdict Verdict) {
 	// kstatus asserts the types of some fields, and a custom resource's status can hold anything.
 	defer func() {
 		if cause := recover(); cause != nil {
-			verdict = Verdict{Unknown, fmt.Sprint("its status cannot be read: ", cause)}
+			verdict = quoted(Unknown, fmt.Sprint(cause)).after("its status cannot be read: ")
 		}
 	}()
 	result, err := status.Compute(live)
 	if err != nil {
-		return Verdict{Unknown, "its status cannot be read: " + err.Error()}
+		return quoted(Unknown, err.Error()).after("its status cannot be read: ")
 	}
 	if result.Status == status.CurrentStatus {
 		return Verdict{State: Healthy}
 	}
 	for _, name := range []string{"ReplicaFailure", "Failed"} {
 		if c := condition(live.Object, name); field.Text(c, "status") == "True" {
-			return Verdict{Degraded, words(c)}
+			return reported(Degraded, c)
 		}
 	}
-	verdict = Verdict{Progressing, result.Message}
+	verdict = stated(Progressing, result.Message)
+	// For a workload kstatus counts replicas. For other kinds it may repeat a condition's message.
+	if group := live.GroupVersionKind().Group; group != "apps" && group != "batch" {
+		verdict.Summary = redact.Placeholder
+		for _, c := range result.Conditions {
+			verdict.Summary = redact.Condition(c.Reason, c.Message)
+		}
+	}
 	if result.Status == status.FailedStatus {
 		verdict.State = Degraded
 	}
 	// A Crossplane resource says in Synced why it is not Ready.
 	if c := condition(live.Object, "Synced"); field.Text(c, "status") == "False" {
-		verdict.Message = words(c)
+		verdict = reported(verdict.State, c)
 	}
 	if c := condition(live.Object, "Ready"); verdict.Message == "" && c != nil {
-		verdict.Message = "it is not Ready: " + words(c)
+		verdict = reported(verdict.State, c).after("it is not Ready: ")
 	}
 	return verdict
 }
@@ -122,9 +148,4 @@ func condition(resource map[string]any, name string) map[string]any {
 		}
 	}
 	return nil
-}
-
-// words joins the reason and the message of a condition, an Event or a container's state.
-func words(of map[string]any) string {
-	return strings.Trim(field.Text(of, "reason")+": "+field.Text(of, "message"), ": ")
 }

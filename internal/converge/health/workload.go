@@ -112,7 +112,7 @@ func FromPod(pod *unstructured.Unstructured) (Cause, bool) {
 	}
 	// An autoscaler may yet bring a node, so this is no failure.
 	if c := condition(pod.Object, "PodScheduled"); field.Text(c, "status") == "False" {
-		return Cause{Verdict{Progressing, "a pod cannot be scheduled: " + words(c)}, "schedule"}, true
+		return Cause{reported(Progressing, c).after("a pod cannot be scheduled: "), "schedule"}, true
 	}
 	return Cause{}, false
 }
@@ -121,12 +121,13 @@ func fromContainer(status any) (Cause, bool) {
 	name, image := field.Text(status, "name"), field.Text(status, "image")
 	waiting, last := field.Map(status, "state", "waiting"), field.Map(status, "lastState", "terminated")
 	restarts, _ := field.Get(status, "restartCount").(int64)
-	degraded := func(key, format string, args ...any) (Cause, bool) {
-		return Cause{Verdict{Degraded, "container " + name + fmt.Sprintf(format, args...)}, key + " " + name + " " + image}, true
+	degraded := func(key string, v Verdict) (Cause, bool) {
+		return Cause{v.after("container " + name + " "), key + " " + name + " " + image}, true
 	}
+	why := reported(Degraded, waiting)
 	switch reason := field.Text(waiting, "reason"); reason {
 	case "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName":
-		return degraded("pull", " cannot pull image %q: %s", image, words(waiting))
+		return degraded("pull", Verdict{Degraded, fmt.Sprintf("cannot pull image %q: %s", image, why.Message), "cannot pull its image: " + why.Summary})
 	case "", "ContainerCreating", "PodInitializing", "CrashLoopBackOff":
 		// Between two back-offs the container runs for a moment, and is no better for it.
 		between := restarts > 1 && last != nil && field.Get(status, "ready") != true
@@ -134,11 +135,11 @@ func fromContainer(status any) (Cause, bool) {
 			return Cause{}, false
 		}
 		if last == nil {
-			return degraded("crash", " is in CrashLoopBackOff")
+			return degraded("crash", stated(Degraded, "is in CrashLoopBackOff"))
 		}
-		return degraded("crash", " is in CrashLoopBackOff: it ended with %s, exit code %v", field.Text(last, "reason"), last["exitCode"])
+		return degraded("crash", stated(Degraded, fmt.Sprintf("is in CrashLoopBackOff: it ended with %s, exit code %v", field.Text(last, "reason"), last["exitCode"])))
 	default:
-		return degraded(reason, " cannot start: %s", words(waiting))
+		return degraded(reason, why.after("cannot start: "))
 	}
 }
 
@@ -159,7 +160,7 @@ func FromEvents(events, pods []*unstructured.Unstructured, since time.Time) (cau
 	for _, event := range events {
 		at, err := time.Parse(time.RFC3339, field.Text(event.Object, "lastTimestamp"))
 		if err == nil && !at.Before(since) {
-			since, cause, ok = at, Cause{Verdict{Degraded, words(event.Object)}, "create"}, true
+			since, cause, ok = at, Cause{reported(Degraded, event.Object), "create"}, true
 		}
 	}
 	return cause, ok

@@ -38,6 +38,7 @@ func FromDesired(d converge.Desired) *agentv1.Desired {
 		Finished:   d.Finished,
 		Delivered:  d.Delivered,
 		Sensitive:  d.Sensitive,
+		Withheld:   d.Withheld,
 		Reveal:     d.Reveal,
 		Details: each(d.Details, func(d converge.Detail) *agentv1.Detail {
 			return &agentv1.Detail{Target: fromTarget(d.Target), FieldPath: d.FieldPath, Key: d.Key}
@@ -71,6 +72,7 @@ func ToDesired(m *agentv1.Desired) converge.Desired {
 		Finished:   m.GetFinished(),
 		Delivered:  m.GetDelivered(),
 		Sensitive:  m.GetSensitive(),
+		Withheld:   m.GetWithheld(),
 		Reveal:     m.GetReveal(),
 		Details: each(m.GetDetails(), func(d *agentv1.Detail) converge.Detail {
 			return converge.Detail{Target: toTarget(d.GetTarget()), FieldPath: d.GetFieldPath(), Key: d.GetKey()}

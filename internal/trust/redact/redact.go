@@ -1,4 +1,8 @@
-// Package redact keeps secret values out of what is said about a resource.
+// Package redact decides what may be shown of a secret value, and of whatever was made from one.
+//
+// A value that was copied as it is can be looked for, which Secrets does. One that a template has
+// worked on cannot. There a Tracer finds out what depends on it, and Withhold and Error leave out
+// everything that is not known to be safe.
 package redact
 
 import (
@@ -45,6 +49,8 @@ type Secrets struct {
 	forms map[string]bool
 	// longestFirst is forms, sorted so that a value is hidden before its parts are.
 	longestFirst []string
+	// unread are values whose forms are worked out only once there is a text to look for them in.
+	unread [][]byte
 }
 
 // New returns Secrets that know no value yet.
@@ -61,9 +67,16 @@ func (s *Secrets) Learn(resource map[string]any) {
 		}
 		return value
 	})
-	s.longestFirst = slices.SortedFunc(maps.Keys(s.forms), func(a, b string) int {
-		return cmp.Or(len(b)-len(a), strings.Compare(a, b))
-	})
+}
+
+// LearnData notes the values of a Secret, but for short ones such as a port: hiding those would
+// garble messages, and give them away by doing so.
+func (s *Secrets) LearnData(data map[string][]byte) {
+	for _, value := range data {
+		if len(value) >= distinctive {
+			s.unread = append(s.unread, value)
+		}
+	}
 }
 
 // add notes the forms in which servers and controllers repeat a value.
@@ -94,8 +107,16 @@ func (s *Secrets) add(value string) {
 
 // Text returns text without the values learnt.
 func (s *Secrets) Text(text string) string {
-	if len(s.longestFirst) == 0 {
+	if text == "" || len(s.forms)+len(s.unread) == 0 {
 		return text
+	}
+	for _, value := range s.unread {
+		s.add(string(value))
+	}
+	if s.unread = nil; len(s.longestFirst) != len(s.forms) {
+		s.longestFirst = slices.SortedFunc(maps.Keys(s.forms), func(a, b string) int {
+			return cmp.Or(len(b)-len(a), strings.Compare(a, b))
+		})
 	}
 	// Cutting at placeholders keeps a value that is part of the word itself from being found in it.
 	parts := strings.Split(text, Placeholder)

@@ -11,6 +11,7 @@ import (
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/render/internal/step"
 	"github.com/axle-hub/axle/hub/render/internal/value"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 // CompileFunction compiles the input of function-auto-ready, which may be empty.
@@ -38,9 +39,9 @@ func CompileFunction(c step.Check, raw []byte) step.Func {
 			ready, ruled, err := rules.judge(ctx, s, gvk, observed)
 			switch check := standardKinds[gvk.GroupKind()]; {
 			case ctx.Err() != nil:
-				return fmt.Errorf("resource %q: %w", name, context.Cause(ctx))
+				return fmt.Errorf("resource %q: %w", name, redact.Safe(context.Cause(ctx)))
 			case err != nil:
-				s.Warnf("resource %q: CEL rule: %v", name, err)
+				s.Warn(fmt.Errorf("resource %q: CEL rule: %w", name, redact.Guard(err)))
 				desired.Ready = metav1.ConditionFalse
 			case ruled && !ready:
 				desired.Ready = metav1.ConditionFalse

@@ -13,6 +13,7 @@ import (
 	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	"github.com/axle-hub/axle/hub/render/internal/step"
 	"github.com/axle-hub/axle/hub/render/internal/value"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 type program struct {
@@ -95,7 +96,7 @@ func (p *program) run(ctx context.Context, s *step.State) error {
 			err = source.merge(s, env, configs)
 		}
 		if err != nil {
-			return fmt.Errorf("environmentConfigs[%d]: %w", i, err)
+			return fmt.Errorf("environmentConfigs[%d]: %w", i, redact.Guard(err))
 		}
 		looked = true
 	}

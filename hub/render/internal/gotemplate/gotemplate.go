@@ -14,6 +14,7 @@ import (
 	"github.com/axle-hub/axle/hub/render/internal/value"
 	"github.com/axle-hub/axle/internal/manifest"
 	"github.com/axle-hub/axle/internal/safetemplate"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 const templateName = "manifests"
@@ -67,7 +68,7 @@ func CompileFunction(c step.Check, raw []byte) step.Func {
 	return func(ctx context.Context, s *step.State) error {
 		template, err := load(s)
 		if err != nil {
-			return err
+			return redact.Summarize(err, "the environment's template is missing or does not parse")
 		}
 		return run(ctx, s, template, asData)
 	}
@@ -115,7 +116,8 @@ func execute(ctx context.Context, s *step.State, template *safetemplate.Template
 	defer cancel()
 	start := time.Now()
 	defer func() { s.TemplateTime += time.Since(start) }()
-	return template.Execute(ctx, data)
+	text, err := template.Execute(ctx, data)
+	return text, inTemplate(err)
 }
 
 func run(ctx context.Context, s *step.State, template *safetemplate.Template, input map[string]any) error {
@@ -130,22 +132,23 @@ func run(ctx context.Context, s *step.State, template *safetemplate.Template, in
 			return nil, err
 		}
 		if docs, err = manifest.ParseMappings("the template's output", text); err != nil {
-			return nil, err
+			return nil, inOutput(err, "invalid YAML")
 		}
-		return requirements(docs)
+		wanted, err := requirements(docs)
+		return wanted, inOutput(err, "ExtraResources is not valid")
 	})
 	if err != nil {
 		return err
 	}
 	for _, doc := range docs {
 		if value.Size(doc.Object) > value.MaxBytes {
-			return doc.Errorf("", "%w", value.ErrTooLarge)
+			return redact.Safe(doc.Errorf("", "%w", value.ErrTooLarge))
 		}
 		if doc.GetKind() == "" {
-			return doc.Errorf("", "a document has no kind")
+			return redact.Safe(doc.Errorf("", "a document has no kind"))
 		}
 		if err := take(s, doc); err != nil {
-			return doc.Errorf("", "%s: %w", doc.GetKind(), err)
+			return inOutput(doc.Errorf("", "%s: %w", doc.GetKind(), err), "the document is refused")
 		}
 	}
 	for name, found := range required(s) {

@@ -10,11 +10,13 @@ import (
 	"slices"
 
 	fnv1 "github.com/crossplane/function-sdk-go/proto/v1"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/structpb"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/axle-hub/axle/hub/render/internal/step"
 	"github.com/axle-hub/axle/hub/render/internal/value"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 // A Runner sends one request to a function.
@@ -39,11 +41,11 @@ func Compile(c step.Check, name string, rawInput []byte) func(context.Context, *
 				return nil, fmt.Errorf("encode the request: %w", err)
 			}
 			if rsp, err = runner.RunFunction(ctx, name, req); err != nil {
-				return nil, err
+				return nil, summarizeCall(err)
 			}
 			for _, r := range rsp.GetResults() {
 				if r.GetSeverity() == fnv1.Severity_SEVERITY_FATAL {
-					return nil, errors.New(r.GetMessage())
+					return nil, redact.Summarize(errors.New(r.GetMessage()), "a fatal result")
 				}
 			}
 			// A function may use the context to remember something between its own rounds.
@@ -56,6 +58,15 @@ func Compile(c step.Check, name string, rawInput []byte) func(context.Context, *
 		takeResults(s, rsp)
 		return takeDesired(s, rsp.GetDesired())
 	}
+}
+
+// summarizeCall keeps the code of a gRPC error, whose message the function may have worded. Any other
+// error is the hub's own.
+func summarizeCall(err error) error {
+	if answer, ok := status.FromError(err); ok {
+		return redact.Summarize(err, "the call failed with the code "+answer.Code().String())
+	}
+	return redact.Safe(err)
 }
 
 func requirements(r *fnv1.Requirements) step.Requirements {
@@ -80,7 +91,7 @@ var statuses = map[fnv1.Status]metav1.ConditionStatus{
 func takeResults(s *step.State, rsp *fnv1.RunFunctionResponse) {
 	for _, r := range rsp.GetResults() {
 		if r.GetSeverity() != fnv1.Severity_SEVERITY_NORMAL {
-			s.Warnf("%s", r.GetMessage())
+			s.Warn(redact.Summarize(errors.New(r.GetMessage()), "a warning"))
 		}
 	}
 	for _, c := range rsp.GetConditions() {
@@ -112,9 +123,9 @@ func takeDesired(s *step.State, state *fnv1.State) error {
 
 func desired(r *fnv1.Resource) *step.Desired {
 	d := &step.Desired{Object: value.CopyObject(r.GetResource().AsMap()), ConnectionDetails: r.GetConnectionDetails()}
-	for status, ready := range readiness {
+	for condition, ready := range readiness {
 		if ready == r.GetReady() {
-			d.Ready = status
+			d.Ready = condition
 		}
 	}
 	return d

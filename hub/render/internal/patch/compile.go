@@ -3,6 +3,7 @@
 package patch
 
 import (
+	"context"
 	"strconv"
 
 	kjson "k8s.io/apimachinery/pkg/util/json"
@@ -10,6 +11,7 @@ import (
 	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	"github.com/axle-hub/axle/hub/render/internal/step"
 	"github.com/axle-hub/axle/hub/render/internal/value"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 // Patch sets multiply, so their expansion has a limit of its own.
@@ -120,7 +122,8 @@ func (d dialect) compile(c step.Check, environment *v1.EnvironmentConfiguration,
 		}
 		p.templates = append(p.templates, t)
 	}
-	return p.run
+	// Errors here name paths and types. The one place that quotes a value is patch.describe.
+	return func(ctx context.Context, s *step.State) error { return redact.Safe(p.run(ctx, s)) }
 }
 
 func (d dialect) patchSets(c step.Check, sets []v1.PatchSet) map[string][]*patch {

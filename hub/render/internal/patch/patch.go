@@ -155,7 +155,7 @@ func (p *patch) apply(s *step.State, from, to map[string]any) error {
 			err = s.SpendOn(out)
 		}
 		if err != nil {
-			return fmt.Errorf("%s: transforms[%d] of %s: %w", p.label, i, p.describe(v), err)
+			return fmt.Errorf("%s: transforms[%d] of %s: %w", p.label, i, p.describe(s, v), err)
 		}
 		v = out
 	}
@@ -241,16 +241,16 @@ func (p *patch) mergeAt(s *step.State, target value.Path, to map[string]any, v a
 
 // describe names a transform's input. It shows the value only if the composite's own spec or
 // metadata gave it, since anything else may have come from a Secret.
-func (p *patch) describe(v any) string {
+func (p *patch) describe(s *step.State, v any) string {
 	names := make([]string, len(p.sources))
-	show := p.from == composite
+	show := p.from == composite && !s.SecretComposite
 	for i, source := range p.sources {
 		names[i] = source.String()
 		show = show && !strings.HasPrefix(names[i], "status")
 	}
 	text := strings.Join(names, ", ")
-	if s, ok := v.(string); ok && show {
-		text += fmt.Sprintf(" (%.64q)", s)
+	if given, ok := v.(string); ok && show {
+		text += fmt.Sprintf(" (%.64q)", given)
 	}
 	return text
 }

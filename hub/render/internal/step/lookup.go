@@ -9,6 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 // Limits on what one step may ask for.
@@ -44,7 +46,7 @@ type Requirements map[string]Selector
 // Require looks the requirements up, and adds the answers to Required.
 func (s *State) Require(ctx context.Context, wanted Requirements) error {
 	if len(wanted) > maxRequirements {
-		return fmt.Errorf("asks for more than the limit of %d sets of extra resources", maxRequirements)
+		return redact.Safe(fmt.Errorf("asks for more than the limit of %d sets of extra resources", maxRequirements))
 	}
 	if s.Required == nil {
 		s.Required = map[string][]*unstructured.Unstructured{}
@@ -52,15 +54,15 @@ func (s *State) Require(ctx context.Context, wanted Requirements) error {
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		selector := wanted[name]
 		if selector.APIVersion == "" || selector.Kind == "" {
-			return fmt.Errorf("extra resources %q need an apiVersion and a kind", name)
+			return redact.Safe(fmt.Errorf("extra resources %q need an apiVersion and a kind", name))
 		}
 		found, err := s.Find(ctx, selector)
 		if err != nil {
-			return fmt.Errorf("extra resources %q: %w", name, err)
+			return fmt.Errorf("extra resources %q: %w", name, redact.Summarize(err, "the look-up failed"))
 		}
 		for _, r := range found {
 			if err := s.SpendOn(r.Object); err != nil {
-				return fmt.Errorf("extra resources %q: %w", name, err)
+				return fmt.Errorf("extra resources %q: %w", name, redact.Safe(err))
 			}
 		}
 		s.Required[name] = found
@@ -82,5 +84,5 @@ func (s *State) Settle(ctx context.Context, try func() (Requirements, error)) er
 			return err
 		}
 	}
-	return fmt.Errorf("still asks for other extra resources after %d rounds", maxRounds)
+	return redact.Safe(fmt.Errorf("still asks for other extra resources after %d rounds", maxRounds))
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/render/internal/value"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 // MaxResources bounds the composed resources of one composite.
@@ -44,10 +45,13 @@ type State struct {
 
 	Skipped    []Skipped
 	Conditions []Condition
-	Warnings   []string
+	Warnings   []error
 	TTL        time.Duration
 	// Late is a failure that leaves the desired resources sound.
 	Late error
+
+	// SecretComposite is set if the composite's own spec or metadata may hold a secret value.
+	SecretComposite bool
 
 	// Values are the Environment's. They win over whatever EnvironmentConfigs say.
 	Values map[string]any
@@ -57,8 +61,6 @@ type State struct {
 	written int
 
 	Lookup Lookup
-	// Seen is everything that Lookup has returned.
-	Seen []*unstructured.Unstructured
 	// Credentials and Required are those of the step that is running.
 	Credentials map[string]map[string][]byte
 	Required    map[string][]*unstructured.Unstructured
@@ -98,7 +100,7 @@ type Condition struct {
 func (s *State) Put(name string, d *Desired) error {
 	if _, ok := s.Desired[name]; !ok {
 		if len(s.Order) == MaxResources {
-			return fmt.Errorf("more than the limit of %d composed resources", MaxResources)
+			return redact.Safe(fmt.Errorf("more than the limit of %d composed resources", MaxResources))
 		}
 		s.Order = append(s.Order, name)
 	}
@@ -106,10 +108,11 @@ func (s *State) Put(name string, d *Desired) error {
 	return nil
 }
 
-// Warnf records a warning.
-func (s *State) Warnf(format string, args ...any) {
-	s.Warnings = append(s.Warnings, fmt.Sprintf(format, args...))
-}
+// Warnf records a warning that quotes no value.
+func (s *State) Warnf(format string, args ...any) { s.Warn(redact.Safe(fmt.Errorf(format, args...))) }
+
+// Warn records a warning. Of one that may quote a secret, only its summary is shown.
+func (s *State) Warn(warning error) { s.Warnings = append(s.Warnings, redact.Guard(warning)) }
 
 // Spend accounts for bytes that a step is about to copy.
 func (s *State) Spend(bytes int) error {
@@ -140,7 +143,6 @@ func (s *State) Find(ctx context.Context, selector Selector) ([]*unstructured.Un
 	if err != nil {
 		return nil, fmt.Errorf("look up %s: %w", selector, err)
 	}
-	s.Seen = append(s.Seen, found...)
 	return slices.SortedFunc(slices.Values(found), func(a, b *unstructured.Unstructured) int {
 		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
 	}), nil

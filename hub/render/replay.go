@@ -1,0 +1,112 @@
+package render
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	fnv1 "github.com/crossplane/function-sdk-go/proto/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/axle-hub/axle/internal/trust/redact"
+)
+
+// A recording stands between a render and what it reads, so that the steps can run again without
+// asking anyone. It implements Lookup, Secrets and Functions.
+type recording struct {
+	// source is nil once the recording is being replayed.
+	source *Input
+
+	resources map[string]answer[[]*unstructured.Unstructured]
+	secrets   map[[2]string]answer[map[string][]byte]
+	// standIns has the errors by which a name was found to stand for a built-in function.
+	standIns map[string]error
+
+	// askedForSecret is set once a step has been given a Secret that it named, and calledOutside once
+	// a function outside the hub has been called.
+	askedForSecret, calledOutside bool
+}
+
+type answer[T any] struct {
+	value T
+	err   error
+}
+
+func record(source *Input) *recording {
+	return &recording{
+		source: source, standIns: map[string]error{},
+		resources: map[string]answer[[]*unstructured.Unstructured]{}, secrets: map[[2]string]answer[map[string][]byte]{},
+	}
+}
+
+// serve returns in, reading from the recording.
+func (r *recording) serve(in Input) Input {
+	in.Lookup, in.Secrets, in.Functions = r, r, r
+	return in
+}
+
+// disguised returns a replay with other values in place of the secret ones.
+func (r *recording) disguised(tracer *redact.Tracer) *recording {
+	other := record(nil)
+	other.standIns = r.standIns
+	for key, a := range r.resources {
+		found := make([]*unstructured.Unstructured, len(a.value))
+		for i, u := range a.value {
+			found[i] = &unstructured.Unstructured{Object: tracer.Resource(u.Object)}
+		}
+		other.resources[key] = answer[[]*unstructured.Unstructured]{found, a.err}
+	}
+	for key, a := range r.secrets {
+		other.secrets[key] = answer[map[string][]byte]{tracer.Data(a.value), a.err}
+	}
+	return other
+}
+
+// Resources implements Lookup.
+func (r *recording) Resources(ctx context.Context, s Selector) ([]*unstructured.Unstructured, error) {
+	key := fmt.Sprintf("%q %q %q %q %q", s.APIVersion, s.Kind, s.Namespace, s.Name, s.Labels)
+	a, known := r.resources[key]
+	if !known && r.source != nil && r.source.Lookup != nil {
+		a.value, a.err = r.source.Lookup.Resources(ctx, s)
+		r.resources[key] = a
+		r.askedForSecret = r.askedForSecret || s.APIVersion == "v1" && s.Kind == "Secret" && len(a.value) > 0
+	}
+	return a.value, a.err
+}
+
+// Secret implements Secrets.
+func (r *recording) Secret(ctx context.Context, namespace, name string) (map[string][]byte, error) {
+	key := [2]string{namespace, name}
+	a, known := r.secrets[key]
+	switch {
+	case known:
+	case r.source == nil || r.source.Secrets == nil:
+		a.err = errors.New("no Secrets were given")
+	default:
+		a.value, a.err = r.source.Secrets.Secret(ctx, namespace, name)
+		r.secrets[key], r.askedForSecret = a, r.askedForSecret || a.err == nil
+	}
+	return a.value, a.err
+}
+
+// RunFunction implements Functions. A replay calls no function: one that was given false credentials
+// might try them.
+func (r *recording) RunFunction(ctx context.Context, name string, req *fnv1.RunFunctionRequest) (*fnv1.RunFunctionResponse, error) {
+	if err := r.standIns[name]; err != nil {
+		return nil, err
+	}
+	if r.source == nil {
+		return nil, errors.New("it was not called before")
+	}
+	var rsp *fnv1.RunFunctionResponse
+	err := ErrUnknownFunction
+	if r.source.Functions != nil {
+		rsp, err = r.source.Functions.RunFunction(ctx, name, req)
+	}
+	if errors.Is(err, ErrUnknownFunction) || errors.As(err, new(AliasError)) {
+		r.standIns[name] = err
+	} else {
+		r.calledOutside = true
+	}
+	return rsp, err
+}

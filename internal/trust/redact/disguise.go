@@ -1,0 +1,131 @@
+package redact
+
+import (
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/axle-hub/axle/internal/converge/field"
+)
+
+// Resource returns a resource on the hub with other values in place of its secret ones, and of those
+// at the further paths. A resource that has none is returned itself, and any other is copied.
+func (t *Tracer) Resource(resource map[string]any, further ...field.Path) map[string]any {
+	given, repeated := secretPaths(resource)
+	if given = append(given, further...); len(given)+len(repeated) > 0 {
+		resource = t.disguised(resource, given, repeated)
+	}
+	t.Public(resource)
+	return resource
+}
+
+func (t *Tracer) disguised(resource map[string]any, given, repeated field.Patterns) map[string]any {
+	// A controller may quote its spec anywhere in its status. A composite's status has been traced already.
+	echoes := New(nil)
+	mayEcho := field.Get(resource, "spec", "compositionRef") == nil
+	copied := field.Map(clone(resource))
+	field.Rewrite(copied, func(at field.Path, value any) any {
+		if text, _ := value.(string); mayEcho && given.Cover(at) && !namesResource(at) {
+			echoes.LearnData(map[string][]byte{"": []byte(text)})
+		}
+		return value
+	})
+	field.Rewrite(copied, func(at field.Path, value any) any {
+		text, _ := value.(string)
+		secret := given.Cover(at) || repeated.Cover(at)
+		if text == Placeholder || namesResource(at) || !secret && (at[0] != "status" || echoes.Text(text) == text) {
+			return value
+		}
+		return t.disguise(value)
+	})
+	return copied
+}
+
+// namesResource reports whether a field identifies a resource on the hub, or the one that an Object delivers.
+func namesResource(at field.Path) bool {
+	if len(at) > 3 && at[2] == "manifest" && (field.Patterns{asked, reported}).Cover(at) {
+		at = at[3:]
+	}
+	return identity.Cover(at)
+}
+
+// Data is Resource for the data of a Secret.
+func (t *Tracer) Data(data map[string][]byte) map[string][]byte {
+	if data == nil {
+		return nil
+	}
+	other := make(map[string][]byte, len(data))
+	for key, value := range data {
+		t.Public(key)
+		other[key] = []byte(t.disguiseText(string(value)))
+	}
+	return other
+}
+
+func (t *Tracer) disguise(value any) any {
+	switch value := value.(type) {
+	case string:
+		return t.disguiseText(value)
+	case bool:
+		t.secrets = append(t.secrets, strconv.FormatBool(value))
+		return !value
+	}
+	digits := t.disguiseText(strings.TrimLeft(fmt.Sprint(value), "-"))
+	if n, err := strconv.ParseInt(digits, 10, 64); err == nil {
+		return n
+	}
+	return int64(len(digits)) // It was a fraction, or too large.
+}
+
+// disguiseText keeps base64 valid, so that a template can still decode it.
+func (t *Tracer) disguiseText(text string) string {
+	if text == "" {
+		return ""
+	}
+	t.secrets = append(t.secrets, text)
+	if plain, err := base64.StdEncoding.DecodeString(text); err == nil && len(plain) > 0 && utf8.Valid(plain) {
+		return base64.StdEncoding.EncodeToString([]byte(t.disguiseText(string(plain))))
+	}
+	other := []byte(text)
+	for i, c := range other {
+		other[i] = substitute(c)
+	}
+	return string(other)
+}
+
+// substitute changes every byte but white space, also when case is ignored. Digits stay digits, so that a
+// port is still a number. No punctuation is left, which a password may be made of.
+func substitute(c byte) byte {
+	switch {
+	case c >= '0' && c <= '9':
+		return '1' + (c-'0')%9
+	case c >= 'a' && c <= 'z':
+		return 'a' + (c-'a'+7)%26
+	case c >= 'A' && c <= 'Z':
+		return 'A' + (c-'A'+7)%26
+	case c == ' ', c == '\n', c == '\r', c == '\t':
+		return c
+	}
+	return 'a' + c%26
+}
+
+func clone(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		fields := make(map[string]any, len(value))
+		for key, item := range value {
+			fields[key] = clone(item)
+		}
+		return fields
+	case []any:
+		items := slices.Clone(value)
+		for i, item := range items {
+			items[i] = clone(item)
+		}
+		return items
+	}
+	return value
+}

@@ -1,0 +1,123 @@
+package redact
+
+import (
+	"encoding/json"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/internal/converge/field"
+)
+
+// maxMarkBytes bounds a mark, since all of a resource's annotations must fit in 256 KiB.
+const maxMarkBytes = 8 << 10
+
+var (
+	// What a provider's resource or an Object asks for under asked, it reports under reported.
+	asked, reported = field.Path{"spec", "forProvider"}, field.Path{"status", "atProvider"}
+
+	secretData = field.Patterns{{"data"}, {"stringData"}, {"metadata", "annotations", corev1.LastAppliedConfigAnnotation}}
+)
+
+// Withheld reports whether a render that read a Secret has composed the resource.
+func Withheld(resource map[string]any) bool { return markOn(resource) != "" }
+
+// MayHoldSecret reports whether a resource is withheld, is a Secret, or is an Object that delivers one.
+func MayHoldSecret(resource map[string]any) bool {
+	given, _ := secretPaths(resource)
+	return len(given) > 0 || Withheld(resource)
+}
+
+func markOn(resource map[string]any) string {
+	return field.Text(resource, "metadata", "annotations", keys.AnnotationWithheld)
+}
+
+// Mark returns the value of keys.AnnotationWithheld for a resource with secret values at paths.
+// It keeps the paths of the existing resource, which may be nil: the old values may still be around.
+func Mark(existing map[string]any, paths field.Patterns) string {
+	all := slices.Concat(marked(existing), paths)
+	for {
+		slices.SortFunc(all, slices.Compare)
+		kept, deepest := field.Patterns{}, 0
+		for _, path := range all {
+			// A path sorts just before those that it covers.
+			if !kept[max(len(kept)-1, 0):].Cover(path) {
+				kept, deepest = append(kept, append(field.Path{}, path...)), max(deepest, len(path))
+			}
+		}
+		text, _ := json.Marshal(kept) // Strings always encode.
+		if len(text) <= maxMarkBytes {
+			return string(text)
+		}
+		all = kept
+		for i, path := range all {
+			all[i] = path[:min(len(path), deepest-1)]
+		}
+	}
+}
+
+// marked returns the paths in a resource's mark. A damaged mark stands for every field.
+func marked(resource map[string]any) (paths field.Patterns) {
+	if mark := markOn(resource); mark != "" && json.Unmarshal([]byte(mark), &paths) != nil {
+		return field.Patterns{{}}
+	}
+	return paths
+}
+
+// secretPaths returns where a resource on the hub has been given secret values, and where its
+// status may repeat them.
+func secretPaths(resource map[string]any) (given, repeated field.Patterns) {
+	given = marked(resource)
+	if isSecret(resource) {
+		return append(given, secretData...), nil
+	}
+	if isSecret(field.Map(resource, "spec", "forProvider", "manifest")) {
+		for _, path := range secretData {
+			given = append(given, slices.Concat(asked, field.Path{"manifest"}, path))
+		}
+	}
+	for _, path := range given {
+		if len(path) > 0 && (field.Patterns{asked}).Touch(path) {
+			repeated = append(repeated, slices.Concat(reported, anyItem(path[min(len(path), len(asked)):])))
+		}
+	}
+	if field.Text(resource, "spec", "secretValues") == "Mirror" {
+		repeated = append(repeated, referenced(resource)...)
+	}
+	return given, repeated
+}
+
+func isSecret(resource map[string]any) bool {
+	return resource["apiVersion"] == "v1" && resource["kind"] == "Secret"
+}
+
+// referenced returns the fields of an Object's mirror that its references fill. Any of them may have come from a Secret.
+func referenced(object map[string]any) (paths field.Patterns) {
+	for _, r := range field.List(object, "spec", "references") {
+		to := field.Text(r, "toFieldPath")
+		if to == "" {
+			to = field.Text(r, "patchesFrom", "fieldPath")
+		}
+		path, err := field.Parse(to)
+		if err != nil {
+			continue // The Object delivers nothing from it either.
+		}
+		if field.Get(r, "fromObject") != nil {
+			path = path[min(len(path), len(asked)+1):]
+		}
+		paths = append(paths, slices.Concat(reported, field.Path{"manifest"}, anyItem(path)))
+	}
+	return paths
+}
+
+// anyItem widens a path to all items of its lists, since a cluster may add to a list or reorder it.
+func anyItem(path field.Path) field.Path {
+	path = slices.Clone(path)
+	for i, step := range path {
+		if step != "" && step[0] >= '0' && step[0] <= '9' {
+			path[i] = "*"
+		}
+	}
+	return path
+}

@@ -1,0 +1,144 @@
+package redact
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/axle-hub/axle/internal/converge/field"
+)
+
+// A Tracer finds the values in a computation's output that depend on secrets, in whatever encoding.
+// Its Resource and Data disguise the secrets in the input, the computation runs again on that, and
+// Trace compares the outputs. The zero value is ready to use.
+type Tracer struct {
+	// secrets are the values that were disguised.
+	secrets []string
+	// unread is public input whose words are not yet in words.
+	unread []any
+	words  sets.Set[string]
+}
+
+// Found reports whether the input had any secret value.
+func (t *Tracer) Found() bool { return len(t.secrets) > 0 }
+
+// Public notes input that holds no secret.
+func (t *Tracer) Public(value any) { t.unread = append(t.unread, value) }
+
+// Trace returns the paths of the values in got that depend on a secret, sorted.
+//
+// Other is the output for the disguised input. Where that has nothing to compare with, as when it is nil,
+// a value counts as secret unless it is made of the public input. Again is called, perhaps often, for
+// a later output for the true input, which tells what differs only because of chance or the time.
+func (t *Tracer) Trace(got, other any, again func() any) (found field.Patterns) {
+	var walk func(at field.Path, got, other any)
+	walk = func(at field.Path, got, other any) {
+		switch got := got.(type) {
+		case nil:
+		case map[string]any:
+			others, isMap := other.(map[string]any)
+			for _, key := range slices.Sorted(maps.Keys(got)) {
+				if _, same := others[key]; isMap && !same && !t.IsPublic(key) {
+					found = append(found, slices.Concat(at, field.Path{key}))
+				} else {
+					walk(append(at, key), got[key], others[key])
+				}
+			}
+		case []any:
+			for i, item := range got {
+				step := strconv.Itoa(i)
+				walk(append(at, step), item, field.Get(other, step))
+			}
+		default:
+			if other == nil && !t.IsPublic(got) || other != nil && got != other && t.depends(got, other, field.Get(again(), at...)) {
+				found = append(found, slices.Clone(at))
+			}
+		}
+	}
+	walk(nil, got, other)
+	return found
+}
+
+// depends judges a value that changed along with the secrets. If it changes by itself too, it depends on
+// them when it has a piece that only the true ones bring.
+func (t *Tracer) depends(got, other, again any) bool {
+	if again == nil || again == got {
+		return true
+	}
+	text, kept, changed := fmt.Sprint(got), pieces(fmt.Sprint(again)), pieces(fmt.Sprint(other))
+	return pieces(text).Intersection(kept).Difference(changed).Len() > 0 ||
+		slices.ContainsFunc(t.secrets, func(secret string) bool { return len(secret) >= distinctive && strings.Contains(text, secret) })
+}
+
+func pieces(text string) sets.Set[string] {
+	all := sets.New[string]()
+	for i := 0; i+distinctive <= len(text); i++ {
+		all.Insert(text[i : i+distinctive])
+	}
+	return all
+}
+
+// Enough words of one or two characters spell anything. An IPv4 address has up to four.
+const maxShortWords = 4
+
+// stateName is stricter than camelCase, which a piece of base64 often matches.
+var stateName = regexp.MustCompile(`^([A-Z][a-z]{2,}|In|Is|No|Of|On|To|Up)+$`)
+
+// IsPublic reports whether a scalar gives no secret away: it is made of the words of the public input,
+// or is a truth value, a small count, or a state such as Provisioning that is no part of a secret.
+func (t *Tracer) IsPublic(value any) bool {
+	text := fmt.Sprint(value)
+	if n, err := strconv.ParseFloat(text, 64); err == nil && math.Abs(n) < 100 && len(text) <= 3 || text == "" || value == true || value == false {
+		return true
+	}
+	t.read()
+	lower := strings.ToLower(text)
+	if t.words.Has(lower) {
+		return true
+	}
+	if stateName.MatchString(text) {
+		return !slices.ContainsFunc(t.secrets, func(secret string) bool {
+			secret = strings.ToLower(secret)
+			return strings.Contains(secret, lower) || len(secret) > 3 && strings.Contains(lower, secret)
+		})
+	}
+	words, short := wordsOf(lower), 0
+	for _, word := range words {
+		if len(word) <= 2 {
+			short++
+		}
+	}
+	return len(words) > 0 && short <= maxShortWords && t.words.HasAll(words...)
+}
+
+func (t *Tracer) read() {
+	if t.words == nil {
+		t.words = sets.New[string]()
+	}
+	for len(t.unread) > 0 {
+		last := len(t.unread) - 1
+		value := t.unread[last]
+		switch t.unread = t.unread[:last]; value := value.(type) {
+		case map[string]any:
+			for key, item := range value {
+				t.unread = append(t.unread, key, item)
+			}
+		case []any:
+			t.unread = append(t.unread, value...)
+		default:
+			text := strings.ToLower(fmt.Sprint(value))
+			t.words.Insert(text).Insert(wordsOf(text)...)
+		}
+	}
+}
+
+func wordsOf(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+}

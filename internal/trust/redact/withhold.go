@@ -1,0 +1,69 @@
+package redact
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/internal/converge/field"
+)
+
+// bookkeeping is what the API server or Axle writes on a resource, and what decides whether it holds data.
+var bookkeeping = field.Patterns{
+	{"metadata", "generation"}, {"metadata", "deletionTimestamp"},
+	{"metadata", "labels", "axle.dev/managed"}, {"metadata", "annotations", keys.AnnotationHoldsData},
+	{"spec", "persistentVolumeClaimRetentionPolicy"},
+}
+
+// Withhold replaces, in place, the values of a live resource whose manifest may hold a secret in any
+// form. Its identity stays, and of its status what has no room for one: counts, times and states.
+func Withhold(live map[string]any) {
+	field.Rewrite(live, func(at field.Path, value any) any {
+		ownMark := len(at) == 3 && at[1] == "annotations" && strings.HasPrefix(at[2], "object.axle.dev/")
+		if identity.Cover(at) || bookkeeping.Cover(at) || ownMark || at[0] == "status" && isProgress(at[len(at)-1], value) {
+			return value
+		}
+		return Placeholder
+	})
+}
+
+func isProgress(name string, value any) bool {
+	switch value := value.(type) {
+	case bool:
+		return true
+	case string:
+		_, notTime := time.Parse(time.RFC3339, value)
+		return notTime == nil || slices.Contains([]string{"type", "status", "reason", "phase", "state"}, name) && Reason(value) == value
+	}
+	return counted.MatchString(name)
+}
+
+var (
+	counted   = regexp.MustCompile(`(?i)replicas|generation|^(active|ready|succeeded|failed)$|count$|^number|scheduled$`)
+	camelCase = regexp.MustCompile(`^[A-Z][A-Za-z]*$`)
+)
+
+// Reason returns a condition's reason if it is one by Kubernetes' convention, a word in CamelCase,
+// and not free text.
+func Reason(reason string) string {
+	if reason == "" || camelCase.MatchString(reason) {
+		return reason
+	}
+	return Placeholder
+}
+
+// Condition returns what may be shown of a condition whose message may quote a secret.
+func Condition(reason, message string) string {
+	if message != "" {
+		message = Placeholder
+	}
+	return strings.Trim(Reason(reason)+": "+message, ": ")
+}
+
+// listKey is how an API server names an item of a list: by the values of its keys, or by its own.
+var listKey = regexp.MustCompile(`(?s)\[[^\]]*=.*\]`)
+
+// FieldPath returns a path in an API server's words, without the values that select items.
+func FieldPath(path string) string { return listKey.ReplaceAllString(path, "[*]") }
