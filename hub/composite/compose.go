@@ -39,7 +39,7 @@ func (t *turn) compose(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := first(t.checkNesting(ctx, composition), t.awaitRestore()); err != nil {
+	if err := first(t.checkNesting(ctx, composition), t.awaitRestore(), t.inheritMark(ctx)); err != nil {
 		return err
 	}
 	program, err := t.programs.of(composition, revision)

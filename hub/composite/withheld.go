@@ -1,6 +1,7 @@
 package composite
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/hub/internal/lineage"
 	"github.com/axle-hub/axle/hub/internal/mirror"
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
@@ -34,6 +36,20 @@ func (t *turn) markWithheld(p *part) {
 	if t.result.Withheld || redact.Withheld(existing) {
 		annotate(p.Object, keys.AnnotationWithheld, redact.Mark(existing, p.Secret))
 	}
+}
+
+// inheritMark gives the composite the mark of its claim, if a render that read a secret value composed that.
+func (t *turn) inheritMark(ctx context.Context) error {
+	to := dig(t.stored.Object, "spec", "claimRef")
+	if to == nil || t.xrd.Spec.ClaimNames == nil {
+		return nil
+	}
+	ref := lineage.Ref{GroupVersionKind: t.kind.GroupVersion().WithKind(t.xrd.Spec.ClaimNames.Kind), Namespace: text(to, "namespace"), Name: text(to, "name")}
+	claim, err := t.resources.Get(ctx, ref)
+	if claim != nil && claim.Annotations[keys.AnnotationWithheld] != "" {
+		annotate(t.next, keys.AnnotationWithheld, claim.Annotations[keys.AnnotationWithheld])
+	}
+	return ignoreNotServed(err)
 }
 
 // observable returns a resource as a render is to see it: a withheld Object with the values that its

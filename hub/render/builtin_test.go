@@ -153,17 +153,6 @@ func TestTemplateSourcesAndOptions(t *testing.T) {
 	failsWith(t, err, "FileSystem is not supported")
 }
 
-func TestSecretsStayOutOfMessages(t *testing.T) {
-	observed := existing(t, "db", "")
-	observed.ConnectionDetails = map[string][]byte{"password": []byte("first-secret")}
-	in := Input{Composite: composite(t, ""), Observed: []Observed{observed},
-		Secrets: Fixed{object(t, `{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: ns}, stringData: {token: second-secret}}`)}}
-	failing := templateStep("a", `{{ $p := .observed.resources.db.connectionDetails.password }}{{ fail (cat $p (b64dec $p) (toString (getCredentialData . "c").token)) }}`)
-	failing = `{credentials: [{name: c, source: Secret, secretRef: {name: s, namespace: ns}}], ` + failing[1:]
-	_, err := mustCompile(t, pipeline(failing)).Render(t.Context(), in)
-	failsWith(t, err, "fail: (hidden) (hidden) (hidden)")
-}
-
 func TestAutoReady(t *testing.T) {
 	const available = `conditions: [{type: Available, status: "True"}]`
 	const rules = `celHealthCheckCustomization: {example.org_v1_Ruled: "object.spec.up"}, celHealthCheckCustomizationFrom: "[apiextensions.crossplane.io/environment].rules"`

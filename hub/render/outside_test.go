@@ -44,9 +44,10 @@ func TestAnOutsideFunctionBetweenBuiltinOnes(t *testing.T) {
 		templateStep("last", "{apiVersion: example.org/v1, kind: XApp, status: {said: {{ .context.said }} }}"),
 	), Input{Composite: composite(t, ""), Lookup: configs(t), Functions: functionFunc(function),
 		Secrets: Fixed{object(t, `{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: ns}, stringData: {token: z}}`)}})
-	same(t, []any{calls, len(result.Resources), result.Resources[0].Ready, field(result, "extra"), result.TTL}, []any{2, 1, true, int64(10), time.Minute})
+	// Two rounds for the extra resources, and two more with the secret status field in place.
+	same(t, []any{calls, len(result.Resources), result.Resources[0].Ready, field(result, "extra"), result.TTL}, []any{4, 1, true, int64(10), time.Minute})
 	same(t, result.Composite["status"], parse(t, "said: xz"))
-	same(t, result.Warnings, []string{`Composition "apps": step "own": careful`})
+	same(t, result.Warnings, []string{`Composition "apps": step "own": a warning: (redacted)`, `Composition "apps": status.said ` + leftOut})
 	same(t, result.Conditions, []Condition{{Type: "Up", Status: "True", Reason: "Yes"}})
 }
 
@@ -59,6 +60,9 @@ func TestAFatalResultOrAnUnknownFunctionFailsTheRender(t *testing.T) {
 	})
 	_, err = p.Render(t.Context(), in)
 	failsWith(t, err, `step "own": function "mine": no`)
+	in.ConnectionDetails = map[string][]byte{"password": []byte(password)}
+	_, err = p.Render(t.Context(), in)
+	failsWith(t, err, `step "own": function "mine": a fatal result: (redacted)`)
 }
 
 func TestAnotherNameMayStandForABuiltinFunction(t *testing.T) {

@@ -52,20 +52,20 @@ func (p *Program) trace(ctx context.Context, in Input) *trace {
 	t := p.traceOnce(ctx, in, nil, &spent)
 	var given []any
 	for range maxHandOvers {
-		written, composite := []any(nil), in.Composite.Object
-		for i, path := range t.secretFields {
-			if i == 0 {
-				composite = value.CopyObject(composite)
-			}
+		paths := slices.DeleteFunc(slices.Clone(t.secretFields), t.endsInSecret)
+		var written []any
+		for _, path := range paths {
 			written = append(written, fields.Get(t.state.Composite.Object, path...))
-			fields.Put(composite, value.Copy(written[i]), path...)
 		}
 		if len(written) == 0 || reflect.DeepEqual(written, given) {
 			break
 		}
 		next := in
-		next.Composite, given = &unstructured.Unstructured{Object: composite}, written
-		t = p.traceOnce(ctx, next, t.secretFields, &spent)
+		next.Composite, given = &unstructured.Unstructured{Object: value.CopyObject(in.Composite.Object)}, written
+		for i, path := range paths {
+			fields.Put(next.Composite.Object, value.Copy(written[i]), path...)
+		}
+		t = p.traceOnce(ctx, next, paths, &spent)
 	}
 	return t
 }
@@ -180,6 +180,11 @@ func wholeLists(object map[string]any, paths fields.Patterns) fields.Patterns {
 	return slices.CompactFunc(paths, slices.Equal)
 }
 
+// endsInSecret reports whether the very key of one of the composite's fields was made from a secret.
+func (t *trace) endsInSecret(path fields.Path) bool {
+	return t.other != nil && fields.Get(t.other.Composite.Object, path...) == nil && !t.tracer.IsPublic(path[len(path)-1])
+}
+
 // withheld reports whether the render read a secret value, or might have. One that was only handed
 // some, and whose resources came out the same with others, did not.
 func (t *trace) withheld() bool {
@@ -205,8 +210,7 @@ func (t *trace) warnings() (texts []string) {
 		texts = append(texts, t.shown(warning, others...).Error())
 	}
 	for _, path := range t.secretFields {
-		// The last step may be a key that was made from the secret.
-		if last := len(path) - 1; t.other != nil && fields.Get(t.other.Composite.Object, path...) == nil && !t.tracer.IsPublic(path[last]) {
+		if last := len(path) - 1; t.endsInSecret(path) {
 			path = append(path[:last:last], redact.Placeholder)
 		}
 		texts = append(texts, fmt.Sprintf("%s of the composite was left out, as it may hold a secret value; publish such a value as a connection detail", path))

@@ -1,5 +1,5 @@
-// Package leak_test checks that a hub keeps nothing of the spokes and XRDs that it once had. The
-// hub's cluster stands in for every spoke.
+// Package leak_test checks that a hub keeps nothing of the spokes and XRDs that it once had, and
+// lets no secret value out. The hub's cluster stands in for every spoke.
 package leak_test
 
 import (

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	fnv1 "github.com/crossplane/function-sdk-go/proto/v1"
 	"google.golang.org/grpc/status"
@@ -63,8 +64,8 @@ func Compile(c step.Check, name string, rawInput []byte) func(context.Context, *
 // summarizeCall keeps the code of a gRPC error, whose message the function may have worded. Any other
 // error is the hub's own.
 func summarizeCall(err error) error {
-	if answer, ok := status.FromError(err); ok {
-		return redact.Summarize(err, "the call failed with the code "+answer.Code().String())
+	if where, _, answered := strings.Cut(err.Error(), "rpc error: "); answered {
+		return redact.Summarize(err, where+"code "+status.Code(err).String())
 	}
 	return redact.Safe(err)
 }
