@@ -106,13 +106,6 @@ func TestAPlantedSecretIsFoundNowhere(t *testing.T) {
 		for claim, words := range failing {
 			env.Hub.Wait(t, claim, func(r testenv.Resource) error {
 				said := r.Condition(keys.Healthy).Message
-				// A claim that was composed passes on its health only through its Ready condition.
-				if strings.HasPrefix(claim.Name, "claimed-") {
-					inner, _ := env.Hub.TryGet(claim.Kind.In(s.ns, claim.Name+"-inner"))
-					if inner.Unstructured != nil {
-						said = inner.Condition(keys.Healthy).Message
-					}
-				}
 				return testenv.Expect(strings.Contains(said, words) && strings.Contains(said, redact.Placeholder), "it does not say %q", words)
 			})
 		}
@@ -218,7 +211,8 @@ func composition(t *testing.T, name, start string) string {
 	}
 	return fmt.Sprintf(`{apiVersion: apiextensions.crossplane.io/v1, kind: Composition, metadata: {name: %s},
   spec: {compositeTypeRef: {apiVersion: secret.example.com/v1, kind: XVault}, mode: Pipeline, pipeline: [
-    {step: encode, functionRef: {name: function-go-templating}, credentials: [%s], input: {source: Inline, inline: {template: %q}}},
+    {step: encode, functionRef: {name: function-go-templating}, credentials: [%s],
+      input: {apiVersion: gotemplating.fn.crossplane.io/v1beta1, kind: GoTemplate, source: Inline, inline: {template: %q}}},
     {step: ready, functionRef: {name: function-auto-ready}}]}}`,
 		name, credentials, `{{ $spec := .observed.composite.resource.spec }}{{ $p := "" }}`+start+"\n"+string(encode))
 }
@@ -237,9 +231,9 @@ func (s *scene) claim(t *testing.T, id, composition, spoke, more string) testenv
 // spoke gave one resource reaches another, and the claim.
 func (s *scene) delivered(t *testing.T, claim testenv.Ref, label string) {
 	t.Helper()
-	address := env.Hub.WaitExists(t, testenv.Service.In(s.ns, claim.Name)).Str("spec.clusterIP")
-	env.Hub.WaitField(t, claim, "status.address", address)
-	data := env.Hub.WaitField(t, testenv.ConfigMap.In(s.ns, claim.Name), "data.address", address).Str("data")
+	config := s.settled(t, claim.Name)
+	env.Hub.WaitField(t, claim, "status.address", config.Str("data.address"))
+	data := config.Str("data")
 	for name, form := range plant(label).forms() {
 		if !strings.Contains(data, form) {
 			t.Errorf("the search would miss %s, since it does not find it in %s", name, data)
@@ -268,11 +262,11 @@ func (s *scene) unread(t *testing.T) {
 	env.Hub.WaitCondition(t, failing, keys.Synced, "False", "AN OPEN VALUE")
 }
 
-// settled waits for the last change that a claim makes to its ConfigMap by itself, which would pass for a repair.
-func (s *scene) settled(t *testing.T, id string) {
+// settled returns a claim's ConfigMap once it has the Service's address, which is its last change.
+func (s *scene) settled(t *testing.T, id string) testenv.Resource {
 	t.Helper()
 	address := env.Hub.WaitExists(t, testenv.Service.In(s.ns, id)).Str("spec.clusterIP")
-	env.Hub.WaitField(t, testenv.ConfigMap.In(s.ns, id), "data.address", address)
+	return env.Hub.WaitField(t, testenv.ConfigMap.In(s.ns, id), "data.address", address)
 }
 
 func (s *scene) references(t *testing.T) {
@@ -339,16 +333,26 @@ func (s *scene) diff(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	// What the Composition puts into a Secret is a secret in its other resources too.
+	const start = `{{ $p = $spec.password }}
+---
+apiVersion: kubernetes.crossplane.io/v1alpha2
+kind: Object
+metadata: {annotations: { {{ setResourceNameAnnotation "secret" }} }}
+spec: {forProvider: {manifest: {apiVersion: v1, kind: Secret, metadata: {namespace: $NS, name: s}, stringData: {password: {{ quote $p }} }}}}`
 	repo := gittest.NewRepo(t)
-	repo.Commit(gittest.Files{"platform/vault.yaml": string(xrd), "platform/diff.yaml": s.expand(composition(t, "diff", fromExtra("diff"))), "environments/dev/.keep": ""})
-	repo.Commit(gittest.Files{"environments/dev/secret.yaml": s.secret("diff"), "environments/dev/claim.yaml": s.expand(claimOf("diff", "diff", "alone", "fault: none"))})
+	repo.Commit(gittest.Files{"platform/vault.yaml": string(xrd), "platform/diff.yaml": s.expand(composition(t, "diff", start)), "environments/dev/.keep": ""})
+	repo.Commit(gittest.Files{
+		"environments/dev/secret.yaml": s.secret("git"),
+		"environments/dev/claim.yaml":  "---\n" + s.expand(claimOf("diff", "diff", "alone", fmt.Sprintf("fault: none, password: %q", plant("diff")))),
+	})
 	var out outlets
 	for _, format := range []string{"text", "json", "markdown"} {
 		result := testenv.Command{Program: "axle", Dir: repo.Dir, Args: []string{"diff", "--from", "main~1", "-o", format}}.Run(t)
-		if result.Code != 1 {
-			t.Errorf("axle diff -o %s found no difference: %+v", format, result)
+		if result.Code != 1 || !strings.Contains(result.Stdout, "base32") {
+			t.Errorf("axle diff -o %s does not show the ConfigMap: %+v", format, result)
 		}
 		out.add("axle diff -o "+format, result.Stdout+result.Stderr)
 	}
-	out.search(t, "diff")
+	out.search(t, "diff", "git")
 }
