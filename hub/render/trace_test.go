@@ -75,7 +75,6 @@ func TestAFailureShowsWhereAndWhatKindButNoSecret(t *testing.T) {
 		`{{ fail (upper $p) }}`:                                                    `step "a": template: manifests:1:73: error calling fail: (redacted)`,
 		`{{ if contains "&" $p }}{{ fail $p }}{{ end }}`:                           `step "a": template: manifests:1:97: error calling fail: (redacted)`,
 		`{{ mustRegexMatch (print $p "(") "" }}`:                                   `error calling mustRegexMatch: (redacted)`,
-		"a: 1\nb: *{{ $p | sha1sum }}":                                             `step "a": the template's output: invalid YAML: (redacted)`,
 		"\napiVersion: v1\nkind: {{ b64enc $p }}":                                  `step "a": the template's output:2: the document is refused: (redacted)`,
 		`{{ fail (print .observed.composite.resource.spec.size " is too much") }}`: `error calling fail: huge is too much`,
 	} {
@@ -84,6 +83,12 @@ func TestAFailureShowsWhereAndWhatKindButNoSecret(t *testing.T) {
 			t.Errorf("%s gave %v, want it to end in %s", template, err, want)
 		}
 	}
+}
+
+func TestInvalidOutputIsNotQuoted(t *testing.T) {
+	_, err := mustCompile(t, pipeline(templateStep("a", readPassword+`a: *{{ printf "%x" $p }}`))).Render(t.Context(), handed(t))
+	failsWith(t, err, `step "a": the template's output`, "YAML")
+	same(t, strings.Contains(fmt.Sprint(err), fmt.Sprintf("%x", password)), false)
 }
 
 func TestOnlyWhatDependsOnASecretIsKeptFromTheComposite(t *testing.T) {
