@@ -21,21 +21,12 @@ func (r *revision) holdsSecret() bool {
 	})
 }
 
-// A discreetRefusal says only what package redact lets through, and can still be told apart by its cause.
-type discreetRefusal struct {
-	message string
-	cause   error
-}
-
-func (e *discreetRefusal) Error() string { return e.message }
-func (e *discreetRefusal) Unwrap() error { return e.cause }
-
 // writeDiscreetly is write for a folder that holds a Secret. The API server quotes values in its
 // refusals, and in its warnings, which the client logs.
 func (p *pass) writeDiscreetly(ctx context.Context, e *entry) (string, error) {
 	stored, err := p.write(log.IntoContext(ctx, logr.Discard()), e)
 	if err != nil {
-		return "", &discreetRefusal{redact.WriteRefusal(e.id.Kind, err), err}
+		return "", redact.Refusal(e.id.Kind, err)
 	}
 	return stored, nil
 }

@@ -189,7 +189,7 @@ func (p *pass) writeState(state restart.State) (*Problem, error) {
 		p.at(time.Now())
 		return nil, cmp.Or(p.fetch(), cluster.ErrPending)
 	}
-	s.refusal = refusalOf(refuse(ApplyRefused, "restart on change: patch", p.ref, err))
+	s.refusal = refusalOf(p.refuse(ApplyRefused, "restart on change: patch", p.ref, err))
 	p.stallOn(s, state.Content)
 	return s.report()
 }

@@ -44,7 +44,7 @@ func (p *pass) keepKey(secret map[string]any) (*Problem, error) {
 		"data": map[string]any{"key": base64.StdEncoding.EncodeToString(m.key[:])},
 	}, restartManager, true)
 	if err != nil {
-		s.refusal = refusalOf(refuse(ApplyRefused, "restart on change: apply", ref, err))
+		s.refusal = refusalOf(p.refuse(ApplyRefused, "restart on change: apply", ref, err))
 		p.stallOn(s, uid)
 		return s.report()
 	}

@@ -49,6 +49,7 @@ type Desired struct {
 	Replaces       []string   `protobuf:"bytes,19,rep,name=replaces,proto3" json:"replaces,omitempty"`
 	Overrides      *Overrides `protobuf:"bytes,20,opt,name=overrides,proto3" json:"overrides,omitempty"`
 	ClaimNamespace string     `protobuf:"bytes,21,opt,name=claim_namespace,json=claimNamespace,proto3" json:"claim_namespace,omitempty"`
+	Withheld       bool       `protobuf:"varint,22,opt,name=withheld,proto3" json:"withheld,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -228,6 +229,13 @@ func (x *Desired) GetClaimNamespace() string {
 		return x.ClaimNamespace
 	}
 	return ""
+}
+
+func (x *Desired) GetWithheld() bool {
+	if x != nil {
+		return x.Withheld
+	}
+	return false
 }
 
 type Overrides struct {
@@ -921,7 +929,7 @@ var File_agent_v1_resource_proto protoreflect.FileDescriptor
 
 const file_agent_v1_resource_proto_rawDesc = "" +
 	"\n" +
-	"\x17agent/v1/resource.proto\x12\raxle.agent.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x98\x05\n" +
+	"\x17agent/v1/resource.proto\x12\raxle.agent.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb4\x05\n" +
 	"\aDesired\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\tR\brevision\x12\x1a\n" +
@@ -947,7 +955,8 @@ const file_agent_v1_resource_proto_rawDesc = "" +
 	"\areclaim\x18\x12 \x01(\bR\areclaim\x12\x1a\n" +
 	"\breplaces\x18\x13 \x03(\tR\breplaces\x126\n" +
 	"\toverrides\x18\x14 \x01(\v2\x18.axle.agent.v1.OverridesR\toverrides\x12'\n" +
-	"\x0fclaim_namespace\x18\x15 \x01(\tR\x0eclaimNamespace\"<\n" +
+	"\x0fclaim_namespace\x18\x15 \x01(\tR\x0eclaimNamespace\x12\x1a\n" +
+	"\bwithheld\x18\x16 \x01(\bR\bwithheld\"<\n" +
 	"\tOverrides\x12\x10\n" +
 	"\x03own\x18\x01 \x01(\bR\x03own\x12\x1d\n" +
 	"\n" +

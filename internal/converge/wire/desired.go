@@ -40,6 +40,7 @@ func FromDesired(d converge.Desired) *agentv1.Desired {
 		Delivered:      d.Delivered,
 		Sensitive:      d.Sensitive,
 		Reveal:         d.Reveal,
+		Withheld:       d.Withheld,
 		Details: each(d.Details, func(d converge.Detail) *agentv1.Detail {
 			return &agentv1.Detail{Target: fromTarget(d.Target), FieldPath: d.FieldPath, Key: d.Key}
 		}),
@@ -74,6 +75,7 @@ func ToDesired(m *agentv1.Desired) converge.Desired {
 		Delivered:      m.GetDelivered(),
 		Sensitive:      m.GetSensitive(),
 		Reveal:         m.GetReveal(),
+		Withheld:       m.GetWithheld(),
 		Details: each(m.GetDetails(), func(d *agentv1.Detail) converge.Detail {
 			return converge.Detail{Target: toTarget(d.GetTarget()), FieldPath: d.GetFieldPath(), Key: d.GetKey()}
 		}),

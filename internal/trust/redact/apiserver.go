@@ -2,7 +2,6 @@ package redact
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
 	"regexp"
 	"slices"
@@ -17,7 +16,8 @@ const serverPhrases = `
 namespaces "[a-z0-9-]+" not found|unable to create new content in namespace [a-z0-9-]+ because it is being terminated
 admission webhook "[a-z0-9.-]+" denied the request|failed calling webhook "[a-z0-9.-]+"|exceeded quota: [a-z0-9.-]+
 ValidatingAdmissionPolicy '[a-z0-9.-]+'(?: with binding '[a-z0-9.-]+')? denied request
-cannot (?:create|patch|update) resource "[a-z/]+" in API group "[a-z0-9.-]*"|is attempting to grant RBAC permissions not currently held
+violates PodSecurity "[a-z]+:[a-z0-9.]+"
+cannot (?:create|patch|update|delete) resource "[a-z/]+" in API group "[a-z0-9.-]*"|is attempting to grant RBAC permissions not currently held
 the object has been modified|failed to create typed patch object|field not declared in schema|duplicate entries for key|unknown field
 expected (?:string|boolean|map|list|numeric)|cannot unmarshal (?:string|number|bool|array|object)\b
 into Go struct field [\w.]+ of type [\w.*\[\]]+|illegal base64 data|[Rr]equest entity too large|request is too large
@@ -27,20 +27,21 @@ should be at (?:least|most) \d+ chars long|should be (?:greater|less) than(?: or
 a valid (?:label|config key) must (?:be an empty string or )?consist of alphanumeric characters, '-', '_' or '\.'
 a lowercase RFC 1123 (?:label|subdomain) must consist of lower case alphanumeric characters|name part must consist of alphanumeric characters`
 
+const maxCauses = 5
+
 var (
 	secretRefusalBook = phrasesOf(serverPhrases)
 	// Outside a Secret, a field that the schema lacks is a slip of the pen, and not a piece of a value.
-	refusalBook = phrasesOf(serverPhrases, `\.[\w.\[\]="-]+: (?:field not declared in schema|expected (?:string|boolean|map|list|numeric))`)
+	refusalBook = phrasesOf(serverPhrases, `\.[\w./\[\]*-]+: (?:field not declared in schema|expected (?:string|boolean|map|list|numeric))`)
 	plainPath   = regexp.MustCompile(`^[\w./\[\]-]*$`)
-	keyedItem   = regexp.MustCompile(`\[\w+=[^\]]*\]`)
 )
 
-// WriteRefusal words the API server's refusal of a resource that may carry secret values: fields and
-// the kinds of their faults are kept. Other errors, which never saw the resource, are returned as they are.
-func WriteRefusal(kind string, err error) string {
+// Refusal words an API server's refusal of a resource that may carry secret values: who refused, and fields
+// and the kinds of their faults, are kept. Other errors, which never saw the resource, are returned as they are.
+func Refusal(kind string, err error) error {
 	var refusal apierrors.APIStatus
 	if !errors.As(err, &refusal) {
-		return err.Error()
+		return err
 	}
 	status, book := refusal.Status(), refusalBook
 	if kind == "Secret" {
@@ -58,9 +59,9 @@ func WriteRefusal(kind string, err error) string {
 		}
 	}
 	if len(faults) == 0 {
-		faults = append(faults, book.excerpt(keyedItem.ReplaceAllString(status.Message, "[]")))
+		faults = append(faults, book.excerpt(FieldPath(status.Message)))
 	}
-	return fmt.Sprintf("%s: %s", http.StatusText(int(status.Code)), strings.Join(faults, "; "))
+	return &withheld{http.StatusText(int(status.Code)) + ": " + strings.Join(faults[:min(len(faults), maxCauses)], "; "), err}
 }
 
 // FieldFault words a schema's complaint without the field's value, which may be meant for a Secret.

@@ -55,11 +55,16 @@ func TestARefusedWriteNamesFieldsAndNoValues(t *testing.T) {
 	}{
 		{"Secret", invalid(validation.Required(data.Key("tls.key"), ""), validation.Invalid(data.Key("Hunter 2"), "Hunter 2", "no")), "data[tls.key]: Required value; data[(redacted)]: Invalid value: (redacted)"},
 		{"Secret", apierrors.NewBadRequest(".Hunter2: field not declared in schema"), "Bad Request: (redacted) field not declared in schema"},
-		{"App", apierrors.NewBadRequest(`.spec.env[name="Hunter2"].valu: field not declared in schema`), ".spec.env[].valu: field not declared in schema"},
+		{"App", apierrors.NewBadRequest(`.spec.env[name="Hunter2"].valu: field not declared in schema`), ".spec.env[*].valu: field not declared in schema"},
 		{"App", apierrors.NewBadRequest(`admission webhook "a.example.com" denied the request: Hunter2`), `"a.example.com" denied the request: (redacted)`},
+		{"Pod", invalid(validation.Invalid(validation.NewPath("metadata", "labels"), "Hunter2", "not Hunter2")), "metadata.labels: Invalid value: (redacted)"},
+		{"Pod", apierrors.NewBadRequest(`pods "p" is forbidden: User "u" cannot patch resource "pods" in API group ""`), `cannot patch resource "pods" in API group ""`},
+		{"Pod", apierrors.NewBadRequest(`failed to create typed patch object (n/p; /v1, Kind=Pod): .spec.env[name="a]Hunter2"].value: expected string, got &value.valueUnstructured{Value:7}`),
+			".spec.env[*].value: expected string (redacted)"},
+		{"Pod", apierrors.NewBadRequest("Hunter2"), "Bad Request: (redacted)"},
 		{"App", errors.New("connection refused"), "connection refused"},
 	} {
-		if got := WriteRefusal(c.kind, c.err); !strings.HasSuffix(got, c.want) || strings.Contains(got, "Hunter") {
+		if got := Refusal(c.kind, c.err); !strings.HasSuffix(got.Error(), c.want) || strings.Contains(got.Error(), "Hunter") || !errors.Is(got, c.err) {
 			t.Errorf("got  %s\nwant %s", got, c.want)
 		}
 	}

@@ -1,0 +1,64 @@
+package redact
+
+import (
+	"errors"
+	"strings"
+)
+
+// summarized is an error that comes with a second text.
+type summarized struct {
+	error
+	summary string
+}
+
+func (s *summarized) Unwrap() error { return s.error }
+
+// Summarize returns err, with the words that Error shows in its place. They say where and what kind of
+// failure, and Error adds that the rest is left out. What later wraps the error must quote no value.
+func Summarize(err error, summary string) error {
+	if err == nil {
+		return nil
+	}
+	return &summarized{err, strings.TrimPrefix(summary+": "+Placeholder, ": ")}
+}
+
+// Safe returns err, and vouches that it quotes no value.
+func Safe(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &summarized{err, err.Error()}
+}
+
+// Guard returns err with a summary, if only an empty one, so that what wraps it is shown.
+func Guard(err error) error {
+	if _, has := errors.AsType[*summarized](err); has {
+		return err
+	}
+	return Summarize(err, "")
+}
+
+// withheld has another text than its cause, for errors.Is and errors.As to see through.
+type withheld struct {
+	text  string
+	cause error
+}
+
+func (w *withheld) Error() string { return w.text }
+func (w *withheld) Unwrap() error { return w.cause }
+
+// Error returns an error that may quote a secret, with only what is known to be safe left of its text.
+func Error(err error) error {
+	if err == nil {
+		return nil
+	}
+	s, has := errors.AsType[*summarized](err)
+	if !has {
+		return &withheld{Placeholder, err}
+	}
+	where, _, found := strings.Cut(err.Error(), s.Error())
+	if !found {
+		where = ""
+	}
+	return &withheld{where + s.summary, err}
+}
