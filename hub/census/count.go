@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	fleetv1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
-	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
 	spokev1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
 )
@@ -94,7 +93,7 @@ func (t *tally) countSpokes() {
 		if spoke.Pull() {
 			mode = "pull"
 		}
-		environments := selectors.Membership(fleetv1alpha1.SpokeMarksOf(spoke)).Members
+		environments := selectors.Membership(fleetv1.SpokeMarksOf(spoke)).Members
 		switch len(environments) {
 		case 0:
 			environments = []string{""}

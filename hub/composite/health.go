@@ -99,10 +99,10 @@ func judgeByStatus(u *unstructured.Unstructured) verdict {
 	for _, c := range result.Conditions {
 		cause.Reason = c.Reason
 	}
-	switch {
-	case result.Status == kstatus.CurrentStatus:
+	switch result.Status {
+	case kstatus.CurrentStatus:
 		return healthy
-	case result.Status == kstatus.FailedStatus:
+	case kstatus.FailedStatus:
 		return degraded(u, wordsOf(u, cause))
 	}
 	return progressing("%s: %s", refTo(u), wordsOf(u, cause))

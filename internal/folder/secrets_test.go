@@ -34,7 +34,7 @@ func TestKustomizesErrorsShowNoSecret(t *testing.T) {
 	}
 	const generated = "secretGenerator: [{name: g, literals: [a=hunter2]}]\n"
 	saysNoSecret(t, map[string]repo{
-		"has invalid utf8 bytes":                 with("secretGenerator: [{name: g, envs: [bad.env]}]"),
+		"has invalid utf8 bytes":                        with("secretGenerator: [{name: g, envs: [bad.env]}]"),
 		"illegally repeats the key":                     with("secretGenerator: [{name: g, literals: [hunter2=, hunter2=]}]"),
 		"cannot merge or replace":                       with("secretGenerator: [{name: g, behavior: merge, literals: [a=hunter2]}]"),
 		"kustomization.yaml:1: it names no file":        with("secretGenerator: [{name: g, files: [a=hunter2]}]"),

@@ -48,7 +48,7 @@ var job = Job[string, string]{Name: "test", Do: func(files fs.FS, task string, a
 	case "one allocation":
 		kept = append(kept, make([]byte, 8<<30))
 	case "recurse":
-		recurse(0)
+		answer(fmt.Sprint(recurse(0)))
 	case "flood":
 		for {
 			answer(strings.Repeat("x", 1<<20))

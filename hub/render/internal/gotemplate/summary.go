@@ -36,7 +36,7 @@ func inTemplate(err error) error {
 // inOutput gives an error in what a template printed its summary: the line, and the kind of fault.
 func inOutput(err error, fault string) error {
 	if at, ok := errors.AsType[*manifest.Error](err); ok {
-		fault = at.Position.String() + ": " + fault
+		fault = at.String() + ": " + fault
 	}
 	return redact.Summarize(err, fault)
 }
