@@ -39,7 +39,7 @@ func TestCount(t *testing.T) {
 - {spec: {environment: prod, action: Delete}}`,
 		&s.spokes: `
 - {metadata: {name: eu, labels: {prod: "yes"}}, status: {conditions: [{type: Reachable, status: "True"}]}}
-- {metadata: {name: shared, labels: {dev: "yes", prod: "yes"}}, status: {conditions: [{type: Reachable, status: Unknown}]}}
+- {metadata: {name: shared, labels: {dev: "yes", prod: "yes"}, annotations: {fleet.axle.dev/shared-with: dev}}, status: {conditions: [{type: Reachable, status: Unknown}]}}
 - {metadata: {name: spare}}`,
 	} {
 		if err := yaml.UnmarshalStrict([]byte(text), into); err != nil {

@@ -190,6 +190,9 @@ func (r *remover) refused(action string, err error) error {
 func (r *remover) awaitDeletion(old *unstructured.Unstructured) (*Problem, error) {
 	if feed := r.watch(byName(r.old), nil); feed.Err() != nil {
 		r.at(time.Now().Add(blindRetry))
+	} else if seen := feed.Get(r.old.Key()); seen == nil || seen.GetUID() != old.GetUID() {
+		// A watch that was open for another Object may have shown its end before this one joined.
+		r.at(time.Now().Add(deletionLag))
 	}
 	message := r.old.String() + " is being deleted"
 	if finalizers := old.GetFinalizers(); len(finalizers) > 0 {

@@ -86,6 +86,10 @@ func (rec *recorder) RoundTrip(req *http.Request) (*http.Response, error) {
 		closed()
 		return nil, err
 	}
+	var answered func(*http.Request)
+	if r.locked(func() { answered = r.answered }); answered != nil {
+		answered(req)
+	}
 	response.Body = body{response.Body, closed}
 	return response, nil
 }

@@ -1,6 +1,8 @@
 package converge_test
 
 import (
+	"net/http"
+	"sync"
 	"testing"
 
 	"github.com/axle-hub/axle/internal/converge"
@@ -56,6 +58,31 @@ func TestRemovalWaitsForFinalizers(t *testing.T) {
 		r.wait("a", removed)
 		r.waitWatches(0)
 	})
+}
+
+func TestARemovalEndsThoughAnotherObjectsWatchSawTheResourceGoFirst(t *testing.T) {
+	r := newRig(t, false)
+	ref := r.deliver("a", configMap("c", "a: one"))
+	r.deliver("observer", configMap("c", ""), observeOnly)
+	r.Patch(t, ref, "metadata: {finalizers: [example.com/hold]}")
+
+	deleting, gone := make(chan struct{}), make(chan struct{})
+	release := sync.OnceFunc(func() { close(gone) })
+	defer release()
+	r.locked(func() {
+		r.answered = func(req *http.Request) {
+			if req.Method == http.MethodDelete {
+				close(deleting)
+				<-gone
+			}
+		}
+	})
+	r.set("a", "", retiring(converge.Delete, ref))
+	<-deleting
+	r.Patch(t, ref, "metadata: {finalizers: null}")
+	r.wait("observer", health(converge.Missing))
+	release()
+	r.wait("a", removed)
 }
 
 func TestANamespaceIsWaitedForAndOutlastsWhatLivesInIt(t *testing.T) {

@@ -57,6 +57,8 @@ type rig struct {
 	emitted         strings.Builder
 	requests        []request
 	drifts, repairs int
+	// answered, if set, sees each request before the engine sees its answer.
+	answered func(*http.Request)
 }
 
 func inEachMode(t *testing.T, test func(*testing.T, *rig)) {

@@ -83,7 +83,8 @@ func TestAllFourFormsOfTheGitOpsDemo(t *testing.T) {
 	tm.waitApplied(raw)
 	env.Hub.WaitField(t, elastics.In("default", "my-logging-stack"), "spec.version", "7.14.0")
 
-	logging := env.Hub.Apply(t, "{apiVersion: fleet.axle.dev/v1alpha1, kind: Environment, metadata: {name: logging}, spec: {namespaces: [dev]}}")
+	env.Hub.Patch(t, testenv.ProviderConfig.Named("provider-config-dev"), "metadata: {labels: {environment: logging}}")
+	logging := env.Hub.Apply(t, "{apiVersion: fleet.axle.dev/v1alpha1, kind: Environment, metadata: {name: logging}, spec: {namespaces: [dev], spokes: {matchLabels: {environment: logging}}}}")
 	defer env.Hub.Delete(t, logging)
 	apps := tm.source("environments/dev/apps", deleting, "environment: logging")
 	tm.synced(fmt.Sprintf(capabilities, "composition"))
