@@ -2,6 +2,7 @@ package converge_test
 
 import (
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 
@@ -63,17 +64,20 @@ func TestRemovalWaitsForFinalizers(t *testing.T) {
 func TestARemovalEndsThoughAnotherObjectsWatchSawTheResourceGoFirst(t *testing.T) {
 	r := newRig(t, false)
 	ref := r.deliver("a", configMap("c", "a: one"))
-	r.deliver("observer", configMap("c", ""), observeOnly)
 	r.Patch(t, ref, "metadata: {finalizers: [example.com/hold]}")
+	// The remover has no watch of its own, as for a retained resource.
+	r.forget("a")
+	r.restart()
+	r.deliver("observer", configMap("c", ""), observeOnly)
 
-	deleting, gone := make(chan struct{}), make(chan struct{})
+	deleting, gone, writes := make(chan struct{}), make(chan struct{}), r.writes()
 	release := sync.OnceFunc(func() { close(gone) })
 	defer release()
+	hold := sync.OnceFunc(func() { close(deleting); <-gone })
 	r.locked(func() {
 		r.answered = func(req *http.Request) {
-			if req.Method == http.MethodDelete {
-				close(deleting)
-				<-gone
+			if req.Method == http.MethodGet && strings.HasSuffix(req.URL.Path, "/configmaps/c") && r.writes() > writes {
+				hold() // The read after the deletion has found it waiting for its finalizer.
 			}
 		}
 	})
