@@ -142,7 +142,8 @@ func TestEachFunctionPaysForWhatItAllocates(t *testing.T) {
 			wrapped := reflect.ValueOf(m.wrap(name, f, false))
 			call := func() {
 				defer func() { _ = recover() }() // a refusal, or an argument of the wrong type
-				m.allocated, m.exceeded = 0, nil
+				defer m.end()
+				*m = meter{}
 				wrapped.Call(args)
 			}
 			// The first call may fill a pool or a cache.

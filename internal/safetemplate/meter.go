@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"runtime/debug"
 )
 
 // ErrTooLarge is the error for a value past the limits.
@@ -12,11 +13,17 @@ var ErrTooLarge = fmt.Errorf("a value exceeds the limit of %d MiB or %d levels",
 // mapItemBytes is what an item takes in a map that is being made or sorted.
 const mapItemBytes = 96
 
+// largeRun is held by the one run of the process that may allocate more than smallRunBytes. Each run has
+// its own limit, and a burst of claims would otherwise multiply that by the hub's workers.
+var largeRun = make(chan struct{}, 1)
+
 // A meter counts the work of one run. Once a limit is exceeded, everything it is asked fails.
 type meter struct {
 	stop                         <-chan struct{}
 	allocated, iterations, stack int
 	exceeded                     error
+	// large is true while it holds largeRun.
+	large bool
 }
 
 func (m *meter) fail(err error) error {
@@ -30,12 +37,31 @@ func (m *meter) allocate(bytes int) error {
 	if m.allocated += bytes; m.allocated > maxAllocatedBytes {
 		return m.fail(fmt.Errorf("what the template allocates exceeds the limit of %d MiB", maxAllocatedBytes>>20))
 	}
+	if m.allocated > smallRunBytes && !m.large {
+		select {
+		case largeRun <- struct{}{}:
+			m.large = true
+		case <-m.stop:
+		}
+	}
 	select {
 	case <-m.stop:
 		return m.fail(context.Canceled)
 	default:
 		return m.exceeded
 	}
+}
+
+// end lets the next large run go on. After one that passed the limit it first gives the memory back,
+// since the collector would let the next such run pile its own on top.
+func (m *meter) end() {
+	if !m.large {
+		return
+	}
+	if m.allocated > maxAllocatedBytes {
+		debug.FreeOSMemory()
+	}
+	<-largeRun
 }
 
 func (m *meter) iterate(stack int) error {

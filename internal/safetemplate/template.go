@@ -22,6 +22,7 @@ const (
 	MaxDuration   = 5 * time.Second
 
 	maxAllocatedBytes = 128 << 20 // garbage included
+	smallRunBytes     = 4 << 20
 	maxIterations     = 1_000_000 // of loops, and calls of templates
 	maxStack          = 5000      // nested blocks, across all templates that are running
 	maxValueDepth     = 100
@@ -106,12 +107,15 @@ func (t *Template) Execute(ctx context.Context, data any) ([]byte, error) {
 	done := make(chan error, 1)
 	// One call, such as a key's generation, cannot be interrupted. The caller does not wait for it.
 	go func() {
+		var err error
 		defer func() {
 			if p := recover(); p != nil {
-				done <- fmt.Errorf("the template failed: %v", p)
+				err = fmt.Errorf("the template failed: %v", p)
 			}
+			r.end()
+			done <- err
 		}()
-		done <- r.template.Execute(out, data)
+		err = r.template.Execute(out, data)
 	}()
 	select {
 	case <-ctx.Done():

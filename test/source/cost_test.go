@@ -83,6 +83,15 @@ func TestCostlyInputNeitherSwellsTheHubNorDelaysProd(t *testing.T) {
 			t.Errorf("during %s, prod's commit took %s", during, time.Since(start))
 		}
 	}
+	withinCap := func(during string) {
+		t.Helper()
+		_, children := memory.read()
+		hub := env.Axle.PeakMemory(t)
+		t.Logf("peaks during %s: the hub %d MiB, its children %d MiB; prod's slowest commit %s", during, hub>>20, children>>20, slowest)
+		if hub+children > memoryCap {
+			t.Errorf("during %s, the hub's peak of %d MiB and its children's of %d MiB pass the cap", during, hub>>20, children>>20)
+		}
+	}
 	// begin returns once dev's build has a process.
 	begin := func(path string) testenv.Ref {
 		t.Helper()
@@ -103,8 +112,10 @@ func TestCostlyInputNeitherSwellsTheHubNorDelaysProd(t *testing.T) {
 		dev.Write(files{fmt.Sprint("again", i): gittest.Link("endless")})
 	}
 	const chart = "{apiVersion: v2, name: app, version: 1.0.0}"
+	for i := range 3 {
+		dev.Write(files{fmt.Sprintf("dense/%d.yaml", i): configMap(fmt.Sprint("c", i), "") + "x: [" + strings.Repeat("{},", 1_300_000) + "]"})
+	}
 	dev.Commit(files{
-		"dense/a.yaml":                     configMap("a", "") + "x: [" + strings.Repeat("{},", 1_300_000) + "]",
 		"kustomization/a.yaml":             many.String(),
 		"kustomization/kustomization.yaml": "resources: [a.yaml]",
 		"doubling/Chart.yaml":              chart,
@@ -113,7 +124,7 @@ func TestCostlyInputNeitherSwellsTheHubNorDelaysProd(t *testing.T) {
 		"endless/templates/a.yaml":         `{{ $kept := list }}{{ range 12 }}{{ $kept = append $kept (repeat 8000000 "x") }}{{ end }}{{ range 1000000000000 }}{{ end }}`,
 	})
 	for path, want := range map[string]string{
-		"dense":         "dense/a.yaml",
+		"dense":         "dense/0.yaml",
 		"kustomization": "1000 resources",
 		"doubling":      "MiB of memory",
 	} {
@@ -130,19 +141,40 @@ func TestCostlyInputNeitherSwellsTheHubNorDelaysProd(t *testing.T) {
 
 	// This one would run until the limit on time. The Environment's other Sources wait their turn behind it.
 	endless := begin("endless")
+	running := []testenv.Ref{endless}
 	for i := range 4 {
-		dev.source(fmt.Sprint("again", i), "environment: "+dev.name)
+		running = append(running, dev.source(fmt.Sprint("again", i), "environment: "+dev.name))
 	}
 	hotfix("an endless build")
 	if got := env.Hub.Get(t, endless).Str("status.fetchedCommit"); got != "" {
 		t.Errorf("the endless build has ended")
 	}
 
-	_, children := memory.read()
-	hub := env.Axle.PeakMemory(t)
-	t.Logf("peaks: the hub %d MiB, its children %d MiB; prod's slowest commit %s", hub>>20, children>>20, slowest)
-	if hub+children > memoryCap {
-		t.Errorf("the hub's peak of %d MiB and its children's of %d MiB pass the cap", hub>>20, children>>20)
+	withinCap("builds")
+	for _, src := range running {
+		env.Hub.Delete(t, src)
+	}
+	for _, src := range running {
+		env.Hub.WaitGone(t, src)
+	}
+	memory = follow(t, env.Axle.PID())
+
+	// A Composition's template runs in the hub itself, for many claims at once.
+	const hoard = `{{ define "keep" }}{{ $s := repeat (atoi .) "x" }}{{ range 20000 }}{{ end }}{{ template "keep" . }}{{ len $s }}{{ end }}{{ template "keep" $spec.text }}`
+	xrd := env.Hub.ApplyAll(t, strings.Replace(dev.shelves(), "{{- range $spec.items }}", hoard+"{{- range $spec.items }}", 1))[0]
+	env.Hub.WaitCondition(t, xrd, "Offered", "True")
+	var claims string
+	for i := range 12 {
+		claims += strings.Replace(dev.shelf(fmt.Sprint("s", i), "'4000000'"), "metadata: {", "metadata: {namespace: "+dev.name+", ", 1)
+	}
+	hoarding := env.Hub.ApplyAll(t, claims)
+	hotfix("costly templates")
+	for _, claim := range hoarding {
+		env.Hub.WaitCondition(t, claim, "Synced", "False", "exceeds the limit of 128 MiB")
+	}
+	withinCap("templates")
+	for _, claim := range hoarding {
+		env.Hub.Delete(t, claim)
 	}
 	if log := env.Axle.Log(); strings.Contains(log, "out of memory") {
 		t.Error("a child's last words are in the hub's log")
