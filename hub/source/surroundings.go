@@ -6,14 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apiextensions "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -21,6 +17,7 @@ import (
 
 	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/hub/internal/fence"
 	"github.com/axle-hub/axle/hub/internal/store"
 	"github.com/axle-hub/axle/internal/folder"
 	"github.com/axle-hub/axle/internal/gitrepo"
@@ -134,25 +131,14 @@ func (p *pass) loadSecretUsers(ctx context.Context) error {
 }
 
 func (p *pass) providerConfigs(ctx context.Context) ([]*store.Item, error) {
-	crds := &metav1.PartialObjectMetadataList{}
-	crds.SetGroupVersionKind(apiextensions.SchemeGroupVersion.WithKind(kindCRD.Kind + "List"))
-	if err := p.Client.List(ctx, crds, client.UnsafeDisableDeepCopy); err != nil {
+	kinds, err := fence.ConfigKinds(ctx, p.Client)
+	if err != nil {
 		return nil, err
 	}
 	var all []*store.Item
-	for i := range crds.Items {
-		group, ok := strings.CutPrefix(crds.Items[i].Name, "providerconfigs.")
-		if !ok {
-			continue
-		}
-		mapping, err := p.Client.RESTMapper().RESTMapping(schema.GroupKind{Group: group, Kind: kindProviderConfig})
-		if meta.IsNoMatchError(err) {
-			continue // not served yet, so there are none
-		} else if err != nil {
-			return nil, err
-		}
-		p.watch(mapping.GroupVersionKind)
-		items, err := p.Store.List(ctx, mapping.GroupVersionKind)
+	for _, kind := range kinds {
+		p.watch(kind)
+		items, err := p.Store.List(ctx, kind)
 		if err != nil {
 			return nil, err
 		}
