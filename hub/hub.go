@@ -135,7 +135,8 @@ func newHost(cfg *rest.Config, o *Options) (*host.Host, error) {
 	return &host.Host{
 		Causes: removal.NewCauses(resources, mgr.GetClient(), mgr.GetAPIReader()), Gates: &removal.Gates{},
 		Retained: removal.Records{Client: mgr.GetClient(), Live: mgr.GetAPIReader()},
-		Targets:  target.NewIndex(resources, func(ctx context.Context) (bool, error) { return fence.Active(ctx, mgr.GetClient()) }), Cluster: own, IDs: identity.New(mgr.GetCache(), o.namespace),
+		Targets:  target.NewIndex(resources, func(ctx context.Context) (bool, error) { return fence.Active(ctx, mgr.GetClient()) }),
+		Cluster:  own, IDs: identity.New(mgr.GetCache(), o.namespace),
 		Manager: mgr, Client: mgr.GetClient(), Reader: mgr.GetAPIReader(), Store: resources,
 		Fleet: delivery.New(o.spokeGrace), Events: mgr.GetEventRecorder("axle"), Namespace: o.namespace,
 	}, nil

@@ -27,7 +27,7 @@ const (
 )
 
 // checkResourceRef refuses a spec.resourceRef that names another's composite. As in Crossplane it
-// takes one that is nobody's, but not behind the fence, which that would pass.
+// takes one that has no claim, but not on a fenced hub, where that one may reach any Environment.
 func (p *pass) checkResourceRef(ctx context.Context) error {
 	name := xr.ResourceRef(p.claim)
 	if name == "" || p.memo.replicas[name] != nil {

@@ -76,10 +76,11 @@ func protecting(ctx context.Context, cache client.Reader, kind schema.GroupKind,
 	}
 	for i := range all.Items {
 		u := &all.Items[i]
-		// Until the fence has judged what a claim's selector finds, that holds back nothing of other namespaces.
-		claims := u.Labels[keys.LabelClaimNamespace]
-		judged := nameOf(&u.Spec.Of) != "" || claims == "" || claims == resource.GetLabels()[keys.LabelClaimNamespace]
-		if judged && names(u, u.Spec.Of, kind, resource) {
+		// The fence checks a selector when it is resolved. Until then, a Usage that a claim composed
+		// protects only the resources of that claim's namespace.
+		namespace := u.Labels[keys.LabelClaimNamespace]
+		inScope := nameOf(&u.Spec.Of) != "" || namespace == "" || namespace == resource.GetLabels()[keys.LabelClaimNamespace]
+		if inScope && names(u, u.Spec.Of, kind, resource) {
 			usages = append(usages, u)
 		}
 	}

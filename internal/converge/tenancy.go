@@ -16,6 +16,7 @@ func (pl *plan) ofAnotherNamespace(live *unstructured.Unstructured) bool {
 	}
 	foreign := func(m mark) bool { return m.claimNamespace != "" && m.claimNamespace != pl.ClaimNamespace }
 	all := holders(live)
+	// An Object that could only add fields, and may now create the resource, counts as new to it.
 	if own := markOn(live, pl.Name); slices.Contains(all, pl.Name) && own.vacancy == "" && !foreign(own) && own.guest != pl.Create {
 		return false
 	}

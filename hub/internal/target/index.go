@@ -142,7 +142,7 @@ func (x *Index) Wanting(ctx context.Context, r Record, holder Holder) (w Wants, 
 		if name == holder.Object {
 			continue
 		}
-		item, err := x.wanting(ctx, name, r)
+		item, err := x.getIfWanting(ctx, name, r)
 		if err != nil {
 			return w, err
 		} else if item == nil {
@@ -162,8 +162,8 @@ func (x *Index) Wanting(ctx context.Context, r Record, holder Holder) (w Wants, 
 	return w, nil
 }
 
-// wanting returns an Object if it still wants a resource and may create it, or nil.
-func (x *Index) wanting(ctx context.Context, name string, r Record) (*store.Item, error) {
+// getIfWanting returns an Object if it still wants a resource and may create it, or nil.
+func (x *Index) getIfWanting(ctx context.Context, name string, r Record) (*store.Item, error) {
 	// The store knows of the hub's own writes before the index does.
 	item, err := x.store.Get(ctx, objectv1.ObjectKind, types.NamespacedName{Name: name})
 	if apierrors.IsNotFound(err) {
