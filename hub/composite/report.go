@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/axle-hub/axle/hub/internal/status"
+	"github.com/axle-hub/axle/internal/safetemplate"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,6 +28,8 @@ const (
 	busyDelay    = 30 * time.Second
 	// overtimeRetry is when a render that ran out of time is tried again: the hub may only have been starved.
 	overtimeRetry = 2 * time.Minute
+	// queuedRetry is the same for one that lost time to the templates of others, and is probably not at fault.
+	queuedRetry = time.Second
 	// minTTL bounds how often a function's answer can ask to be renewed.
 	minTTL     = 5 * time.Second
 	maxMessage = 4096
@@ -58,7 +61,9 @@ func (t *turn) report(ctx context.Context, outcome error) (again time.Duration, 
 	if wait != nil {
 		again = sooner(again, wait.until)
 	}
-	if errors.Is(outcome, context.DeadlineExceeded) {
+	if errors.Is(outcome, safetemplate.ErrQueued) {
+		again = sooner(again, queuedRetry)
+	} else if errors.Is(outcome, context.DeadlineExceeded) {
 		again = sooner(again, overtimeRetry)
 	}
 	if t.plan != nil && t.result.TTL > 0 {

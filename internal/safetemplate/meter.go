@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"runtime/debug"
+	"sync/atomic"
 )
 
 // ErrTooLarge is the error for a value past the limits.
@@ -24,6 +25,8 @@ type meter struct {
 	exceeded                     error
 	// large is true while it holds largeRun.
 	large bool
+	// queued, unless nil, is set once it has had to wait for largeRun.
+	queued *atomic.Bool
 }
 
 func (m *meter) fail(err error) error {
@@ -38,17 +41,31 @@ func (m *meter) allocate(bytes int) error {
 		return m.fail(fmt.Errorf("what the template allocates exceeds the limit of %d MiB", maxAllocatedBytes>>20))
 	}
 	if m.allocated > smallRunBytes && !m.large {
-		select {
-		case largeRun <- struct{}{}:
-			m.large = true
-		case <-m.stop:
-		}
+		m.large = m.awaitTurn()
 	}
 	select {
 	case <-m.stop:
 		return m.fail(context.Canceled)
 	default:
 		return m.exceeded
+	}
+}
+
+// awaitTurn takes largeRun, and reports false if the run is stopped first.
+func (m *meter) awaitTurn() bool {
+	select {
+	case largeRun <- struct{}{}:
+		return true
+	default:
+	}
+	if m.queued != nil {
+		m.queued.Store(true)
+	}
+	select {
+	case largeRun <- struct{}{}:
+		return true
+	case <-m.stop:
+		return false
 	}
 }
 

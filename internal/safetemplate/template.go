@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"text/template"
 	"time"
 )
@@ -33,6 +34,9 @@ const (
 
 // ErrTimeLimit is the one limit that depends on the machine's load, and not on the template alone.
 var ErrTimeLimit = fmt.Errorf("the template ran longer than the limit of %s: %w", MaxDuration, context.DeadlineExceeded)
+
+// ErrQueued is ErrTimeLimit for a run that spent some of its time waiting for other large ones.
+var ErrQueued = fmt.Errorf("after waiting for other large templates, %w", ErrTimeLimit)
 
 // Options adapt the language. The zero value is Go's templates with sprig and include.
 type Options struct {
@@ -102,7 +106,14 @@ func (t *Template) Execute(ctx context.Context, data any) ([]byte, error) {
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, MaxDuration, ErrTimeLimit)
 	defer cancel()
-	r.meter = meter{stop: ctx.Done()}
+	queued := new(atomic.Bool)
+	r.meter = meter{stop: ctx.Done(), queued: queued}
+	stopped := func() error {
+		if errors.Is(context.Cause(ctx), ErrTimeLimit) && queued.Load() {
+			return ErrQueued
+		}
+		return context.Cause(ctx)
+	}
 	out := &output{meter: &r.meter}
 	done := make(chan error, 1)
 	// One call, such as a key's generation, cannot be interrupted. The caller does not wait for it.
@@ -119,11 +130,11 @@ func (t *Template) Execute(ctx context.Context, data any) ([]byte, error) {
 	}()
 	select {
 	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+		return nil, stopped()
 	case err := <-done:
 		t.runners.Put(r)
 		if ctx.Err() != nil {
-			return nil, context.Cause(ctx)
+			return nil, stopped()
 		}
 		if err != nil {
 			return nil, err

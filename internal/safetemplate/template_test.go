@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 	"text/template"
+	"time"
 )
 
 func execute(ctx context.Context, text string) (string, error) {
@@ -134,4 +135,19 @@ func FuzzTemplate(f *testing.F) {
 			t.Fatalf("printed %d bytes: %v", len(out), err)
 		}
 	})
+}
+
+func TestARunThatTimesOutBehindAnotherLargeOneSaysSo(t *testing.T) {
+	const large = `{{ repeat 5000000 "x" | len }}`
+	largeRun <- struct{}{}
+	ctx, cancel := context.WithTimeoutCause(t.Context(), 2*time.Second, ErrTimeLimit)
+	defer cancel()
+	_, err := execute(ctx, large)
+	<-largeRun
+	if !errors.Is(err, ErrQueued) || !errors.Is(err, ErrTimeLimit) {
+		t.Errorf("got %v, want %v", err, ErrQueued)
+	}
+	if got, err := execute(t.Context(), large); got != "5000000" || err != nil {
+		t.Errorf("with no other run: got %q, %v", got, err)
+	}
 }
