@@ -1,4 +1,4 @@
-# The archives of a release. Its images and charts come from make/images.mk.
+# The archives of a release. Its images and charts come from tools/make/images.mk.
 version: 2
 project_name: axle
 dist: dist/release

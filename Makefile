@@ -1,4 +1,4 @@
-# `make help` lists the targets. More are in make/*.mk.
+# `make help` lists the targets. More are in tools/make/*.mk.
 TOOLS := $(CURDIR)/.tools
 export PATH := $(TOOLS)/bin:$(PATH)
 
@@ -35,9 +35,9 @@ check-generated: ## Fail if `make generate` or `go mod tidy` changes a file
 	go mod tidy -diff
 
 tools: ## Install the programs that tests and checks need into .tools
-	@make/tools.sh $(TOOLS)
+	@tools/make/tools.sh $(TOOLS)
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
-include make/*.mk
+include tools/make/*.mk

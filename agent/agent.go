@@ -18,8 +18,8 @@ import (
 	"github.com/axle-hub/axle/agent/internal/keeper"
 	"github.com/axle-hub/axle/agent/internal/secrets"
 	"github.com/axle-hub/axle/agent/internal/store"
-	"github.com/axle-hub/axle/internal/clusterinfo"
 	"github.com/axle-hub/axle/internal/converge"
+	"github.com/axle-hub/axle/internal/converge/clusterinfo"
 )
 
 // hearingTime is how long a restarted agent waits for the hub before it acts on its store.

@@ -13,9 +13,9 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/axle-hub/axle/internal/clusterinfo"
 	"github.com/axle-hub/axle/internal/converge"
-	"github.com/axle-hub/axle/internal/logs"
+	"github.com/axle-hub/axle/internal/converge/clusterinfo"
+	"github.com/axle-hub/axle/internal/trust/logs"
 )
 
 type flags struct {

@@ -1,4 +1,4 @@
 // Package dashboards holds the Grafana dashboards, which are generated, and the Prometheus alerts.
 package dashboards
 
-//go:generate go run ./generate ../charts/axle-hub/files
+//go:generate go run ../tools/dashboards ../charts/axle-hub/files

@@ -28,28 +28,28 @@ import (
 	fleetv1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	spokev1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
 	pkgv1 "github.com/axle-hub/axle/apis/pkg/v1"
-	"github.com/axle-hub/axle/hub/census"
-	"github.com/axle-hub/axle/hub/definition"
-	"github.com/axle-hub/axle/hub/environment"
-	"github.com/axle-hub/axle/hub/gateway"
-	"github.com/axle-hub/axle/hub/internal/admission"
-	"github.com/axle-hub/axle/hub/internal/changes"
+	"github.com/axle-hub/axle/hub/internal/bootstrap"
+	"github.com/axle-hub/axle/hub/internal/bootstrap/admission"
+	"github.com/axle-hub/axle/hub/internal/controller/composition"
+	"github.com/axle-hub/axle/hub/internal/controller/definition"
+	"github.com/axle-hub/axle/hub/internal/controller/environment"
+	"github.com/axle-hub/axle/hub/internal/controller/object"
+	"github.com/axle-hub/axle/hub/internal/controller/packages"
+	"github.com/axle-hub/axle/hub/internal/controller/providerconfig"
+	"github.com/axle-hub/axle/hub/internal/controller/rollout"
+	"github.com/axle-hub/axle/hub/internal/controller/sealedsecret"
+	"github.com/axle-hub/axle/hub/internal/controller/source"
+	"github.com/axle-hub/axle/hub/internal/controller/usage"
 	"github.com/axle-hub/axle/hub/internal/delivery"
 	"github.com/axle-hub/axle/hub/internal/fence"
-	"github.com/axle-hub/axle/hub/internal/host"
-	"github.com/axle-hub/axle/hub/internal/identity"
-	"github.com/axle-hub/axle/hub/internal/install"
-	"github.com/axle-hub/axle/hub/internal/removal"
-	"github.com/axle-hub/axle/hub/internal/store"
-	"github.com/axle-hub/axle/hub/internal/target"
-	"github.com/axle-hub/axle/hub/object"
-	"github.com/axle-hub/axle/hub/packages"
-	"github.com/axle-hub/axle/hub/revision"
-	"github.com/axle-hub/axle/hub/rollout"
-	"github.com/axle-hub/axle/hub/sealed"
-	"github.com/axle-hub/axle/hub/source"
-	"github.com/axle-hub/axle/hub/spoke"
-	"github.com/axle-hub/axle/hub/usage"
+	"github.com/axle-hub/axle/hub/internal/gateway"
+	"github.com/axle-hub/axle/hub/internal/metrics"
+	"github.com/axle-hub/axle/hub/internal/ownership/identity"
+	"github.com/axle-hub/axle/hub/internal/ownership/removal"
+	"github.com/axle-hub/axle/hub/internal/ownership/target"
+	"github.com/axle-hub/axle/hub/internal/runtime/changes"
+	"github.com/axle-hub/axle/hub/internal/runtime/host"
+	"github.com/axle-hub/axle/hub/internal/runtime/store"
 	"github.com/axle-hub/axle/internal/converge/cluster"
 )
 
@@ -64,10 +64,10 @@ func Run(ctx context.Context, cfg *rest.Config, o *Options) error {
 	// The API server warns of Crossplane's finalizer names on every write that adds one.
 	cfg.WarningHandlerWithContext = log.NewKubeAPIWarningLogger(log.KubeAPIWarningLoggerOptions{Deduplicate: true})
 
-	if err := countRequests(cfg); err != nil {
+	if err := metrics.CountRequests(cfg); err != nil {
 		return err
 	}
-	if err := install.Prepare(ctx, cfg, install.Options{Namespace: o.namespace, SealedSecrets: o.sealed.Unseal}); err != nil {
+	if err := bootstrap.Prepare(ctx, cfg, bootstrap.Options{Namespace: o.namespace, SealedSecrets: o.sealed.Unseal}); err != nil {
 		return err
 	}
 	h, err := newHost(ctx, cfg, o)
@@ -76,25 +76,25 @@ func Run(ctx context.Context, cfg *rest.Config, o *Options) error {
 	}
 	policies := admission.NewKeeper(h)
 	err = errors.Join(
-		h.Manager.Add(install.Keep(h.Manager)),
+		h.Manager.Add(bootstrap.Keep(h.Manager)),
 		h.Manager.Add(policies),
 		h.Manager.Add(h.Fleet),
 		h.Manager.Add(h.Targets),
 		h.Manager.Add(h.IDs),
 		addProbes(h.Manager),
 		announceKinds(ctx, h),
-		sealed.Setup(ctx, h, o.sealed),
+		sealedsecret.Setup(ctx, h, o.sealed),
 		gateway.Setup(ctx, h, o.gateway),
-		spoke.Setup(ctx, h, o.spoke),
+		providerconfig.Setup(ctx, h, o.spoke),
 		object.Setup(ctx, h),
-		revision.Setup(h),
+		composition.Setup(h),
 		usage.Setup(h, policies),
 		definition.Setup(ctx, h, o.definition),
 		environment.Setup(ctx, h),
 		rollout.Setup(ctx, h),
 		source.Setup(ctx, h, o.source),
 		packages.Setup(ctx, h, o.packages),
-		census.Setup(ctx, h),
+		metrics.Setup(ctx, h),
 	)
 	if err != nil {
 		return fmt.Errorf("set up the controllers: %w", err)

@@ -5,12 +5,12 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/axle-hub/axle/hub/definition"
-	"github.com/axle-hub/axle/hub/gateway"
-	"github.com/axle-hub/axle/hub/packages"
-	"github.com/axle-hub/axle/hub/sealed"
-	"github.com/axle-hub/axle/hub/source"
-	"github.com/axle-hub/axle/hub/spoke"
+	"github.com/axle-hub/axle/hub/internal/controller/definition"
+	"github.com/axle-hub/axle/hub/internal/controller/packages"
+	"github.com/axle-hub/axle/hub/internal/controller/providerconfig"
+	"github.com/axle-hub/axle/hub/internal/controller/sealedsecret"
+	"github.com/axle-hub/axle/hub/internal/controller/source"
+	"github.com/axle-hub/axle/hub/internal/gateway"
 )
 
 // noResync turns periodic resyncs off: controllers act on changes alone.
@@ -28,9 +28,9 @@ type Options struct {
 	definition definition.Options
 	gateway    gateway.Options
 	packages   packages.Options
-	sealed     sealed.Options
+	sealed     sealedsecret.Options
 	source     source.Options
-	spoke      spoke.Options
+	spoke      providerconfig.Options
 }
 
 // AddFlags binds the options to flags.

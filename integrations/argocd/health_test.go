@@ -8,7 +8,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 	"sigs.k8s.io/yaml"
 
-	"github.com/axle-hub/axle/internal/manifest"
+	"github.com/axle-hub/axle/internal/content/manifest"
 )
 
 func toLua(state *lua.LState, value any) lua.LValue {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/axle-hub/axle/internal/backup"
+	"github.com/axle-hub/axle/internal/cli/admin/backup"
 )
 
 func backupCommands() []*cobra.Command { return []*cobra.Command{backupCommand(), restoreCommand()} }

@@ -14,7 +14,8 @@ import (
 	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	fleetv1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	spokev1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
-	"github.com/axle-hub/axle/internal/lookup"
+	"github.com/axle-hub/axle/internal/cli/lookup"
+	"github.com/axle-hub/axle/internal/composition/xr"
 )
 
 // completionTimeout keeps a hub that does not answer from freezing the shell.
@@ -91,13 +92,13 @@ func heldNames(ctx context.Context, v *hubView) (names []string, err error) {
 		return nil, err
 	}
 	for _, claim := range claims {
-		if lookup.Held(claim.Unstructured) {
+		if xr.HoldsEmptyRender(claim.Unstructured) {
 			names = append(names, claim.Ref())
 		}
 	}
 	composites, err := v.hub.Unclaimed(ctx)
 	for _, composite := range composites {
-		if lookup.Held(composite) {
+		if xr.HoldsEmptyRender(composite) {
 			names = append(names, lookup.Argument(composite))
 		}
 	}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/axle-hub/axle/internal/emptyrender"
+	"github.com/axle-hub/axle/internal/cli/deliver/emptyrender"
 )
 
 func rolloutConfirmCommand() *cobra.Command {

@@ -6,18 +6,18 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/axle-hub/axle/internal/steer"
+	"github.com/axle-hub/axle/internal/cli/deliver/rollout"
 )
 
 func spokeSchedulingCommands() []*cobra.Command {
 	return []*cobra.Command{
-		cordonCommand("cordon", "Keep new copies of claims off a spoke", steer.Hub.Cordon),
-		cordonCommand("uncordon", "Let a cordoned or drained spoke take copies again", steer.Hub.Uncordon),
+		cordonCommand("cordon", "Keep new copies of claims off a spoke", rollout.Hub.Cordon),
+		cordonCommand("uncordon", "Let a cordoned or drained spoke take copies again", rollout.Hub.Uncordon),
 		drainCommand(),
 	}
 }
 
-func cordonCommand(verb, short string, change func(steer.Hub, context.Context, string) error) *cobra.Command {
+func cordonCommand(verb, short string, change func(rollout.Hub, context.Context, string) error) *cobra.Command {
 	cmd := &cobra.Command{Use: verb + " NAME", Short: short, Example: "  axle spoke " + verb + " prod", Args: cobra.ExactArgs(1)}
 	return newHubView(cmd, func(ctx context.Context, v *hubView, args []string) error {
 		if err := change(v.hub, ctx, args[0]); err != nil {

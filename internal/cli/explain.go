@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/axle-hub/axle/internal/inspect"
-	"github.com/axle-hub/axle/internal/sheet"
+	"github.com/axle-hub/axle/internal/cli/inspect/view"
+	"github.com/axle-hub/axle/internal/cli/table"
 )
 
 func explainCommand() *cobra.Command {
@@ -27,7 +27,7 @@ func explainCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return v.show(e, func(s sheet.Sheet) {
+		return v.show(e, func(s table.Sheet) {
 			switch {
 			case !e.Placed && len(e.Spokes) == 0:
 				s.Line(claim, " has no placement, so its Composition names the spokes.")
@@ -35,7 +35,7 @@ func explainCommand() *cobra.Command {
 			case !e.Placed:
 				s.Line(claim, " has no placement, so its Composition names the spokes. With `placement: {}` it would find:")
 			case e.Shortage != "":
-				s.Line(claim, ": ", sheet.Bad.Of(e.Shortage))
+				s.Line(claim, ": ", table.Bad.Of(e.Shortage))
 			}
 			s.Header("SPOKE", "OUTCOME", "SCORE", "REASON")
 			for _, verdict := range e.Spokes {
@@ -43,7 +43,7 @@ func explainCommand() *cobra.Command {
 				if verdict.Score != nil {
 					score = fmt.Sprint(*verdict.Score)
 				}
-				s.Row(verdict.Spoke, inspect.State(verdict.Outcome), score, verdict.Reason)
+				s.Row(verdict.Spoke, view.State(verdict.Outcome), score, verdict.Reason)
 			}
 			if e.Omitted > 0 {
 				s.Line("And about ", e.Omitted, " more spokes, which the claim's status has no room for.")

@@ -5,7 +5,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/axle-hub/axle/hub"
-	"github.com/axle-hub/axle/internal/logs"
+	"github.com/axle-hub/axle/internal/trust/logs"
 )
 
 func hubCommand() *cobra.Command {

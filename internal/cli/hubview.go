@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
 
-	"github.com/axle-hub/axle/internal/lookup"
-	"github.com/axle-hub/axle/internal/sheet"
-	"github.com/axle-hub/axle/internal/steer"
+	"github.com/axle-hub/axle/internal/cli/deliver/rollout"
+	"github.com/axle-hub/axle/internal/cli/lookup"
+	"github.com/axle-hub/axle/internal/cli/table"
 )
 
 // hubView is what the commands that look at a hub, or steer it, have in common.
@@ -25,7 +25,7 @@ type hubView struct {
 	namespace string
 
 	cmd *cobra.Command
-	hub steer.Hub
+	hub rollout.Hub
 }
 
 // newHubView makes cmd connect to the hub and then call run.
@@ -67,7 +67,7 @@ func warnOnce(cmd *cobra.Command) func(string) {
 	return func(message string) {
 		if !told[message] {
 			told[message] = true
-			sheet.Sheet{Out: cmd.ErrOrStderr()}.Line("Warning: ", message)
+			table.Sheet{Out: cmd.ErrOrStderr()}.Line("Warning: ", message)
 		}
 	}
 }
@@ -91,18 +91,18 @@ func (v *hubView) claim(ctx context.Context, given string) (lookup.Claim, error)
 }
 
 // show prints data in the format of -o, or else what text writes.
-func (v *hubView) show(data any, text func(sheet.Sheet)) error {
+func (v *hubView) show(data any, text func(table.Sheet)) error {
 	return v.showOn(v.cmd.OutOrStdout(), data, text)
 }
 
-func (v *hubView) showOn(out io.Writer, data any, text func(sheet.Sheet)) error {
-	return v.format.print(out, data, func(table io.Writer) {
-		text(sheet.Sheet{Out: table, Colour: sheet.Coloured(v.cmd.OutOrStdout())})
+func (v *hubView) showOn(out io.Writer, data any, text func(table.Sheet)) error {
+	return v.format.print(out, data, func(w io.Writer) {
+		text(table.Sheet{Out: w, Colour: table.Coloured(v.cmd.OutOrStdout())})
 	})
 }
 
 func (v *hubView) sayf(format string, args ...any) error {
-	return v.show(nil, func(s sheet.Sheet) { s.Line(fmt.Sprintf(format, args...)) })
+	return v.show(nil, func(s table.Sheet) { s.Line(fmt.Sprintf(format, args...)) })
 }
 
 // await calls look until it has nothing left to wait for, and tells each new thing on standard error.
@@ -111,7 +111,7 @@ func (v *hubView) await(ctx context.Context, timeout time.Duration, look func() 
 	if timeout > 0 {
 		deadline = time.After(timeout)
 	}
-	progress, told := sheet.Sheet{Out: v.cmd.ErrOrStderr()}, map[string]bool{}
+	progress, told := table.Sheet{Out: v.cmd.ErrOrStderr()}, map[string]bool{}
 	pace := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 1.3, Cap: 2 * time.Second, Steps: 100}
 	for {
 		waiting, err := look()

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/axle-hub/axle/internal/doctor"
-	"github.com/axle-hub/axle/internal/inspect"
-	"github.com/axle-hub/axle/internal/lookup"
+	"github.com/axle-hub/axle/internal/cli/admin/doctor"
+	"github.com/axle-hub/axle/internal/cli/inspect/view"
+	"github.com/axle-hub/axle/internal/cli/lookup"
 )
 
 func inspectCommands() []*cobra.Command {
@@ -29,7 +29,7 @@ func treeCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		tree, err := inspect.ViewTree(ctx, v.hub.Hub, claim)
+		tree, err := view.ViewTree(ctx, v.hub.Hub, claim)
 		if err != nil {
 			return err
 		}
@@ -60,7 +60,7 @@ Values from Secrets are never shown.`,
 			}
 			only = &claim
 		}
-		drifts, standing, err := inspect.ListDrift(ctx, v.hub.Hub, only, v.namespace, *spoke)
+		drifts, standing, err := view.ListDrift(ctx, v.hub.Hub, only, v.namespace, *spoke)
 		if err == nil {
 			err = v.show(drifts, drifts.Write)
 		}

@@ -7,7 +7,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/spf13/cobra"
 
-	"github.com/axle-hub/axle/internal/xpkg"
+	"github.com/axle-hub/axle/internal/content/xpkg"
 )
 
 func packageCommand() *cobra.Command {

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	fleetv1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
-	"github.com/axle-hub/axle/internal/retained"
+	"github.com/axle-hub/axle/internal/cli/deliver/retained"
 )
 
 func retainedCommand() *cobra.Command {

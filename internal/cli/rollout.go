@@ -9,25 +9,25 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/axle-hub/axle/internal/inspect"
-	"github.com/axle-hub/axle/internal/sheet"
-	"github.com/axle-hub/axle/internal/steer"
+	"github.com/axle-hub/axle/internal/cli/deliver/rollout"
+	"github.com/axle-hub/axle/internal/cli/inspect/view"
+	"github.com/axle-hub/axle/internal/cli/table"
 )
 
 func rolloutCommands() []*cobra.Command {
-	rollout := &cobra.Command{Use: "rollout", Short: "Follow, pause, retry, undo and confirm rollouts"}
-	rollout.AddCommand(
+	cmd := &cobra.Command{Use: "rollout", Short: "Follow, pause, retry, undo and confirm rollouts"}
+	cmd.AddCommand(
 		rolloutStatusCommand(),
-		rolloutVerb("pause", "Start no further wave", steer.Hub.Pause),
-		rolloutVerb("resume", "End a pause", steer.Hub.Resume),
-		rolloutVerb("retry", "Try undone changes again", steer.Hub.Retry),
+		rolloutVerb("pause", "Start no further wave", rollout.Hub.Pause),
+		rolloutVerb("resume", "End a pause", rollout.Hub.Resume),
+		rolloutVerb("retry", "Try undone changes again", rollout.Hub.Retry),
 		rolloutUndoCommand(),
 		rolloutConfirmCommand(),
 	)
-	return []*cobra.Command{rollout, promoteCommand(), explainCommand()}
+	return []*cobra.Command{cmd, promoteCommand(), explainCommand()}
 }
 
-func rolloutVerb(verb, short string, change func(steer.Hub, context.Context, steer.Subject) (string, error)) *cobra.Command {
+func rolloutVerb(verb, short string, change func(rollout.Hub, context.Context, rollout.Subject) (string, error)) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     verb + " (CLAIM | --environment NAME)",
 		Short:   short + ", for a claim or a whole Environment",
@@ -51,7 +51,7 @@ func rolloutVerb(verb, short string, change func(steer.Hub, context.Context, ste
 	}).takesClaim().completeFlag("environment", environmentNames).cmd
 }
 
-func rolloutSubject(ctx context.Context, v *hubView, args []string, environment string) (s steer.Subject, err error) {
+func rolloutSubject(ctx context.Context, v *hubView, args []string, environment string) (s rollout.Subject, err error) {
 	if environment != "" {
 		s.Environment, err = v.hub.Rolling(ctx, environment)
 		return s, err
@@ -111,7 +111,7 @@ was undone or the claim is stalled.`,
 		case *wait:
 			return errors.New("--wait needs a claim")
 		}
-		revisions, err := inspect.ListRevisions(ctx, v.hub.Hub, v.namespace, *environment)
+		revisions, err := view.ListRevisions(ctx, v.hub.Hub, v.namespace, *environment)
 		if err != nil {
 			return err
 		}
@@ -124,7 +124,7 @@ func showClaimRollout(ctx context.Context, v *hubView, given string, wait bool, 
 	if err != nil {
 		return err
 	}
-	var p steer.Progress
+	var p rollout.Progress
 	err = v.await(ctx, timeout, func() (_ []string, err error) {
 		if p, err = v.hub.Progress(ctx, claim); err != nil || !wait || p.Done || p.Failed {
 			return nil, err
@@ -134,9 +134,9 @@ func showClaimRollout(ctx context.Context, v *hubView, given string, wait bool, 
 	if err != nil {
 		return err
 	}
-	err = v.show(p, func(s sheet.Sheet) {
+	err = v.show(p, func(s table.Sheet) {
 		s.Header("CLAIM", "PHASE", "UPDATED", "REVISION", "CHANGE", "MESSAGE")
-		s.Row(claim.Ref(), inspect.State(p.Phase), fmt.Sprintf("%d/%d", p.Updated, p.Total), p.Revision, p.Change, p.Message)
+		s.Row(claim.Ref(), view.State(p.Phase), fmt.Sprintf("%d/%d", p.Updated, p.Total), p.Revision, p.Change, p.Message)
 	})
 	if err == nil && p.Failed {
 		return fmt.Errorf("the rollout of %s has stopped", claim)

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/axle-hub/axle/internal/cli/offline"
+	"github.com/axle-hub/axle/internal/cli/author"
 )
 
 // Main runs the command line and returns its exit code.
@@ -55,7 +55,7 @@ func Root() *cobra.Command {
 	spoke.AddCommand(spokeSchedulingCommands()...)
 	root.AddCommand(hubCommand(), spoke, packageCommand(), takeoverCommand())
 	root.AddCommand(slices.Concat(
-		sandboxCommands(), sealingCommands(), offline.Commands(), sourceCommands(), rolloutCommands(), inspectCommands(), backupCommands(),
+		sandboxCommands(), sealingCommands(), author.Commands(), sourceCommands(), rolloutCommands(), inspectCommands(), backupCommands(),
 	)...)
 	refuseUnknownVerbs(root)
 	return root

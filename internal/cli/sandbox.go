@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/axle-hub/axle/agent"
-	"github.com/axle-hub/axle/internal/demo"
+	"github.com/axle-hub/axle/internal/sandbox/demo"
 )
 
 func sandboxCommands() []*cobra.Command {

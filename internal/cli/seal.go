@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/pflag"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/axle-hub/axle/internal/manifest"
-	"github.com/axle-hub/axle/internal/sealing"
+	"github.com/axle-hub/axle/internal/content/manifest"
+	"github.com/axle-hub/axle/internal/trust/sealing"
 )
 
 func sealingCommands() []*cobra.Command {

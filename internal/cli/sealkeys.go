@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
-	"github.com/axle-hub/axle/internal/hubid"
-	"github.com/axle-hub/axle/internal/sealing"
+	"github.com/axle-hub/axle/internal/trust/hubid"
+	"github.com/axle-hub/axle/internal/trust/sealing"
 )
 
 func sealingKeysCommand() *cobra.Command {

@@ -8,13 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/axle-hub/axle/internal/enroll"
+	"github.com/axle-hub/axle/internal/cli/spoke/register"
 )
 
 type spokeAdd struct {
 	cert    certFlags
 	from    kubeFlags
-	account enroll.Account
+	account register.Account
 	labels  map[string]string
 	dir     string
 	force   bool
@@ -45,7 +45,7 @@ ProviderConfig. Your own credentials are in neither, and nothing changes on the 
 }
 
 func (a *spokeAdd) run(cmd *cobra.Command, name string) error {
-	spoke := enroll.Spoke{Name: name, Labels: a.labels, SecretNamespace: a.cert.namespace}
+	spoke := register.Spoke{Name: name, Labels: a.labels, SecretNamespace: a.cert.namespace}
 	secretFile, configFile := filepath.Join(a.dir, spoke.SecretName()+".yaml"), filepath.Join(a.dir, name+".yaml")
 	// All that can be refused is refused before the spoke is touched.
 	if err := errors.Join(spoke.Validate(), a.account.Validate(), a.check(secretFile, configFile)); err != nil {

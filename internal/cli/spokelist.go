@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/axle-hub/axle/internal/inspect"
+	"github.com/axle-hub/axle/internal/cli/inspect/view"
 )
 
 func spokeListCommand() *cobra.Command {
@@ -25,7 +25,7 @@ func spokeListCommand() *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("read --selector: %w", err)
 		}
-		spokes, err := inspect.ListSpokes(ctx, v.hub.Hub, *environment, selector)
+		spokes, err := view.ListSpokes(ctx, v.hub.Hub, *environment, selector)
 		if err != nil {
 			return err
 		}

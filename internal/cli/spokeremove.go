@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/axle-hub/axle/hub/gateway"
+	"github.com/axle-hub/axle/internal/trust/enrolment"
 )
 
 func spokeRemoveCommand() *cobra.Command {
@@ -36,7 +36,7 @@ it anyway: its Objects stay until they are deleted or moved, and then no longer 
 		if err := v.hub.Remove(ctx, spoke, *orphan); err != nil {
 			return err
 		}
-		if err := gateway.Revoke(ctx, v.hub, namespace, spoke); err != nil {
+		if err := enrolment.Revoke(ctx, v.hub, namespace, spoke); err != nil {
 			return err
 		}
 		return v.sayf("spoke %s removed; Objects orphaned: %d", spoke, objects)

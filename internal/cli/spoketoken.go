@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/axle-hub/axle/hub/gateway"
+	"github.com/axle-hub/axle/internal/trust/enrolment"
 )
 
 func spokeTokenCommand() *cobra.Command {
@@ -29,7 +29,7 @@ The spoke's ProviderConfig may come before or after the token. Joining revokes t
 			if err != nil {
 				return err
 			}
-			token, err := gateway.IssueToken(cmd.Context(), c, namespace, args[0], ttl)
+			token, err := enrolment.IssueToken(cmd.Context(), c, namespace, args[0], ttl)
 			if err != nil {
 				return err
 			}

@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/axle-hub/axle/internal/inspect"
-	"github.com/axle-hub/axle/internal/lookup"
-	"github.com/axle-hub/axle/internal/retained"
-	"github.com/axle-hub/axle/internal/sheet"
+	"github.com/axle-hub/axle/internal/cli/deliver/retained"
+	"github.com/axle-hub/axle/internal/cli/inspect/view"
+	"github.com/axle-hub/axle/internal/cli/lookup"
+	"github.com/axle-hub/axle/internal/cli/table"
 )
 
 const clearScreen = "\x1b[H\x1b[2J"
@@ -28,7 +28,7 @@ func statusCommand() *cobra.Command {
 	return newHubView(cmd, func(ctx context.Context, v *hubView, _ []string) error {
 		var last []byte
 		look := func(h lookup.Hub) error {
-			claims, err := inspect.ListClaims(ctx, h, *namespace, *environment)
+			claims, err := view.ListClaims(ctx, h, *namespace, *environment)
 			if err != nil {
 				return err
 			}
@@ -37,7 +37,7 @@ func statusCommand() *cobra.Command {
 				return err
 			}
 			var frame bytes.Buffer
-			if err := v.showOn(&frame, claims, func(s sheet.Sheet) { claims.Write(s, records) }); err != nil || bytes.Equal(frame.Bytes(), last) {
+			if err := v.showOn(&frame, claims, func(s table.Sheet) { claims.Write(s, records) }); err != nil || bytes.Equal(frame.Bytes(), last) {
 				return err
 			}
 			before := ""
@@ -61,7 +61,7 @@ func statusCommand() *cobra.Command {
 // beforeFrame returns what sets one output of a watch off from the last.
 func (v *hubView) beforeFrame(first bool) string {
 	switch {
-	case v.format == "" && sheet.IsTerminal(v.cmd.OutOrStdout()):
+	case v.format == "" && table.IsTerminal(v.cmd.OutOrStdout()):
 		return clearScreen
 	case first:
 		return ""

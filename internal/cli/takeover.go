@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/axle-hub/axle/internal/takeover"
+	"github.com/axle-hub/axle/internal/cli/admin/takeover"
 )
 
 func takeoverCommand() *cobra.Command {

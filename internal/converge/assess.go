@@ -8,7 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/axle-hub/axle/internal/converge/field"
+	"github.com/axle-hub/axle/apis/field"
+	"github.com/axle-hub/axle/internal/converge/compare"
 )
 
 var replicasPath = field.Path{"spec", "replicas"}
@@ -20,13 +21,13 @@ type verdict struct {
 	// deleted is true if it had been, and is gone.
 	deleted bool
 	// changed are the fields that someone has changed since or, if not current, that the manifest would.
-	changed []field.Difference
+	changed []compare.Difference
 	// altered are fields that the server stored otherwise than it was sent them.
-	altered []field.Difference
+	altered []compare.Difference
 	// yielded are the fields that others have changed, and may.
-	yielded []field.Difference
+	yielded []compare.Difference
 	// respelled are the fields that an operator has written back with the same meaning.
-	respelled []field.Difference
+	respelled []compare.Difference
 	// unmarked is true if our label, mark or hold on a field has to be put back.
 	unmarked bool
 	// autoscaled is true if a HorizontalPodAutoscaler decides the replicas.
@@ -63,11 +64,11 @@ func assess(pl *plan, live *unstructured.Unstructured, ev evidence) verdict {
 	}
 	v.current = v.current && !ev.rotated && mark.vacancy == "" && (!pl.Reclaim || pl.otherHub(live) == "")
 
-	comparison := field.Comparison{Manager: manager, Exact: pl.secret, Lost: func(by *field.Manager) {
+	comparison := compare.Comparison{Manager: manager, Exact: pl.secret, Lost: func(by *compare.Manager) {
 		// Another Object has repaired a field that we share, and would take it along when it goes.
 		v.unmarked = v.unmarked || strings.HasPrefix(by.Name, objectPrefix)
 	}}
-	comparison.Respelled = func(d field.Difference) bool {
+	comparison.Respelled = func(d compare.Difference) bool {
 		if !pl.respelledByOperator(d) {
 			return false
 		}
@@ -97,7 +98,7 @@ func assess(pl *plan, live *unstructured.Unstructured, ev evidence) verdict {
 		}
 	}
 	// Of ignored fields, the manifest's value goes to those that nobody else has changed.
-	v.yielded = slices.DeleteFunc(v.yielded, func(d field.Difference) bool {
+	v.yielded = slices.DeleteFunc(v.yielded, func(d compare.Difference) bool {
 		switch {
 		case d.Ours:
 			return !mark.yielded || !d.Part || d.Got == nil
@@ -127,7 +128,7 @@ func comparedPart(manifest map[string]any, hasStatus bool) map[string]any {
 }
 
 func holds(live *unstructured.Unstructured, manager string, path ...string) bool {
-	return slices.ContainsFunc(field.Managers(live.Object), func(m field.Manager) bool { return m.Name == manager && m.Holds(path...) })
+	return slices.ContainsFunc(compare.Managers(live.Object), func(m compare.Manager) bool { return m.Name == manager && m.Holds(path...) })
 }
 
 // assess judges p.live, which may be nil.

@@ -6,8 +6,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/internal/converge/cluster"
-	"github.com/axle-hub/axle/internal/converge/field"
+	"github.com/axle-hub/axle/internal/converge/compare"
 )
 
 var autoscalers = schema.GroupVersionResource{Group: "autoscaling", Version: "v2", Resource: "horizontalpodautoscalers"}
@@ -62,7 +63,7 @@ func (p *pass) scales(autoscaler *unstructured.Unstructured) bool {
 
 // scaledByController is what can be told without the right to list autoscalers.
 func scaledByController(live *unstructured.Unstructured) bool {
-	return slices.ContainsFunc(field.Managers(live.Object), func(m field.Manager) bool {
+	return slices.ContainsFunc(compare.Managers(live.Object), func(m compare.Manager) bool {
 		return m.Name == "kube-controller-manager" && m.Subresource == "scale" && m.Holds(replicasPath...)
 	})
 }

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/axle-hub/axle/internal/converge/cluster"
-	"github.com/axle-hub/axle/internal/converge/field"
+	"github.com/axle-hub/axle/internal/converge/compare"
 	"github.com/axle-hub/axle/internal/converge/health"
 )
 
@@ -134,7 +134,7 @@ func (p *pass) settleOn(cause health.Cause, found bool, otherwise health.Verdict
 // lastChange is when the resource was created or last applied, to the second and by its cluster's clock.
 func (p *pass) lastChange() time.Time {
 	last := p.live.GetCreationTimestamp().Time
-	for _, m := range field.Managers(p.live.Object) {
+	for _, m := range compare.Managers(p.live.Object) {
 		if m.Name == managerOf(p.plan.Name) && m.Time.After(last) {
 			last = m.Time
 		}

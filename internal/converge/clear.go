@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/axle-hub/axle/internal/converge/field"
+	"github.com/axle-hub/axle/apis/field"
+	"github.com/axle-hub/axle/internal/converge/compare"
 	"github.com/axle-hub/axle/internal/converge/obstacle"
 )
 
@@ -20,7 +21,7 @@ type searched struct {
 // not set, one patch removes them and sets the manifest's values: apart, neither change may be valid.
 func (w *writer) clearWay(refused error) error {
 	body, _ := w.body()
-	merger := field.Merger{Manager: managerOf(w.plan.Name), Spared: w.plan.ignore, Spares: func(m field.Manager) bool {
+	merger := compare.Merger{Manager: managerOf(w.plan.Name), Spared: w.plan.ignore, Spares: func(m compare.Manager) bool {
 		object, ok := objectBehind(m.Name, w.live)
 		return ok && !w.plan.succeeds(object, w.live) || m.Name == restartManager
 	}}
@@ -31,7 +32,7 @@ func (w *writer) clearWay(refused error) error {
 	merged, extras := merger.Merge(content(body, w.ref.Kind.HasStatus), w.live.Object)
 	merged = content(merged, w.ref.Kind.HasStatus)
 	patch := func(removed []field.Path) map[string]any {
-		patch := field.Patch(live, field.Without(merged, removed))
+		patch := compare.Patch(live, compare.Without(merged, removed))
 		field.Put(patch, string(w.live.GetUID()), "metadata", "uid")
 		return patch
 	}
@@ -54,7 +55,7 @@ func (w *writer) clearWay(refused error) error {
 			*last = searched{} // A policy objects, and may cease to.
 			return w.failed(refusal)
 		}
-		return w.recreateIfImmutable(refusal, field.Without(merged, last.Obstacles), refused)
+		return w.recreateIfImmutable(refusal, compare.Without(merged, last.Obstacles), refused)
 	}
 
 	write := patch(last.Obstacles)

@@ -9,7 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/axle-hub/axle/internal/converge/field"
+	"github.com/axle-hub/axle/apis/field"
+	"github.com/axle-hub/axle/internal/converge/compare"
 )
 
 // This file has what controllers may do to the fields of a manifest without being undone.
@@ -46,7 +47,7 @@ func DropPlaceholders(manifest map[string]any) {
 	}
 }
 
-func isController(m field.Manager) bool {
+func isController(m compare.Manager) bool {
 	return m.IsController() && !strings.HasPrefix(m.Name, objectPrefix)
 }
 
@@ -55,7 +56,7 @@ func (t Target) mayBeCustom() bool { return strings.Contains(t.gvk().Group, ".")
 
 // respelledByOperator reports whether a quantity or a duration that is spelled otherwise than in the manifest
 // is as good. An operator that decodes its resource and writes it back does that.
-func (pl *plan) respelledByOperator(d field.Difference) bool {
+func (pl *plan) respelledByOperator(d compare.Difference) bool {
 	return pl.target.mayBeCustom() && isController(*d.By) && !slices.Contains(d.Path, "metadata") && !pl.ignore.Cover(d.Path)
 }
 
@@ -66,7 +67,7 @@ func (pl *plan) sharesPullSecrets() bool {
 }
 
 // onlyGainedPullSecrets reports whether a difference comes of a controller's adding to imagePullSecrets.
-func (pl *plan) onlyGainedPullSecrets(d field.Difference, live *unstructured.Unstructured) bool {
+func (pl *plan) onlyGainedPullSecrets(d compare.Difference, live *unstructured.Unstructured) bool {
 	return pl.sharesPullSecrets() && d.Path[0] == pullSecrets && d.By != nil && isController(*d.By) &&
 		!slices.ContainsFunc(field.List(pl.manifest, pullSecrets), func(entry any) bool { return !hasEntry(field.List(live.Object, pullSecrets), entry) })
 }
@@ -89,7 +90,7 @@ func (pl *plan) pullSecretsFor(live *unstructured.Unstructured) (list []any, rec
 	}
 
 	earlier := markOn(live, pl.Name).pullSecrets
-	heldByController := slices.ContainsFunc(field.Managers(live.Object), func(m field.Manager) bool { return isController(m) && m.Holds(pullSecrets) })
+	heldByController := slices.ContainsFunc(compare.Managers(live.Object), func(m compare.Manager) bool { return isController(m) && m.Holds(pullSecrets) })
 	repeated := earlier != "" && holds(live, managerOf(pl.Name), pullSecrets)
 	if !heldByController && !repeated || want == nil && earlier == "" {
 		return nil, record

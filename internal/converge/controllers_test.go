@@ -7,7 +7,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/axle-hub/axle/internal/converge/field"
+	"github.com/axle-hub/axle/internal/converge/compare"
 )
 
 func TestOnlyAPlaceholderBundleIsDropped(t *testing.T) {
@@ -43,7 +43,7 @@ func TestRespellings(t *testing.T) {
 			map[string]any{"manager": "ours", "fieldsV1": map[string]any{"f:other": map[string]any{}}},
 			map[string]any{"manager": "operator", "fieldsV1": map[string]any{"f:size": map[string]any{}}},
 		}}}
-		comparison := field.Comparison{Manager: "ours", Respelled: func(field.Difference) bool { return true }}
+		comparison := compare.Comparison{Manager: "ours", Respelled: func(compare.Difference) bool { return true }}
 		if same := len(comparison.Differences(map[string]any{"size": c.want}, live)) == 0; same != c.same {
 			t.Errorf("%#v and %#v count as the same: %t", c.want, c.got, same)
 		}

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/axle-hub/axle/internal/converge/cluster"
-	"github.com/axle-hub/axle/internal/deletion"
+	"github.com/axle-hub/axle/internal/converge/deletion"
 )
 
 // agentLag is how long an agent may report an older state than this engine has seen before the

@@ -11,8 +11,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/internal/converge/cluster"
-	"github.com/axle-hub/axle/internal/converge/field"
 	"github.com/axle-hub/axle/internal/converge/health"
 	"github.com/axle-hub/axle/internal/trust/redact"
 )

@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/axle-hub/axle/internal/converge/contents"
-	"github.com/axle-hub/axle/internal/deletion"
+	"github.com/axle-hub/axle/internal/converge/deletion"
 )
 
 // step makes the one write that a retired resource's fate calls for.

@@ -9,11 +9,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"github.com/axle-hub/axle/internal/converge/field"
+	"github.com/axle-hub/axle/apis/field"
+	"github.com/axle-hub/axle/internal/converge/compare"
 )
 
 const (
-	lastApplied = field.LastApplied
+	lastApplied = compare.LastApplied
 
 	// provider-kubernetes applies under the first with the Object's name. Before it used server-side
 	// apply, it wrote every Object's resource under the second.
@@ -22,7 +23,7 @@ const (
 )
 
 // precedes reports whether a manager's fields are this Object's to keep or drop, though our apply did not set them.
-func precedes(m field.Manager, pl *plan, live *unstructured.Unstructured) bool {
+func precedes(m compare.Manager, pl *plan, live *unstructured.Unstructured) bool {
 	if object, ok := objectBehind(m.Name, live); ok && m.Name != managerOf(pl.Name) {
 		return m.Subresource == "" && pl.succeeds(object, live)
 	}
@@ -46,7 +47,7 @@ func (pl *plan) succeeds(object string, live *unstructured.Unstructured) bool {
 
 // fromProvider reports whether provider-kubernetes wrote the whole resource.
 func fromProvider(live *unstructured.Unstructured) bool {
-	return slices.ContainsFunc(field.Managers(live.Object), func(m field.Manager) bool {
+	return slices.ContainsFunc(compare.Managers(live.Object), func(m compare.Manager) bool {
 		return strings.HasPrefix(m.Name, providerApplyPrefix) || m.Name == providerClientSide && m.Holds("metadata", "annotations", lastApplied)
 	})
 }
@@ -58,7 +59,7 @@ func handover(pl *plan, live *unstructured.Unstructured) (patch map[string]any, 
 	var kept []any
 	var taken []map[string]any
 	var version string
-	for i, m := range field.Managers(live.Object) {
+	for i, m := range compare.Managers(live.Object) {
 		if !precedes(m, pl, live) && m.Name != manager {
 			kept = append(kept, entries[i])
 			continue
@@ -103,7 +104,7 @@ func (w *writer) disown(body map[string]any) error {
 		return nil
 	}
 	repeatsOperator := w.plan.target.mayBeCustom() && markOn(w.live, w.plan.Name).yielded
-	entries, changed := field.Disown(w.live.Object, body, managerOf(w.plan.Name), w.plan.ignore, func(m field.Manager) bool {
+	entries, changed := compare.Disown(w.live.Object, body, managerOf(w.plan.Name), w.plan.ignore, func(m compare.Manager) bool {
 		return m.Deploys() || repeatsOperator && isController(m) && m.Subresource == ""
 	})
 	if !changed {

@@ -8,7 +8,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/axle-hub/axle/internal/converge/field"
+	"github.com/axle-hub/axle/apis/field"
+	"github.com/axle-hub/axle/internal/converge/compare"
 )
 
 // These are stored on users' resources, and never change.
@@ -140,7 +141,7 @@ func labelled(live *unstructured.Unstructured) bool {
 // controllers copy labels and annotations to the resources that they make.
 func holders(live *unstructured.Unstructured) []string {
 	var objects []string
-	for _, m := range field.Managers(live.Object) {
+	for _, m := range compare.Managers(live.Object) {
 		if object, ok := objectBehind(m.Name, live); ok {
 			objects = append(objects, object)
 		}

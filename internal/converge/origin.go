@@ -7,8 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/axle-hub/axle/internal/converge/field"
-	"github.com/axle-hub/axle/internal/deletion"
+	"github.com/axle-hub/axle/internal/converge/compare"
+	"github.com/axle-hub/axle/internal/converge/deletion"
 )
 
 // OriginOf reads from an Object's mark whether its resource was made or adopted.
@@ -29,7 +29,7 @@ func (p *pass) made(live *unstructured.Unstructured) bool {
 	}
 	for key, text := range live.GetAnnotations() {
 		// Only a mark that an Object wrote counts: controllers copy annotations to what they make.
-		if strings.HasPrefix(key, objectPrefix) && parseMark(text).made() && slices.ContainsFunc(field.Managers(live.Object), func(m field.Manager) bool {
+		if strings.HasPrefix(key, objectPrefix) && parseMark(text).made() && slices.ContainsFunc(compare.Managers(live.Object), func(m compare.Manager) bool {
 			return strings.HasPrefix(m.Name, objectPrefix) && m.Holds("metadata", "annotations", key)
 		}) {
 			return true

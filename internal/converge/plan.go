@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/axle-hub/axle/internal/converge/field"
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/internal/converge/restart"
 	"github.com/axle-hub/axle/internal/trust/redact"
 )

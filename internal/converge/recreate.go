@@ -10,11 +10,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/internal/converge/compare"
 	"github.com/axle-hub/axle/internal/converge/contents"
-	"github.com/axle-hub/axle/internal/converge/field"
+	"github.com/axle-hub/axle/internal/converge/deletion"
 	"github.com/axle-hub/axle/internal/converge/obstacle"
-	"github.com/axle-hub/axle/internal/deletion"
 )
 
 // recreateIfImmutable follows a refused apply that no removal of fields helps. Merged is the resource
@@ -56,7 +57,7 @@ func ruledIn(err error) (fields []string) {
 // tryCreate returns why the server would refuse to create a resource in the place of the live one.
 func (w *writer) tryCreate(resource map[string]any) error {
 	if w.plan.target.is(serviceKind) {
-		resource = field.Without(resource, allocatedTo(w.live.Object, resource))
+		resource = compare.Without(resource, allocatedTo(w.live.Object, resource))
 	}
 	if err := w.engine.client.TryCreate(w.ctx, w.ref, resource, managerOf(w.plan.Name)); !apierrors.IsAlreadyExists(err) {
 		return err

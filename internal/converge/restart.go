@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/internal/converge/cluster"
-	"github.com/axle-hub/axle/internal/converge/field"
 	"github.com/axle-hub/axle/internal/converge/restart"
 )
 

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/axle-hub/axle/internal/converge/cluster"
-	"github.com/axle-hub/axle/internal/converge/field"
+	"github.com/axle-hub/axle/internal/converge/compare"
 	"github.com/axle-hub/axle/internal/converge/restart"
 )
 
@@ -102,7 +102,7 @@ func willRepair(pl *plan, live *unstructured.Unstructured) bool {
 	if pl.ReportOnly || pl.read() != nil || pl.target.Kind != live.GetKind() || pl.target.Name != live.GetName() {
 		return false
 	}
-	return slices.ContainsFunc(assess(pl, live, evidence{}).changed, func(d field.Difference) bool {
+	return slices.ContainsFunc(assess(pl, live, evidence{}).changed, func(d compare.Difference) bool {
 		return !d.Ours && slices.Contains(restart.ContentFields, d.Path[0])
 	})
 }

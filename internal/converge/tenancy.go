@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/axle-hub/axle/internal/converge/field"
+	"github.com/axle-hub/axle/internal/converge/compare"
 )
 
 // ofAnotherNamespace reports whether a resource is that of a claim in another namespace of the hub, which
@@ -34,7 +34,7 @@ func (p *pass) yieldToAnotherNamespace() (problem *Problem, yields bool) {
 		return nil, false
 	}
 	wanted := comparedPart(p.plan.manifest, p.ref.Kind.HasStatus)
-	if len(p.plan.secret) == 0 && len(field.Comparison{}.Differences(wanted, p.live.Object)) == 0 {
+	if len(p.plan.secret) == 0 && len(compare.Comparison{}.Differences(wanted, p.live.Object)) == 0 {
 		p.verdict = verdict{current: true}
 		return nil, true
 	}

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/axle-hub/axle/internal/converge/cluster"
-	"github.com/axle-hub/axle/internal/converge/field"
-	"github.com/axle-hub/axle/internal/servable"
+	"github.com/axle-hub/axle/internal/converge/compare"
+	"github.com/axle-hub/axle/internal/converge/servable"
 )
 
 // Limits of back-off.
@@ -97,7 +97,7 @@ func (p *pass) world() string {
 		return ""
 	}
 	parts := []any{p.live.GetUID(), p.live.GetGeneration()}
-	for _, m := range field.Managers(p.live.Object) {
+	for _, m := range compare.Managers(p.live.Object) {
 		if object, ok := objectBehind(m.Name, p.live); ok {
 			parts = append(parts, m.Name, m.Fields, markOn(p.live, object).String())
 		}

@@ -7,7 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/axle-hub/axle/internal/converge/field"
+	"github.com/axle-hub/axle/apis/field"
+	"github.com/axle-hub/axle/internal/converge/compare"
 	"github.com/axle-hub/axle/internal/converge/obstacle"
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
@@ -166,7 +167,7 @@ func (w *writer) adopts() bool {
 // again at once would change nothing.
 func (w *writer) noteAltered() {
 	w.memory.altered = nil
-	comparison := field.Comparison{Manager: managerOf(w.plan.Name), Exact: w.plan.secret}
+	comparison := compare.Comparison{Manager: managerOf(w.plan.Name), Exact: w.plan.secret}
 	for _, d := range comparison.Differences(comparedPart(w.plan.manifest, w.ref.Kind.HasStatus), w.live.Object) {
 		if w.plan.ignore.Cover(d.Path) || w.verdict.autoscaled && slices.Equal(d.Path, replicasPath) {
 			continue

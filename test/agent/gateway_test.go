@@ -12,7 +12,7 @@ import (
 
 	agentv1 "github.com/axle-hub/axle/apis/agent/v1"
 	"github.com/axle-hub/axle/apis/keys"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 // nextDesired returns the next Object that a stream is sent, and fails if anything else is named.

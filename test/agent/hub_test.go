@@ -12,9 +12,10 @@ import (
 
 	agentv1 "github.com/axle-hub/axle/apis/agent/v1"
 	"github.com/axle-hub/axle/apis/keys"
-	"github.com/axle-hub/axle/hub/gateway"
-	"github.com/axle-hub/axle/internal/hubid"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
+	"github.com/axle-hub/axle/internal/trust/authority"
+	"github.com/axle-hub/axle/internal/trust/enrolment"
+	"github.com/axle-hub/axle/internal/trust/hubid"
 )
 
 func TestReconnectsAndHeartbeatsResendAndWriteNothing(t *testing.T) {
@@ -89,7 +90,7 @@ func TestAgentsOutlastAnEmptyHubAndNeedNoTokenAfterARestore(t *testing.T) {
 	object, resource := s.deliver("app", "1")
 	_, unmentioned := s.deliver("unmentioned", "1")
 	uid, certificate := dev.Get(t, resource).GetUID(), s.identity().Str("data[tls.crt]")
-	cas, enrolments := env.Hub.List(t, testenv.Secret, gateway.LabelCA), env.Hub.List(t, testenv.Secret, gateway.LabelEnrolment)
+	cas, enrolments := env.Hub.List(t, testenv.Secret, authority.Label), env.Hub.List(t, testenv.Secret, enrolment.Label)
 	ids := env.Hub.List(t, testenv.Secret, hubid.Label)
 	config, saved := env.Hub.Get(t, s.config), env.Hub.Get(t, object)
 

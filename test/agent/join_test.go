@@ -12,8 +12,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	agentv1 "github.com/axle-hub/axle/apis/agent/v1"
-	"github.com/axle-hub/axle/hub/gateway"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
+	"github.com/axle-hub/axle/internal/trust/enrolment"
 )
 
 func TestTheCommandPrintsATokenThatTheHubDoesNotKeep(t *testing.T) {
@@ -26,7 +26,7 @@ func TestTheCommandPrintsATokenThatTheHubDoesNotKeep(t *testing.T) {
 	must(t, newPeer(t).join(text))
 
 	kept := env.Axle.Log()
-	for _, secret := range env.Hub.List(t, testenv.Secret, gateway.LabelEnrolment) {
+	for _, secret := range env.Hub.List(t, testenv.Secret, enrolment.Label) {
 		record, err := base64.StdEncoding.DecodeString(secret.Str("data[v1.json]"))
 		must(t, err)
 		kept += string(record)

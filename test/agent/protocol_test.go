@@ -16,7 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	agentv1 "github.com/axle-hub/axle/apis/agent/v1"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 // peer speaks the protocol by hand, to do what the real agent would not.

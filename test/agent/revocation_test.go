@@ -6,8 +6,8 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/axle-hub/axle/hub/gateway"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
+	"github.com/axle-hub/axle/internal/trust/enrolment"
 )
 
 const hubExpiry = "axle_gateway_agent_certificate_expiry_timestamp_seconds"
@@ -65,7 +65,7 @@ func TestARevokedPullAgentLetsGoAndDeletesNothing(t *testing.T) {
 	_, resource := s.deliver("app", "1")
 	unused := token(t, s.name)
 
-	must(t, gateway.Revoke(t.Context(), env.Hub.Client, testenv.HubNamespace, s.name))
+	must(t, enrolment.Revoke(t.Context(), env.Hub.Client, testenv.HubNamespace, s.name))
 	s.waitNothingStored() // which it drops only once its engine has stopped
 	s.waitMetric("axle_agent_objects", 0)
 	if got := dev.Get(t, resource).Str("data.value"); got != "1" {

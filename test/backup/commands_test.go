@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/axle-hub/axle/internal/backup"
+	"github.com/axle-hub/axle/internal/cli/admin/backup"
 	"github.com/axle-hub/axle/internal/sandbox"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 // cloudHub is a hub's cluster with a provider's resource, and Secrets that it does and does not need.

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/axle-hub/axle/internal/testenv"
-	"github.com/axle-hub/axle/internal/xr"
+	"github.com/axle-hub/axle/internal/composition/xr"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 var compositeKind = testenv.KindOf("example.org/v1", "XSite")

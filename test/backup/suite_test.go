@@ -7,7 +7,7 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 var (

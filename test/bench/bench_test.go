@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 var (

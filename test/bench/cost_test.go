@@ -3,7 +3,7 @@ package bench_test
 import (
 	"time"
 
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 // quietWindow is longer than any time for which the hub holds a write back.

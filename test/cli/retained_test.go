@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/axle-hub/axle/internal/gitrepo/gittest"
-	"github.com/axle-hub/axle/internal/retained"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/cli/deliver/retained"
+	"github.com/axle-hub/axle/internal/testing/gittest"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 var (

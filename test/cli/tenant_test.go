@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/axle-hub/axle/internal/sandbox"
-	"github.com/axle-hub/axle/internal/sealing"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
+	"github.com/axle-hub/axle/internal/trust/sealing"
 )
 
 // A tenant has the token of a ServiceAccount with the chart's role, and the view role of one XRD in its

@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/axle-hub/axle/internal/manifest"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/content/manifest"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 // An example is one file of provider-kubernetes's. As there, the spoke is the hub's own cluster.

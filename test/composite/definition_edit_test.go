@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 // notes is an XRD whose spec and status have the given properties.

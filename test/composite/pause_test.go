@@ -3,7 +3,7 @@ package composite
 import (
 	"testing"
 
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 // It restarts the hub, so it does not run in parallel.

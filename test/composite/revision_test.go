@@ -3,7 +3,7 @@ package composite
 import (
 	"testing"
 
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 func (s scene) revisions() []testenv.Resource {

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/axle-hub/axle/internal/converge"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 func TestCreatingCostsOneWriteAndIdlingNothing(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/axle-hub/axle/internal/converge"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 type check func(converge.Report) bool

@@ -17,8 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"github.com/axle-hub/axle/internal/converge/field"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/apis/field"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 // A choice is a set of valid ways to fill some fields of the map at a path. Manifests and hand edits

@@ -13,8 +13,8 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/axle-hub/axle/internal/deletion/edittest"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/edittest"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 var (

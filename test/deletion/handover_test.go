@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 func TestARenamedEntryHandsItsResourcesOver(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/axle-hub/axle/apis/keys"
-	"github.com/axle-hub/axle/internal/testenv"
-	"github.com/axle-hub/axle/internal/xr"
+	"github.com/axle-hub/axle/internal/composition/xr"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 func TestWhatLeavesGoesOnceTheRestIsHealthy(t *testing.T) {

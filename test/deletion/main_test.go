@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 // The spokes are named after their modes.

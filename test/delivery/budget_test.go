@@ -6,7 +6,7 @@ import (
 
 	"github.com/axle-hub/axle/apis/keys"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 // The cases that count the hub's requests or stop it are not parallel, and so run before the others.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/axle-hub/axle/apis/keys"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 // edit changes a resource on the spoke as someone with that field manager. Lists merge by key.

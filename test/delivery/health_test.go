@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/axle-hub/axle/apis/keys"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 // claim asks for the Deployment "web" through a composite.

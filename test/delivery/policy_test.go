@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/axle-hub/axle/apis/keys"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 // A policy is a way to write what an Object may do.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/axle-hub/axle/apis/keys"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 func TestANewNameNamespaceOrKindIsCreatedBeforeTheOldIsRemoved(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/axle-hub/axle/apis/keys"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 // mutate sets data.a of each ConfigMap that is labelled for it, and returns once that works.

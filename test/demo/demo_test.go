@@ -17,7 +17,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/axle-hub/axle/internal/sandbox"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 // A run is axle with a temporary folder of its own, which also marks the processes that it starts.

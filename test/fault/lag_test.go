@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 // brokenEdition is the edition of a Composition that never becomes Healthy.

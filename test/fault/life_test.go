@@ -3,7 +3,7 @@ package fault_test
 import (
 	"testing"
 
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 // live takes one claim from its creation to its deletion, through a rollout in two waves and a move.

@@ -3,7 +3,7 @@ package fault_test
 import (
 	"sync"
 
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 // A program is the hub or an agent, with its ways to the API servers.

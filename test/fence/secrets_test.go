@@ -3,7 +3,7 @@ package fence
 import (
 	"testing"
 
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 func (w world) secret(namespace, name string) {

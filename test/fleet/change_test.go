@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/axle-hub/axle/internal/testenv"
-	"github.com/axle-hub/axle/internal/xr"
+	"github.com/axle-hub/axle/internal/composition/xr"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 // composeWithConfigs takes the proxy's tag from the EnvironmentConfig that has the copy's spoke as a label.

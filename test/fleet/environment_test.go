@@ -3,7 +3,7 @@ package fleet_test
 import (
 	"testing"
 
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 func TestANamespaceInTwoEnvironmentsIsAnErrorOnBoth(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 // An api is a stage with an XRD of its own, in a group that is named after it.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 func TestEverySpokeGetsACopyWithItsOwnValues(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/registry"
 	authorizationv1 "k8s.io/api/authorization/v1"
 
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 // The hub runs in a namespace that is not the default, first with the least rights and then, after

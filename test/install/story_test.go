@@ -13,8 +13,8 @@ import (
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 
-	"github.com/axle-hub/axle/internal/demo"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/sandbox/demo"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 // A fleet has the story's four spokes on two clusters, to start fewer servers. prod-us is the hub's
@@ -139,7 +139,7 @@ func (f *fleet) servicesAnswer(t *testing.T) {
 		}
 		for _, m := range served {
 			if !strings.Contains(reference, "| `"+m[1]+"` | "+m[2]+" |") {
-				t.Errorf("docs/reference/metrics.md lacks the %s %s: run go generate ./internal/reference", m[2], m[1])
+				t.Errorf("docs/reference/metrics.md lacks the %s %s: run go generate ./tools/reference", m[2], m[1])
 			}
 		}
 	}

@@ -10,10 +10,10 @@ import (
 
 	"github.com/axle-hub/axle/agent"
 	"github.com/axle-hub/axle/apis/keys"
-	"github.com/axle-hub/axle/hub/gateway"
-	"github.com/axle-hub/axle/internal/clusterinfo"
 	"github.com/axle-hub/axle/internal/converge"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/converge/clusterinfo"
+	"github.com/axle-hub/axle/internal/testing/testenv"
+	"github.com/axle-hub/axle/internal/trust/enrolment"
 )
 
 // A round adds a spoke and an XRD, delivers to the spoke, and removes both. All three, and the
@@ -68,7 +68,7 @@ func (r round) run(t, suite *testing.T) {
 // startAgent runs an agent in this process, which is quicker than a hundred programs.
 func startAgent(t *testing.T, spoke string) (stop func()) {
 	t.Helper()
-	token, err := gateway.IssueToken(t.Context(), env.Hub.Client, testenv.HubNamespace, spoke, time.Hour)
+	token, err := enrolment.IssueToken(t.Context(), env.Hub.Client, testenv.HubNamespace, spoke, time.Hour)
 	if err != nil {
 		t.Fatal(err)
 	}

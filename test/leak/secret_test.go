@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/axle-hub/axle/apis/keys"
-	"github.com/axle-hub/axle/internal/gitrepo/gittest"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/gittest"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 

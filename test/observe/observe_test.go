@@ -16,8 +16,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/common/model"
 
-	"github.com/axle-hub/axle/internal/demo"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/sandbox/demo"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 var (

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 var configurationRevision = testenv.KindOf("pkg.crossplane.io/v1", "ConfigurationRevision")

@@ -14,8 +14,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
-	"github.com/axle-hub/axle/internal/testenv"
-	"github.com/axle-hub/axle/internal/xpkg"
+	"github.com/axle-hub/axle/internal/content/xpkg"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 // publish pushes the documents as they are, without the checks of a build, and returns the image's name.

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/axle-hub/axle/internal/sandbox"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 func TestDeletingTheCRDOfPackagesLeavesWhatTheyInstalled(t *testing.T) {

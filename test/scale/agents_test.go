@@ -16,10 +16,10 @@ import (
 
 	"github.com/axle-hub/axle/agent"
 	"github.com/axle-hub/axle/apis/keys"
-	"github.com/axle-hub/axle/hub/gateway"
-	"github.com/axle-hub/axle/internal/clusterinfo"
 	"github.com/axle-hub/axle/internal/converge"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/converge/clusterinfo"
+	"github.com/axle-hub/axle/internal/testing/testenv"
+	"github.com/axle-hub/axle/internal/trust/enrolment"
 )
 
 const (
@@ -80,7 +80,7 @@ func (f *fleet) start() {
 		name, spoke := fmt.Sprintf("edge-%04d", i), newCluster()
 		f.clusters = append(f.clusters, spoke)
 		env.Hub.Applyf(f, providerConfig, name)
-		token, err := gateway.IssueToken(ctx, env.Hub.Client, testenv.HubNamespace, name, time.Hour)
+		token, err := enrolment.IssueToken(ctx, env.Hub.Client, testenv.HubNamespace, name, time.Hour)
 		if err != nil {
 			f.Fatal(err)
 		}

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/axle-hub/axle/internal/hubid"
 	"github.com/axle-hub/axle/internal/sandbox"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
+	"github.com/axle-hub/axle/internal/trust/hubid"
 )
 
 const keyLabel = "sealedsecrets.bitnami.com/sealed-secrets-key"

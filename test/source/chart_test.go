@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/client-go/discovery"
 
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 const chartFile = "{apiVersion: v2, name: app, version: 1.0.0}"

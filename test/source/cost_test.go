@@ -12,8 +12,8 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/axle-hub/axle/internal/gitrepo/gittest"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/gittest"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 // A gauge follows the memory of a hub and its children, counted as a container's cap counts it.

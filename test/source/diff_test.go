@@ -14,9 +14,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/axle-hub/axle/examples"
-	"github.com/axle-hub/axle/internal/diff"
-	"github.com/axle-hub/axle/internal/gitrepo/gittest"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/cli/author/diff"
+	"github.com/axle-hub/axle/internal/testing/gittest"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 func runDiff(t *testing.T, repo *gittest.Repo, args ...string) testenv.Result {

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 // object delivers a ConfigMap to the team's spoke. It is Healthy unless the text is "broken".

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/axle-hub/axle/internal/gitrepo/gittest"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/gittest"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 func TestDiffFailsWhenItComparedNothing(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"testing"
 
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 func TestPruningTakesOnlyWhatTheSourceAppliedAndMayDelete(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/axle-hub/axle/internal/gitrepo/gittest"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/gittest"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 func TestOneCommitBringsUpAPlatformAndAnotherTakesItDown(t *testing.T) {

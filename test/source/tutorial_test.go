@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/axle-hub/axle/internal/sandbox"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 var fenced = regexp.MustCompile("(?s)```(\\w+)\n(.*?)```")

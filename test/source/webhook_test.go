@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 const payload = `{"ref":"refs/heads/main"}`

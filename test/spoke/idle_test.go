@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/axle-hub/axle/apis/keys"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 // It is not parallel, because it stops the hub and counts requests. It comes before the tests that

@@ -6,7 +6,7 @@ import (
 
 	"github.com/axle-hub/axle/apis/keys"
 	spokev1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 func TestASpokeIsAddedChangedAndRemovedWhileTheHubRuns(t *testing.T) {

@@ -3,7 +3,7 @@ package spoke_test
 import (
 	"testing"
 
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 func TestNoReplicaTakesAFieldFromACRD(t *testing.T) {

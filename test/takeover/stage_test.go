@@ -24,8 +24,8 @@ import (
 
 	xv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	"github.com/axle-hub/axle/apis/crds"
-	"github.com/axle-hub/axle/internal/testenv"
-	"github.com/axle-hub/axle/internal/xcrd"
+	"github.com/axle-hub/axle/internal/composition/xcrd"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 const crossplaneNamespace = "crossplane-system"

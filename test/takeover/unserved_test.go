@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/axle-hub/axle/internal/takeover"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/cli/admin/takeover"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 // An unserved is an XRD that Crossplane served and the hub must not, with one composite.

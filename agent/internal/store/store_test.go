@@ -17,7 +17,7 @@ import (
 	"github.com/axle-hub/axle/agent/internal/secrets"
 	"github.com/axle-hub/axle/agent/internal/store"
 	"github.com/axle-hub/axle/internal/converge"
-	"github.com/axle-hub/axle/internal/testenv"
+	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 var env testenv.Env

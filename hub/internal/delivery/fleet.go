@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
-	"github.com/axle-hub/axle/internal/clusterinfo"
 	"github.com/axle-hub/axle/internal/converge"
+	"github.com/axle-hub/axle/internal/converge/clusterinfo"
 )
 
 // ClusterInfo describes a spoke as its agent sees it.

@@ -13,7 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
-	"github.com/axle-hub/axle/hub/internal/lineage"
+	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
+	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
 )
 
 const defaultConfig = "default"
@@ -33,7 +34,7 @@ func (p *Pass) useConfig(ctx context.Context, ref lineage.Ref) error {
 		return err
 	}
 	if config == nil {
-		return wait("waiting for ProviderConfig %s of %s: its labels decide who may use it", ref.Name, ref.Group)
+		return blocked.Waitingf("waiting for ProviderConfig %s of %s: its labels decide who may use it", ref.Name, ref.Group)
 	}
 	return p.judgeConfig(ref, config)
 }
@@ -57,7 +58,7 @@ func (p *Pass) judgeConfig(ref lineage.Ref, config metav1.Object) error {
 	for i := range p.environments {
 		// One Environment's empty selector does not stop the others.
 		if _, err := p.environments[i].SpokeSelector(); err != nil && (p.environment == nil || !errors.Is(err, fleetv1alpha1.ErrEmptySelector)) {
-			return wait("cannot tell whose %s is: %v", what, err)
+			return blocked.Waitingf("cannot tell whose %s is: %v", what, err)
 		}
 	}
 	return nil

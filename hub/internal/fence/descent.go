@@ -8,9 +8,10 @@ import (
 
 	"github.com/axle-hub/axle/apis/keys"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
-	"github.com/axle-hub/axle/hub/internal/lineage"
-	"github.com/axle-hub/axle/hub/internal/store"
-	"github.com/axle-hub/axle/internal/xr"
+	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
+	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
+	"github.com/axle-hub/axle/hub/internal/runtime/store"
+	"github.com/axle-hub/axle/internal/composition/xr"
 )
 
 // maxChain is above the limit on nesting, and ends a cycle of references.
@@ -49,14 +50,14 @@ func (p *Pass) trace(ctx context.Context, ref lineage.Ref, o metav1.Object) (ori
 			return origin{}, err
 		}
 		if parent == nil {
-			return origin{}, wait("waiting for %s, which composed %s", parentRef, ref)
+			return origin{}, blocked.Waitingf("waiting for %s, which composed %s", parentRef, ref)
 		}
 		var l links
 		if err := parent.Decode(&l); err != nil {
 			return origin{}, err
 		}
 		if !slices.ContainsFunc(l.Spec.ResourceRefs, func(r lineage.Reference) bool { return r.Ref().ID() == ref.ID() }) {
-			return origin{}, wait("waiting for %s to list %s in its resourceRefs", parentRef, ref)
+			return origin{}, blocked.Waitingf("waiting for %s to list %s in its resourceRefs", parentRef, ref)
 		}
 		ref, o = parentRef, parent
 	}
@@ -69,7 +70,7 @@ func (p *Pass) root(ctx context.Context, ref lineage.Ref, o metav1.Object) (orig
 		if p.recording {
 			p.fence.waiting.Add(p.subject, ref.ID())
 		}
-		return origin{}, wait("%s was composed, and waits for its composite to take it back", ref)
+		return origin{}, blocked.Waitingf("%s was composed, and waits for its composite to take it back", ref)
 	}
 	// A composite has this label from its first turn on. Other kinds have a spec.claimRef too.
 	if ref.GroupKind() == objectv1.ObjectKind.GroupKind() || (ref.ID() != p.subject && o.GetLabels()[keys.LabelComposite] == "") {
@@ -80,7 +81,7 @@ func (p *Pass) root(ctx context.Context, ref lineage.Ref, o metav1.Object) (orig
 		return origin{}, err
 	}
 	if composite == nil {
-		return origin{}, wait("waiting for %s", ref)
+		return origin{}, blocked.Waitingf("waiting for %s", ref)
 	}
 	var l links
 	if err := composite.Decode(&l); err != nil {
@@ -88,7 +89,7 @@ func (p *Pass) root(ctx context.Context, ref lineage.Ref, o metav1.Object) (orig
 	}
 	if l.Spec.ClaimRef == nil {
 		if composite.GetAnnotations()[xr.AnnotationCopy] != "" {
-			return origin{}, wait("%s was made for a claim, and waits for its claimRef", ref)
+			return origin{}, blocked.Waitingf("%s was made for a claim, and waits for its claimRef", ref)
 		}
 		return origin{}, nil
 	}
@@ -106,10 +107,10 @@ func (p *Pass) bound(ctx context.Context, claimRef, ref lineage.Ref, composite *
 		return err
 	}
 	if claim == nil || claimRef.Namespace == "" {
-		return wait("waiting for %s, the claim of %s", claimRef, ref)
+		return blocked.Waitingf("waiting for %s, the claim of %s", claimRef, ref)
 	}
 	if !xr.Binds(claim.Unstructured(), composite.Unstructured()) {
-		return wait("waiting for %s to bind %s", claimRef, ref)
+		return blocked.Waitingf("waiting for %s to bind %s", claimRef, ref)
 	}
 	return nil
 }

@@ -1,14 +1,14 @@
 // Package fence keeps whatever descends from a claim inside the claim's Environment and namespace.
 //
 // A controller makes one Fence, and asks it for a Pass each time it reconciles a resource. The
-// Pass's checks return nil, a *Refusal, or another error if the hub could not be read.
+// Pass's checks return nil, a *blocked.Error, or another error if the hub could not be read. The fence
+// wakes a blocked subject when the answer may have changed.
 package fence
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"sync"
 
@@ -16,39 +16,34 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
-	"github.com/axle-hub/axle/hub/internal/changes"
-	"github.com/axle-hub/axle/hub/internal/host"
-	"github.com/axle-hub/axle/hub/internal/lineage"
-	"github.com/axle-hub/axle/hub/internal/store"
-	"github.com/axle-hub/axle/hub/internal/waiters"
-	"github.com/axle-hub/axle/hub/internal/watched"
-	"github.com/axle-hub/axle/internal/xr"
+	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
+	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
+	"github.com/axle-hub/axle/hub/internal/runtime/changes"
+	"github.com/axle-hub/axle/hub/internal/runtime/host"
+	"github.com/axle-hub/axle/hub/internal/runtime/store"
+	"github.com/axle-hub/axle/hub/internal/runtime/waiters"
+	"github.com/axle-hub/axle/hub/internal/runtime/watched"
+	"github.com/axle-hub/axle/internal/composition/xr"
 )
 
 // AnnotationEnvironment records, on a composite, the Environment that its claim was last seen in.
 // Without it, deleting or narrowing an Environment would set its claims free instead of stopping them.
 const AnnotationEnvironment = xr.AnnotationEnvironment
 
-// ReasonRefused is the reason of a condition that reports a Refusal which is not a wait.
+// ReasonRefused is the reason of a refusal, and of the condition that reports it.
 const ReasonRefused = "Fenced"
 
-// A Refusal says why something may not pass. The fence wakes its subject when that may have changed.
-type Refusal struct {
-	// Wait is true if the answer is not known yet.
-	Wait    bool
-	Message string
+// IsRefused reports whether err is the fence's final no, rather than a wait for the answer.
+func IsRefused(err error) bool {
+	return blocked.IsStalled(err) && blocked.As(err).Reason == ReasonRefused
 }
 
-func (r *Refusal) Error() string { return r.Message }
-
-func refuse(format string, args ...any) error { return &Refusal{Message: fmt.Sprintf(format, args...)} }
+func refuse(format string, args ...any) error {
+	return blocked.Stalledf(ReasonRefused, format, args...)
+}
 
 // orAbsent returns err, or else the wait for a resource that does not exist.
-func orAbsent(err error) error { return cmp.Or(err, wait("it does not exist")) }
-
-func wait(format string, args ...any) error {
-	return &Refusal{Wait: true, Message: fmt.Sprintf(format, args...)}
-}
+func orAbsent(err error) error { return cmp.Or(err, blocked.Waitingf("it does not exist")) }
 
 // A Fence answers one controller's questions.
 type Fence struct {

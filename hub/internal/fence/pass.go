@@ -10,9 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
-	"github.com/axle-hub/axle/hub/internal/lineage"
-	"github.com/axle-hub/axle/hub/internal/store"
-	"github.com/axle-hub/axle/hub/internal/watched"
+	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
+	"github.com/axle-hub/axle/hub/internal/runtime/store"
+	"github.com/axle-hub/axle/hub/internal/runtime/watched"
 )
 
 // A Pass holds what is known of one Object's or composite's descent, for one reconciliation.

@@ -2,14 +2,14 @@ package fence
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
-	"github.com/axle-hub/axle/hub/internal/lineage"
+	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
+	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
 )
 
 var namespaceKind = schema.GroupKind{Kind: "Namespace"}
@@ -87,7 +87,7 @@ func (p *Pass) Compose(ctx context.Context, u *unstructured.Unstructured) error 
 		for _, secret := range secretsNamedBy(u) {
 			if err := p.useSecret(ctx, secret.Namespace, secret.Name, secret.use); err != nil {
 				waiting = fmt.Errorf("may not use Secret %s/%s: %w", secret.Namespace, secret.Name, err)
-				if refusal, ok := errors.AsType[*Refusal](err); !ok || !refusal.Wait {
+				if !blocked.IsWaiting(err) {
 					break
 				}
 			}

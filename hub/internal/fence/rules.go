@@ -14,8 +14,8 @@ import (
 	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	spokev1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
-	"github.com/axle-hub/axle/hub/internal/changes"
-	"github.com/axle-hub/axle/hub/internal/lineage"
+	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
+	"github.com/axle-hub/axle/hub/internal/runtime/changes"
 )
 
 // rules is the topic of every answer: whatever a snapshot holds.

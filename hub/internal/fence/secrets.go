@@ -10,7 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/axle-hub/axle/hub/internal/lineage"
+	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
+	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
 )
 
 var secretKind = schema.GroupKind{Kind: "Secret"}
@@ -57,7 +58,7 @@ func (p *Pass) useSecret(ctx context.Context, namespace, name string, use secret
 	err := p.fence.h.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, secret)
 	switch {
 	case apierrors.IsNotFound(err) && closed != nil && use != publishing:
-		return wait("it is not yet a connection secret of the claim: %v", closed)
+		return blocked.Waitingf("it is not yet a connection secret of the claim: %v", closed)
 	case apierrors.IsNotFound(err) && use == reading:
 		return orAbsent(nil)
 	case apierrors.IsNotFound(err):

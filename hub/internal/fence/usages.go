@@ -9,7 +9,7 @@ import (
 
 	"github.com/axle-hub/axle/apis/apiextensions/v1beta1"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
-	"github.com/axle-hub/axle/hub/internal/lineage"
+	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 )
 
 // UsageKind is that of a Usage.

@@ -18,10 +18,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"github.com/axle-hub/axle/internal/capabilities"
-	"github.com/axle-hub/axle/internal/diff"
-	"github.com/axle-hub/axle/internal/gitrepo"
-	"github.com/axle-hub/axle/internal/lookup"
+	"github.com/axle-hub/axle/internal/cli/author/diff"
+	"github.com/axle-hub/axle/internal/cli/lookup"
+	"github.com/axle-hub/axle/internal/content/capabilities"
+	"github.com/axle-hub/axle/internal/content/gitrepo"
 )
 
 // exit is an error with one of diff's exit codes.

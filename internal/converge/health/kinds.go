@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/axle-hub/axle/internal/converge/field"
+	"github.com/axle-hub/axle/apis/field"
 )
 
 // The kinds that have rules of their own, as schema.GroupKind prints them.

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/axle-hub/axle/internal/converge/field"
+	"github.com/axle-hub/axle/apis/field"
 )
 
 // Cause is why a workload is unwell.

@@ -16,7 +16,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/axle-hub/axle/internal/converge/field"
+	"github.com/axle-hub/axle/apis/field"
+	"github.com/axle-hub/axle/internal/converge/compare"
 )
 
 // maxTries bounds the dry runs of one search. An obstacle takes two or three.
@@ -69,7 +70,7 @@ type Result struct {
 
 // Find searches among the extras of a merged resource. Try returns the server's answer to that resource
 // without some of them. The error is a try that failed, as opposed to one that was refused.
-func Find(extras []field.Extra, try func(removed []field.Path) error) (Result, error) {
+func Find(extras []compare.Extra, try func(removed []field.Path) error) (Result, error) {
 	s := search{try: try, answers: map[string]error{}}
 	var removed []field.Path
 	var lasting []Fault
@@ -135,7 +136,7 @@ func (s *search) answer(removed []field.Path) error {
 func (s *search) faults(removed []field.Path) []Fault { return Faults(s.answer(removed)) }
 
 // narrow adds the found extras to removed: of each, only those parts that have the same effect.
-func (s *search) narrow(removed []field.Path, found []field.Extra) []field.Path {
+func (s *search) narrow(removed []field.Path, found []compare.Extra) []field.Path {
 	goal := s.faults(with(removed, found))
 	for len(found) > 0 {
 		extra, rest := found[0], found[1:]
@@ -149,7 +150,7 @@ func (s *search) narrow(removed []field.Path, found []field.Extra) []field.Path 
 
 // fewest returns candidates that help when they are removed too, and of which none can be spared, or
 // nothing. It prefers early ones, and tries late ones only if it must: removing those may be a fault itself.
-func fewest(removed []field.Path, candidates []field.Extra, helps func([]field.Path) bool) (found []field.Extra) {
+func fewest(removed []field.Path, candidates []compare.Extra, helps func([]field.Path) bool) (found []compare.Extra) {
 	for len(found) == 0 || !helps(with(removed, found)) {
 		first := func(n int) bool { return helps(with(with(removed, found), candidates[:n])) }
 		few, enough := 0, min(1, len(candidates))
@@ -166,32 +167,32 @@ func fewest(removed []field.Path, candidates []field.Extra, helps func([]field.P
 }
 
 // suspects returns the extras that may be removed for a fault, the nearest to it first.
-func suspects(extras []field.Extra, removed []field.Path, fault Fault) []field.Extra {
+func suspects(extras []compare.Extra, removed []field.Path, fault Fault) []compare.Extra {
 	if fault.Type == metav1.CauseTypeTooLong {
 		return nil // Others' data is not given up to make room.
 	}
 	at, _ := field.Parse(fault.Field) // A fault of the whole resource has no path.
 	inMetadata := len(at) > 0 && at[0] == "metadata"
-	extras = slices.DeleteFunc(slices.Clone(extras), func(e field.Extra) bool {
+	extras = slices.DeleteFunc(slices.Clone(extras), func(e compare.Extra) bool {
 		if slices.ContainsFunc(removed, func(path field.Path) bool { return slices.Equal(path, e.Path) }) {
 			return true
 		}
 		// Labels, owners and finalizers tie a resource to others, and an annotation may be a lock.
 		return e.Path[0] == "status" || e.Path[0] == "metadata" && (!inMetadata || len(e.Path) < 2 || e.Path[1] != "annotations")
 	})
-	nearness := func(e field.Extra) (steps int) {
+	nearness := func(e compare.Extra) (steps int) {
 		for steps < min(len(at), len(e.Path)) && at[steps] == e.Path[steps] {
 			steps++
 		}
 		return steps
 	}
-	slices.SortStableFunc(extras, func(a, b field.Extra) int {
+	slices.SortStableFunc(extras, func(a, b compare.Extra) int {
 		return cmp.Or(nearness(b)-nearness(a), len(a.Path)-len(b.Path))
 	})
 	return extras
 }
 
-func with(paths []field.Path, extras []field.Extra) []field.Path {
+func with(paths []field.Path, extras []compare.Extra) []field.Path {
 	paths = slices.Clone(paths)
 	for _, e := range extras {
 		paths = append(paths, e.Path)

@@ -12,11 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	validation "k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/axle-hub/axle/internal/converge/field"
+	"github.com/axle-hub/axle/apis/field"
+	"github.com/axle-hub/axle/internal/converge/compare"
 )
 
-func extra(path string, parts ...field.Extra) field.Extra {
-	return field.Extra{Path: strings.Split(path, "."), Parts: parts}
+func extra(path string, parts ...compare.Extra) compare.Extra {
+	return compare.Extra{Path: strings.Split(path, "."), Parts: parts}
 }
 
 // A rule is broken at a field while all of these extras are there, or, after a "!", are not.
@@ -42,7 +43,7 @@ func validate(rules []rule, removed []field.Path) error {
 }
 
 func TestFind(t *testing.T) {
-	extras := []field.Extra{
+	extras := []compare.Extra{
 		extra("metadata.labels"), extra("spec.fixed"), extra("spec.limits", extra("spec.limits.cpu"), extra("spec.limits.memory")),
 		extra("spec.ports.0"), extra("spec.ports.1"), extra("spec.probe.exec", extra("spec.probe.exec.command")),
 	}
@@ -90,7 +91,7 @@ func TestFind(t *testing.T) {
 
 func TestAFailedTryEndsTheSearch(t *testing.T) {
 	lost, tries := errors.New("no answer"), 0
-	_, err := Find([]field.Extra{extra("spec.a"), extra("spec.b")}, func(removed []field.Path) error {
+	_, err := Find([]compare.Extra{extra("spec.a"), extra("spec.b")}, func(removed []field.Path) error {
 		if tries++; tries > 1 {
 			return lost
 		}
@@ -102,7 +103,7 @@ func TestAFailedTryEndsTheSearch(t *testing.T) {
 }
 
 func TestASearchIsBounded(t *testing.T) {
-	var extras []field.Extra
+	var extras []compare.Extra
 	var rules []rule
 	for i := range 40 {
 		path := fmt.Sprint("spec.a", i)

@@ -9,8 +9,8 @@ import (
 	"maps"
 	"strconv"
 
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/apis/keys"
-	"github.com/axle-hub/axle/internal/converge/field"
 )
 
 // Where a workload keeps its State.

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	agentv1 "github.com/axle-hub/axle/apis/agent/v1"
-	"github.com/axle-hub/axle/internal/clusterinfo"
+	"github.com/axle-hub/axle/internal/converge/clusterinfo"
 )
 
 // What an agent says of its cluster goes into a status, so it is bounded.

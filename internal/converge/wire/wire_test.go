@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/randfill"
 
 	agentv1 "github.com/axle-hub/axle/apis/agent/v1"
-	"github.com/axle-hub/axle/internal/clusterinfo"
 	"github.com/axle-hub/axle/internal/converge"
+	"github.com/axle-hub/axle/internal/converge/clusterinfo"
 )
 
 // filler fills by reflection, so a field that the engine gains and the protocol lacks fails here.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/axle-hub/axle/internal/converge/field"
+	"github.com/axle-hub/axle/apis/field"
 )
 
 // What a diff shows in place of a value.

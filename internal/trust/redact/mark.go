@@ -6,8 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/apis/keys"
-	"github.com/axle-hub/axle/internal/converge/field"
 )
 
 // maxMarkBytes bounds a mark, since all of a resource's annotations must fit in 256 KiB.

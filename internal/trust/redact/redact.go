@@ -15,7 +15,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/axle-hub/axle/internal/converge/field"
+	"github.com/axle-hub/axle/apis/field"
 )
 
 // Placeholder stands where a secret value was.

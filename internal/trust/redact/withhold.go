@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/apis/keys"
-	"github.com/axle-hub/axle/internal/converge/field"
 )
 
 // bookkeeping is what the API server or Axle writes on a resource, and what decides whether it holds data.

@@ -1,0 +1,163 @@
+package object
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/axle-hub/axle/apis/keys"
+	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
+	"github.com/axle-hub/axle/hub/internal/delivery"
+	"github.com/axle-hub/axle/hub/internal/ownership/target"
+	"github.com/axle-hub/axle/hub/internal/runtime/status"
+	"github.com/axle-hub/axle/internal/converge"
+)
+
+// Reasons of an Object's conditions, besides those of the engine.
+const reasonSpokeUnavailable = "SpokeUnavailable"
+
+// An outcome is all that a turn has learnt.
+type outcome struct {
+	delivery.View
+	// target is empty unless the spoke has been asked for the manifest.
+	target target.Record
+	stall  *stall
+}
+
+func (o outcome) about(message string) string {
+	return fmt.Sprintf("spoke %s: %s: %s", o.target.Spoke, o.target.Target, message)
+}
+
+// conditionsOf returns the conditions that an outcome decides. Others stay as they are.
+func conditionsOf(object *objectv1.Object, o outcome) []metav1.Condition {
+	synced := syncedOf(o)
+	switch {
+	case synced.Reason == keys.ReasonReconcilePaused:
+		return []metav1.Condition{synced, status.New(keys.Healthy, metav1.ConditionUnknown, synced.Reason, "Object "+object.Name+" is paused")}
+	case object.DeletionTimestamp != nil:
+		return []metav1.Condition{synced, status.New(keys.Ready, metav1.ConditionFalse, keys.ReasonDeleting, ""),
+			status.New(keys.Healthy, metav1.ConditionFalse, keys.ReasonDeleting, synced.Message)}
+	}
+	conditions := []metav1.Condition{synced, healthyOf(object.Name, o, synced)}
+	if c, set := unsupported(&object.Spec); set {
+		conditions = append(conditions, c)
+	}
+	if o.Report != nil {
+		return append(conditions, readyOf(object.Spec.Readiness, o.Report), driftedOf(o))
+	}
+	if meta.FindStatusCondition(object.Status.Conditions, keys.Ready) == nil {
+		conditions = append(conditions, status.New(keys.Ready, metav1.ConditionFalse, keys.ReasonCreating, ""))
+	}
+	return conditions
+}
+
+func syncedOf(o outcome) metav1.Condition {
+	switch {
+	case o.Obstacle != "" && (o.Report == nil || o.Lost || o.Report.Problem != nil):
+		return status.New(keys.Synced, metav1.ConditionFalse, reasonSpokeUnavailable, o.Obstacle)
+	case o.Report != nil && o.Report.Problem != nil:
+		return status.New(keys.Synced, metav1.ConditionFalse, string(o.Report.Problem.Reason), o.about(o.Report.Problem.Message))
+	case o.stall != nil:
+		return status.New(keys.Synced, metav1.ConditionFalse, o.stall.reason, o.stall.message)
+	}
+	return status.New(keys.Synced, metav1.ConditionTrue, keys.ReasonReconcileSuccess, "")
+}
+
+func healthyOf(name string, o outcome, synced metav1.Condition) metav1.Condition {
+	waits := []string{keys.ReasonWaiting, reasonSpokeUnavailable, string(converge.WaitingForCRD), string(converge.WaitingForNamespace)}
+	r := o.Report
+	switch {
+	case o.Lost:
+		return status.New(keys.Healthy, metav1.ConditionUnknown, string(converge.Unknown), o.Obstacle)
+	case r != nil && (r.Current || r.Problem == nil || r.Problem.Reason == converge.CannotObserve):
+		switch r.Health.State {
+		case converge.Healthy:
+			return status.New(keys.Healthy, metav1.ConditionTrue, string(converge.Healthy), "")
+		case converge.Unknown, "":
+			return status.New(keys.Healthy, metav1.ConditionUnknown, string(converge.Unknown), o.about(r.Health.Message))
+		default:
+			return status.New(keys.Healthy, metav1.ConditionFalse, string(r.Health.State), o.about(r.Health.Message))
+		}
+	case o.target.Spoke == "":
+		synced.Message = "Object " + name + ": " + synced.Message
+	}
+	if slices.Contains(waits, synced.Reason) {
+		return status.New(keys.Healthy, metav1.ConditionFalse, keys.ReasonWaiting, synced.Message)
+	}
+	return status.New(keys.Healthy, metav1.ConditionFalse, string(converge.Degraded), synced.Message)
+}
+
+func readyOf(readiness *objectv1.Readiness, r *converge.Report) metav1.Condition {
+	if !r.Current && len(r.Live) == 0 {
+		return status.New(keys.Ready, metav1.ConditionFalse, keys.ReasonCreating, "")
+	}
+	if !r.Current || !isReady(cmp.Or(readiness, &objectv1.Readiness{}).Policy, r) {
+		return status.New(keys.Ready, metav1.ConditionFalse, keys.ReasonUnavailable, "")
+	}
+	return status.New(keys.Ready, metav1.ConditionTrue, keys.ReasonAvailable, "")
+}
+
+func isReady(policy objectv1.ReadinessPolicy, r *converge.Report) bool {
+	if policy == objectv1.DeriveFromCelQuery {
+		return r.RuleReady
+	}
+	if policy != objectv1.DeriveFromObject && policy != objectv1.AllTrue {
+		return true
+	}
+	type entry struct{ Type, Status string }
+	var live struct{ Status struct{ Conditions []entry } }
+	_ = json.Unmarshal(r.Live, &live) // A status of another shape has no conditions.
+	conditions := live.Status.Conditions
+	if policy == objectv1.DeriveFromObject {
+		return slices.Contains(conditions, entry{keys.Ready, "True"})
+	}
+	return len(conditions) > 0 && !slices.ContainsFunc(conditions, func(e entry) bool { return e.Status != "True" })
+}
+
+func driftedOf(o outcome) metav1.Condition {
+	c := status.New(keys.Drifted, status.Of(o.Report.Drifted), status.ReasonInSync, "")
+	if o.Report.Drifted {
+		var changes []string
+		for _, d := range o.Report.Drift {
+			change := d.Path + " was changed"
+			if d.Path == "." {
+				change = "it was deleted"
+			}
+			if d.Manager != "" {
+				change += " by " + d.Manager
+			}
+			changes = append(changes, change)
+		}
+		c.Reason, c.Message = status.ReasonDrifted, o.about(strings.Join(changes, ", "))
+	}
+	return c
+}
+
+// unsupported names the fields that are set and have no effect. spec.watch is not among them: what it
+// asks for always happens.
+func unsupported(spec *objectv1.ObjectSpec) (metav1.Condition, bool) {
+	var fields []string
+	if spec.PublishConnectionDetailsTo != nil {
+		fields = append(fields, "spec.publishConnectionDetailsTo")
+	}
+	if spec.ProviderRef != nil {
+		fields = append(fields, "spec.providerRef")
+	}
+	if spec.ProviderConfigRef != nil && spec.ProviderConfigRef.Policy != nil {
+		fields = append(fields, "spec.providerConfigRef.policy")
+	}
+	for i, detail := range spec.ConnectionDetails {
+		if detail.UID != "" {
+			fields = append(fields, fmt.Sprintf("spec.connectionDetails[%d].uid", i))
+		}
+		if detail.ResourceVersion != "" {
+			fields = append(fields, fmt.Sprintf("spec.connectionDetails[%d].resourceVersion", i))
+		}
+	}
+	return status.Unsupported(fields...)
+}

@@ -1,0 +1,118 @@
+package providerconfig
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	spokev1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
+	"github.com/axle-hub/axle/hub/internal/controller/providerconfig/cloudlogin"
+)
+
+// credentials are what a ProviderConfig's spec points to.
+type credentials struct {
+	// kubeconfig is nil for the hub's own cluster, and login for the hub's own cloud identity.
+	kubeconfig, login []byte
+	identity          *spokev1.Identity
+	// err is why they cannot be read.
+	err      error
+	fromFile bool
+}
+
+type digest [sha256.Size]byte
+
+func (c credentials) digest() digest {
+	kind := "none"
+	if c.identity != nil {
+		kind = "identity " + c.identity.Type
+	}
+	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %v", c.kubeconfig, kind, c.login, c.err))
+}
+
+func (p *provider) read(ctx context.Context, config *spokev1.ProviderConfig) credentials {
+	c := credentials{identity: config.Spec.Identity}
+	read := func(field string, from spokev1.Credentials) []byte {
+		c.fromFile = c.fromFile || from.Source == spokev1.SourceFilesystem
+		if from.Source == spokev1.SourceInjectedIdentity || c.err != nil {
+			return nil
+		}
+		value, err := p.value(ctx, from)
+		if err == nil && len(value) == 0 {
+			err = errors.New("the value is missing or empty")
+		}
+		if err != nil {
+			c.err = fmt.Errorf("%s: %w", field, err)
+		}
+		return value
+	}
+	c.kubeconfig = read("spec.credentials", config.Spec.Credentials)
+	if c.identity != nil {
+		c.login = read("spec.identity", c.identity.Credentials)
+	}
+	return c
+}
+
+func (p *provider) value(ctx context.Context, from spokev1.Credentials) ([]byte, error) {
+	local := from.Source == spokev1.SourceEnvironment || from.Source == spokev1.SourceFilesystem
+	switch {
+	case local && !p.options.AllowLocal:
+		return nil, fmt.Errorf("the source %s needs the hub's flag --%s", from.Source, allowFlag)
+	case from.Source == spokev1.SourceSecret && from.SecretRef != nil:
+		return p.secretValue(ctx, from.SecretRef)
+	case from.Source == spokev1.SourceEnvironment && from.Env != nil:
+		return []byte(os.Getenv(from.Env.Name)), nil
+	case from.Source == spokev1.SourceFilesystem && from.Fs != nil:
+		return fileValue(from.Fs.Path)
+	}
+	return nil, fmt.Errorf("the source %s names no credentials: give Secret with secretRef, Environment with env, or Filesystem with fs", from.Source)
+}
+
+func (p *provider) secretValue(ctx context.Context, ref *spokev1.SecretKeySelector) ([]byte, error) {
+	var secret corev1.Secret
+	key := client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}
+	if err := p.h.Client.Get(ctx, key, &secret); err != nil {
+		return nil, fmt.Errorf("read the Secret %s: %w", key, err)
+	}
+	value, ok := secret.Data[ref.Key]
+	if !ok {
+		return nil, fmt.Errorf("the Secret %s has no key %q", key, ref.Key)
+	}
+	return value, nil
+}
+
+func fileValue(path string) ([]byte, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() || info.Size() > corev1.MaxSecretSize {
+		return nil, fmt.Errorf("%s is not a regular file of at most 1 MiB", path)
+	}
+	return os.ReadFile(path) // The operator has allowed it.
+}
+
+// restConfig may wait for a cloud's metadata service.
+func (p *provider) restConfig(ctx context.Context, c credentials) (cfg *rest.Config, err error) {
+	var cluster string
+	switch {
+	case c.err != nil:
+		return nil, c.err
+	case c.kubeconfig == nil:
+		cfg = rest.CopyConfig(p.h.Manager.GetConfig())
+	default:
+		if cfg, cluster, err = parseKubeconfig(c.kubeconfig, c.identity != nil, p.options.AllowLocal); err != nil {
+			return nil, err
+		}
+		cfg.UserAgent = p.h.Manager.GetConfig().UserAgent
+	}
+	if c.identity != nil {
+		err = cloudlogin.Wrap(ctx, cfg, c.identity.Type, c.login, cluster, cloudlogin.Options{AllowLocal: p.options.AllowLocal})
+	}
+	return cfg, err
+}

@@ -1,0 +1,118 @@
+package sealedsecret
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	upstream "github.com/bitnami/sealed-secrets/pkg/apis/sealedsecrets/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	bitnami "github.com/axle-hub/axle/apis/bitnami/v1alpha1"
+	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/apis/names"
+)
+
+// annotationOrigin holds an origin on each Secret that the hub unsealed.
+const annotationOrigin = keys.StatePrefix + "unsealed"
+
+// An origin ties a Secret to its SealedSecret by name, which outlasts the UIDs and owner references
+// that a restore changes or strips. It lists the template's keys so that they can be taken off
+// again, while labels and annotations added by others stay.
+type origin struct {
+	From        string   `json:"from,omitempty"`
+	Labels      []string `json:"labels,omitempty"`
+	Annotations []string `json:"annotations,omitempty"`
+	// Data identifies the ciphertexts and templates that the data came from.
+	Data string `json:"data"`
+}
+
+var errNotOwned = errors.New("exists and does not belong to this SealedSecret")
+
+// nextSecret decides what the Secret should be. existing is nil if there is none, and is not changed.
+func nextSecret(s *bitnami.SealedSecret, c content, existing *corev1.Secret) (*corev1.Secret, error) {
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Name}, Type: corev1.SecretTypeOpaque}
+	if existing != nil {
+		secret = existing.DeepCopy()
+	}
+	var was origin
+	_ = json.Unmarshal([]byte(secret.Annotations[annotationOrigin]), &was) // unreadable is as good as absent
+
+	// The Secret's own annotations are its consent to being taken over, or shared.
+	owned := existing == nil || belongsTo(secret, was, s) || secret.Annotations[upstream.SealedSecretManagedAnnotation] == "true"
+	shared := secret.Annotations[upstream.SealedSecretPatchAnnotation] == "true"
+	if !owned && !shared {
+		return nil, fmt.Errorf("the Secret %s %w: delete it, or annotate it %s=true", s.Name, errNotOwned, upstream.SealedSecretManagedAnnotation)
+	}
+
+	template := s.Spec.Template
+	values, source := maps.Clone(c.values), names.Hash(fmt.Sprintf("%q%q", s.Spec.EncryptedData, template.Data))
+	for _, key := range c.volatile {
+		// A restart must not replace a value with another that is just as good.
+		if value, ok := secret.Data[key]; ok && was.Data == source {
+			values[key] = value
+		}
+	}
+	if !shared {
+		secret.Data = nil
+	}
+	secret.Data = merged(secret.Data, nil, values)
+	if template.Type != "" {
+		secret.Type = corev1.SecretType(template.Type)
+	}
+	if template.Immutable != nil {
+		secret.Immutable = template.Immutable
+	}
+	labels, annotations := withoutState(template.Metadata.Labels), withoutState(template.Metadata.Annotations)
+	secret.Labels = merged(secret.Labels, was.Labels, labels)
+	secret.Annotations = merged(secret.Annotations, was.Annotations, annotations)
+
+	now := origin{Data: source}
+	if owned {
+		now.From, now.Labels, now.Annotations = nameOf(s), slices.Sorted(maps.Keys(labels)), slices.Sorted(maps.Keys(annotations))
+		secret.OwnerReferences = ownersFor(s, secret.OwnerReferences)
+	}
+	record, err := json.Marshal(now)
+	secret.Annotations[annotationOrigin] = string(record)
+	return secret, err
+}
+
+func nameOf(s *bitnami.SealedSecret) string { return s.Namespace + "/" + s.Name }
+
+func belongsTo(secret *corev1.Secret, o origin, s *bitnami.SealedSecret) bool {
+	if owner := metav1.GetControllerOf(secret); owner != nil {
+		return owner.APIVersion == bitnami.GroupVersion.String() && owner.Kind == bitnami.SealedSecretKind && owner.Name == s.Name
+	}
+	return o.From == nameOf(s)
+}
+
+// ownersFor makes s the controller, so that deleting it deletes the Secret, unless its template says not to.
+func ownersFor(s *bitnami.SealedSecret, owners []metav1.OwnerReference) []metav1.OwnerReference {
+	owners = slices.DeleteFunc(owners, func(o metav1.OwnerReference) bool { return o.Controller != nil && *o.Controller })
+	if s.Spec.Template.Metadata.Annotations[upstream.SealedSecretSkipSetOwnerReferencesAnnotation] == "true" {
+		return owners
+	}
+	return append(owners, metav1.OwnerReference{
+		APIVersion: bitnami.GroupVersion.String(), Kind: bitnami.SealedSecretKind, Name: s.Name, UID: s.UID, Controller: new(true),
+	})
+}
+
+func merged[V any](into map[string]V, remove []string, add map[string]V) map[string]V {
+	if into == nil {
+		into = map[string]V{}
+	}
+	for _, key := range remove {
+		delete(into, key)
+	}
+	maps.Copy(into, add)
+	return into
+}
+
+func withoutState(m map[string]string) map[string]string {
+	m = maps.Clone(m)
+	maps.DeleteFunc(m, func(key, _ string) bool { return keys.IsState(key) })
+	return m
+}

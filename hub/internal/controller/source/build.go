@@ -1,0 +1,150 @@
+package source
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/axle-hub/axle/hub/internal/runtime/host"
+	"github.com/axle-hub/axle/internal/content/capabilities"
+	"github.com/axle-hub/axle/internal/content/folder"
+	"github.com/axle-hub/axle/internal/content/generated"
+	"github.com/axle-hub/axle/internal/content/gitrepo"
+)
+
+// A loader makes revisions, of git and of what charts need from the hub.
+type loader struct {
+	*host.Host
+	pool         *gitrepo.Pool
+	capabilities *hubCapabilities
+}
+
+// A hubError is a build's failure that is not the folder's, and is worth another try.
+type hubError struct{ error }
+
+func (e hubError) Unwrap() error { return e.error }
+
+// outdated reports whether what a revision's charts were given has changed. It makes no request at rest.
+func (l *loader) outdated(ctx context.Context, source string, rev *revision) bool {
+	if rev.capabilities != "" && l.capabilities.differFrom(rev.capabilities) {
+		return true
+	}
+	if rev.record == "" {
+		return false
+	}
+	secret, err := l.readRecord(ctx, l.Client, source)
+	return err == nil && digest(secret.Data[keyGenerated]) != rev.record
+}
+
+// build fills a revision. Its generated values are stored when it returns, so no crash can lose one that is applied.
+func (l *loader) build(ctx context.Context, rev *revision, repo fs.FS, in input) error {
+	secret, err := l.readRecord(ctx, l.Client, in.source)
+	if err != nil {
+		return hubError{err}
+	}
+	err = l.buildWith(ctx, rev, repo, in, secret)
+	if apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) || apierrors.IsNotFound(err) { // The cache was behind.
+		if secret, err = l.readRecord(ctx, l.Reader, in.source); err != nil {
+			return hubError{err}
+		}
+		err = l.buildWith(ctx, rev, repo, in, secret)
+	}
+	return err
+}
+
+func (l *loader) buildWith(ctx context.Context, rev *revision, repo fs.FS, in input, secret *corev1.Secret) error {
+	stored := secret.Data[keyGenerated]
+	rev.record, rev.capabilities = "", ""
+	var served capabilities.Capabilities
+	var hidden []string
+	setting := folder.Setting{Keep: true, Generated: stored, Capabilities: func() (_ capabilities.Capabilities, err error) {
+		if rev.capabilities == "" {
+			// No event tells of a new version of Kubernetes, or of an aggregated API.
+			if served, rev.capabilities, err = l.capabilities.get(true); err != nil {
+				return served, hubError{err}
+			}
+		}
+		return served.Without(hidden), nil
+	}}
+	var record generated.Record
+	run := func(into *revision) error {
+		built, err := folder.Build(ctx, in.tenant, repo, in.dir, in.options, setting)
+		if err != nil {
+			return err
+		}
+		record = built.Generated
+		return into.fill(built.Resources)
+	}
+	if err := run(rev); errors.Is(err, generated.ErrDamaged) {
+		rev.record = digest(stored)
+		return fmt.Errorf("%w: restore Secret %s/%s, or delete it", err, secret.Namespace, secret.Name)
+	} else if err != nil {
+		return err
+	}
+
+	// A chart that brings a CRD only where it is missing would have it pruned and made in turns.
+	if rev.capabilities != "" {
+		var err error
+		if hidden, err = droppedCRDs(ctx, l.Client, in.source, rev); err != nil {
+			return hubError{err}
+		}
+		other, first := *rev, record
+		if len(hidden) > 0 && run(&other) == nil && slices.ContainsFunc(hidden, other.hasCRD) {
+			*rev = other
+		} else {
+			hidden, record = nil, first
+		}
+	}
+
+	if len(record) > 0 && len(stored) == 0 {
+		var err error
+		if setting.Applied, err = l.applied(ctx, in, rev); err != nil {
+			return hubError{err}
+		}
+		if len(setting.Applied) > 0 {
+			if err := run(rev); err != nil {
+				return err
+			}
+		}
+	}
+	if len(rev.generates) == 0 {
+		return nil // A record from earlier commits stays, for one that is reverted.
+	}
+	if !bytes.Equal(record, stored) {
+		if err := l.writeRecord(ctx, secret, record); err != nil {
+			return hubError{err}
+		}
+	}
+	rev.record = digest(record)
+	return nil
+}
+
+// fill replaces the revision's resources.
+func (r *revision) fill(built []*folder.Resource) error {
+	r.resources, r.stated, r.generates = nil, make(map[folder.ID]bool, 2*len(built)), map[folder.ID]bool{}
+	// Decoded, a resource takes many times its size, so only one is decoded at a time.
+	for i, encoded := range built {
+		doc, err := encoded.Document()
+		if err != nil {
+			return err
+		}
+		res, err := prepare(doc)
+		if err != nil {
+			return err
+		}
+		res.values, built[i] = encoded.Values, nil
+		r.resources = append(r.resources, res)
+		r.stated[res.stated] = true
+		r.stated[folder.ID{GroupKind: res.stated.GroupKind, Namespace: anyNamespace, Name: res.stated.Name}] = true
+		if encoded.Generates {
+			r.generates[res.stated] = true
+		}
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+package fair
+
+import (
+	"errors"
+	"strings"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+)
+
+var (
+	reconciles = prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "axle_reconciles_total", Help: "Reconciliations, by kind and result.",
+	}, []string{"kind", "result"})
+	depth = &depths{
+		GaugeVec: prometheus.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "axle_queue_depth", Help: "Resources that wait to be reconciled, by kind.",
+		}, []string{"kind"}),
+		queues: map[string]map[measured]struct{}{},
+	}
+)
+
+func init() { metrics.Registry.MustRegister(reconciles, depth) }
+
+type measured interface{ Len() int }
+
+// depths measures the running queues at each scrape. A gauge that the workers set would stand still
+// while they are all stuck, which is when it matters.
+type depths struct {
+	*prometheus.GaugeVec
+
+	mu sync.Mutex
+	// queues may have two of a kind: a restarted controller's starts before the old one has drained.
+	queues map[string]map[measured]struct{}
+}
+
+// Collect implements prometheus.Collector.
+func (d *depths) Collect(to chan<- prometheus.Metric) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for kind, queues := range d.queues {
+		waiting := 0
+		for q := range queues {
+			waiting += q.Len()
+		}
+		d.WithLabelValues(kind).Set(float64(waiting))
+	}
+	d.GaugeVec.Collect(to)
+}
+
+// holdSeries keeps a kind's series until the last of its queues releases them.
+func holdSeries(kind string, q measured) (release func()) {
+	depth.mu.Lock()
+	defer depth.mu.Unlock()
+	if depth.queues[kind] == nil {
+		depth.queues[kind] = map[measured]struct{}{}
+	}
+	depth.queues[kind][q] = struct{}{}
+	reconciles.WithLabelValues(kind, "success")
+	reconciles.WithLabelValues(kind, "error")
+	return func() {
+		vectors := controllerVectors() // It collects depth, so it comes before the lock.
+		depth.mu.Lock()
+		defer depth.mu.Unlock()
+		if delete(depth.queues[kind], q); len(depth.queues[kind]) == 0 {
+			delete(depth.queues, kind)
+			reconciles.DeletePartialMatch(prometheus.Labels{"kind": kind})
+			depth.DeleteLabelValues(kind)
+			for _, vector := range vectors {
+				vector.DeletePartialMatch(prometheus.Labels{"controller": kind})
+			}
+		}
+	}
+}
+
+type vector interface{ DeletePartialMatch(prometheus.Labels) int }
+
+// controllerVectors finds controller-runtime's metrics of controllers. It does not export them and
+// never deletes a series, but the registry hands out the holder of a name to whoever asks for that name again.
+var controllerVectors = sync.OnceValue(func() (vectors []vector) {
+	families, _ := metrics.Registry.Gather() // What could be gathered is returned beside an error.
+	for _, family := range families {
+		if !strings.HasPrefix(family.GetName(), "controller_runtime_") {
+			continue
+		}
+		var labels []string
+		for _, label := range family.GetMetric()[0].GetLabel() {
+			labels = append(labels, label.GetName())
+		}
+		twin := prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: family.GetName(), Help: family.GetHelp()}, labels)
+		if taken, ok := errors.AsType[prometheus.AlreadyRegisteredError](metrics.Registry.Register(twin)); ok {
+			if v, ok := taken.ExistingCollector.(vector); ok {
+				vectors = append(vectors, v)
+			}
+		}
+	}
+	return vectors
+})

@@ -1,0 +1,71 @@
+package backup
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/axle-hub/axle/internal/composition/xcrd"
+)
+
+const fieldManager = xcrd.RestoreManager
+
+// contention outlasts the writes with which a running hub greets a resource.
+var contention = wait.Backoff{Steps: 12, Duration: 10 * time.Millisecond, Factor: 1.5, Jitter: 0.5}
+
+// create makes the resource unless it exists, and gives its fields back to their managers. Were they
+// to stay the restore's, a later server-side apply could neither change nor remove them.
+func create(ctx context.Context, hub client.Client, saved *unstructured.Unstructured) (created bool, _ error) {
+	live := saved.DeepCopy()
+	live.SetManagedFields(nil)
+	live.SetDeletionTimestamp(nil)
+	err := hub.Create(ctx, live, client.FieldOwner(fieldManager))
+	if client.IgnoreAlreadyExists(err) != nil {
+		return false, err
+	}
+	created, current := !apierrors.IsAlreadyExists(err), err == nil
+	err = retry.RetryOnConflict(contention, func() error {
+		if !current {
+			if err := hub.Get(ctx, client.ObjectKeyFromObject(saved), live); err != nil {
+				return err
+			}
+		}
+		current = false
+		managers, changed := handBack(live.GetManagedFields(), saved.GetManagedFields())
+		if !changed {
+			return nil
+		}
+		before := live.DeepCopy()
+		live.SetManagedFields(managers)
+		return hub.Patch(ctx, live, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), client.FieldOwner(fieldManager))
+	})
+	if client.IgnoreNotFound(err) != nil {
+		return created, fmt.Errorf("restore its field managers: %w", err)
+	}
+	return created, nil
+}
+
+// handBack replaces the restore's entry with the saved ones, but for managers that have written since.
+func handBack(live, saved []metav1.ManagedFieldsEntry) (managers []metav1.ManagedFieldsEntry, changed bool) {
+	managers = slices.DeleteFunc(slices.Clone(live), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == fieldManager })
+	if len(managers) == len(live) || len(saved) == 0 {
+		return live, false
+	}
+	since := len(managers)
+	for _, old := range saved {
+		if !slices.ContainsFunc(managers[:since], func(e metav1.ManagedFieldsEntry) bool {
+			return e.Manager == old.Manager && e.Operation == old.Operation && e.Subresource == old.Subresource
+		}) {
+			managers = append(managers, old)
+		}
+	}
+	return managers, true
+}

@@ -1,0 +1,137 @@
+package takeover
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/internal/composition/render"
+)
+
+// composedManager starts the name under which a Crossplane pipeline applies a composed resource.
+const composedManager = "apiextensions.crossplane.io/composed"
+
+// changes says what applying the plan would do.
+func changes(plan *render.Plan) (details []string) {
+	for _, r := range plan.Resources {
+		if r.Existing == nil {
+			details = append(details, fmt.Sprintf("would create a %s for %q", r.Object.GetKind(), r.Name))
+			continue
+		}
+		wanted := content(r.Object.Object)
+		if paths := changed("", wanted, content(r.Existing.Object)); len(paths) > 0 {
+			details = append(details, fmt.Sprintf("would change %s: %s", describe(r.Existing), strings.Join(paths, ", ")))
+		}
+		if paths := dropped("", appliedFields(r.Existing), wanted); len(paths) > 0 {
+			details = append(details, fmt.Sprintf("would remove from %s: %s", describe(r.Existing), strings.Join(paths, ", ")))
+		}
+	}
+	for _, u := range plan.Prune {
+		details = append(details, "would delete "+describe(u))
+	}
+	return details
+}
+
+// content is what a Composition decides of a resource.
+func content(object map[string]any) map[string]any {
+	fields := maps.Clone(object)
+	for _, name := range []string{"apiVersion", "kind", "status", "stringData"} {
+		delete(fields, name)
+	}
+	metadata, _ := object["metadata"].(map[string]any)
+	annotations, _ := metadata["annotations"].(map[string]any)
+	annotations = maps.Clone(annotations)
+	// Crossplane does not name the resources of unnamed templates.
+	maps.DeleteFunc(annotations, func(name string, _ any) bool { return keys.IsState(name) || name == keys.AnnotationResourceName })
+	fields["metadata"] = map[string]any{"labels": metadata["labels"], "annotations": annotations}
+	return fields
+}
+
+// changed lists the paths at which found lacks what is wanted. What others filled in does not count.
+func changed(path string, wanted, found any) (paths []string) {
+	switch wanted := wanted.(type) {
+	case nil:
+	case map[string]any:
+		fields, _ := found.(map[string]any)
+		for _, name := range slices.Sorted(maps.Keys(wanted)) {
+			paths = append(paths, changed(child(path, name), wanted[name], fields[name])...)
+		}
+	case []any:
+		items, _ := found.([]any)
+		// A provider adds tags of its own and sorts them. Nobody adds to the lists of a manifest.
+		if strings.HasPrefix(path, "spec.forProvider.") && !strings.HasPrefix(path, "spec.forProvider.manifest.") {
+			for i, want := range wanted {
+				if !slices.ContainsFunc(items, func(item any) bool { return len(changed(path, want, item)) == 0 }) {
+					paths = append(paths, fmt.Sprintf("%s[%d]", path, i))
+				}
+			}
+			break
+		}
+		if len(items) != len(wanted) {
+			return []string{path}
+		}
+		for i := range wanted {
+			paths = append(paths, changed(fmt.Sprintf("%s[%d]", path, i), wanted[i], items[i])...)
+		}
+	default:
+		// As JSON, so that 1 and 1.0 are the same.
+		want, _ := json.Marshal(wanted)
+		got, _ := json.Marshal(found)
+		if string(want) != string(got) {
+			return []string{path}
+		}
+	}
+	return paths
+}
+
+// appliedFields returns, in the form of managedFields, the content that Crossplane's pipeline set.
+func appliedFields(u *unstructured.Unstructured) map[string]any {
+	var fields map[string]any
+	for _, entry := range u.GetManagedFields() {
+		if strings.HasPrefix(entry.Manager, composedManager) && entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == "" &&
+			entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil {
+			plain, _ := fieldNames(fields).(map[string]any)
+			return content(plain)
+		}
+	}
+	return nil
+}
+
+// fieldNames drops the prefixes of a set of managed fields, and its entries for the items of lists.
+func fieldNames(set any) any {
+	entries, _ := set.(map[string]any)
+	names := map[string]any{}
+	for key, value := range entries {
+		if name, isField := strings.CutPrefix(key, "f:"); isField {
+			names[name] = fieldNames(value)
+		}
+	}
+	return names
+}
+
+// dropped lists the applied fields that are no longer wanted.
+func dropped(path string, applied, wanted map[string]any) (paths []string) {
+	for _, name := range slices.Sorted(maps.Keys(applied)) {
+		below, owned := applied[name].(map[string]any)
+		value, kept := wanted[name]
+		if fields, _ := value.(map[string]any); kept {
+			paths = append(paths, dropped(child(path, name), below, fields)...)
+		} else if owned {
+			paths = append(paths, child(path, name))
+		}
+	}
+	return paths
+}
+
+func child(path, name string) string {
+	if strings.ContainsAny(name, "./") {
+		return path + "[" + name + "]"
+	}
+	return strings.TrimPrefix(path+"."+name, ".")
+}

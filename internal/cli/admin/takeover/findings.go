@@ -1,0 +1,141 @@
+package takeover
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	xv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	"github.com/axle-hub/axle/internal/composition/render"
+	"github.com/axle-hub/axle/internal/composition/xcrd"
+)
+
+// replacedGroups are those whose controllers stop with Crossplane and provider-kubernetes.
+var replacedGroups = []string{
+	"apiextensions.crossplane.io", "pkg.crossplane.io", "ops.crossplane.io", "protection.crossplane.io",
+	"kubernetes.crossplane.io", "kubernetes.m.crossplane.io",
+}
+
+// bookkeeping kinds only serve Crossplane itself, and can be left behind.
+var bookkeeping = []string{"Lock", "ProviderConfigUsage", "ManagedResourceDefinition", "ManagedResourceActivationPolicy"}
+
+var supportedIdentities = []string{
+	"AWSWebIdentityCredentials", "GoogleApplicationCredentials", "AzureServicePrincipalCredentials", "AzureWorkloadIdentityCredentials",
+}
+
+// A judge returns what is wrong with one resource, or no message.
+type judge func(*unstructured.Unstructured) (Severity, string)
+
+func (c *cluster) findings(ctx context.Context) ([]Finding, error) {
+	all := []Finding{}
+	for _, crd := range c.crds {
+		found, err := c.judgeKind(ctx, &crd)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, found...)
+	}
+	for _, rule := range []struct {
+		crd   string
+		judge judge
+	}{
+		{crdDefinitions, c.judgeDefinition}, {crdCompositions, judgeComposition}, {crdSpokes, judgeSpoke},
+		{crdUsages, judgeUsage}, {crdProviderVersion, judgeProvider}, {crdImageConfigs, judgeImageConfig},
+	} {
+		resources, err := c.instances(ctx, rule.crd)
+		if err != nil {
+			return nil, err
+		}
+		for _, u := range resources {
+			if severity, message := rule.judge(u); message != "" {
+				all = append(all, Finding{severity, describe(u), message})
+			}
+		}
+	}
+	return all, nil
+}
+
+func (c *cluster) judgeKind(ctx context.Context, crd *extv1.CustomResourceDefinition) (found []Finding, _ error) {
+	if own := c.own[crd.Name]; own != nil {
+		for _, stored := range crd.Status.StoredVersions {
+			if !slices.ContainsFunc(own.Spec.Versions, func(v extv1.CustomResourceDefinitionVersion) bool { return v.Name == stored }) {
+				found = append(found, Finding{Blocker, "CRD " + crd.Name, fmt.Sprintf(
+					"some are stored as %s, which Axle does not serve: migrate them, and remove it from status.storedVersions", stored)})
+			}
+		}
+		return found, nil
+	}
+	if !slices.Contains(replacedGroups, crd.Spec.Group) || slices.Contains(bookkeeping, crd.Spec.Names.Kind) {
+		return nil, nil
+	}
+	resources, err := c.instances(ctx, crd.Name)
+	for _, u := range resources {
+		found = append(found, Finding{Blocker, describe(u), fmt.Sprintf("Axle does not support %s, so nothing would act on it", crd.Name)})
+	}
+	return found, err
+}
+
+func (c *cluster) judgeDefinition(u *unstructured.Unstructured) (Severity, string) {
+	var xrd xv1.CompositeResourceDefinition
+	if err := decode(u, &xrd); err != nil {
+		return Blocker, err.Error()
+	}
+	if err := cmp.Or[error](xcrd.CheckScope(&xrd, c.crd(xrd.Name)), xcrd.Validate(&xrd).ToAggregate()); err != nil {
+		return Blocker, err.Error() + "; its composites and their resources would stay, and nothing would act on them"
+	}
+	return "", ""
+}
+
+// judgeComposition only warns: each composite that uses it is judged too.
+func judgeComposition(u *unstructured.Unstructured) (Severity, string) {
+	if _, err := compile(u); err != nil {
+		return Warning, err.Error()
+	}
+	return "", ""
+}
+
+// compile takes a Composition or a revision of one.
+func compile(u *unstructured.Unstructured) (*render.Program, error) {
+	var composition xv1.Composition
+	if err := decode(u, &composition); err != nil {
+		return nil, err
+	}
+	return render.Compile(composition.Name, &composition.Spec)
+}
+
+func judgeSpoke(u *unstructured.Unstructured) (Severity, string) {
+	if identity := text(u, "spec", "identity", "type"); identity != "" && !slices.Contains(supportedIdentities, identity) {
+		return Blocker, "Axle does not support the identity type " + identity
+	}
+	for _, source := range []string{text(u, "spec", "credentials", "source"), text(u, "spec", "identity", "source")} {
+		switch source {
+		case "InjectedIdentity":
+			return Warning, "it uses provider-kubernetes's own identity: give the hub's ServiceAccount the same rights"
+		case "Filesystem", "Environment":
+			return Warning, "its credentials come from provider-kubernetes's " + source + ": give them to the hub, and allow it to read them"
+		}
+	}
+	return "", ""
+}
+
+func judgeUsage(*unstructured.Unstructured) (Severity, string) {
+	return Warning, "Axle has no webhook: it delays the deletions that it makes itself, but cannot refuse one made by someone else"
+}
+
+func judgeProvider(u *unstructured.Unstructured) (Severity, string) {
+	if text(u, "spec", "desiredState") == "Active" && has(u, "status", "permissionRequests") && !isReplacedProvider(text(u, "spec", "image")) {
+		return Warning, "Axle does not grant its permissionRequests: bind a role with them to its ServiceAccount first"
+	}
+	return "", ""
+}
+
+func judgeImageConfig(u *unstructured.Unstructured) (Severity, string) {
+	if has(u, "spec", "verification") {
+		return Blocker, "Axle cannot verify signatures, and so would pull none of the packages that this matches"
+	}
+	return "", ""
+}

@@ -1,0 +1,209 @@
+package diff
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	kubernetes "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
+	"github.com/axle-hub/axle/internal/cli/author/validate"
+	"github.com/axle-hub/axle/internal/cli/forecast"
+	"github.com/axle-hub/axle/internal/composition/render"
+	"github.com/axle-hub/axle/internal/composition/xcrd"
+	"github.com/axle-hub/axle/internal/composition/xr"
+	"github.com/axle-hub/axle/internal/content/folder"
+	"github.com/axle-hub/axle/placement"
+)
+
+// claim follows each of a claim's copies.
+func (p *prediction) claim(ctx context.Context, t trail, xrd *xpv1.CompositeResourceDefinition, claim *unstructured.Unstructured) error {
+	kind, err := xr.KindOf(xrd)
+	if err != nil {
+		return err
+	}
+	if _, err := validate.Default(xrd, claim); err != nil {
+		return err
+	}
+	env, err := p.environments.ForNamespace(claim.GetNamespace())
+	if err != nil {
+		return err
+	}
+	copies, err := p.place(kind, claim, env)
+	if err != nil {
+		return err
+	}
+	if kind.Manual(claim) {
+		t = t.dependingOn("the claim stays on its Composition revision until that is changed by hand")
+	}
+	for _, c := range copies {
+		composite, err := kind.FromClaim(claim, env, c.Spoke)
+		if err != nil {
+			return err
+		}
+		t.copy = c.Name
+		p.copies[t.holder] = true
+		if err := p.composite(ctx, t.dependingOn(c.live...), composite, 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A placedCopy is a claim's spoke, and what the choice of it depends on.
+type placedCopy struct {
+	xr.Spoke
+	live []string
+}
+
+// place chooses as the hub would if every spoke in the repository were well and had room.
+func (p *prediction) place(kind xr.Kind, claim *unstructured.Unstructured, env *fleet.Environment) (copies []placedCopy, _ error) {
+	narrowing, err := kind.Placement(claim)
+	if err != nil {
+		return nil, err
+	}
+	rules, err := placement.RulesFor(p.environments, claim.GetNamespace(), narrowing)
+	if err != nil || !rules.Placed() {
+		return []placedCopy{{}}, err
+	}
+	id := folder.IDOf(claim)
+	var present []string
+	var outside, hadSpokes bool
+	if before := p.earlier; before != nil {
+		present, outside, hadSpokes = before.chosen[id], before.outside[id], forecast.ReachesAny(rules, before.configs)
+	}
+	// The stand-in is for spokes that the hub has and the repository does not. A first ProviderConfig
+	// takes none of them away, and the removal of the last one adds none.
+	if p.outside[id] = outside || !hadSpokes && !forecast.ReachesAny(rules, p.configs); p.outside[id] {
+		standIn := forecast.StandIn(claim, env)
+		if !slices.ContainsFunc(p.configs, func(c kubernetes.ProviderConfig) bool { return c.Name == standIn.Name }) || !forecast.ReachesAny(rules, p.configs) {
+			copies = append(copies, placedCopy{standIn, []string{fmt.Sprintf("the repository has no ProviderConfig for it, so %q stands for each of its spokes", standIn.Name)}})
+		}
+		if present = []string{standIn.Name}; rules.Counted() && len(copies) > 0 {
+			return copies, nil // Copies stay where they are.
+		}
+	}
+	var live []string
+	if rules.Counted() || rules.NeedsCapacity() {
+		live = []string{"the hub may choose other spokes"}
+	}
+	for _, spoke := range forecast.Place(claim, rules, p.configs, present) {
+		c := placedCopy{spoke, live}
+		if outside && !slices.Contains(present, spoke.Name) {
+			c.live = slices.Concat(live, []string{"nothing is added if the hub has this spoke already"})
+		}
+		p.chosen[id], copies = append(p.chosen[id], spoke.Name), append(copies, c)
+	}
+	return copies, nil
+}
+
+func (p *prediction) composite(ctx context.Context, t trail, composite *unstructured.Unstructured, depth int) error {
+	if depth >= render.MaxNesting {
+		return fmt.Errorf("composites nest deeper than the limit of %d", render.MaxNesting)
+	}
+	xrd, _ := p.definitionOf(composite.GroupVersionKind().GroupKind())
+	if _, err := validate.Default(xrd, composite); err != nil {
+		return err
+	}
+	name, err := xr.SelectComposition(xrd, composite, p.compositions)
+	i := slices.IndexFunc(p.compositions, func(c xpv1.Composition) bool { return c.Name == name })
+	if err != nil || i < 0 {
+		p.obscure(t.dependingOn("its Composition is not in the repository"), folder.IDOf(composite), composite.Object)
+		return nil // the Composition may come from a package
+	}
+	if err := unstructured.SetNestedField(composite.Object, name, "spec", "compositionRef", "name"); err != nil {
+		return err
+	}
+	written := p.all[folder.ID{GroupKind: kindComposition, Name: name}]
+	input := map[string]any{"composite": composite.Object, "composition": written.Object["spec"]}
+
+	found := &lookup{hub: &p.hub}
+	in := render.Input{Composite: composite, Lookup: found, Secrets: found, IsComposite: p.isComposite, IgnoreFleet: xcrd.AuthorDefines(xrd, "spec", "fleet")}
+	resources, skipped, details, err := p.renderTwice(ctx, &p.compositions[i], in)
+	t = t.dependingOn(found.live...)
+	if err != nil && (errors.Is(err, render.ErrUnknownFunction) || len(found.live) > 0) {
+		p.obscure(t.dependingOn("only the hub can render it: "+err.Error()), folder.IDOf(composite), input)
+		return nil
+	} else if err != nil {
+		return err
+	}
+
+	reads := liveReads(written.Object)
+	holding, err := forecast.HoldingOf(composite)
+	if err != nil {
+		return err
+	}
+	p.renders[t.holder] = &compositeRender{t.dependingOn(reads.everywhere...), folder.IDOf(composite), holding, len(resources)+len(skipped) == 0, details}
+	t.composites, t.owns = append(slices.Clip(t.composites), t.holder), holding.Owned
+	for _, s := range skipped {
+		waiting := t.dependingOn(fmt.Sprintf("resource %q is not rendered yet: %s", s.Name, s.Reason))
+		waiting.via += "/" + s.Name
+		p.obscure(waiting, folder.IDOf(composite), map[string]any{"composite": composite.Object, "template": reads.templates[s.Name]})
+	}
+	for _, r := range resources {
+		child := t.dependingOn(reads.of(r.Name)...).dependingOn(r.live...)
+		child.via += "/" + r.Name
+		if err := p.resource(ctx, child, r.Object, depth+1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type rendered struct {
+	render.Resource
+	live []string
+}
+
+// renderTwice finds what is known only once the hub renders, such as a name made from a UID or a
+// random password, by what differs between two renders.
+func (p *prediction) renderTwice(ctx context.Context, c *xpv1.Composition, in render.Input) (_ []rendered, _ []render.Skipped, details map[string]any, _ error) {
+	program := p.programs[c.Name]
+	if program == nil {
+		var err error
+		if program, err = render.Compile(c.Name, &c.Spec); err != nil {
+			return nil, nil, nil, err
+		}
+		p.programs[c.Name] = program
+	}
+	var plans [2]*render.Plan
+	var skipped []render.Skipped
+	for i, uid := range []types.UID{"00000000-0000-0000-0000-000000000000", "11111111-1111-1111-1111-111111111111"} {
+		in.Composite = in.Composite.DeepCopy()
+		in.Composite.SetUID(uid)
+		// An error beside a result is about the composite's status, which needs live resources.
+		result, err := program.Render(ctx, in)
+		if result == nil {
+			return nil, nil, nil, err
+		}
+		if plans[i], err = program.Finish(in, result); err != nil {
+			return nil, nil, nil, err
+		}
+		skipped = result.Skipped
+		published := map[string]any{}
+		for key, value := range result.ConnectionDetails {
+			published[key] = string(value)
+		}
+		if i == 0 {
+			details = published
+		}
+		maskDifferences(details, published)
+	}
+	resources := make([]rendered, len(plans[0].Resources))
+	for i, r := range plans[0].Resources {
+		resources[i].Resource = r
+		j := slices.IndexFunc(plans[1].Resources, func(other render.Resource) bool { return other.Name == r.Name })
+		if j >= 0 {
+			plans[1].Resources[j].Object.SetOwnerReferences(r.Object.GetOwnerReferences())
+		}
+		if j < 0 || maskDifferences(r.Object.Object, plans[1].Resources[j].Object.Object) {
+			resources[i].live = []string{"it has values that are made from a UID, the time or chance"}
+		}
+	}
+	return resources, skipped, details, nil
+}

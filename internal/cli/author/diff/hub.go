@@ -1,0 +1,129 @@
+package diff
+
+import (
+	"context"
+	"io/fs"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	kubernetes "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
+	"github.com/axle-hub/axle/internal/composition/render"
+	"github.com/axle-hub/axle/internal/content/folder"
+	"github.com/axle-hub/axle/internal/content/manifest"
+)
+
+const (
+	groupDefinitions = "apiextensions.crossplane.io"
+	groupKubernetes  = "kubernetes.crossplane.io"
+)
+
+var (
+	kindXRD               = schema.GroupKind{Group: groupDefinitions, Kind: "CompositeResourceDefinition"}
+	kindComposition       = schema.GroupKind{Group: groupDefinitions, Kind: "Composition"}
+	kindEnvironmentConfig = schema.GroupKind{Group: groupDefinitions, Kind: "EnvironmentConfig"}
+	kindSecret            = schema.GroupKind{Kind: "Secret"}
+	kindObject            = schema.GroupKind{Group: groupKubernetes, Kind: "Object"}
+	kindProviderConfig    = schema.GroupKind{Group: groupKubernetes, Kind: "ProviderConfig"}
+	kindEnvironment       = fleet.GroupVersion.WithKind("Environment").GroupKind()
+	kindSource            = fleet.GroupVersion.WithKind("Source").GroupKind()
+)
+
+// isDefinition reports whether a resource shows in a diff only through what it does to others.
+func isDefinition(u *unstructured.Unstructured) bool {
+	return slices.Contains([]schema.GroupKind{kindXRD, kindComposition, kindEnvironmentConfig, kindProviderConfig, kindEnvironment, kindSource}, u.GroupVersionKind().GroupKind())
+}
+
+// hub is what a hub would hold if it had applied the repository.
+type hub struct {
+	xrds         []xpv1.CompositeResourceDefinition
+	compositions []xpv1.Composition
+	environments fleet.Environments
+	configs      []kubernetes.ProviderConfig
+	all          map[folder.ID]manifest.Document
+
+	// repo, written and units are what all that was loaded from.
+	repo    fs.FS
+	written []manifest.Document
+	units   []unit
+	// conventional is true if the folders were found by their names, for lack of Sources.
+	conventional bool
+}
+
+// define adds a resource, in place of any with its name.
+func (h *hub) define(d manifest.Document) (err error) {
+	if isDefinition(d.Unstructured) {
+		d.SetNamespace("") // kustomize may have given it one
+	}
+	id := folder.IDOf(d.Unstructured)
+	switch id.GroupKind {
+	case kindXRD:
+		h.xrds, err = replace(h.xrds, d)
+	case kindComposition:
+		h.compositions, err = replace(h.compositions, d)
+	case kindEnvironment:
+		h.environments, err = replace(h.environments, d)
+	case kindProviderConfig:
+		h.configs, err = replace(h.configs, d)
+	}
+	h.all[id] = d
+	return err
+}
+
+func replace[T any, P interface {
+	*T
+	GetName() string
+}](list []T, d manifest.Document) ([]T, error) {
+	var item T
+	if err := d.Decode(&item); err != nil {
+		return list, err
+	}
+	return append(slices.DeleteFunc(list, func(other T) bool { return P(&other).GetName() == d.GetName() }), item), nil
+}
+
+// definitionOf finds the XRD of a claim or composite kind, or nil.
+func (h *hub) definitionOf(kind schema.GroupKind) (xrd *xpv1.CompositeResourceDefinition, isClaim bool) {
+	for i := range h.xrds {
+		xrd := &h.xrds[i]
+		if isClaim = xrd.Spec.ClaimNames != nil && xrd.ClaimGVK().GroupKind() == kind; isClaim || xrd.CompositeGVK().GroupKind() == kind {
+			return xrd, isClaim
+		}
+	}
+	return nil, false
+}
+
+func (h *hub) isComposite(kind schema.GroupKind) bool {
+	xrd, isClaim := h.definitionOf(kind)
+	return xrd != nil && !isClaim
+}
+
+// A lookup answers a render from the repository, and notes what the hub might answer otherwise.
+type lookup struct {
+	*hub
+	live []string
+}
+
+// Resources implements render.Lookup.
+func (l *lookup) Resources(ctx context.Context, s render.Selector) ([]*unstructured.Unstructured, error) {
+	kind := schema.FromAPIVersionAndKind(s.APIVersion, s.Kind).GroupKind()
+	var candidates render.Fixed
+	for id, d := range l.all {
+		if id.GroupKind == kind {
+			candidates = append(candidates, d.Unstructured)
+		}
+	}
+	found, err := candidates.Resources(ctx, s)
+	if len(found) == 0 || kind != kindEnvironmentConfig {
+		l.live = append(l.live, "the Composition reads "+s.String()+" on the hub")
+	}
+	return found, err
+}
+
+// Secret implements render.Secrets. No Secret is at hand.
+func (l *lookup) Secret(_ context.Context, namespace, name string) (map[string][]byte, error) {
+	l.live = append(l.live, "the Composition reads Secret "+namespace+"/"+name+" on the hub")
+	return nil, nil
+}

@@ -1,0 +1,158 @@
+package diff
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	fieldpath "github.com/axle-hub/axle/apis/field"
+	"github.com/axle-hub/axle/internal/content/folder"
+	"github.com/axle-hub/axle/internal/content/manifest"
+)
+
+// An input is a field that a render can read: one of every resource of a kind, or one of a chart's values.
+type input struct {
+	kind schema.GroupKind
+	// chart is the name of the chart's Source.
+	chart string
+	path  string
+}
+
+// An edit returns what stands for an input's value.
+type edit func(in input, value any) any
+
+// steering are the fields of a claim or composite that the hub itself reads.
+var steering = sets.New("compositionRef", "compositionSelector", "compositionRevisionRef", "compositionRevisionSelector", "compositionUpdatePolicy",
+	"compositeDeletePolicy", "resourceRef", "resourceRefs", "claimRef", "writeConnectionSecretToRef", "publishConnectionDetailsTo", "placement")
+
+// editInputs edits a resource in place. It leaves what says which resource it is, and where it goes.
+// A Secret is no input: its values are secret in any case.
+func (h *hub) editInputs(d manifest.Document, change edit) {
+	kind := d.GroupVersionKind().GroupKind()
+	xrd, _ := h.definitionOf(kind)
+	if kind == kindSecret || isDefinition(d.Unstructured) && kind != kindEnvironment && kind != kindEnvironmentConfig {
+		return
+	}
+	fieldpath.Rewrite(d.Object, func(at fieldpath.Path, value any) any {
+		switch {
+		case len(at) < 2, at[0] == "metadata" && at[1] != "annotations":
+		case kind == kindEnvironment && at[1] != "values":
+		case xrd != nil && at[0] == "spec" && steering.Has(at[1]):
+		default:
+			return change(input{kind: kind, path: at.String()}, value)
+		}
+		return value
+	})
+}
+
+// editValues edits a chart's values in place.
+func (u unit) editValues(values map[string]any, change edit) {
+	fieldpath.Rewrite(values, func(at fieldpath.Path, value any) any {
+		return change(input{chart: u.source.Name, path: at.String()}, value)
+	})
+}
+
+// chartValues merges the values of a unit that is a chart. Those of its subcharts count as their text.
+func (u unit) chartValues(repo fs.FS) (map[string]any, error) {
+	if _, err := fs.Stat(repo, path.Join(u.dir, "Chart.yaml")); err != nil {
+		return nil, err
+	}
+	var texts [][]byte
+	for i, name := range append([]string{"values.yaml"}, u.options.ValuesFiles...) {
+		text, err := fs.ReadFile(repo, path.Join(u.dir, name))
+		if err != nil && (i > 0 || !errors.Is(err, fs.ErrNotExist)) {
+			return nil, err
+		}
+		texts = append(texts, text)
+	}
+	values := map[string]any{}
+	for _, text := range append(texts, u.options.Values) {
+		docs, err := manifest.ParseMappings("values", text)
+		if err != nil {
+			return nil, err
+		}
+		for _, d := range docs {
+			values = loader.MergeMaps(values, d.Object)
+		}
+	}
+	return values, nil
+}
+
+// rebuild builds a chart with edited values. Its resources keep their names, by which they are compared.
+func (u unit) rebuild(ctx context.Context, repo fs.FS, values map[string]any) ([]manifest.Document, error) {
+	var err error
+	if u.options.Values, err = json.Marshal(values); err != nil {
+		return nil, err
+	}
+	built, err := folder.Build(ctx, "", repo, u.dir, u.options, folder.Setting{Capabilities: u.capabilities})
+	if err != nil {
+		return nil, err
+	}
+	docs, err := built.Documents()
+	if err != nil {
+		return nil, err
+	}
+	if !slices.EqualFunc(docs, u.docs, func(a, b manifest.Document) bool { return a.File == b.File && a.GetKind() == b.GetKind() }) {
+		return nil, errors.New("the chart gives other resources")
+	}
+	for i, d := range docs {
+		d.SetName(u.docs[i].GetName())
+		d.SetNamespace(u.docs[i].GetNamespace())
+	}
+	return docs, nil
+}
+
+// A replay takes the place of a repository, for a prediction from edited inputs.
+type replay struct {
+	written []manifest.Document
+	units   []unit
+	// origins are the only resources to follow.
+	origins sets.Set[folder.ID]
+}
+
+// loadReplay is load for a replay.
+func (p *prediction) loadReplay(r *replay) []unit {
+	for _, d := range slices.Backward(r.written) {
+		_ = p.define(d) // as in load
+	}
+	wanted := sets.New[folder.ID]()
+	for id := range r.origins {
+		wanted.Insert(anyNamespace(id))
+	}
+	units := slices.Clone(r.units)
+	for i, u := range units {
+		for _, d := range u.docs {
+			_ = p.define(d) // What needs it then renders nothing, and counts as changed.
+		}
+		units[i].docs = slices.DeleteFunc(slices.Clone(u.docs), func(d manifest.Document) bool { return !wanted.Has(anyNamespace(folder.IDOf(d.Unstructured))) })
+	}
+	return units
+}
+
+// anyNamespace matches a resource in a folder with its origin, which may have been given a namespace.
+func anyNamespace(id folder.ID) folder.ID {
+	id.Namespace = ""
+	return id
+}
+
+// editedCopies returns copies of documents after a change to each.
+func editedCopies(docs []manifest.Document, change func(manifest.Document)) []manifest.Document {
+	docs = slices.Clone(docs)
+	for i := range docs {
+		docs[i].Unstructured = docs[i].DeepCopy()
+		change(docs[i])
+	}
+	return docs
+}
+
+func (in input) compare(other input) int {
+	return strings.Compare(in.chart+in.kind.String()+" "+in.path, other.chart+other.kind.String()+" "+other.path)
+}

@@ -1,0 +1,300 @@
+package diff
+
+import (
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/kustomize/api/konfig"
+
+	"github.com/axle-hub/axle/internal/content/folder"
+	"github.com/axle-hub/axle/internal/content/manifest"
+	"github.com/axle-hub/axle/internal/trust/redact"
+)
+
+// maxSurveyedBytes is the size of the largest file whose words are read. A larger one's count as computed.
+const maxSurveyedBytes = 1 << 20
+
+// A survey says where the Secrets of one state of a repository come from.
+type survey struct {
+	*prediction
+	// hasSecrets is true if the repository holds a Secret, or a Composition that may make one.
+	hasSecrets bool
+	// made has the sorted values of the Secrets that each origin leads to.
+	made map[folder.ID][]string
+	// templated are the origins that pass through a Composition or a chart that makes a Secret.
+	templated sets.Set[folder.ID]
+	// untraceable are those where rendering again cannot tell what feeds the Secret.
+	untraceable sets.Set[folder.ID]
+	// charts has the values of each folder that is a chart, by its Source's name. secretCharts are those that make a Secret.
+	charts       map[string]map[string]any
+	secretCharts sets.Set[string]
+	// choices are the values that definitions list. Another in their place would only fail the render.
+	choices sets.Set[string]
+}
+
+func (p *prediction) secretsByOrigin() map[folder.ID][]string {
+	made := map[folder.ID][]string{}
+	for _, deliveries := range p.delivered {
+		for _, d := range deliveries {
+			if values := redact.ValuesOfSecrets(d.manifest); len(values) > 0 {
+				made[d.origin] = append(made[d.origin], values...)
+			}
+		}
+	}
+	for _, r := range p.renders {
+		for _, value := range r.details {
+			made[r.origin] = append(made[r.origin], fmt.Sprint(value))
+		}
+	}
+	for _, values := range made {
+		slices.Sort(values)
+	}
+	return made
+}
+
+func surveyOf(p *prediction) *survey {
+	s := &survey{
+		prediction: p, made: p.secretsByOrigin(), templated: sets.New[folder.ID](), untraceable: sets.New[folder.ID](),
+		charts: map[string]map[string]any{}, secretCharts: sets.New[string](), choices: sets.New[string](),
+	}
+	s.hasSecrets = len(s.made) > 0
+	for id, d := range p.all {
+		s.hasSecrets = s.hasSecrets || id.GroupKind == kindComposition && mentionsSecret(d.Object) || len(redact.ValuesOfSecrets(d.Object)) > 0
+		if id.GroupKind == kindXRD || id.GroupKind == kindComposition {
+			s.addChoices(d.Object)
+		}
+	}
+	s.surveyCompositions()
+	return s
+}
+
+func mentionsSecret(value any) bool {
+	text, _ := json.Marshal(value) // it came from JSON
+	return redact.MentionsSecret(text)
+}
+
+func (s *survey) surveyCompositions() {
+	// A template may make its Secret only once it sees a live resource.
+	waits := sets.New[string]()
+	for _, c := range s.compositions {
+		spec := s.all[folder.ID{GroupKind: kindComposition, Name: c.Name}].Object["spec"]
+		if text := fmt.Sprint(field[any](spec, "pipeline")); secretInTemplate.MatchString(text) && templateReadsLive.MatchString(text) {
+			waits.Insert(c.Spec.CompositeTypeRef.Kind)
+		}
+	}
+	for _, r := range s.renders {
+		values := s.made[r.origin]
+		if len(values) > 0 {
+			s.templated.Insert(r.origin)
+		}
+		// A value that differs from one render to the next, such as a salted hash, says nothing of its inputs.
+		if slices.Contains(values, knownLater) || len(values) == 0 && waits.Has(r.id.Kind) {
+			s.untraceable.Insert(r.origin)
+		}
+	}
+	for _, u := range s.unknown {
+		if u.input == nil && s.hasSecrets || mentionsSecret(u.input) {
+			s.untraceable.Insert(u.origin)
+		}
+	}
+}
+
+var secretInTemplate = regexp.MustCompile(`kind"?: +["']?Secret\b`)
+
+// originsOf returns the origins that documents have become.
+func (p *prediction) originsOf(docs []manifest.Document) []folder.ID {
+	stated := sets.New[folder.ID]()
+	for _, d := range docs {
+		stated.Insert(folder.IDOf(d.Unstructured))
+	}
+	var origins []folder.ID
+	for id := range p.origins {
+		if stated.Has(id) || stated.Has(anyNamespace(id)) {
+			origins = append(origins, id)
+		}
+	}
+	for id := range stated { // Kustomize gives a namespace to kinds that have none.
+		if p.origins[anyNamespace(id)] {
+			origins = append(origins, anyNamespace(id))
+		}
+	}
+	return origins
+}
+
+// documents returns all that was loaded. By name alone, two folders' resources without a namespace would be one.
+func (s *survey) documents() []manifest.Document {
+	docs := slices.Clone(s.written)
+	for _, u := range s.units {
+		docs = append(docs, u.docs...)
+	}
+	return docs
+}
+
+// docsOf returns some of the documents in a Source's folder.
+func (s *survey) docsOf(source string, keep func(*survey, manifest.Document) bool) []manifest.Document {
+	i := slices.IndexFunc(s.units, func(u unit) bool { return u.source.Name == source })
+	if i < 0 {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(s.units[i].docs), func(d manifest.Document) bool { return !keep(s, d) })
+}
+
+func (s *survey) isFromChart(d manifest.Document) bool { return inChart(s.repo, d.File) }
+
+func (s *survey) leadsToSecrets(source string, keep func(*survey, manifest.Document) bool) bool {
+	docs := s.docsOf(source, keep)
+	return slices.ContainsFunc(s.originsOf(docs), func(id folder.ID) bool { return len(s.made[id]) > 0 || s.untraceable.Has(id) }) ||
+		slices.ContainsFunc(docs, func(d manifest.Document) bool { return len(redact.ValuesOfSecrets(d.Object)) > 0 })
+}
+
+// surveyFolder takes the other state's survey, since the Secret may be what a change adds or drops.
+func (s *survey) surveyFolder(u unit, other *survey) {
+	values, err := u.chartValues(s.repo)
+	if err == nil {
+		s.charts[u.source.Name] = values
+	}
+	all, fromCharts := func(*survey, manifest.Document) bool { return true }, (*survey).isFromChart
+	switch {
+	case !s.leadsToSecrets(u.source.Name, all) && !other.leadsToSecrets(u.source.Name, all):
+	case err == nil:
+		s.secretCharts.Insert(u.source.Name)
+		s.templated.Insert(s.originsOf(u.docs)...)
+		if text, err := fs.ReadFile(s.repo, path.Join(u.dir, "values.schema.json")); err == nil {
+			schema, _ := manifest.ParseValue("", text) // Helm has read it.
+			s.addChoices(schema)
+		}
+	case copiesFields(s.repo, u.dir):
+		s.withhold(u.docs)
+	case s.leadsToSecrets(u.source.Name, fromCharts) || other.leadsToSecrets(u.source.Name, fromCharts):
+		s.withhold(s.docsOf(u.source.Name, fromCharts))
+	}
+}
+
+// withholdCharts withholds the whole of each chart that gives a resource which cannot be traced.
+func (s *survey) withholdCharts(other *survey) {
+	for _, u := range s.units {
+		untraceable := func(in *survey) bool {
+			return slices.ContainsFunc(in.originsOf(in.docsOf(u.source.Name, (*survey).isFromChart)), in.untraceable.Has)
+		}
+		if s.secretCharts.Has(u.source.Name) && (untraceable(s) || untraceable(other)) {
+			s.withhold(u.docs)
+		}
+	}
+}
+
+// withhold marks all that comes of documents whose values cannot be traced, definitions included.
+func (s *survey) withhold(docs []manifest.Document) {
+	s.untraceable.Insert(s.originsOf(docs)...)
+	for _, d := range docs {
+		s.untraceable.Insert(folder.IDOf(d.Unstructured))
+		if kind := d.GroupVersionKind().GroupKind(); kind == kindComposition || kind == kindXRD {
+			for _, r := range s.renders {
+				s.untraceable.Insert(r.origin)
+			}
+		}
+	}
+}
+
+func inChart(repo fs.FS, file string) bool {
+	for dir := file; dir != "." && dir != "/"; {
+		dir = path.Dir(dir)
+		if _, err := fs.Lstat(repo, path.Join(dir, "Chart.yaml")); err == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// copiesText is in the kustomizations that can move a part of a value from one resource to another.
+var copiesText = regexp.MustCompile(`(?i)\b(?:replacements|vars|transformers)["']?\s*:`)
+
+// copiesFields reports whether a folder has a kustomization that copies fields, or whose bases may.
+func copiesFields(repo fs.FS, dir string) bool {
+	seen := sets.New[string]()
+	var visit func(dir string) bool
+	visit = func(dir string) bool {
+		if seen.Has(dir) || !fs.ValidPath(dir) {
+			return false
+		}
+		seen.Insert(dir)
+		for _, name := range konfig.RecognizedKustomizationFileNames() {
+			text, err := fs.ReadFile(repo, path.Join(dir, name))
+			if err != nil {
+				continue
+			}
+			spec, err := manifest.ParseValue(name, text)
+			if written, _ := json.Marshal(spec); err != nil || copiesText.Match(written) {
+				return true
+			}
+			lists, _ := spec.(map[string]any)
+			for _, list := range lists {
+				entries, _ := list.([]any)
+				if slices.ContainsFunc(entries, func(entry any) bool { base, ok := entry.(string); return ok && visit(path.Join(dir, base)) }) {
+					return true
+				}
+			}
+			return false
+		}
+		entries, _ := fs.ReadDir(repo, dir) // An entry of a kustomization may be a file.
+		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
+			return !e.Type().IsRegular() && !strings.HasPrefix(e.Name(), ".") && visit(path.Join(dir, e.Name()))
+		})
+	}
+	return visit(dir)
+}
+
+func (s *survey) addChoices(value any) {
+	items, _ := value.([]any)
+	for _, item := range items {
+		s.addChoices(item)
+	}
+	for _, choice := range field[[]any](value, "enum") {
+		s.choices.Insert(fmt.Sprint(choice))
+	}
+	if field[string](value, "type") == "map" {
+		s.choices.Insert(sets.List(sets.KeySet(field[map[string]any](value, "map")))...)
+	}
+	object, _ := value.(map[string]any)
+	for _, child := range object {
+		s.addChoices(child)
+	}
+}
+
+// addWords notes what people wrote: the files that templates start from, and names.
+func (s *survey) addWords(words redact.Vocabulary) {
+	words.Add(knownLater + " Helm true false")
+	for _, d := range s.written {
+		words.Add(fmt.Sprint(d.Object))
+	}
+	for _, u := range s.units {
+		words.Add(u.options.ReleaseName + " " + u.options.Namespace)
+		for _, d := range u.docs {
+			if !s.isFromChart(d) {
+				words.Add(fmt.Sprint(d.Object))
+			}
+		}
+		words.Add(fmt.Sprint(s.charts[u.source.Name]))
+		// A file that cannot be read only leaves more hidden.
+		_ = fs.WalkDir(s.repo, u.dir, func(name string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.Type().IsRegular() && inChart(s.repo, name) {
+				if info, err := entry.Info(); err == nil && info.Size() <= maxSurveyedBytes {
+					text, _ := fs.ReadFile(s.repo, name)
+					words.Add(string(text))
+				}
+			}
+			return nil
+		})
+	}
+	for key := range s.delivered {
+		words.Add(key.Spoke + " " + key.Namespace + " " + key.Name)
+	}
+	for _, r := range s.renders {
+		words.Add(r.id.Name)
+	}
+}

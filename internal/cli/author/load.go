@@ -1,0 +1,176 @@
+package author
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/internal/composition/function/remote"
+	"github.com/axle-hub/axle/internal/composition/render"
+	"github.com/axle-hub/axle/internal/composition/xcrd"
+	"github.com/axle-hub/axle/internal/content/manifest"
+)
+
+// A job is one render, read from files.
+type job struct {
+	composition v1.Composition
+	source      manifest.Document // of the Composition
+	input       render.Input
+	functions   *remote.Client
+}
+
+// A loader reads files, and remembers what went wrong with them.
+type loader struct {
+	stdin io.Reader // nil once it has been read
+	warn  func(string)
+	err   error
+}
+
+func (l *loader) read(paths ...string) []manifest.Document {
+	var all []manifest.Document
+	files := manifest.Reader{Warn: func(err error) { l.warn(err.Error()) }}
+	for _, path := range paths {
+		var docs []manifest.Document
+		var err error
+		switch {
+		case path != "-":
+			docs, err = files.ReadPaths(path)
+		case l.stdin == nil:
+			err = errors.New("only one file can be standard input")
+		default:
+			docs, err = files.Read("standard input", l.stdin)
+			l.stdin = nil
+		}
+		if err == nil && len(docs) == 0 {
+			l.warn(path + " holds no resources")
+		}
+		all, l.err = append(all, docs...), errors.Join(l.err, err)
+	}
+	return all
+}
+
+func (l *loader) load(o *renderOptions, args []string) (*job, error) {
+	subjects, compositions, functions := l.read(args[0]), l.read(args[1]), l.read(args[2:]...)
+	observed, extra, credentials := l.read(o.observed...), l.read(o.extra...), l.read(o.credentials...)
+	definitions := l.read(o.xrds...)
+	around := l.surroundings(o, slices.Concat(subjects, extra, compositions, definitions, functions))
+	subjects = slices.DeleteFunc(subjects, isSurrounding)
+	xrds := decodeAll[v1.CompositeResourceDefinition](l, ofKind(definitions, v1.CompositeResourceDefinitionKind))
+	given := compositions
+	compositions = ofKind(slices.Clone(given), v1.CompositionKind, v1.CompositionRevisionKind)
+	candidates := decodeAll[v1.Composition](l, compositions)
+	initial := l.context(o)
+	switch {
+	case l.err != nil:
+		return nil, l.err
+	case len(subjects) != 1:
+		return nil, fmt.Errorf("%s must hold one composite or claim, and holds %s", args[0], count(len(subjects), "resource"))
+	case len(given) == 0:
+		return nil, fmt.Errorf("%s is empty", args[1])
+	case len(compositions) == 0:
+		return nil, fmt.Errorf("%s holds no Composition; its first kind is %q", args[1], given[0].GetKind())
+	case subjects[0].GetName() == "":
+		return nil, subjects[0].Errorf("metadata", "metadata.name is required")
+	}
+	subject := subjects[0]
+	if len(validation.IsDNS1123Subdomain(subject.GetName())) > 0 {
+		return nil, subject.Errorf("metadata.name", "the name %q may hold only lower-case letters, digits, and inner dashes and dots", subject.GetName())
+	}
+	xrd := definitionOf(subject, xrds)
+	if xrd == nil && len(o.xrds) > 0 {
+		return nil, subject.Errorf("kind", "no XRD in %s defines %s", strings.Join(o.xrds, ", "), subject.GroupVersionKind().GroupKind())
+	}
+	chosen, err := choose(subject, xrd, candidates)
+	if err != nil {
+		return nil, err
+	}
+	composite, err := l.composite(subject, xrd, &candidates[chosen], around)
+	if err != nil {
+		return nil, err
+	}
+	client := remote.NewClient(resolver(functions, o.tlsDir), remote.DefaultTimeout)
+	return &job{composition: candidates[chosen], source: compositions[chosen], functions: client, input: render.Input{
+		Composite:   composite,
+		Observed:    observe(observed, fixed(slices.Concat(observed, extra))),
+		Context:     initial,
+		IgnoreFleet: xrd != nil && xcrd.AuthorDefines(xrd, "spec", "fleet"),
+		IsComposite: func(kind schema.GroupKind) bool {
+			return slices.ContainsFunc(xrds, func(d v1.CompositeResourceDefinition) bool {
+				return d.CompositeGVK().GroupKind() == kind && !xcrd.AuthorDefines(&d, "spec", "fleet")
+			})
+		},
+		Lookup:    fixed(extra),
+		Secrets:   fixed(credentials),
+		Functions: client,
+	}}, nil
+}
+
+func ofKind(docs []manifest.Document, kinds ...string) []manifest.Document {
+	return slices.DeleteFunc(docs, func(d manifest.Document) bool { return !slices.Contains(kinds, d.GetKind()) })
+}
+
+func decodeAll[T any](l *loader, docs []manifest.Document) []T {
+	all := make([]T, len(docs))
+	for i, doc := range docs {
+		l.err = errors.Join(l.err, doc.Decode(&all[i]))
+	}
+	return all
+}
+
+func fixed(docs []manifest.Document) render.Fixed {
+	all := make(render.Fixed, len(docs))
+	for i, doc := range docs {
+		all[i] = doc.Unstructured
+	}
+	return all
+}
+
+// observe gives each resource the connection details of the Secret that it names, if that is at hand.
+func observe(docs []manifest.Document, secrets render.Fixed) []render.Observed {
+	var observed []render.Observed
+	for _, doc := range docs {
+		if doc.GetKind() == "Secret" && doc.GetAnnotations()[keys.AnnotationResourceName] == "" {
+			continue
+		}
+		ref, _, _ := unstructured.NestedStringMap(doc.Object, "spec", "writeConnectionSecretToRef")
+		details, _ := secrets.Data(ref["namespace"], ref["name"]) // it need not exist yet
+		observed = append(observed, render.Observed{Resource: doc.Unstructured, ConnectionDetails: details})
+	}
+	return observed
+}
+
+func (l *loader) context(o *renderOptions) map[string]any {
+	values := map[string]any{}
+	add := func(flag string, pairs []string, parse func(key, rest string) (any, error)) {
+		for _, pair := range pairs {
+			key, rest, ok := strings.Cut(pair, "=")
+			if !ok {
+				l.err = errors.Join(l.err, fmt.Errorf("%s needs a key, = and a value", flag))
+				continue
+			}
+			var err error
+			values[key], err = parse(key, rest)
+			l.err = errors.Join(l.err, err)
+		}
+	}
+	add("--context-files", o.contextFiles, func(_, file string) (any, error) {
+		data, err := os.ReadFile(file)
+		if err != nil {
+			return nil, err
+		}
+		return manifest.ParseValueStrict(file, data)
+	})
+	add("--context-values", o.contextValues, func(key, text string) (any, error) {
+		return manifest.ParseValueStrict("--context-values "+key, []byte(text))
+	})
+	return values
+}

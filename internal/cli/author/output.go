@@ -1,0 +1,123 @@
+package author
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/internal/composition/render"
+)
+
+// format is the value of -o. Empty is the command's own default.
+type format string
+
+const (
+	formatJSON format = "json"
+	formatYAML format = "yaml"
+)
+
+func (f *format) String() string { return string(*f) }
+func (f *format) Type() string   { return "format" }
+
+func (f *format) Set(value string) error {
+	if *f = format(value); *f != formatJSON && *f != formatYAML {
+		return errors.New("must be json or yaml")
+	}
+	return nil
+}
+
+func (f *format) print(w io.Writer, v any) error {
+	if *f == formatYAML {
+		data, err := yaml.Marshal(v)
+		if err == nil {
+			_, err = w.Write(data)
+		}
+		return err
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(v)
+}
+
+// printAll prints a YAML stream, or a List in JSON.
+func (f *format) printAll(w io.Writer, objects []map[string]any) error {
+	if *f == formatJSON {
+		return f.print(w, map[string]any{"apiVersion": "v1", "kind": "List", "items": objects})
+	}
+	for _, object := range objects {
+		if _, err := io.WriteString(w, "---\n"); err != nil {
+			return err
+		}
+		if err := new(formatYAML).print(w, object); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func rawResult(result *render.Result) map[string]any {
+	resources, ready := map[string]any{}, map[string]bool{}
+	for _, r := range result.Resources {
+		resources[r.Name], ready[r.Name] = r.Object.Object, r.Ready
+	}
+	return map[string]any{"resources": resources, "composite": result.Composite, "ready": ready}
+}
+
+// renderedComposite is what the render would change on the composite, over all of it if full is set.
+func renderedComposite(composite *unstructured.Unstructured, full bool, result *render.Result, plan *render.Plan) map[string]any {
+	out := map[string]any{"apiVersion": composite.GetAPIVersion(), "kind": composite.GetKind(), "metadata": map[string]any{"name": composite.GetName()}}
+	if full {
+		out = composite.DeepCopy().Object
+	}
+	ready := render.Condition{Type: keys.Ready, Status: "True", Reason: keys.ReasonAvailable}
+	if !plan.Ready {
+		ready.Status, ready.Reason = "False", keys.ReasonCreating
+		if len(plan.Unready) > 0 {
+			ready.Message = "Unready resources: " + strings.Join(plan.Unready, ", ")
+		}
+	}
+	var conditions []any
+	for _, c := range append([]render.Condition{ready}, result.Conditions...) {
+		// A fixed time keeps the output the same from run to run.
+		condition := map[string]any{"type": c.Type, "status": c.Status, "reason": c.Reason, "lastTransitionTime": "2024-01-01T00:00:00Z"}
+		if c.Message != "" {
+			condition["message"] = c.Message
+		}
+		conditions = append(conditions, condition)
+	}
+	overlay(out, map[string]any{
+		"metadata": map[string]any{"labels": loosen(plan.Labels), "annotations": loosen(plan.Annotations)},
+		"spec":     plan.Spec,
+		"status":   plan.Status,
+	})
+	overlay(out, map[string]any{"status": map[string]any{"conditions": conditions}})
+	return out
+}
+
+func loosen(texts map[string]string) map[string]any {
+	out := map[string]any{}
+	for key, text := range texts {
+		out[key] = text
+	}
+	return out
+}
+
+// overlay merges maps, and adds no empty one.
+func overlay(dst, src map[string]any) {
+	for key, field := range src {
+		from, isMap := field.(map[string]any)
+		into, bothMaps := dst[key].(map[string]any)
+		switch {
+		case isMap && bothMaps:
+			overlay(into, from)
+		case !isMap || len(from) > 0:
+			dst[key] = field
+		}
+	}
+}

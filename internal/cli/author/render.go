@@ -1,0 +1,137 @@
+// Package author holds axle render and axle validate, which need no cluster.
+package author
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/axle-hub/axle/internal/composition/render"
+	"github.com/axle-hub/axle/internal/trust/redact"
+)
+
+type renderOptions struct {
+	xrds, observed, extra, credentials []string
+	contextValues, contextFiles        []string
+	tlsDir, namespace, spoke           string
+	raw, fullComposite, showContext    bool
+	output                             format
+}
+
+// Commands returns axle render and axle validate.
+func Commands() []*cobra.Command { return []*cobra.Command{renderCommand(), validateCommand()} }
+
+func renderCommand() *cobra.Command {
+	var o renderOptions
+	cmd := &cobra.Command{
+		Use:   "render XR COMPOSITION [FUNCTIONS]",
+		Short: "Show the resources that a composite or claim becomes, without a cluster",
+		Long: `Render a composite or a claim through a Composition once, with the hub's own engine, and print
+the composite and its resources. One file may be - for standard input.
+
+A claim gets the values, drift policy and placement of its Environment, if that is in any of the
+files. ProviderConfigs among them are its spokes.
+
+Built-in functions need no FUNCTIONS file. Any other must be running already, and its Function
+must give the address in the annotation axle.dev/endpoint, or use Crossplane's Development runtime.`,
+		Example: `  axle render claim.yaml composition.yaml --xrd definition.yaml
+  axle render claim.yaml composition.yaml --xrd definition.yaml -e environments.yaml -n prod
+  axle render xr.yaml composition.yaml --observed-resources observed.yaml --extra-resources configs/`,
+		Args: cobra.RangeArgs(2, 3),
+		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, args) },
+	}
+	flags := cmd.Flags()
+	flags.StringArrayVar(&o.xrds, "xrd", nil, "file or folder with the XRD, whose defaults are applied")
+	flags.StringArrayVar(&o.observed, "observed-resources", nil, "file or folder of composed resources that exist already")
+	flags.StringArrayVarP(&o.extra, "extra-resources", "e", nil, "file or folder of Environments, ProviderConfigs, EnvironmentConfigs and other resources that steps may ask for")
+	flags.StringArrayVar(&o.credentials, "function-credentials", nil, "file or folder of the Secrets that steps list as credentials")
+	flags.StringArrayVar(&o.contextValues, "context-values", nil, "KEY=VALUE for the first step's context, with the value as JSON or YAML")
+	flags.StringArrayVar(&o.contextFiles, "context-files", nil, "KEY=FILE, like --context-values")
+	flags.StringVarP(&o.namespace, "namespace", "n", "", "the namespace of a claim that names none (default: the only Environment's first, or default)")
+	flags.StringVar(&o.spoke, "spoke", "", "the spoke whose copy of a placed claim is rendered (default: the first)")
+	flags.StringVar(&o.tlsDir, "function-tls-dir", "", "folder with the tls.crt, tls.key and ca.crt to call functions with")
+	flags.BoolVar(&o.raw, "raw", false, "print what the steps returned, before names, labels and owners")
+	flags.BoolVarP(&o.fullComposite, "include-full-xr", "x", false, "print all of the composite, not only what changes")
+	flags.BoolVarP(&o.showContext, "include-context", "c", false, "print the last step's context too")
+	flags.VarP(&o.output, "output", "o", "json or yaml (default yaml, or json with --raw)")
+	return cmd
+}
+
+func (o *renderOptions) run(cmd *cobra.Command, args []string) error {
+	warn := func(message string) { cmd.PrintErrln("warning:", message) }
+	job, err := (&loader{stdin: cmd.InOrStdin(), warn: warn}).load(o, args)
+	if err != nil {
+		return err
+	}
+	defer job.functions.Close()
+	var result *render.Result
+	var plan *render.Plan
+	program, err := job.compile()
+	if err == nil {
+		if err := program.Latent(); err != nil {
+			warn(err.Error())
+		}
+		result, err = program.Render(cmd.Context(), job.input)
+	}
+	if err == nil && !o.raw {
+		plan, err = program.Finish(job.input, result)
+	}
+	if result != nil {
+		for _, warning := range result.Warnings {
+			warn(job.discreet(warning))
+		}
+		for _, skipped := range result.Skipped {
+			if !slices.ContainsFunc(result.Warnings, func(warning string) bool { return strings.Contains(warning, skipped.Reason) }) {
+				warn(fmt.Sprintf("the resource %q is not rendered: %s", skipped.Name, job.discreet(skipped.Reason)))
+			}
+		}
+		if err == nil && len(result.Resources)+len(result.Skipped) == 0 {
+			warn("the Composition renders no resources")
+		}
+	}
+	if err != nil && program != nil {
+		err = errors.New(job.discreet(err.Error()))
+	}
+	out := cmd.OutOrStdout()
+	switch {
+	case err != nil && o.raw:
+		return errors.Join(err, o.output.print(out, map[string]string{"error": err.Error()}))
+	case err != nil:
+		return err
+	case o.raw:
+		return o.output.print(out, rawResult(result))
+	}
+	objects := []map[string]any{renderedComposite(job.input.Composite, o.fullComposite, result, plan)}
+	for _, r := range plan.Resources {
+		objects = append(objects, r.Object.Object)
+	}
+	if o.showContext {
+		objects = append(objects, map[string]any{"apiVersion": "render.crossplane.io/v1beta1", "kind": "Context", "fields": result.Context})
+	}
+	for _, u := range plan.Prune {
+		warn(fmt.Sprintf("%s %s is no longer rendered, and would be deleted", u.GetKind(), cmp.Or(u.GetName(), "(unnamed)")))
+	}
+	return o.output.printAll(out, objects)
+}
+
+// discreet leaves out what a message quotes from the input, if the Composition may make a Secret of that.
+// Messages end up in the logs of CI, where the output does not.
+func (j *job) discreet(message string) string {
+	if text, _ := j.source.MarshalJSON(); !redact.MentionsSecret(text) { // it came from JSON
+		return message
+	}
+	return redact.CompositionFailure(message, redact.TextsOf(j.source.Object)...)
+}
+
+// compile puts the line of the first problem on the error.
+func (j *job) compile() (*render.Program, error) {
+	program, err := render.Compile(j.composition.Name, &j.composition.Spec)
+	if invalid, ok := errors.AsType[*render.InvalidError](err); ok {
+		return nil, j.source.Errorf(invalid.Problems[0].Field, "%w", err)
+	}
+	return program, err
+}

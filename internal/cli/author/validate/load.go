@@ -1,0 +1,123 @@
+package validate
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/axle-hub/axle/internal/content/capabilities"
+	"github.com/axle-hub/axle/internal/content/folder"
+	"github.com/axle-hub/axle/internal/content/gitrepo"
+	"github.com/axle-hub/axle/internal/content/manifest"
+)
+
+// load reads what it can. A file or folder that cannot be read is a finding; a path that does not exist is an error.
+func (c *checker) load(ctx context.Context, paths []string) ([]manifest.Document, error) {
+	var docs []manifest.Document
+	for _, root := range paths {
+		info, err := os.Stat(root)
+		if err != nil {
+			return nil, err
+		}
+		if !info.IsDir() {
+			docs = append(docs, c.read(root, true)...)
+			continue
+		}
+		tree := os.DirFS(root)
+		err = fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
+			path := filepath.Join(root, name)
+			switch hidden := name != "." && strings.HasPrefix(entry.Name(), "."); {
+			case err != nil:
+				c.unreadable(Error, path, err)
+			case hidden && entry.IsDir():
+				return fs.SkipDir
+			case entry.IsDir() && !folder.IsPlain(tree, name):
+				docs = append(docs, c.build(ctx, path)...)
+				return fs.SkipDir
+			case !hidden && !entry.IsDir() && manifest.HasExtension(name):
+				docs = append(docs, c.read(path, false)...)
+			}
+			return ctx.Err()
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return docs, nil
+}
+
+func (c *checker) read(path string, named bool) []manifest.Document {
+	docs, err := manifest.Reader{Warn: func(err error) { c.unreadable(Warning, path, err) }}.ReadFile(path)
+	switch {
+	case err == nil:
+	case !named && errors.Is(err, manifest.ErrNotResource) && !meantAsResource(path):
+		c.unreadable(Warning, path, err)
+	default:
+		c.unreadable(Error, path, err)
+	}
+	return docs
+}
+
+// meantAsResource tells a resource that lacks a field from some other tool's file.
+func meantAsResource(path string) bool {
+	data, _ := os.ReadFile(path) // the user named its folder, and it has just been read
+	docs, _ := manifest.ParseMappings(path, data)
+	return slices.ContainsFunc(docs, func(d manifest.Document) bool { return d.GetAPIVersion() != "" || d.GetKind() != "" })
+}
+
+// build makes a kustomization or chart, which may use anything in its git repository.
+func (c *checker) build(ctx context.Context, dir string) []manifest.Document {
+	absolute, err := filepath.Abs(dir)
+	if err == nil {
+		absolute, err = filepath.EvalSymlinks(absolute)
+	}
+	if err != nil {
+		c.unreadable(Error, dir, err)
+		return nil
+	}
+	top := filepath.VolumeName(absolute) + string(filepath.Separator)
+	if clone, err := gitrepo.OpenLocal(absolute); err == nil {
+		top = clone.Root
+	}
+	inside, err := filepath.Rel(top, absolute)
+	if err != nil {
+		c.unreadable(Error, dir, err)
+		return nil
+	}
+	// The build names files from the top. The user named them from dir.
+	local := func(file string) string {
+		if relative, err := filepath.Rel(inside, filepath.FromSlash(file)); err == nil {
+			return filepath.Join(dir, relative)
+		}
+		return file
+	}
+	c.hasChart = c.hasChart || folder.IsChart(os.DirFS(absolute), ".")
+	var docs []manifest.Document
+	built, err := folder.Build(ctx, "", os.DirFS(top), filepath.ToSlash(inside), folder.Options{Namespace: c.options.Namespace, Values: c.options.Values},
+		folder.Setting{Capabilities: func() (capabilities.Capabilities, error) { return c.options.Capabilities, nil }})
+	if err == nil {
+		docs, err = built.Documents()
+	}
+	if at, ok := errors.AsType[*manifest.Error](err); ok {
+		at.File = local(at.File)
+	}
+	if err != nil {
+		c.unreadable(Error, dir, err)
+	}
+	for i := range docs {
+		docs[i].File = local(docs[i].File)
+	}
+	return docs
+}
+
+func (c *checker) unreadable(severity Severity, path string, err error) {
+	finding := Finding{Severity: severity, File: path, Message: err.Error()}
+	if at, ok := errors.AsType[*manifest.Error](err); ok {
+		finding.File, finding.Line, finding.Message = at.File, at.Line, at.Err.Error()
+	}
+	c.Findings = append(c.Findings, finding)
+}

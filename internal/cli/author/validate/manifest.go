@@ -1,0 +1,158 @@
+package validate
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/crossplane/crossplane-runtime/v2/pkg/fieldpath"
+	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
+	"github.com/axle-hub/axle/internal/converge/servable"
+	"github.com/axle-hub/axle/internal/trust/redact"
+)
+
+const manifestPath = "spec.forProvider.manifest"
+
+var kindList = schema.GroupVersionKind{Version: "v1", Kind: "List"}
+
+// A misfit is a field that a resource's kind does not have, or has with another type. It quotes no value.
+type misfit struct {
+	severity Severity
+	// path leads to the field, and shown is what may be said of that.
+	path, shown string
+	message     string
+	wrongType   bool
+}
+
+func (m misfit) below(prefix string) misfit {
+	m.path, m.shown = prefix+"."+m.path, strings.TrimSuffix(prefix+"."+m.shown, ".")
+	return m
+}
+
+// structureOf returns the fields of a built-in kind, or of one whose CRD is known, or else nil.
+func (c *checker) structureOf(gvk schema.GroupVersionKind) *structural.Structural {
+	s, _ := c.schema(gvk) // A CRD that cannot be read is reported where it stands, and a spoke may serve other versions.
+	if s == nil {
+		return c.builtIns.of(gvk)
+	}
+	root := *s.structure
+	root.Properties = c.builtIns.fieldsOf(reflect.TypeFor[metav1.PartialObjectMetadata]())
+	for name, property := range s.structure.Properties {
+		if name != "metadata" {
+			root.Properties[name] = property
+		}
+	}
+	return &root
+}
+
+// misfits checks a resource that may be incomplete, and those inside it.
+func (c *checker) misfits(u *unstructured.Unstructured) (found []misfit) {
+	gvk := u.GroupVersionKind()
+	s := c.structureOf(gvk)
+	if s == nil {
+		if fault := misspeltKind(gvk); fault != "" && gvk.Kind != "" {
+			return []misfit{{severity: Warning, path: "kind", shown: "kind", message: fault}}
+		} else if gvk.Kind != "" {
+			c.Unchecked[gvk.GroupKind().String()]++
+		}
+		return nil
+	}
+	walk(s, u.Object, nil, func(at fieldpath.Segments, wanted string) {
+		m := misfit{severity: Error, path: at.String(), shown: at.String(), message: "must be of type " + wanted, wrongType: wanted != ""}
+		if wanted == "" {
+			m.message = "unknown field" + suggestionIn(s, m.path)
+		}
+		// A value that has slipped out of its place can be a key.
+		if gvk.GroupKind() == (schema.GroupKind{Kind: "Secret"}) && wanted == "" && respell(s, slices.Clone(at)) == "" {
+			m.shown, m.message = at[:len(at)-1].String(), "unknown field "+redact.Placeholder
+		}
+		found = append(found, m)
+	})
+	return append(found, c.misfitsInside(u)...)
+}
+
+// misfitsInside checks an Object's manifest, or the items of a List.
+func (c *checker) misfitsInside(u *unstructured.Unstructured) (found []misfit) {
+	add := func(prefix string, content any, typesKnown bool) {
+		object, _ := content.(map[string]any)
+		for _, m := range c.misfits(&unstructured.Unstructured{Object: object}) {
+			if typesKnown || !m.wrongType {
+				found = append(found, m.below(prefix))
+			}
+		}
+	}
+	if items, _ := u.Object["items"].([]any); u.GroupVersionKind() == kindList {
+		for i, item := range items {
+			add(fmt.Sprintf("items[%d]", i), item, true)
+		}
+	} else if inner := manifestOf(u); inner != nil {
+		references, _, _ := unstructured.NestedFieldNoCopy(u.Object, "spec", "references")
+		// They may replace a placeholder, but cannot make one resource of a list.
+		if fault := servable.Check(inner); fault != nil && (references == nil || inner.IsList()) {
+			m := misfit{severity: Error, path: fault.Field, shown: fault.Field, message: fault.Message, wrongType: !inner.IsList()}
+			return []misfit{m.below(manifestPath)}
+		}
+		add(manifestPath, inner.Object, references == nil)
+	}
+	return found
+}
+
+// manifestOf returns nil for what is not an Object with a manifest.
+func manifestOf(u *unstructured.Unstructured) *unstructured.Unstructured {
+	content, _, _ := unstructured.NestedFieldNoCopy(u.Object, strings.Split(manifestPath, ".")...)
+	if object, ok := content.(map[string]any); ok && u.GroupVersionKind().GroupKind() == objectv1.ObjectKind.GroupKind() {
+		return &unstructured.Unstructured{Object: object}
+	}
+	return nil
+}
+
+// walk reports each field that a schema lacks, and each one of another type with the type that it wants.
+func walk(s *structural.Structural, value any, at fieldpath.Segments, report func(at fieldpath.Segments, wanted string)) {
+	if value == nil || s == nil {
+		return
+	}
+	if s.Type != "" && !hasType(value, s.Type) {
+		report(at, s.Type)
+		return
+	}
+	items, _ := value.([]any)
+	for i, item := range items {
+		walk(s.Items, item, append(at, fieldpath.Segment{Type: fieldpath.SegmentIndex, Index: uint(i)}), report)
+	}
+	object, _ := value.(map[string]any)
+	for _, name := range slices.Sorted(maps.Keys(object)) {
+		here := append(at, fieldpath.Field(name))
+		if property, known := s.Properties[name]; known {
+			walk(&property, object[name], here, report)
+		} else if s.AdditionalProperties != nil {
+			walk(s.AdditionalProperties.Structural, object[name], here, report)
+		} else if !s.XPreserveUnknownFields && !s.XEmbeddedResource {
+			report(here, "")
+		}
+	}
+}
+
+func hasType(value any, wanted string) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		return wanted == "object"
+	case []any:
+		return wanted == "array"
+	case bool:
+		return wanted == "boolean"
+	case string:
+		// This is what a template prints for a value that only the hub has.
+		return wanted == "string" || value == "<no value>"
+	case float64:
+		return wanted == "number" || wanted == "integer" && value == math.Trunc(value)
+	}
+	return wanted == "number" || wanted == "integer"
+}

@@ -1,0 +1,137 @@
+package view
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/internal/cli/deliver/retained"
+	"github.com/axle-hub/axle/internal/cli/lookup"
+	"github.com/axle-hub/axle/internal/cli/table"
+	"github.com/axle-hub/axle/internal/composition/claimtree"
+	"github.com/axle-hub/axle/internal/composition/xr"
+)
+
+// Claim is one line of `axle status`.
+type Claim struct {
+	// Claim is KIND/NAME.
+	Claim       string `json:"claim"`
+	Namespace   string `json:"namespace"`
+	Environment string `json:"environment,omitempty"`
+	// Revision is the one that it runs or, during a rollout, is moving to.
+	Revision             string                     `json:"revision,omitempty"`
+	Rollout              fleetv1alpha1.RolloutPhase `json:"rollout,omitempty"`
+	Copies               *Copies                    `json:"copies,omitempty"`
+	claimtree.Conditions `json:",inline"`
+	// Held is whether an empty render waits for a confirmation, and Retained whether any of its resources is retained.
+	Held     bool `json:"held,omitempty"`
+	Retained bool `json:"retained,omitempty"`
+
+	claim lookup.Claim
+}
+
+// Copies counts those of a placed claim.
+type Copies struct {
+	Healthy int64 `json:"healthy"`
+	Desired int64 `json:"desired"`
+}
+
+// Claims are sorted by kind and name, and then in the order of promotion.
+type Claims []Claim
+
+// ListClaims returns the claims of a namespace and an Environment, each of which may be "" for all.
+func ListClaims(ctx context.Context, h lookup.Hub, namespace, environment string) (Claims, error) {
+	all, err := environments(ctx, h, environment)
+	hidden := apierrors.IsForbidden(err)
+	if err != nil && !hidden {
+		return nil, err
+	}
+	owner, rank := map[string]string{}, map[string]int{}
+	for i := range all {
+		rank[all[i].Name] = i - len(all)
+		for _, listed := range all[i].ClaimNamespaces() {
+			owner[listed] = all[i].Name
+		}
+	}
+	found, err := h.VisibleClaims(ctx, namespace)
+	claims := Claims{}
+	for _, claim := range found {
+		in := owner[claim.GetNamespace()]
+		if hidden {
+			in = claim.ReportedEnvironment()
+		}
+		if environment == "" || in == environment {
+			claims = append(claims, describe(claim, in))
+		}
+	}
+	slices.SortFunc(claims, func(a, b Claim) int {
+		return cmp.Or(cmp.Compare(a.Claim, b.Claim), rank[a.Environment]-rank[b.Environment], cmp.Compare(a.Namespace, b.Namespace))
+	})
+	return claims, err
+}
+
+func describe(claim lookup.Claim, environment string) Claim {
+	u := claim.Unstructured
+	c := Claim{
+		Claim: claim.Ref(), Namespace: u.GetNamespace(), Environment: environment, Conditions: claimtree.ConditionsOf(u),
+		Revision: lookup.Text(u, "spec", "compositionRevisionRef", "name"),
+		Held:     xr.HoldsEmptyRender(u), Retained: xr.Condition(u, fleetv1alpha1.Retained).Status == metav1.ConditionTrue, claim: claim,
+	}
+	if !claim.AuthorsStatus("rollout") {
+		c.Rollout = fleetv1alpha1.RolloutPhase(lookup.Text(u, "status", "rollout", "phase"))
+		c.Revision = cmp.Or(lookup.Text(u, "status", "rollout", "revision"), c.Revision)
+	}
+	if desired, placed, _ := unstructured.NestedInt64(u.Object, "status", "placement", "desired"); placed && !claim.AuthorsStatus("placement") {
+		c.Copies = &Copies{Desired: desired}
+		c.Copies.Healthy, _, _ = unstructured.NestedInt64(u.Object, "status", "placement", "healthy")
+	}
+	if c.Synced == "" {
+		c.Message = "waiting for the hub"
+	}
+	return c
+}
+
+// Retained returns what the person may see of the records that match. A record may outlast its claim.
+func (cs Claims) Retained(ctx context.Context, h lookup.Hub, f retained.Filter) (Retained, error) {
+	claims := make([]lookup.Claim, len(cs))
+	for i := range cs {
+		claims[i] = cs[i].claim
+	}
+	return visibleRecords(ctx, h, f, claims...)
+}
+
+// Write prints a table, and below it what is held and retained.
+func (cs Claims) Write(s table.Sheet, records Retained) {
+	below := notices{reported: records.reported, unlisted: records.omitted}
+	for _, c := range cs {
+		if c.Held {
+			below.addHeld(c.claim.Unstructured)
+		}
+	}
+	for _, r := range records.list {
+		below.addRetained(r)
+	}
+	cs.writeTable(s)
+	below.write(s)
+}
+
+func (cs Claims) writeTable(s table.Sheet) {
+	if len(cs) == 0 {
+		s.Line("No claims.")
+		return
+	}
+	s.Header("CLAIM", "ENVIRONMENT", "NAMESPACE", "REVISION", "ROLLOUT", "COPIES", "READY", "HEALTHY", "DRIFTED", "MESSAGE")
+	for _, c := range cs {
+		copies := ""
+		if c.Copies != nil {
+			copies = fmt.Sprintf("%d/%d", c.Copies.Healthy, c.Copies.Desired)
+		}
+		s.Row(c.Claim, c.Environment, c.Namespace, c.Revision, State(c.Rollout), copies, State(c.Ready), State(c.Healthy), drifted(c.Conditions), c.Message)
+	}
+}

@@ -1,0 +1,45 @@
+package view
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/internal/cli/deliver/retained"
+	"github.com/axle-hub/axle/internal/cli/lookup"
+)
+
+// Retained is what a person may see of the retained resources.
+type Retained struct {
+	list retained.Records
+	// reported is whether they come from the status of claims, and omitted how many those have no room for.
+	reported bool
+	omitted  int32
+}
+
+// visibleRecords returns those that match or, for a person who may not list any, those of the claims.
+func visibleRecords(ctx context.Context, h lookup.Hub, f retained.Filter, claims ...lookup.Claim) (Retained, error) {
+	records, err := retained.List(ctx, h, f)
+	if meta.IsNoMatchError(err) {
+		return Retained{}, nil
+	} else if !apierrors.IsForbidden(err) {
+		return Retained{list: records}, err
+	}
+	visible := Retained{reported: true}
+	for _, claim := range claims {
+		report := claim.Report()
+		if report == nil {
+			continue
+		}
+		visible.omitted += report.Omitted.Retained
+		of := &fleetv1alpha1.ResourceName{APIVersion: claim.GetAPIVersion(), Kind: claim.GetKind(), Namespace: claim.GetNamespace(), Name: claim.GetName()}
+		for _, r := range report.Retained {
+			visible.list = append(visible.list, retained.Record{Name: r.Name, RetainedResourceSpec: fleetv1alpha1.RetainedResourceSpec{
+				Spoke: r.Spoke, Resource: r.Resource, Claim: of, Cause: r.Cause, Data: r.Data, Action: r.Action,
+			}})
+		}
+	}
+	return visible, nil
+}

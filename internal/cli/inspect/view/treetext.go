@@ -1,0 +1,96 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/axle-hub/axle/internal/cli/table"
+)
+
+// Write prints the tree. Of each node's children, those that are well share one line.
+func (t *Tree) Write(s table.Sheet) { t.write(&treeWriter{Sheet: s, fold: true}) }
+
+// WriteAll prints every resource of the tree.
+func (t *Tree) WriteAll(s table.Sheet) { t.write(&treeWriter{Sheet: s}) }
+
+func (t *Tree) write(w *treeWriter) {
+	w.Header("RESOURCE", "SPOKE", "SYNCED", "READY", "HEALTHY", "DRIFTED", "MESSAGE")
+	w.node(t.Node, "", "")
+	if t.Omitted.Resources > 0 {
+		w.Line("And ", t.Omitted.Resources, " more resources: the claim's status has room only for the gravest.")
+	}
+	t.notices.write(w.Sheet)
+}
+
+type treeWriter struct {
+	table.Sheet
+	fold bool
+}
+
+// node prints an Object and its resource as one. A message stands only where no descendant has one, or the trouble starts.
+func (w *treeWriter) node(n *Node, branch, indent string) {
+	title, children, cause := n.Title(), n.Children, n.RootCause
+	if target := n.Target(); target != nil {
+		title, children, cause = fmt.Sprintf("%s (Object %s)", target.Title(), n.Name), nil, cause || target.RootCause
+	}
+	message := table.Plain.Of(n.Message)
+	for _, child := range children {
+		for below := range child.All() {
+			if below.Message != "" {
+				message.Text = ""
+			}
+		}
+	}
+	switch {
+	case cause:
+		message = table.Bad.Of("ROOT CAUSE: " + cmp.Or(n.Message, "it is not Ready"))
+	case n.Retained != "":
+		message = table.Warn.Of("RETAINED as " + n.Retained)
+	}
+	w.Row(branch+title, n.Spoke, State(n.Synced), State(n.Ready), State(n.Healthy), drifted(n.Conditions), message)
+
+	shown := slices.DeleteFunc(slices.Clone(children), (*Node).Well)
+	folded := slices.DeleteFunc(slices.Clone(children), func(child *Node) bool { return !child.Well() })
+	// One line says more than a count of one.
+	if !w.fold || len(folded) == 1 && countResources(folded) == 1 {
+		shown, folded = children, nil
+	}
+	for i, child := range shown {
+		if i == len(shown)-1 && len(folded) == 0 {
+			w.node(child, indent+"└─ ", indent+"   ")
+		} else {
+			w.node(child, indent+"├─ ", indent+"│  ")
+		}
+	}
+	if len(folded) > 0 {
+		w.well(folded, indent+"└─ ", len(shown) > 0)
+	}
+}
+
+func (w *treeWriter) well(nodes []*Node, branch string, besideOthers bool) {
+	var spokes []string
+	for _, n := range nodes {
+		spokes = append(spokes, n.Spoke)
+	}
+	slices.Sort(spokes)
+	spokes = slices.Compact(spokes)
+	spoke, title := spokes[0], fmt.Sprint(countResources(nodes), " resources")
+	if besideOthers {
+		title = fmt.Sprint(countResources(nodes), " more resources")
+	}
+	if spokes = slices.DeleteFunc(spokes, func(name string) bool { return name == "" }); len(spokes) > 1 {
+		spoke = fmt.Sprint(len(spokes), " spokes")
+	}
+	w.Row(branch+title, spoke, "", "", "", "", table.Good.Of("all well; --all lists them"))
+}
+
+// countResources counts the lines that nodes would take.
+func countResources(nodes []*Node) (count int) {
+	for _, n := range nodes {
+		if count++; n.Target() == nil {
+			count += countResources(n.Children)
+		}
+	}
+	return count
+}

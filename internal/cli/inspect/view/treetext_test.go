@@ -1,0 +1,49 @@
+package view
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/internal/cli/table"
+	"github.com/axle-hub/axle/internal/composition/claimtree"
+)
+
+func TestTreeFoldsOnlyWhatIsKnownToBeWell(t *testing.T) {
+	composite := func(spoke string) fleet.ReportedResource {
+		return fleet.ReportedResource{Kind: "XApp", Name: spoke, Spoke: spoke}
+	}
+	object := func(name string, state *fleet.ReportedState) fleet.ReportedResource {
+		return fleet.ReportedResource{Depth: 1, Name: "o-" + name, Target: &fleet.ReportedTarget{Kind: "Pod", Name: name}, State: state}
+	}
+	tree := &Tree{Node: &Node{Kind: "App", Name: "shop", Children: claimtree.Outline{
+		composite("eu"), object("a", nil),
+		composite("us"), object("a", nil), object("b", nil),
+		object("broken", &fleet.ReportedState{Synced: "True", Healthy: "False", Message: "it crashes", Gravity: 4}),
+		object("drifted", &fleet.ReportedState{Synced: "True", Healthy: "True", Drifted: "True"}),
+		object("unanswered", &fleet.ReportedState{}),
+		composite("asia"), object("a", nil),
+	}.Trees()}}
+	tree.MarkCauses()
+	printed := func(write func(table.Sheet)) []string {
+		var out strings.Builder
+		write(table.Sheet{Out: &out})
+		return strings.Split(strings.ReplaceAll(strings.TrimSpace(out.String()), "\t", " "), "\n")[1:]
+	}
+	if diff := cmp.Diff([]string{
+		"App shop - - - - - -",
+		"├─ XApp us us True True True False -",
+		"│  ├─ Pod broken (Object o-broken) us True - False - ROOT CAUSE: it crashes",
+		"│  ├─ Pod drifted (Object o-drifted) us True - True True -",
+		"│  ├─ Pod unanswered (Object o-unanswered) us - - - - -",
+		"│  └─ 2 more resources us - - - - all well; --all lists them",
+		"└─ 4 more resources 2 spokes - - - - all well; --all lists them",
+	}, printed(tree.Write)); diff != "" {
+		t.Error(diff)
+	}
+	if all := printed(tree.WriteAll); len(all) != 11 {
+		t.Errorf("with --all:\n%s", strings.Join(all, "\n"))
+	}
+}

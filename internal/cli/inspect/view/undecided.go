@@ -1,0 +1,53 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/axle-hub/axle/internal/cli/deliver/retained"
+	"github.com/axle-hub/axle/internal/cli/lookup"
+	"github.com/axle-hub/axle/internal/cli/table"
+	"github.com/axle-hub/axle/internal/composition/claimtree"
+)
+
+// maxNotices bounds each sort of notice below a table, since one change can touch every claim.
+const maxNotices = 5
+
+// notices are the lines below a table. Each names something that waits for a person, and the command that settles it.
+type notices struct {
+	held, retained []string
+	// reported is whether the retained ones come from claims' status, and unlisted how many of them that left out.
+	reported bool
+	unlisted int32
+}
+
+func (n *notices) addHeld(subject *unstructured.Unstructured) {
+	n.held = append(n.held, fmt.Sprintf("%s is held: a render has turned empty. If that is meant, run `axle rollout confirm %s`.",
+		claimtree.Of(subject).Title(), lookup.Argument(subject)))
+}
+
+func (n *notices) addRetained(r retained.Record) {
+	run := "Run"
+	if n.reported {
+		run = "An administrator can run"
+	}
+	n.retained = append(n.retained, fmt.Sprintf("%s is retained: %s. %s %s.", r.Describe(), cmp.Or(r.Pending(), r.Why()), run, r.Commands()))
+}
+
+func (n notices) write(s table.Sheet) {
+	if len(n.held)+len(n.retained) > 0 {
+		s.Line()
+	}
+	list := func(lines []string, unlisted int32, rest string) {
+		for _, line := range lines[:min(len(lines), maxNotices)] {
+			s.Line(table.Warn.Of(line))
+		}
+		if more := max(len(lines)-maxNotices, 0) + int(unlisted); more > 0 {
+			s.Line("And ", more, rest)
+		}
+	}
+	list(n.held, 0, " more are held.")
+	list(n.retained, n.unlisted, " more are retained: see `axle retained`.")
+}

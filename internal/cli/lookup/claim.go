@@ -1,0 +1,188 @@
+package lookup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	apiextensionsv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/internal/composition/served"
+	"github.com/axle-hub/axle/internal/composition/xr"
+)
+
+// ErrNoClaim says that a namespace has no claim of a name.
+var ErrNoClaim = errors.New("no claim")
+
+// Claim is a claim as it was last read.
+type Claim struct {
+	*unstructured.Unstructured
+	// Kind has only the claim's own kind if the XRD may not be read. undefined then says so.
+	Kind      xr.Kind
+	undefined error
+}
+
+func (c Claim) String() string { return c.GetKind() + " " + c.GetNamespace() + "/" + c.GetName() }
+
+// Ref is the claim as a command takes it, with its namespace given apart.
+func (c Claim) Ref() string { return strings.ToLower(c.GetKind()) + "/" + c.GetName() }
+
+// Descendants selects what was composed for the claim, and for any of another kind with the same name.
+func (c Claim) Descendants() client.MatchingLabels {
+	return client.MatchingLabels{keys.LabelClaimNamespace: c.GetNamespace(), keys.LabelClaimName: c.GetName()}
+}
+
+// FindClaim returns the claim given as NAME or KIND/NAME. KIND is a kind, a plural or a short name,
+// with or without its group.
+func (h Hub) FindClaim(ctx context.Context, namespace, given string) (Claim, error) {
+	wanted, name, qualified := strings.Cut(given, "/")
+	if !qualified {
+		name = given
+	}
+	if name == "" {
+		return Claim{}, fmt.Errorf("%q names no claim: give NAME or KIND/NAME", given)
+	}
+	kinds, err := h.claimKinds(ctx)
+	if err != nil {
+		return Claim{}, err
+	}
+	var found []Claim
+	var spelled []string
+	var refused error
+	for _, k := range kinds {
+		if qualified && !answersTo(&k.names, k.gvk.Group, wanted) {
+			continue
+		}
+		u, err := h.Read(ctx, k.gvk, types.NamespacedName{Namespace: namespace, Name: name})
+		switch {
+		case apierrors.IsForbidden(err):
+			refused = cmp.Or(refused, err)
+		case err != nil:
+			return Claim{}, err
+		case u != nil:
+			if found, err = k.appendClaims(found, u); err != nil {
+				return Claim{}, err
+			}
+			spelled = append(spelled, strings.ToLower(k.gvk.GroupKind().String())+"/"+name)
+		}
+	}
+	switch len(found) {
+	case 0:
+		if refused != nil {
+			return Claim{}, fmt.Errorf("namespace %s has no claim %s that you may read: %w", namespace, given, refused)
+		}
+		return Claim{}, fmt.Errorf("namespace %s has %w %s", namespace, ErrNoClaim, given)
+	case 1:
+		return found[0], nil
+	default:
+		return Claim{}, fmt.Errorf("namespace %s has several claims named %s: give one of %s", namespace, name, strings.Join(spelled, ", "))
+	}
+}
+
+func answersTo(names *extv1.CustomResourceDefinitionNames, group, given string) bool {
+	given = strings.TrimSuffix(strings.ToLower(given), "."+group)
+	return given == strings.ToLower(names.Kind) || given == names.Plural || slices.Contains(names.ShortNames, given)
+}
+
+// Definitions returns the XRDs that offer a claim, each with the spec that is served.
+func (h Hub) Definitions(ctx context.Context) ([]apiextensionsv1.CompositeResourceDefinition, error) {
+	xrds, err := h.allDefinitions(ctx)
+	return slices.DeleteFunc(xrds, func(xrd apiextensionsv1.CompositeResourceDefinition) bool { return !xrd.OffersClaim() }), err
+}
+
+func (h Hub) allDefinitions(ctx context.Context) ([]apiextensionsv1.CompositeResourceDefinition, error) {
+	var xrds apiextensionsv1.CompositeResourceDefinitionList
+	if err := h.List(ctx, &xrds); err != nil {
+		return nil, fmt.Errorf("list XRDs: %w", err)
+	}
+	for i := range xrds.Items {
+		xrd, err := served.Definition(ctx, h, &xrds.Items[i])
+		if err != nil {
+			return nil, err
+		}
+		xrds.Items[i] = *xrd
+	}
+	return xrds.Items, nil
+}
+
+// Claims returns the claims of every kind in the namespace or, for "", in all.
+func (h Hub) Claims(ctx context.Context, namespace string) ([]Claim, error) {
+	xrds, err := h.Definitions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var claims []Claim
+	for i := range xrds {
+		all, err := h.All(ctx, xrds[i].ClaimGVK(), client.InNamespace(namespace))
+		if err != nil {
+			return nil, err
+		}
+		if claims, err = definedKind(&xrds[i]).appendClaims(claims, all...); err != nil {
+			return nil, err
+		}
+	}
+	return claims, nil
+}
+
+// VisibleClaims is Claims for a person who may lack rights. It leaves out the kinds that they may not
+// list, and looks in Home for those that they may not list everywhere. It fails if that leaves no kind.
+func (h Hub) VisibleClaims(ctx context.Context, namespace string) (claims []Claim, _ error) {
+	kinds, err := h.claimKinds(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var refused []string
+	for _, k := range kinds {
+		all, err := h.All(ctx, k.gvk, client.InNamespace(namespace))
+		if apierrors.IsForbidden(err) && namespace == "" && h.Home != "" {
+			if all, err = h.All(ctx, k.gvk, client.InNamespace(h.Home)); err == nil {
+				h.Warnf("you may not list claims in every namespace, so this is about namespace %s", h.Home)
+			}
+		}
+		if apierrors.IsForbidden(err) {
+			if refused = append(refused, k.gvk.Kind); len(refused) < len(kinds) {
+				continue
+			}
+			return nil, fmt.Errorf("you may list no claims there: give your namespace with -n (%w)", err)
+		} else if err != nil {
+			return nil, err
+		}
+		if claims, err = k.appendClaims(claims, all...); err != nil {
+			return nil, err
+		}
+	}
+	if len(refused) > 0 {
+		h.Warnf("you may not list these kinds of claims: %s", strings.Join(refused, ", "))
+	}
+	return claims, nil
+}
+
+// Copies returns the claim's composites, sorted by spoke.
+func (h Hub) Copies(ctx context.Context, claim Claim) ([]*unstructured.Unstructured, error) {
+	if claim.undefined != nil {
+		return nil, claim.undefined
+	}
+	copies, err := h.All(ctx, claim.Kind.Composite, claim.Descendants())
+	copies = slices.DeleteFunc(copies, func(c *unstructured.Unstructured) bool { return !xr.Binds(claim.Unstructured, c) })
+	slices.SortStableFunc(copies, func(a, b *unstructured.Unstructured) int { return strings.Compare(xr.SpokeOf(a), xr.SpokeOf(b)) })
+	return copies, err
+}
+
+// Environments returns all of the hub's.
+func (h Hub) Environments(ctx context.Context) (fleetv1alpha1.Environments, error) {
+	var list fleetv1alpha1.EnvironmentList
+	if err := h.List(ctx, &list); err != nil {
+		return nil, fmt.Errorf("list Environments: %w", err)
+	}
+	return list.Items, nil
+}

@@ -1,0 +1,96 @@
+package claimtree
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/axle-hub/axle/apis/field"
+	"github.com/axle-hub/axle/internal/composition/descendants"
+	"github.com/axle-hub/axle/internal/composition/xr"
+)
+
+// Unreadable is the error of a reader that has no way to a resource. The tree then has it by name, with this message.
+type Unreadable string
+
+func (u Unreadable) Error() string { return string(u) }
+
+// Read returns a composite and all that descends from it.
+func Read(ctx context.Context, read descendants.Reader, composite *unstructured.Unstructured) (*Node, error) {
+	return walk{read, map[types.UID]bool{}}.descend(ctx, composite)
+}
+
+type walk struct {
+	read descendants.Reader
+	seen map[types.UID]bool
+}
+
+func (w walk) descend(ctx context.Context, u *unstructured.Unstructured) (*Node, error) {
+	n := Of(u)
+	if w.seen[u.GetUID()] || n.IsObject() {
+		return n, nil
+	}
+	w.seen[u.GetUID()] = true
+	n.Spoke = xr.SpokeOf(u)
+	for _, entry := range field.List(u.Object, "spec", "resourceRefs") {
+		fields, _ := entry.(map[string]any)
+		ref := &unstructured.Unstructured{Object: fields}
+		key := types.NamespacedName{Namespace: field.Text(ref.Object, "namespace"), Name: field.Text(ref.Object, "name")}
+		if key.Name == "" {
+			continue
+		}
+		child := &Node{Kind: ref.GetKind(), Namespace: key.Namespace, Name: key.Name}
+		composed, err := w.read(ctx, ref.GroupVersionKind(), key)
+		switch why, unreadable := errors.AsType[Unreadable](err); {
+		case unreadable:
+			child.Message, child.Unread = string(why), true
+		case err != nil:
+			return nil, err
+		case composed == nil:
+			child.Message, child.gravity = "it does not exist", passing
+		default:
+			if child, err = w.descend(ctx, composed); err != nil {
+				return nil, err
+			}
+		}
+		n.Children = append(n.Children, child)
+	}
+	// A parent repeats the reason of a child that is held.
+	n.Held = xr.HoldsEmptyRender(u) && !slices.ContainsFunc(n.Children, func(child *Node) bool { return child.resource != nil && xr.HoldsEmptyRender(child.resource) })
+	return n, nil
+}
+
+// Of returns the node of one resource on the hub. An Object's has its resource on the spoke as its one child.
+func Of(u *unstructured.Unstructured) *Node {
+	n := &Node{Kind: u.GetKind(), Namespace: u.GetNamespace(), Name: u.GetName(), Conditions: ConditionsOf(u), gravity: gravityOf(u), resource: u}
+	if n.IsObject() {
+		n.hang(targetOf(u))
+	}
+	return n
+}
+
+// hang puts the resource below its Object. Health and drift are the resource's, unless it could not be applied.
+func (n *Node) hang(resource *Node) {
+	resource.Healthy, resource.Drifted = n.Healthy, n.Drifted
+	if n.Synced == metav1.ConditionTrue {
+		resource.Message, resource.gravity = n.Message, n.gravity
+	}
+	n.Spoke, n.Children = resource.Spoke, []*Node{resource}
+}
+
+// targetOf names an Object's resource. References may have changed the name that is in the manifest.
+func targetOf(object *unstructured.Unstructured) *Node {
+	at := func(path ...string) string {
+		return cmp.Or(field.Text(object.Object, append([]string{"status", "atProvider", "manifest"}, path...)...),
+			field.Text(object.Object, append([]string{"spec", "forProvider", "manifest"}, path...)...))
+	}
+	return &Node{
+		Kind: at("kind"), Namespace: at("metadata", "namespace"), Name: cmp.Or(at("metadata", "name"), object.GetName()),
+		Spoke: cmp.Or(field.Text(object.Object, "spec", "providerConfigRef", "name"), "default"),
+	}
+}

@@ -1,0 +1,54 @@
+// Package autoready is function-auto-ready, built in.
+package autoready
+
+import (
+	"context"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/internal/composition/internal/step"
+	"github.com/axle-hub/axle/internal/composition/internal/value"
+	"github.com/axle-hub/axle/internal/trust/redact"
+)
+
+// CompileFunction compiles the input of function-auto-ready, which may be empty.
+func CompileFunction(c step.Check, raw []byte) step.Func {
+	var in struct {
+		step.Header
+		Rules     map[string]string `json:"celHealthCheckCustomization"`
+		RulesFrom string            `json:"celHealthCheckCustomizationFrom"`
+		// TTL has no effect: everything that readiness depends on is watched.
+		TTL string `json:"ttl"`
+	}
+	if len(raw) > 0 && !c.Decode(raw, &in) {
+		return nil
+	}
+	rules := compileRules(c, in.Rules, in.RulesFrom)
+	return func(ctx context.Context, s *step.State) error {
+		ctx, cancel := rules.limit(ctx)
+		defer cancel()
+		for _, name := range s.Order {
+			desired, observed := s.Desired[name], s.Observed[name].Object
+			if observed == nil || desired.Ready != "" {
+				continue
+			}
+			gvk := (&unstructured.Unstructured{Object: observed}).GroupVersionKind()
+			ready, ruled, err := rules.judge(ctx, s, gvk, observed)
+			switch check := standardKinds[gvk.GroupKind()]; {
+			case ctx.Err() != nil:
+				return fmt.Errorf("resource %q: %w", name, redact.Safe(context.Cause(ctx)))
+			case err != nil:
+				s.Warn(fmt.Errorf("resource %q: CEL rule: %w", name, redact.Guard(err)))
+				desired.Ready = metav1.ConditionFalse
+			case ruled && !ready:
+				desired.Ready = metav1.ConditionFalse
+			case ruled, check != nil && check(observed), value.ConditionStatus(observed, keys.Ready) == "True":
+				desired.Ready = metav1.ConditionTrue
+			}
+		}
+		return nil
+	}
+}

@@ -1,0 +1,122 @@
+package autoready
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/cel-go/cel"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/lru"
+
+	"github.com/axle-hub/axle/internal/composition/internal/step"
+	"github.com/axle-hub/axle/internal/composition/internal/value"
+)
+
+// Limits on CEL: the cost of one rule, which is the API server's own limit, and the time for all in a step.
+const (
+	maxCost     = 1_000_000
+	maxDuration = 5 * time.Second
+)
+
+var environment = sync.OnceValues(func() (*cel.Env, error) { return cel.NewEnv(cel.Variable("object", cel.DynType)) })
+
+// rules are CEL expressions by <group>_<version>_<kind>.
+type rules struct {
+	inline   map[string]cel.Program
+	from     value.Path // in the context; may be zero
+	compiled *lru.Cache // the context's rules, by expression
+}
+
+func compileRules(c step.Check, inline map[string]string, from string) *rules {
+	r := &rules{inline: map[string]cel.Program{}, compiled: lru.New(64)}
+	for _, key := range slices.Sorted(maps.Keys(inline)) {
+		var err error
+		if r.inline[key], err = compile(inline[key]); err != nil {
+			c.At("celHealthCheckCustomization["+key+"]").Failf("%v", err)
+		}
+	}
+	if from != "" {
+		r.from = c.Path("celHealthCheckCustomizationFrom", from)
+	}
+	return r
+}
+
+func compile(expression string) (cel.Program, error) {
+	env, err := environment()
+	if err != nil {
+		return nil, err
+	}
+	ast, issues := env.Compile(expression)
+	if issues.Err() != nil {
+		return nil, issues.Err()
+	}
+	return env.Program(ast, cel.CostLimit(maxCost), cel.InterruptCheckFrequency(100))
+}
+
+func (r *rules) none() bool { return len(r.inline) == 0 && r.from.IsZero() }
+
+func (r *rules) limit(ctx context.Context) (context.Context, context.CancelFunc) {
+	if r.none() {
+		return ctx, func() {}
+	}
+	return context.WithTimeoutCause(ctx, maxDuration, fmt.Errorf("the CEL rules ran longer than the limit of %s: %w", maxDuration, context.DeadlineExceeded))
+}
+
+// judge evaluates the rule for a kind, if there is one.
+func (r *rules) judge(ctx context.Context, s *step.State, gvk schema.GroupVersionKind, object map[string]any) (ready, ruled bool, err error) {
+	if r.none() {
+		return false, false, nil
+	}
+	program, err := r.find(s, gvk)
+	if program == nil {
+		return false, false, err
+	}
+	out, _, err := program.ContextEval(ctx, map[string]any{"object": object})
+	if err != nil {
+		return false, true, err
+	}
+	ready, ok := out.Value().(bool)
+	if !ok {
+		return false, true, errors.New("the result is not a boolean")
+	}
+	return ready, true, nil
+}
+
+func (r *rules) find(s *step.State, gvk schema.GroupVersionKind) (cel.Program, error) {
+	key := gvk.Group + "_" + gvk.Version + "_" + gvk.Kind
+	spellings := []string{key, strings.ReplaceAll(key, ".", "_")}
+	for _, key := range spellings {
+		if program, ok := r.inline[key]; ok {
+			return program, nil
+		}
+	}
+	if r.from.IsZero() {
+		return nil, nil
+	}
+	found, _, err := r.from.Get(s.Context)
+	shared, _ := found.(map[string]any)
+	for _, key := range spellings {
+		if expression, ok := shared[key].(string); ok {
+			return r.compileOnce(expression)
+		}
+	}
+	return nil, err
+}
+
+func (r *rules) compileOnce(expression string) (cel.Program, error) {
+	cached, _ := r.compiled.Get(expression)
+	if program, ok := cached.(cel.Program); ok {
+		return program, nil
+	}
+	program, err := compile(expression)
+	if err == nil {
+		r.compiled.Add(expression, program)
+	}
+	return program, err
+}

@@ -1,0 +1,133 @@
+// Package external runs a step in a function that is not built in, by translating the render's
+// state to and from Crossplane's function protocol.
+package external
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	fnv1 "github.com/crossplane/function-sdk-go/proto/v1"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/structpb"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/axle-hub/axle/internal/composition/internal/step"
+	"github.com/axle-hub/axle/internal/composition/internal/value"
+	"github.com/axle-hub/axle/internal/trust/redact"
+)
+
+// A Runner sends one request to a function.
+type Runner interface {
+	RunFunction(ctx context.Context, name string, req *fnv1.RunFunctionRequest) (*fnv1.RunFunctionResponse, error)
+}
+
+// Compile returns the step that calls a function. If its first call fails, the state is as it was.
+func Compile(c step.Check, name string, rawInput []byte) func(context.Context, *step.State, Runner) error {
+	var input *structpb.Struct
+	if len(rawInput) > 0 {
+		input = &structpb.Struct{}
+		if err := input.UnmarshalJSON(rawInput); err != nil {
+			c.Failf("must be an object")
+		}
+	}
+	return func(ctx context.Context, s *step.State, runner Runner) error {
+		var rsp *fnv1.RunFunctionResponse
+		err := s.Settle(ctx, func() (step.Requirements, error) {
+			req, err := request(s, input)
+			if err != nil {
+				return nil, fmt.Errorf("encode the request: %w", err)
+			}
+			if rsp, err = runner.RunFunction(ctx, name, req); err != nil {
+				return nil, summarizeCall(err)
+			}
+			for _, r := range rsp.GetResults() {
+				if r.GetSeverity() == fnv1.Severity_SEVERITY_FATAL {
+					return nil, redact.Summarize(errors.New(r.GetMessage()), "a fatal result")
+				}
+			}
+			// A function may use the context to remember something between its own rounds.
+			s.Context = value.CopyObject(rsp.GetContext().AsMap())
+			return requirements(rsp.GetRequirements()), nil
+		})
+		if err != nil {
+			return err
+		}
+		takeResults(s, rsp)
+		return takeDesired(s, rsp.GetDesired())
+	}
+}
+
+// summarizeCall keeps the code of a gRPC error, whose message the function may have worded. Any other
+// error is the hub's own.
+func summarizeCall(err error) error {
+	if where, _, answered := strings.Cut(err.Error(), "rpc error: "); answered {
+		return redact.Summarize(err, where+"code "+status.Code(err).String())
+	}
+	return redact.Safe(err)
+}
+
+func requirements(r *fnv1.Requirements) step.Requirements {
+	wanted := step.Requirements{}
+	//nolint:staticcheck // functions written for Crossplane 1 use the older field
+	for _, selectors := range []map[string]*fnv1.ResourceSelector{r.GetExtraResources(), r.GetResources()} {
+		for name, s := range selectors {
+			wanted[name] = step.Selector{
+				APIVersion: s.GetApiVersion(), Kind: s.GetKind(), Namespace: s.GetNamespace(),
+				Name: s.GetMatchName(), Labels: s.GetMatchLabels().GetLabels(),
+			}
+		}
+	}
+	return wanted
+}
+
+var statuses = map[fnv1.Status]metav1.ConditionStatus{
+	fnv1.Status_STATUS_CONDITION_TRUE:  metav1.ConditionTrue,
+	fnv1.Status_STATUS_CONDITION_FALSE: metav1.ConditionFalse,
+}
+
+func takeResults(s *step.State, rsp *fnv1.RunFunctionResponse) {
+	for _, r := range rsp.GetResults() {
+		if r.GetSeverity() != fnv1.Severity_SEVERITY_NORMAL {
+			s.Warn(redact.Summarize(errors.New(r.GetMessage()), "a warning"))
+		}
+	}
+	for _, c := range rsp.GetConditions() {
+		s.Conditions = append(s.Conditions, step.Condition{
+			Type: c.GetType(), Status: statuses[c.GetStatus()], Reason: c.GetReason(), Message: c.GetMessage(),
+			Claim: c.GetTarget() == fnv1.Target_TARGET_COMPOSITE_AND_CLAIM,
+		})
+	}
+	if ttl := rsp.GetMeta().GetTtl().AsDuration(); ttl > 0 && (s.TTL == 0 || ttl < s.TTL) {
+		s.TTL = ttl
+	}
+}
+
+// takeDesired replaces the desired state: a function drops a resource by not returning it.
+func takeDesired(s *step.State, state *fnv1.State) error {
+	s.Composite = *desired(state.GetComposite())
+	resources := state.GetResources()
+	order := append(s.Order, slices.Sorted(maps.Keys(resources))...)
+	s.Order, s.Desired = nil, make(map[string]*step.Desired, len(resources))
+	for _, name := range order {
+		if r, ok := resources[name]; ok && s.Desired[name] == nil {
+			if err := s.Put(name, desired(r)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func desired(r *fnv1.Resource) *step.Desired {
+	d := &step.Desired{Object: value.CopyObject(r.GetResource().AsMap()), ConnectionDetails: r.GetConnectionDetails()}
+	for condition, ready := range readiness {
+		if ready == r.GetReady() {
+			d.Ready = condition
+		}
+	}
+	return d
+}

@@ -1,0 +1,158 @@
+// Package gotemplate is function-go-templating, built in.
+package gotemplate
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/axle-hub/axle/internal/composition/internal/step"
+	"github.com/axle-hub/axle/internal/composition/internal/value"
+	"github.com/axle-hub/axle/internal/content/manifest"
+	"github.com/axle-hub/axle/internal/content/safetemplate"
+	"github.com/axle-hub/axle/internal/trust/redact"
+)
+
+const templateName = "manifests"
+
+type input struct {
+	step.Header
+	Source string `json:"source"`
+	Inline struct {
+		Template  string   `json:"template"`
+		Templates []string `json:"templates"`
+	} `json:"inline"`
+	Environment struct {
+		Key string `json:"key"`
+	} `json:"environment"`
+	Delims struct {
+		Left  string `json:"left"`
+		Right string `json:"right"`
+	} `json:"delims"`
+	Options    []string `json:"options"`
+	FileSystem any      `json:"fileSystem"`
+	// TTL has no effect: everything that a template reads is watched.
+	TTL string `json:"ttl"`
+}
+
+// A source gives the template for one render.
+type source func(*step.State) (*safetemplate.Template, error)
+
+// CompileFunction compiles the input of function-go-templating.
+func CompileFunction(c step.Check, raw []byte) step.Func {
+	var in input
+	var asData map[string]any
+	if !c.Decode(raw, &in) || kjson.Unmarshal(raw, &asData) != nil {
+		return nil
+	}
+	options := safetemplate.Options{Options: in.Options, Funcs: helpers, Accessors: accessors}
+	if in.Delims.Left != "" && in.Delims.Right != "" {
+		options.Left, options.Right = in.Delims.Left, in.Delims.Right
+	}
+	var load source
+	switch in.Source {
+	case "Inline":
+		load = inline(c.At("inline"), in, options)
+	case "Environment":
+		c.Require("environment.key", in.Environment.Key != "")
+		load = fromEnvironment(in.Environment.Key, options)
+	case "FileSystem":
+		c.At("source").Failf("FileSystem is not supported: the built-in function has no files. Use Inline, or run your own image as a Function with another name")
+	default:
+		c.Unknown("source", in.Source, "Inline", "Environment")
+	}
+	return func(ctx context.Context, s *step.State) error {
+		template, err := load(s)
+		if err != nil {
+			return redact.Summarize(err, "the environment's template is missing or does not parse")
+		}
+		return run(ctx, s, template, asData)
+	}
+}
+
+func inline(c step.Check, in input, options safetemplate.Options) source {
+	text, field := in.Inline.Template, "template"
+	if text == "" && len(in.Inline.Templates) > 0 {
+		text, field = strings.Join(in.Inline.Templates, "\n---\n"), "templates"
+	}
+	c.Require(field, text != "")
+	template, err := safetemplate.Compile(templateName, text, options)
+	if err != nil {
+		c.At(field).Failf("%v", err)
+	}
+	return func(*step.State) (*safetemplate.Template, error) { return template, nil }
+}
+
+// fromEnvironment keeps the template that it compiled last.
+func fromEnvironment(key string, options safetemplate.Options) source {
+	type compiled struct {
+		text     string
+		template *safetemplate.Template
+	}
+	var last atomic.Pointer[compiled]
+	return func(s *step.State) (*safetemplate.Template, error) {
+		text, ok := value.At[any](s.Context, step.EnvironmentKey, key).(string)
+		if !ok {
+			return nil, fmt.Errorf("the environment has no template under the key %q", key)
+		}
+		if c := last.Load(); c != nil && c.text == text {
+			return c.template, nil
+		}
+		template, err := safetemplate.Compile(templateName, text, options)
+		if err == nil {
+			last.Store(&compiled{text, template})
+		}
+		return template, err
+	}
+}
+
+// execute shares one template's time limit among all steps and rounds of a render.
+func execute(ctx context.Context, s *step.State, template *safetemplate.Template, data map[string]any) ([]byte, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, safetemplate.MaxDuration-s.TemplateTime, safetemplate.ErrTimeLimit)
+	defer cancel()
+	start := time.Now()
+	defer func() { s.TemplateTime += time.Since(start) }()
+	text, err := template.Execute(ctx, data)
+	return text, inTemplate(err)
+}
+
+func run(ctx context.Context, s *step.State, template *safetemplate.Template, input map[string]any) error {
+	var docs []manifest.Document
+	err := s.Settle(ctx, func() (step.Requirements, error) {
+		data := request(s, input)
+		if template.Mutates() {
+			data = value.CopyObject(data)
+		}
+		text, err := execute(ctx, s, template, data)
+		if err != nil {
+			return nil, err
+		}
+		if docs, err = manifest.ParseMappings("the template's output", text); err != nil {
+			return nil, inOutput(err, "invalid YAML")
+		}
+		wanted, err := requirements(docs)
+		return wanted, inOutput(err, "ExtraResources is not valid")
+	})
+	if err != nil {
+		return err
+	}
+	for _, doc := range docs {
+		if value.Size(doc.Object) > value.MaxBytes {
+			return redact.Safe(doc.Errorf("", "%w", value.ErrTooLarge))
+		}
+		if doc.GetKind() == "" {
+			return redact.Safe(doc.Errorf("", "a document has no kind"))
+		}
+		if err := take(s, doc); err != nil {
+			return inOutput(doc.Errorf("", "%s: %w", doc.GetKind(), err), "the document is refused")
+		}
+	}
+	for name, found := range required(s) {
+		value.Child(s.Context, extraResourcesKey)[name] = value.Copy(found)
+	}
+	return nil
+}

@@ -1,0 +1,120 @@
+package gotemplate
+
+import (
+	"encoding/base64"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"text/template"
+
+	"go.yaml.in/yaml/v3"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/axle-hub/axle/internal/composition/internal/value"
+	"github.com/axle-hub/axle/internal/content/safetemplate"
+)
+
+const maxYAMLBytes = 1 << 20
+
+var helpers = template.FuncMap{
+	"toYaml":                    toYAML,
+	"fromYaml":                  fromYAML,
+	"randomChoice":              func(choices ...string) string { return choices[rand.IntN(len(choices))] }, // it guards nothing
+	"setResourceNameAnnotation": func(name string) string { return nameAnnotation + ": " + name },
+}
+
+var accessors = template.FuncMap{
+	"getResourceCondition": resourceCondition,
+	"getCredentialData":    credentialData,
+	"getCompositeResource": func(req map[string]any) (map[string]any, error) {
+		return pick[map[string]any](req, "observed", "composite", "resource")
+	},
+	"getComposedResource": func(req map[string]any, name string) (map[string]any, error) {
+		return pick[map[string]any](req, "observed", "resources", name, "resource")
+	},
+	"getComposedConnectionDetails": func(req map[string]any, name string) (map[string]any, error) {
+		return pick[map[string]any](req, "observed", "resources", name, "connectionDetails")
+	},
+	"getExtraResources": func(req map[string]any, name string) ([]any, error) {
+		return pick[[]any](req, "extraResources", name, "items")
+	},
+	"getExtraResourcesFromContext": func(req map[string]any, name string) ([]any, error) {
+		return pick[[]any](req, "context", extraResourcesKey, name, "items")
+	},
+}
+
+// pick returns a copy, which the template may change, or nil.
+func pick[T any](req map[string]any, keys ...string) (picked T, err error) {
+	v := value.At[any](req, keys...)
+	if value.Size(v) > value.MaxBytes {
+		return picked, value.ErrTooLarge
+	}
+	picked, _ = value.Copy(v).(T)
+	return picked, nil
+}
+
+// A condition has the fields, and prints as, the one that the real function returns.
+type condition struct {
+	Type               string      `json:"type"`
+	Status             string      `json:"status"`
+	LastTransitionTime metav1.Time `json:"lastTransitionTime"`
+	Reason             string      `json:"reason"`
+	Message            string      `json:"message,omitempty"`
+	ObservedGeneration int64       `json:"observedGeneration,omitempty"`
+}
+
+// resourceCondition takes a resource, or an entry of .observed.resources.
+func resourceCondition(conditionType string, object map[string]any) condition {
+	if inner, ok := object["resource"].(map[string]any); ok && inner["status"] != nil {
+		object = inner
+	}
+	found := value.Condition(object, conditionType)
+	c := condition{
+		Type: conditionType, Status: value.ConditionStatus(object, conditionType),
+		Reason: value.At[string](found, "reason"), Message: value.At[string](found, "message"),
+		ObservedGeneration: value.At[int64](found, "observedGeneration"),
+	}
+	_ = c.LastTransitionTime.UnmarshalQueryParameter(value.At[string](found, "lastTransitionTime")) // it stays zero
+	return c
+}
+
+func credentialData(req map[string]any, name string) map[string][]byte {
+	encoded := value.At[map[string]any](req, "credentials", name, "credentialData", "data")
+	if encoded == nil || value.Size(encoded) > value.MaxBytes {
+		return nil
+	}
+	data := make(map[string][]byte, len(encoded))
+	for key := range encoded {
+		data[key], _ = base64.StdEncoding.DecodeString(value.At[string](encoded, key)) // request encoded it
+	}
+	return data
+}
+
+// boundedText stops indentation from multiplying a text of many lines.
+type boundedText struct{ strings.Builder }
+
+func (b *boundedText) Write(p []byte) (int, error) {
+	if b.Len()+len(p) > safetemplate.MaxValueBytes {
+		return 0, safetemplate.ErrTooLarge
+	}
+	return b.Builder.Write(p)
+}
+
+func toYAML(v any) (string, error) {
+	var text boundedText
+	encoder := yaml.NewEncoder(&text)
+	if err := encoder.Encode(v); err != nil {
+		return "", err
+	}
+	err := encoder.Close()
+	return text.String(), err
+}
+
+// fromYAML reads YAML 1.2, as the real helper does, and not the dialect of Kubernetes.
+func fromYAML(text string) (v any, err error) {
+	if len(text) > maxYAMLBytes {
+		return nil, fmt.Errorf("the text is larger than the limit of %d MiB", maxYAMLBytes>>20)
+	}
+	err = yaml.Unmarshal([]byte(text), &v)
+	return v, err
+}

@@ -1,0 +1,172 @@
+// Package patch is the patch-and-transform engine. It serves a Composition's own resources, and
+// the input of function-patch-and-transform.
+package patch
+
+import (
+	"context"
+	"strconv"
+
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	"github.com/axle-hub/axle/internal/composition/internal/step"
+	"github.com/axle-hub/axle/internal/composition/internal/value"
+	"github.com/axle-hub/axle/internal/trust/redact"
+)
+
+// Patch sets multiply, so their expansion has a limit of its own.
+const maxPatches = 100_000
+
+// A dialect is one of the two engines whose behaviour, quirks included, Compositions rely on.
+type dialect int
+
+const (
+	legacy dialect = iota
+	function
+)
+
+type program struct {
+	dialect     dialect
+	environment []*patch
+	templates   []template
+}
+
+type template struct {
+	name    string
+	base    map[string]any // nil to patch what an earlier step made
+	patches []*patch
+	details []detail
+	checks  []readinessCheck
+}
+
+// AnonymousName is the name of the template at a position, if it has none of its own.
+func AnonymousName(position int) string { return "resource-" + strconv.Itoa(position) }
+
+// Names returns the names of a Composition's resources, by position.
+func Names(templates []v1.ComposedTemplate) []string {
+	names := make([]string, len(templates))
+	for i, t := range templates {
+		if names[i] = t.Name; t.Name == "" {
+			names[i] = AnonymousName(i)
+		}
+	}
+	return names
+}
+
+// CompileLegacy compiles a Composition in Resources mode.
+func CompileLegacy(c step.Check, spec *v1.CompositionSpec) step.Func {
+	return legacy.compile(c, spec.Environment, spec.PatchSets, spec.Resources)
+}
+
+// CompileEnvironment compiles only the patches of a Composition's spec.environment.
+func CompileEnvironment(c step.Check, environment *v1.EnvironmentConfiguration) step.Func {
+	return legacy.compile(c, environment, nil, nil)
+}
+
+// CompileFunction compiles the input of function-patch-and-transform.
+func CompileFunction(c step.Check, input []byte) step.Func {
+	var in struct {
+		step.Header
+		Environment struct {
+			Patches []v1.Patch `json:"patches"`
+		} `json:"environment"`
+		PatchSets []v1.PatchSet         `json:"patchSets"`
+		Resources []v1.ComposedTemplate `json:"resources"`
+		// Only Crossplane 2's composites, which have no connection secret of their own, use this.
+		WriteConnectionSecretToRef any `json:"writeConnectionSecretToRef"`
+	}
+	if !c.Decode(input, &in) {
+		return nil
+	}
+	c.Require("resources", len(in.Resources)+len(in.Environment.Patches) > 0)
+	return function.compile(c, &v1.EnvironmentConfiguration{Patches: in.Environment.Patches}, in.PatchSets, in.Resources)
+}
+
+func (d dialect) compile(c step.Check, environment *v1.EnvironmentConfiguration, sets []v1.PatchSet, templates []v1.ComposedTemplate) step.Func {
+	p := &program{dialect: d}
+	if environment != nil {
+		for i, spec := range environment.Patches {
+			p.environment = append(p.environment, d.patch(c.At("environment").Item("patches", i), spec, environmentRoutes, "environment", i))
+		}
+	}
+	if len(templates) > step.MaxResources {
+		c.At("resources").Failf("has more than the limit of %d items", step.MaxResources)
+		return nil
+	}
+	shared := d.patchSets(c, sets)
+	seen, room := map[string]bool{}, maxPatches
+	for i, name := range Names(templates) {
+		c := c.Item("resources", i).In("resource", name)
+		if d == function {
+			c.Require("name", templates[i].Name != "")
+		}
+		// In the function a later resource replaces an earlier one of its name, or patches it.
+		if d == legacy && seen[name] {
+			c.At("name").Failf("is the name of an earlier resource")
+		}
+		seen[name] = true
+		t := d.template(c, name, templates[i])
+		for j, spec := range templates[i].Patches {
+			c := c.Item("patches", j)
+			patches, defined := shared[spec.PatchSetName]
+			if spec.Type != v1.PatchFromSet {
+				patches = []*patch{d.patch(c, spec, resourceRoutes, "", j)}
+			} else if !defined {
+				c.At("patchSetName").Failf("no patch set is called %q", spec.PatchSetName)
+			}
+			if room -= len(patches); room < 0 {
+				c.Failf("makes more than the limit of %d patches", maxPatches)
+				return nil
+			}
+			t.patches = append(t.patches, patches...)
+		}
+		p.templates = append(p.templates, t)
+	}
+	// Errors here name paths and types. The one place that quotes a value is patch.describe.
+	return func(ctx context.Context, s *step.State) error { return redact.Safe(p.run(ctx, s)) }
+}
+
+func (d dialect) patchSets(c step.Check, sets []v1.PatchSet) map[string][]*patch {
+	compiled := map[string][]*patch{}
+	for i, set := range sets {
+		c := c.Item("patchSets", i).In("patch set", set.Name)
+		c.Require("name", set.Name != "")
+		var patches []*patch
+		for j, spec := range set.Patches {
+			if c := c.Item("patches", j); spec.Type == v1.PatchFromSet {
+				c.At("type").Failf("a patch set cannot include another")
+			} else {
+				patches = append(patches, d.patch(c, spec, resourceRoutes, "patch set "+strconv.Quote(set.Name), j))
+			}
+		}
+		compiled[set.Name] = patches
+	}
+	return compiled
+}
+
+func (d dialect) template(c step.Check, name string, spec v1.ComposedTemplate) template {
+	t := template{name: name}
+	if len(spec.Base.Raw) > 0 {
+		if kjson.Unmarshal(spec.Base.Raw, &t.base) != nil {
+			c.At("base").Failf("must be an object")
+		}
+	}
+	if t.base != nil {
+		c.At("base").Require("kind", value.At[string](t.base, "kind") != "")
+	}
+	if d == legacy && c.Require("base", t.base != nil) {
+		metadata := value.At[map[string]any](t.base, "metadata")
+		delete(metadata, "name")
+		delete(metadata, "namespace")
+	}
+	for i, detail := range spec.ConnectionDetails {
+		t.details = append(t.details, d.detail(c.Item("connectionDetails", i), detail))
+	}
+	for i, check := range spec.ReadinessChecks {
+		t.checks = append(t.checks, d.readinessCheck(c.Item("readinessChecks", i), check))
+	}
+	if len(t.checks) == 0 {
+		t.checks = []readinessCheck{matchCondition(v1.MatchCondition{})}
+	}
+	return t
+}

@@ -1,0 +1,142 @@
+package step
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	kjson "sigs.k8s.io/json"
+
+	"github.com/axle-hub/axle/internal/composition/internal/value"
+)
+
+// A Problem is a fault in a Composition.
+type Problem struct {
+	// Field is its path in the Composition, such as spec.resources[0].patches[2].fromFieldPath.
+	Field string
+	// Within names the step and the resource that hold the field, and may be empty.
+	Within  string
+	Message string
+}
+
+func (p Problem) Error() string {
+	text := p.Field + ": " + p.Message
+	if p.Within != "" {
+		text = p.Within + ": " + text
+	}
+	return text
+}
+
+// A Read is a path in the composite that a Composition reads.
+type Read struct {
+	// Field is where the Composition says so.
+	Field, Path string
+}
+
+// Findings are what compiling has found so far.
+type Findings struct {
+	Problems []Problem
+	// Latent problems fail only a render that reaches them.
+	Latent []Problem
+	Reads  []Read
+}
+
+// A Check is a place in the Composition that is being compiled.
+type Check struct {
+	findings      *Findings
+	field, within string
+}
+
+// Spec returns the place where compiling starts.
+func (f *Findings) Spec() Check { return Check{findings: f, field: "spec"} }
+
+// At moves to a field.
+func (c Check) At(name string) Check {
+	c.field += "." + name
+	return c
+}
+
+// Item moves to an item of a list field.
+func (c Check) Item(name string, i int) Check { return c.At(name + "[" + strconv.Itoa(i) + "]") }
+
+// In names the step or resource that c stands for.
+func (c Check) In(noun, name string) Check {
+	c.within = strings.TrimPrefix(fmt.Sprintf("%s: %s %q", c.within, noun, name), ": ")
+	return c
+}
+
+// Failf records a problem here.
+func (c Check) Failf(format string, args ...any) {
+	c.findings.Problems = append(c.findings.Problems, Problem{c.field, c.within, fmt.Sprintf(format, args...)})
+}
+
+// Latent runs a check that Crossplane makes only while it renders, so that a Composition in use may
+// well fail it. It returns the first problem, for the render that gets this far.
+func (c Check) Latent(check func(Check)) error {
+	var found Findings
+	check(Check{&found, c.field, c.within})
+	c.findings.Latent = slices.Concat(c.findings.Latent, found.Problems, found.Latent)
+	if len(found.Problems) == 0 {
+		return nil
+	}
+	return Problem{Field: found.Problems[0].Field, Message: found.Problems[0].Message}
+}
+
+// Require records that a field is missing, unless it is present.
+func (c Check) Require(name string, present bool) bool {
+	if !present {
+		c.At(name).Failf("is required")
+	}
+	return present
+}
+
+// Unknown records that a field holds none of the values that it may.
+func (c Check) Unknown(name, got string, allowed ...string) {
+	c.At(name).Failf("is %q, and must be one of %s", got, strings.Join(allowed, ", "))
+}
+
+// Path parses the field path that a field holds.
+func (c Check) Path(name, text string) value.Path {
+	path, err := value.ParsePath(text)
+	if err != nil {
+		c.At(name).Failf("%v", err)
+	}
+	return path
+}
+
+// CompositePath is Path for a path that is read from the composite.
+func (c Check) CompositePath(name, text string) value.Path {
+	path := c.Path(name, text)
+	if !path.IsZero() {
+		c.findings.Reads = append(c.findings.Reads, Read{c.At(name).field, text})
+	}
+	return path
+}
+
+// Header is what every function's input may start with.
+type Header struct {
+	APIVersion string         `json:"apiVersion"`
+	Kind       string         `json:"kind"`
+	Metadata   map[string]any `json:"metadata"`
+}
+
+// Decode reads a function's input. An unknown field is a problem, as it is to the real functions:
+// ignoring it would render something other than what its author meant.
+func (c Check) Decode(input []byte, into any) bool {
+	if len(input) == 0 {
+		c.Failf("is required")
+		return false
+	}
+	unknown, err := kjson.UnmarshalStrict(input, into, kjson.DisallowUnknownFields)
+	if err != nil {
+		c.Failf("%v", err)
+		return false
+	}
+	for _, err := range unknown {
+		if f, ok := err.(kjson.FieldError); ok { //nolint:errorlint // the list holds them unwrapped
+			c.At(f.FieldPath()).Failf("is not a field of this function's input")
+		}
+	}
+	return true
+}

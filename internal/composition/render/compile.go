@@ -1,0 +1,132 @@
+// Package render turns a composite and a Composition into composed resources. It holds no client:
+// whatever it needs from a cluster comes in through Input.
+//
+// Compile a revision once, then call Render and Finish for each composite.
+package render
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	"github.com/axle-hub/axle/internal/composition/function/envconfigs"
+	"github.com/axle-hub/axle/internal/composition/function/patch"
+	"github.com/axle-hub/axle/internal/composition/internal/step"
+)
+
+// A Program is a compiled Composition. It is safe for concurrent use.
+type Program struct {
+	name string
+	// writtenFor is the composite's kind, at the version that the Composition names.
+	writtenFor schema.GroupVersionKind
+	stages     []stage
+	// positions names the resources of Resources mode in order, and is nil in Pipeline mode.
+	positions []string
+	reads     []Read
+	latent    []Problem
+	// source is the Composition as data, and readsMirror is for ReadsMirror.
+	source      func() any
+	readsMirror bool
+}
+
+// A stage is a step of a pipeline, or a part of what Resources mode does.
+type stage func(ctx context.Context, s *step.State, in *Input) error
+
+type (
+	// A Problem is one fault in a Composition.
+	Problem = step.Problem
+	// A Read is a path in the composite that a patch or selector reads.
+	Read = step.Read
+)
+
+// An InvalidError lists everything that is wrong with a Composition.
+type InvalidError struct {
+	Composition string
+	Problems    []Problem
+}
+
+func (e *InvalidError) Error() string {
+	const shown = 3
+	var texts []string
+	for _, p := range e.Problems[:min(len(e.Problems), shown)] {
+		texts = append(texts, p.Error())
+	}
+	if rest := len(e.Problems) - shown; rest > 0 {
+		texts = append(texts, fmt.Sprintf("and %d more", rest))
+	}
+	return clip(fmt.Sprintf("Composition %q: %s", e.Composition, strings.Join(texts, "; ")))
+}
+
+// Compile checks a Composition and prepares it for rendering. Its error is an *InvalidError.
+func Compile(name string, spec *v1.CompositionSpec) (*Program, error) {
+	spec = spec.DeepCopy() // compiled steps keep pointers into it
+	var found step.Findings
+	c := found.Spec()
+	c.Require("compositeTypeRef.apiVersion", spec.CompositeTypeRef.APIVersion != "")
+	c.Require("compositeTypeRef.kind", spec.CompositeTypeRef.Kind != "")
+	p := &Program{name: name, writtenFor: spec.CompositeTypeRef.GroupVersionKind()}
+	if spec.Environment != nil {
+		p.add(envconfigs.Compile(c.At("environment"), spec.Environment))
+	}
+	switch mode := spec.EffectiveMode(); mode {
+	case v1.CompositionModeResources:
+		if len(spec.Resources) == 0 {
+			c.At("resources").Failf("is required in Resources mode")
+		}
+		p.positions = patch.Names(spec.Resources)
+		p.add(patch.CompileLegacy(c, spec))
+	case v1.CompositionModePipeline:
+		if spec.Environment != nil && len(spec.Environment.Patches) > 0 {
+			p.add(patch.CompileEnvironment(c, spec.Environment))
+		}
+		p.stages = append(p.stages, compilePipeline(c, spec.Pipeline)...)
+	default:
+		c.Unknown("mode", string(mode), string(v1.CompositionModeResources), string(v1.CompositionModePipeline))
+	}
+	if len(found.Problems) > 0 {
+		return nil, &InvalidError{name, found.Problems}
+	}
+	p.reads, p.latent = found.Reads, found.Latent
+	text, _ := json.Marshal(spec) // It was decoded from JSON.
+	p.readsMirror = mayReadMirror(spec, text)
+	p.source = sync.OnceValue(func() (source any) {
+		_ = json.Unmarshal(text, &source)
+		return source
+	})
+	return p, nil
+}
+
+func (p *Program) add(f step.Func) {
+	p.stages = append(p.stages, func(ctx context.Context, s *step.State, _ *Input) error { return f(ctx, s) })
+}
+
+// Latent returns an *InvalidError for the problems that fail only a render that reaches them, or nil.
+func (p *Program) Latent() error {
+	if len(p.latent) == 0 {
+		return nil
+	}
+	return &InvalidError{p.name, p.latent}
+}
+
+// Reads lists the composite's paths that patches and selectors read. Templates are not analysed.
+func (p *Program) Reads() []Read { return p.reads }
+
+// ReadsMirror reports whether a render may read status.atProvider.manifest of an Object.
+func (p *Program) ReadsMirror() bool { return p.readsMirror }
+
+// mirrorOrUnseen matches a mention of atProvider, unless it goes on to a field that cannot be the
+// manifest, and a template that is not in the Composition.
+var mirrorOrUnseen = regexp.MustCompile(`atProvider([^.]|\.manifest)|"source":\s*"Environment"|celHealthCheckCustomizationFrom`)
+
+func mayReadMirror(spec *v1.CompositionSpec, text []byte) bool {
+	return mirrorOrUnseen.Match(text) || slices.ContainsFunc(spec.Pipeline, func(s v1.PipelineStep) bool { return !IsBuiltin(s.FunctionRef.Name) })
+}
+
+func (p *Program) legacy() bool { return p.positions != nil }

@@ -1,0 +1,217 @@
+package render
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	fields "github.com/axle-hub/axle/apis/field"
+	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/apis/names"
+	"github.com/axle-hub/axle/internal/composition/internal/value"
+)
+
+// Fields that the hub or the API server keeps, and that a Composition therefore cannot set.
+var (
+	hubStatus = []string{"conditions", "observedGeneration", "connectionDetails", "claimConditionTypes"}
+	hubSpec   = []string{"claimRef", "resourceRefs", "compositionRef", "compositionRevisionRef", "compositionUpdatePolicy"}
+	hubLabels = []string{keys.LabelComposite, keys.LabelClaimName, keys.LabelClaimNamespace}
+
+	serverMetadata = []string{"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "managedFields"}
+)
+
+// Finish turns the result of rendering in into a Plan. It takes over the result's objects, and
+// may add to its warnings.
+func (p *Program) Finish(in Input, result *Result) (*Plan, error) {
+	f := finisher{Program: p, in: in, result: result}
+	plan := &Plan{Resources: make([]Resource, 0, len(result.Resources))}
+	observed := p.associate(in.Observed)
+	wanted := map[identity]string{}
+	for _, r := range result.Resources {
+		if err := f.resource(&r, observed[r.Name].Resource); err != nil {
+			return nil, p.fail(fmt.Errorf("resource %q: %w", r.Name, err))
+		}
+		id := identify(r.Object)
+		if other, twice := wanted[id]; twice {
+			// Applying both would have them overwrite each other for ever.
+			f.warnf("resource %q was left out: it is %s %q, and so is resource %q", r.Name, id.kind, id.name, other)
+			plan.Unready = append(plan.Unready, r.Name)
+			continue
+		}
+		wanted[id], plan.Resources = r.Name, append(plan.Resources, r)
+		if !r.Ready {
+			plan.Unready = append(plan.Unready, r.Name)
+		}
+	}
+	kept := map[*unstructured.Unstructured]bool{}
+	for _, skipped := range result.Skipped {
+		kept[observed[skipped.Name].Resource] = true
+		plan.Unready = append(plan.Unready, skipped.Name)
+	}
+	f.sortObserved(plan, kept)
+	slices.Sort(plan.Unready)
+	plan.Unready = slices.Compact(plan.Unready)
+	plan.Ready = result.Ready == metav1.ConditionTrue || result.Ready == "" && len(plan.Unready) == 0
+	f.composite(plan)
+	return plan, nil
+}
+
+type finisher struct {
+	*Program
+	in     Input
+	result *Result
+}
+
+// An identity tells resources apart, whatever their API version.
+type identity struct{ group, kind, namespace, name string }
+
+func identify(u *unstructured.Unstructured) identity {
+	gvk := u.GroupVersionKind()
+	return identity{gvk.Group, gvk.Kind, u.GetNamespace(), u.GetName()}
+}
+
+// sortObserved matches by identity, so that a resource that only changed its name within the
+// Composition is not pruned.
+func (f finisher) sortObserved(plan *Plan, kept map[*unstructured.Unstructured]bool) {
+	index := make(map[identity]int, len(plan.Resources))
+	for i, r := range plan.Resources {
+		index[identify(r.Object)] = i
+	}
+	for _, o := range f.in.Observed {
+		if o.Resource == nil {
+			continue
+		}
+		switch i, wanted := index[identify(o.Resource)]; {
+		case wanted:
+			plan.Resources[i].Existing = o.Resource
+		// Nothing says which of a pipeline's resources an unnamed one is, so nothing says that it is unwanted.
+		case kept[o.Resource], f.result.partial, !f.legacy() && resourceName(o.Resource) == "":
+			plan.Keep = append(plan.Keep, o.Resource)
+		default:
+			plan.Prune = append(plan.Prune, o.Resource)
+		}
+	}
+}
+
+func (f finisher) resource(r *Resource, existing *unstructured.Unstructured) error {
+	u, xr := r.Object, f.in.Composite
+	if u.GetAPIVersion() == "" || u.GroupVersionKind().Kind == "" {
+		return errors.New("needs an apiVersion and a kind")
+	}
+	delete(u.Object, "status")
+	metadata := value.Child(u.Object, "metadata")
+	for _, field := range serverMetadata {
+		delete(metadata, field)
+	}
+	if err := f.setName(r, existing); err != nil {
+		return err
+	}
+	where := fmt.Sprintf("resource %q", r.Name)
+	labels, annotations := f.settable(where, metadata, "labels"), f.settable(where, metadata, "annotations")
+	for _, key := range hubLabels {
+		if v := value.At[string](xr.Object, "metadata", "labels", key); v != "" {
+			labels[key] = v
+		}
+	}
+	labels[keys.LabelComposite], annotations[keys.AnnotationResourceName] = f.root(), r.Name
+	u.SetLabels(labels)
+	u.SetAnnotations(annotations)
+
+	owners := slices.DeleteFunc(value.At[[]any](metadata, "ownerReferences"), func(owner any) bool {
+		ref, _ := owner.(map[string]any)
+		return ref["controller"] == true || ref["uid"] == string(xr.GetUID())
+	})
+	metadata["ownerReferences"] = append(owners, map[string]any{
+		"apiVersion": xr.GetAPIVersion(), "kind": xr.GetKind(), "name": xr.GetName(), "uid": string(xr.GetUID()),
+		"controller": true, "blockOwnerDeletion": true,
+	})
+	fleetOf(f.in).applyTo(u, f.in.IsComposite)
+	return nil
+}
+
+// root names the outermost composite.
+func (f finisher) root() string {
+	return cmp.Or(value.At[string](f.in.Composite.Object, "metadata", "labels", keys.LabelComposite), f.in.Composite.GetName())
+}
+
+// setName prefers the existing resource's name, then the Composition's, then a derived one.
+func (f finisher) setName(r *Resource, existing *unstructured.Unstructured) error {
+	u, xr := r.Object, f.in.Composite
+	if name := value.At[any](u.Object, "metadata", "name"); name != nil && name != u.GetName() {
+		return fmt.Errorf("metadata.name is %s, not a string", value.Describe(name))
+	}
+	if f.legacy() || u.GetGenerateName() == "" {
+		u.SetGenerateName(f.root() + "-")
+	}
+	switch {
+	case existing != nil && existing.GetKind() == u.GetKind():
+		if f.legacy() && u.GetName() != existing.GetName() {
+			f.warnf("resource %q exists as %q and keeps that name; rename the template to replace it", r.Name, existing.GetName())
+		}
+		u.SetName(existing.GetName())
+		u.SetNamespace(existing.GetNamespace())
+	case existing != nil && f.legacy():
+		// With anonymous templates, this is what inserting one in the middle looks like.
+		return fmt.Errorf("exists as %s %q and cannot become a %s; restore the order of the templates, or give this one a new name",
+			existing.GetKind(), existing.GetName(), u.GetKind())
+	case u.GetName() == "":
+		parent := names.Parent{GroupKind: xr.GroupVersionKind().GroupKind(), Namespace: xr.GetNamespace(), Name: xr.GetName()}
+		u.SetName(names.Child(strings.TrimSuffix(u.GetGenerateName(), "-"), parent, "", r.Name))
+	}
+	return nil
+}
+
+// settable returns the labels or annotations that a Composition has set and may set.
+func (f finisher) settable(where string, metadata map[string]any, field string) map[string]string {
+	given := value.At[map[string]any](metadata, field)
+	out := make(map[string]string, len(given)+len(hubLabels))
+	for _, key := range slices.Sorted(maps.Keys(given)) {
+		switch text, ok := given[key].(string); {
+		case keys.IsState(key), slices.Contains(hubLabels, key):
+		case ok, given[key] == nil:
+			out[key] = text
+		default:
+			f.warnf("%s: metadata.%s[%s] is %s, not a string, and was left out", where, field, key, value.Describe(given[key]))
+		}
+	}
+	return out
+}
+
+func (f finisher) composite(plan *Plan) {
+	desired := f.result.Composite
+	if plan.SecretFields = f.result.secretFields; len(plan.SecretFields) > 0 {
+		desired = value.CopyObject(desired)
+		for _, path := range plan.SecretFields {
+			fields.Put(desired, nil, path...)
+		}
+	}
+	plan.Status = without(value.At[map[string]any](desired, "status"), hubStatus...)
+	if !f.legacy() {
+		return
+	}
+	plan.Spec = without(value.At[map[string]any](desired, "spec"), hubSpec...)
+	if !f.in.IgnoreFleet {
+		delete(plan.Spec, "fleet")
+	}
+	if metadata := value.At[map[string]any](desired, "metadata"); metadata != nil {
+		plan.Labels, plan.Annotations = f.settable("composite", metadata, "labels"), f.settable("composite", metadata, "annotations")
+	}
+}
+
+func without(object map[string]any, left ...string) map[string]any {
+	object = maps.Clone(object)
+	for _, field := range left {
+		delete(object, field)
+	}
+	return object
+}
+
+func (f finisher) warnf(format string, args ...any) {
+	f.result.Warnings = append(f.result.Warnings, clip(f.prefix()+fmt.Sprintf(format, args...)))
+}

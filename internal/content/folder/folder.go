@@ -1,0 +1,152 @@
+// Package folder builds one folder of a repository into resources. The folder is plain YAML or
+// JSON, a kustomization or a Helm chart. A build runs in a child process, so that its cost is
+// bounded. It starts no other program, uses no network, and reads nothing outside the repository.
+package folder
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+
+	"github.com/axle-hub/axle/internal/content/generated"
+	"github.com/axle-hub/axle/internal/content/manifest"
+)
+
+// ErrMissing means that the repository has no such folder. Git keeps no empty folders, so this is
+// also what removing a folder's last file looks like.
+var ErrMissing = errors.New("the repository has no such folder")
+
+// Options are a build's input beside the files. The zero value is usable.
+type Options struct {
+	// Namespace is a chart's .Release.Namespace. The default is "default".
+	Namespace string
+	// ReleaseName is a chart's .Release.Name. The default is the chart's name.
+	ReleaseName string
+	// ValuesFiles are merged over a chart's own values, in order. Paths start at the chart.
+	ValuesFiles []string
+	// Values is JSON or YAML that is merged last.
+	Values []byte
+}
+
+// IsPlain reports whether dir is neither a kustomization nor a chart.
+func IsPlain(repo fs.FS, dir string) bool {
+	return !isKustomization(repo, dir) && !IsChart(repo, dir)
+}
+
+// IsChart reports whether dir is a Helm chart.
+func IsChart(repo fs.FS, dir string) bool { return has(repo, dir, chartFile) }
+
+func isKustomization(repo fs.FS, dir string) bool {
+	return slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(name string) bool { return has(repo, dir, name) })
+}
+
+func has(repo fs.FS, dir, name string) bool {
+	_, err := fs.Lstat(repo, path.Join(dir, name))
+	return err == nil
+}
+
+type builder struct {
+	*reader
+	order
+	keeper  *generated.Keeper
+	answer  func(part)
+	total   tally
+	defined map[ID]manifest.Position
+	// asksCapabilities is true once a chart's files or values have mentioned them.
+	asksCapabilities bool
+}
+
+func (b *builder) all() (err error) {
+	if b.keeper, err = b.newKeeper(); err != nil {
+		return err
+	}
+	if err := b.top(b.Dir); err != nil || b.keeper == nil {
+		return err
+	}
+	record, err := b.keeper.Record()
+	if err != nil {
+		return fmt.Errorf("%s: %w", b.Dir, err)
+	} else if len(record) > 0 {
+		b.answer(part{Generated: record})
+	}
+	return nil
+}
+
+func (b *builder) top(dir string) error {
+	actual, info, err := b.resolve(dir)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("%s: %w", dir, ErrMissing)
+	case err != nil:
+		return err
+	case !info.IsDir():
+		return fmt.Errorf("%s is a file, not a folder", dir)
+	}
+	return b.folder(actual, nil)
+}
+
+// folder builds dir, which has no link in its path. above are the folders on the way there.
+func (b *builder) folder(dir string, above []string) error {
+	switch chart, kustomization := IsChart(b.repo, dir), isKustomization(b.repo, dir); {
+	case chart && kustomization:
+		return fmt.Errorf("%s has both a %s and a kustomization: keep one", dir, chartFile)
+	case chart:
+		b.answer(part{At: dir})
+		return b.chart(dir)
+	case kustomization:
+		b.answer(part{At: dir})
+		return b.kustomization(dir)
+	}
+	hidden := func(name string, _ fs.FileInfo) bool { return strings.HasPrefix(path.Base(name), ".") }
+	return b.each(dir, above, hidden, func(name, actual string, info fs.FileInfo) error {
+		if info.IsDir() {
+			return b.folder(actual, append(above, dir))
+		}
+		if !manifest.HasExtension(name) {
+			return nil
+		}
+		b.answer(part{At: name})
+		data, err := b.read(name)
+		if err != nil {
+			return err
+		}
+		docs, err := manifest.ParseStrict(name, data)
+		if err != nil {
+			return err
+		}
+		return b.add(docs...)
+	})
+}
+
+// add hands over finished resources. The builder keeps none, so a plain folder takes the memory of one file.
+func (b *builder) add(docs ...manifest.Document) error {
+	for _, d := range docs {
+		if err := b.addOne(d, false); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *builder) addOne(d manifest.Document, generates bool) error {
+	if err := checkIdentity(d); err != nil {
+		return err
+	}
+	res, err := b.total.admit(d)
+	if err != nil {
+		return err
+	}
+	// Only the position is kept, since the document would hold on to its whole file.
+	id := IDOf(d.Unstructured)
+	if first, twice := b.defined[id]; twice {
+		return definedTwice(d, first)
+	}
+	b.defined[id], res.Generates = d.Position(), generates
+	b.answer(part{Resource: res})
+	return nil
+}

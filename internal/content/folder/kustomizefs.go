@@ -1,0 +1,142 @@
+package folder
+
+import (
+	"encoding/json"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+	"sigs.k8s.io/yaml"
+
+	"github.com/axle-hub/axle/internal/content/manifest"
+	"github.com/axle-hub/axle/internal/trust/redact"
+)
+
+// mountPoint is where kustomize, which wants absolute paths, finds the repository.
+const mountPoint = "/repository"
+
+// kustomizeFS is the repository as kustomize sees it. Kustomize has no switch for remote files and
+// bases, so each kustomization is vetted as it is read, before anything that it names is loaded.
+type kustomizeFS struct {
+	// A build calls only the methods below. The rest meet an empty file system.
+	filesys.FileSystem
+	*reader
+
+	top         string // the first kustomization
+	keepOrigins bool
+	// resources holds the parsed files that kustomizations list as resources, and order their names.
+	resources map[string][]manifest.Document
+	order     []string
+	// verbatim are the files that a generator turns into data.
+	verbatim map[string]bool
+	// loaded counts the resources that kustomize is about to hold.
+	loaded int
+	// refusal ends the build.
+	refusal error
+}
+
+func newKustomizeFS(r *reader) *kustomizeFS {
+	return &kustomizeFS{
+		FileSystem: filesys.MakeFsInMemory(),
+		reader:     r,
+		resources:  map[string][]manifest.Document{},
+		verbatim:   map[string]bool{},
+	}
+}
+
+// inRepo turns one of kustomize's paths into one of the reader's. A path outside stays absolute,
+// which the reader refuses.
+func inRepo(name string) string {
+	name = path.Clean(filepath.ToSlash(name))
+	if rest, inside := strings.CutPrefix(name+"/", mountPoint+"/"); inside {
+		return path.Clean(rest)
+	}
+	return name
+}
+
+// CleanedAbs implements filesys.FileSystem.
+func (k *kustomizeFS) CleanedAbs(name string) (filesys.ConfirmedDir, string, error) {
+	actual, info, err := k.resolve(inRepo(name))
+	if err != nil {
+		return "", "", err
+	}
+	full := path.Join(mountPoint, actual)
+	if info.IsDir() {
+		return filesys.ConfirmedDir(full), "", nil
+	}
+	return filesys.ConfirmedDir(path.Dir(full)), path.Base(full), nil
+}
+
+// ReadFile implements filesys.FileSystem.
+func (k *kustomizeFS) ReadFile(name string) ([]byte, error) {
+	if k.refusal != nil {
+		return nil, k.refusal
+	}
+	name = inRepo(name)
+	isKustomization := slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(name))
+	if isKustomization && !has(k.repo, name, "") {
+		return nil, fs.ErrNotExist // kustomize tries each spelling
+	}
+	if _, info, err := k.resolve(name); err == nil && info.IsDir() {
+		return k.read(name) // fails: kustomize tries each base as a file first
+	}
+	data, err := k.read(name)
+	if docs, isResource := k.resources[name]; err == nil && isKustomization {
+		data, err = k.kustomization(name, data)
+	} else if err == nil && isResource && !k.verbatim[name] {
+		data, err = encode(docs)
+	}
+	k.refusal = err
+	return data, err
+}
+
+// kustomization vets a kustomization, and has the first one record where each resource came from.
+func (k *kustomizeFS) kustomization(file string, data []byte) ([]byte, error) {
+	docs, err := manifest.ParseMappingsStrict(file, data)
+	if err != nil {
+		return nil, err
+	}
+	if len(docs) == 0 {
+		return data, nil // kustomize says what is wrong with that
+	}
+	if len(docs) > 1 {
+		return nil, docs[1].Errorf("", "a kustomization is one document")
+	}
+	if data, err = json.Marshal(docs[0].Object); err != nil {
+		return nil, err
+	}
+	var spec types.Kustomization
+	if err := spec.Unmarshal(data); err != nil && redact.MentionsSecret(data) {
+		return nil, docs[0].Errorf("", "%s", redact.Kustomize(err.Error())) // An unknown field may be a piece of a literal.
+	} else if err != nil {
+		return nil, docs[0].Errorf("", "%w", err)
+	}
+	if err := k.vet(docs[0], &spec); err != nil {
+		return nil, err
+	}
+	if k.top == "" {
+		k.top = file
+		k.keepOrigins = slices.Contains(spec.BuildMetadata, types.OriginAnnotations)
+		spec.BuildMetadata = append(spec.BuildMetadata, types.OriginAnnotations)
+	}
+	// Kustomize gets what was vetted, and no text that it might read in another way.
+	return yaml.Marshal(spec)
+}
+
+// encode hands kustomize resources as Axle reads them, so that a file means the same in every form of folder.
+func encode(docs []manifest.Document) ([]byte, error) {
+	var out []byte
+	for _, d := range docs {
+		text, err := yaml.Marshal(d.Object)
+		if err != nil {
+			return nil, d.Errorf("", "%w", err)
+		}
+		out = append(append(out, "---\n"...), text...)
+	}
+	return out, nil
+}

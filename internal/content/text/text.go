@@ -1,0 +1,20 @@
+// Package text turns the bytes of a user's file into UTF-8.
+package text
+
+import (
+	"fmt"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Decode follows a byte-order mark, which editors and shells on Windows write, and drops it. Without
+// one the bytes must be UTF-8. The error quotes none of them.
+func Decode(data []byte) ([]byte, error) {
+	decoded, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
+	if err != nil {
+		return nil, fmt.Errorf("save the file as UTF-8: %w", err)
+	}
+	return decoded, nil
+}

@@ -1,0 +1,16 @@
+package text
+
+import "testing"
+
+func TestEachWayOfSavingGivesTheSameText(t *testing.T) {
+	for name, saved := range map[string]string{
+		"UTF-8": "é\n", "UTF-8 with a mark": "\xef\xbb\xbfé\n", "UTF-16LE": "\xff\xfe\xe9\x00\n\x00", "UTF-16BE": "\xfe\xff\x00\xe9\x00\n",
+	} {
+		if got, err := Decode([]byte(saved)); err != nil || string(got) != "é\n" {
+			t.Errorf("%s gives %q, %v", name, got, err)
+		}
+	}
+	if got, err := Decode([]byte("\xe9\n")); err == nil {
+		t.Errorf("Latin-1 gives %q, want an error", got)
+	}
+}

@@ -1,0 +1,146 @@
+// Package compare finds where a live resource differs from its manifest, and which field manager
+// holds each field.
+package compare
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/axle-hub/axle/apis/field"
+)
+
+// Difference is a field that a manifest sets and that has another value in the resource.
+type Difference struct {
+	// Path counts list items as the manifest does.
+	Path field.Path
+	// Got is nil if the field is absent.
+	Want, Got any
+	// Ours is true if our manager still holds the field. Then nobody has changed it since our last
+	// apply: either the manifest is newer, or the server stored something else than it was sent.
+	Ours bool
+	// Part is true inside a value that can only be held whole.
+	Part bool
+	// By is the other manager that holds the field, if there is one.
+	By *Manager
+}
+
+// Comparison finds differences without a schema or a dry run. Whoever changes or removes a field
+// takes it out of our manager's set, so a field that left the set is compared strictly, and one
+// that is still there is allowed all that servers do to values.
+type Comparison struct {
+	// Manager is ours.
+	Manager string
+	// Exact selects fields that are compared strictly even while they are ours.
+	Exact field.Patterns
+	// Lost, if set, is told who holds a field that has the manifest's value but is not ours.
+	Lost func(by *Manager)
+	// Respelled, if set, is asked about a quantity or a duration that another manager holds in another
+	// spelling, with each such manager. If it returns true, that is no difference.
+	Respelled func(Difference) bool
+}
+
+// Differences compares a manifest with a live resource. Items of one list come in order.
+func (c Comparison) Differences(manifest, live map[string]any) []Difference {
+	all := claimsOn(live, c.Manager)
+	w := walker{Comparison: c, untracked: !all.ours()}
+	w.fields(nil, manifest, live, all)
+	return w.found
+}
+
+type walker struct {
+	Comparison
+	// untracked is true if the resource has no record of our apply, as after a restore.
+	untracked bool
+	found     []Difference
+}
+
+func (w *walker) walk(at field.Path, want, got any, held claims) {
+	switch want := want.(type) {
+	case nil:
+		return
+	case map[string]any:
+		if held.inParts() || len(held) == 0 && len(want) > 0 {
+			w.fields(at, want, got, held)
+			return
+		}
+	case []any:
+		if items := held.items(); len(items) > 0 {
+			w.items(at, want, field.List(got), items)
+			return
+		}
+	}
+	v := whole{
+		depth: len(at), ours: held.ours(), by: held.other(), held: held,
+		lenient: held.ours() || w.untracked, exact: w.Exact, respelled: w.Respelled,
+	}
+	differences := v.differences(at, want, got)
+	if len(differences) == 0 && !v.ours && v.by != nil && w.Lost != nil && !empty(want) {
+		w.Lost(v.by)
+	}
+	w.found = append(w.found, differences...)
+}
+
+func (w *walker) fields(at field.Path, want map[string]any, got any, held claims) {
+	for _, name := range slices.Sorted(maps.Keys(want)) {
+		w.walk(at.Child(name), want[name], field.Get(got, name), held.field(name))
+	}
+}
+
+// items compares a list whose items have keys, and to which others may add.
+func (w *walker) items(at field.Path, want, got []any, held itemClaims) {
+	for i, j := range pair(want, got, held) {
+		at := at.Child(strconv.Itoa(i))
+		if j < 0 {
+			if want[i] != nil {
+				w.found = append(w.found, Difference{Path: at, Want: want[i], Ours: held.on(want[i]).ours()})
+			}
+			continue
+		}
+		on := held.on(got[j])
+		if !on.ours() && on.other() != nil {
+			if twin := twinOf(j, got, held); twin != nil {
+				w.found = append(w.found, Difference{Path: at, Want: want[i], Got: twin, By: on.other()})
+				continue
+			}
+		}
+		w.walk(at, want[i], got[j], on)
+	}
+}
+
+// twinOf returns another item with the keys of got[j], or nil. An update may add one, and of two
+// environment variables of one name the last wins.
+func twinOf(j int, got []any, held itemClaims) any {
+	id, complete := held.id(got[j])
+	for k, item := range got {
+		if complete && k != j && identifies(id, item) {
+			return item
+		}
+	}
+	return nil
+}
+
+// pair returns the index of the live item, or -1, for each item of the manifest. An item that leaves a
+// key to its default, as a port does with its protocol, chooses last.
+func pair(want, got []any, held itemClaims) []int {
+	paired := slices.Repeat([]int{-1}, len(want))
+	taken := make([]bool, len(got))
+	for _, round := range []struct{ complete, ours bool }{{complete: true}, {ours: true}, {}} {
+		for i := range want {
+			if paired[i] >= 0 {
+				continue
+			}
+			id, complete := held.id(want[i])
+			if complete != round.complete {
+				continue
+			}
+			for j, item := range got {
+				if !taken[j] && identifies(id, item) && (complete || !otherProtocol(want[i], item)) && (!round.ours || held.on(item).ours()) {
+					paired[i], taken[j] = j, true
+					break
+				}
+			}
+		}
+	}
+	return paired
+}

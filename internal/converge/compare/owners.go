@@ -1,0 +1,188 @@
+package compare
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/axle-hub/axle/apis/field"
+)
+
+// Manager is one entry of a resource's managedFields.
+type Manager struct {
+	Name        string
+	Subresource string
+	// Applies is true for a server-side apply, and false for an update.
+	Applies bool
+	Time    time.Time
+	// Fields is in the FieldsV1 format.
+	Fields map[string]any
+}
+
+// Managers returns a resource's managedFields, in order.
+func Managers(resource map[string]any) []Manager {
+	entries := field.List(resource, "metadata", "managedFields")
+	managers := make([]Manager, len(entries))
+	for i, entry := range entries {
+		at, _ := time.Parse(time.RFC3339, field.Text(entry, "time")) // The time is optional.
+		managers[i] = Manager{
+			Name:        field.Text(entry, "manager"),
+			Subresource: field.Text(entry, "subresource"),
+			Applies:     field.Text(entry, "operation") == "Apply",
+			Time:        at,
+			Fields:      field.Map(entry, "fieldsV1"),
+		}
+	}
+	return managers
+}
+
+// Holds reports whether the manager holds the field, whose path must not lead through a list.
+func (m Manager) Holds(path ...string) bool {
+	fields := m.Fields
+	for _, step := range path {
+		fields = field.Map(fields, "f:"+step)
+	}
+	return fields != nil
+}
+
+// claim is what one manager holds at and below a field.
+type claim struct {
+	by     *Manager
+	ours   bool
+	fields map[string]any
+}
+
+// claims are all the claims on one field. They stand in for the resource's schema: a value that
+// nobody holds in parts is atomic.
+type claims []claim
+
+// itself is the name under which a manager holds a map or an item as such, besides fields of it.
+const itself = "."
+
+// claimsOn returns the claims on a whole resource. Those of the manager are ours.
+func claimsOn(live map[string]any, manager string) claims {
+	managers := Managers(live)
+	all := make(claims, len(managers))
+	for i := range managers {
+		all[i] = claim{by: &managers[i], ours: managers[i].Name == manager, fields: managers[i].Fields}
+	}
+	return all
+}
+
+func (cs claims) field(name string) claims {
+	var below claims
+	for _, c := range cs {
+		if c.fields = field.Map(c.fields, "f:"+name); c.fields != nil {
+			below = append(below, c)
+		}
+	}
+	return below
+}
+
+func (cs claims) inParts() bool {
+	for _, c := range cs {
+		if len(c.fields) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (cs claims) ours() bool {
+	for _, c := range cs {
+		if c.ours {
+			return true
+		}
+	}
+	return false
+}
+
+// othersHoldItself reports whether an item stays when we drop it. Holding fields of it does not keep it.
+func (cs claims) othersHoldItself() bool {
+	return slices.ContainsFunc(cs, func(c claim) bool { return !c.ours && (len(c.fields) == 0 || c.fields[itself] != nil) })
+}
+
+// other returns the manager, not ours, that wrote last.
+func (cs claims) other() *Manager {
+	var last *Manager
+	for _, c := range cs {
+		if !c.ours && (last == nil || !c.by.Time.Before(last.Time)) {
+			last = c.by
+		}
+	}
+	return last
+}
+
+// itemClaim is a claim on the list item that has these keys or, in a set, this value.
+type itemClaim struct {
+	claim
+	id any
+}
+
+type itemClaims []itemClaim
+
+func (cs claims) items() itemClaims {
+	var items itemClaims
+	for _, c := range cs {
+		for name := range c.fields {
+			item := itemClaim{claim: claim{by: c.by, ours: c.ours, fields: field.Map(c.fields, name)}}
+			kind, id, _ := strings.Cut(name, ":")
+			if (kind == "k" || kind == "v") && json.Unmarshal([]byte(id), &item.id) == nil {
+				items = append(items, item)
+			}
+		}
+	}
+	return items
+}
+
+func (is itemClaims) on(item any) claims {
+	var on claims
+	for _, i := range is {
+		if identifies(i.id, item) {
+			on = append(on, i.claim)
+		}
+	}
+	return on
+}
+
+// id returns the part of item that identifies it, and whether the server has no key left to default.
+func (is itemClaims) id(item any) (id any, complete bool) {
+	fields, ok := item.(map[string]any)
+	if !ok {
+		return item, true
+	}
+	keys := map[string]any{}
+	complete = true
+	for _, i := range is {
+		for name := range field.Map(i.id) {
+			if value := fields[name]; value != nil && value != "" {
+				keys[name] = value
+			} else {
+				complete = false
+			}
+		}
+	}
+	return keys, complete
+}
+
+// otherProtocol reports whether a port that leaves its protocol to the default, which is TCP, is not this item.
+func otherProtocol(port, item any) bool {
+	protocol := field.Text(item, "protocol")
+	return field.Text(port, "protocol") == "" && (protocol == "UDP" || protocol == "SCTP")
+}
+
+func identifies(id, item any) bool {
+	keys, ok := id.(map[string]any)
+	if !ok {
+		return reflect.DeepEqual(id, item)
+	}
+	for name, value := range keys {
+		if !reflect.DeepEqual(value, field.Get(item, name)) {
+			return false
+		}
+	}
+	return true
+}

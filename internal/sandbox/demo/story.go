@@ -1,0 +1,80 @@
+package demo
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/axle-hub/axle/internal/sandbox/gitserver"
+)
+
+// StorySpokes are the spokes that the story needs.
+var StorySpokes = []string{"dev", "stage", "prod-eu", "prod-us"}
+
+// A Story takes the example repository through a fleet, step by step. Every step checks what it
+// says, so the story is also a test of whatever hub and agents it is given.
+type Story struct {
+	Hub *Hub
+	// Spokes are clusters with controllers, named as in StorySpokes.
+	Spokes []Spoke
+	// Enroll writes the files that register a spoke into dir. Hub.SealSpoke is one way.
+	Enroll     func(ctx context.Context, spoke Spoke, dir string) error
+	StartAgent StartAgent
+	// Dir is an empty folder for the git repository.
+	Dir string
+	Out io.Writer
+
+	repo     *gitserver.Server
+	clusters map[string]cluster
+}
+
+// Run tells the whole story, and stops at the first step that does not come true.
+func (s *Story) Run(ctx context.Context) (err error) {
+	s.clusters = map[string]cluster{}
+	for _, spoke := range s.Spokes {
+		if s.clusters[spoke.Name], err = connect(spoke.Kubeconfig); err != nil {
+			return err
+		}
+	}
+	if s.repo, err = gitserver.Start(s.Dir); err != nil {
+		return err
+	}
+	defer func() { _ = s.repo.Close() }()
+
+	for i, step := range []struct {
+		title string
+		run   func(context.Context) error
+	}{
+		{"Seal each spoke's kubeconfig, and commit it with the platform", s.commitPlatform},
+		{"Sync the repository, and join an agent from each spoke", s.syncAndJoin},
+		{"Each environment's claim reaches its spokes", s.deliver},
+		{"Edit a Deployment on prod by hand", s.driftAndRepair},
+		{"A commit to environments/dev changes dev alone", s.changeDev},
+		{"A broken Composition stops in dev, and is undone", s.rollOutBroken},
+		{"A good Composition soaks, waits for approval, and crosses prod one spoke at a time", s.rollOutGood},
+		{"A typo drops a volume from a render: it is retained, and then taken back", s.retainVolume},
+	} {
+		_, _ = fmt.Fprintf(s.Out, "\n%d. %s\n", i+1, step.title)
+		if err := step.run(ctx); err != nil {
+			return fmt.Errorf("step %d: %w", i+1, err)
+		}
+	}
+	return nil
+}
+
+func (s *Story) sayf(format string, args ...any) {
+	for line := range strings.Lines(fmt.Sprintf(format, args...)) {
+		_, _ = fmt.Fprintf(s.Out, "   %s\n", strings.TrimRight(line, " \n"))
+	}
+}
+
+func (s *Story) spokesOf(environment string) []Spoke {
+	var spokes []Spoke
+	for _, spoke := range s.Spokes {
+		if spoke.environment() == environment {
+			spokes = append(spokes, spoke)
+		}
+	}
+	return spokes
+}
