@@ -12,7 +12,7 @@ builds:
     goos: [linux, darwin]
     goarch: [amd64, arm64]
     flags: [-trimpath]
-    tags: [grpcnotrace]
+    tags: [grpcnotrace, kustomize_disable_go_plugin_support]
     ldflags: ["-s -w -X github.com/axle-hub/axle/internal/cli.version=v{{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
   - <<: *build

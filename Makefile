@@ -3,13 +3,22 @@ TOOLS := $(CURDIR)/.tools
 export PATH := $(TOOLS)/bin:$(PATH)
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
-# Each suite runs its own API servers, so more than two at once only slow each other down.
-TEST_FLAGS ?= -p 2 -parallel 8
-PACKAGES ?= ./...
+# Axle runs no Kustomize plugin. The first tag drops their loader, which needs the C linker and
+# keeps all unused code in the program. The second adds the tests that need a server or a program.
+TAGS := kustomize_disable_go_plugin_support
+export GOFLAGS := $(shell go env GOFLAGS) -tags=$(TAGS),integration
 
-.PHONY: build demo test lint generate check-generated tools help
+# A suite keeps about one core busy, so three at once fill two cores.
+TEST_FLAGS ?= -p 3 -parallel 8
+GO_TEST := go test -ldflags '-s -w' -timeout 20m
+UNIT_PACKAGES = $(shell go list -tags $(TAGS) -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -v /axle/test/)
+RACE_SUITE := ./test/claim
+SUITES = $(filter-out $(RACE_SUITE),$(wildcard ./test/*))
+INTEGRATION_PACKAGES = $(sort $(dir $(addprefix ./,$(shell git grep --untracked -l '^//go:build.*integration' -- '*_test.go' ':!test'))))
 
-# The tag drops gRPC's debug pages, whose templates keep the linker from removing unused methods.
+.PHONY: build demo unit test vet lint generate check-generated tools help
+
+# The agent's tag drops gRPC's debug pages, whose templates keep the linker from removing unused methods.
 # Recent Linux kernels map far more of a file that the linker wrote than of a copy, so both are copied.
 build: ## Write bin/axle and bin/axle-agent
 	go build -ldflags '-s -w -X github.com/axle-hub/axle/internal/cli.version=$(VERSION)' -o bin/.linked/ ./cmd/axle
@@ -19,8 +28,20 @@ build: ## Write bin/axle and bin/axle-agent
 demo: build ## Run a hub and its spokes on this machine, and tell their story
 	bin/axle demo
 
+unit: ## Run the tests that need no server
+	@$(GO_TEST) -tags $(TAGS) -vet=off $(UNIT_PACKAGES)
+
 test: tools build ## Run every test, or those in PACKAGES
-	AXLE_TEST_BIN=$(CURDIR)/bin go test -ldflags '-s -w' -timeout 20m $(TEST_FLAGS) $(PACKAGES)
+ifdef PACKAGES
+	AXLE_TEST_BIN=$(CURDIR)/bin $(GO_TEST) $(TEST_FLAGS) $(PACKAGES)
+else
+	@$(GO_TEST) -race -tags $(TAGS) -vet=off $(TEST_FLAGS) $(RACE_SUITE) $(UNIT_PACKAGES)
+	@AXLE_TEST_BIN=$(CURDIR)/bin $(GO_TEST) -vet=off $(TEST_FLAGS) $(SUITES) $(INTEGRATION_PACKAGES)
+endif
+
+vet: ## Run go build and go vet
+	go build -ldflags '-s -w' ./...
+	go vet ./...
 
 # The linter's cache holds absolute paths. Shared with another checkout, it would report that one's files.
 lint: tools ## Run golangci-lint

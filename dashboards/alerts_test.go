@@ -1,3 +1,5 @@
+//go:build integration
+
 package dashboards_test
 
 import (

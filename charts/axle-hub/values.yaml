@@ -81,7 +81,7 @@ sealing:
 packages:
   # Namespace of Providers' and Functions' pods, which must exist. Empty means the hub's. After Crossplane, give its namespace.
   namespace: ""
-  # Registry for packages whose reference names none. Empty keeps the hub's default.
+  # Registry for packages whose reference names none. If it is empty, every reference must name one.
   registry: ""
   # ConfigMap whose key `ca.crt` holds further CAs to trust for package registries.
   caConfigMap: ""

@@ -137,7 +137,7 @@ func (c *Cluster) launch(ctx context.Context, program string, flags []string, pa
 	}
 	cmd := exec.Command(program, flags...)
 	// Starting up is mostly allocation: collecting less often saves processor time.
-	cmd.Dir, cmd.Env = c.dir, append([]string{"GOGC=200"}, os.Environ()...)
+	cmd.Dir, cmd.Env = c.dir, slices.Concat([]string{"GOGC=200"}, c.servers.Env, os.Environ())
 	p, err := StartProcess(cmd, filepath.Join(c.dir, filepath.Base(program)+".log"))
 	if err != nil {
 		return err

@@ -23,6 +23,8 @@ const (
 type Servers struct {
 	APIServer         string
 	ControllerManager string
+	// Env holds further NAME=value pairs for both.
+	Env []string
 }
 
 // FindServers takes the servers from PATH or from the user's cache directory. Failing that it

@@ -22,8 +22,10 @@ package testenv
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
+	"runtime"
 	"sync"
 	"testing"
 
@@ -97,6 +99,11 @@ func (e *Env) start(t TB, o Options) {
 	}
 	servers, err := sandbox.FindServers(context.Background(), os.Stderr)
 	must(t, err)
+	if flag.Parse(); flag.Lookup("test.bench").Value.String() == "" {
+		// Suites run side by side. A server that may use every core spends a fifth of its time on
+		// waking threads that find no work.
+		servers.Env = []string{fmt.Sprintf("GOMAXPROCS=%d", max(1, runtime.NumCPU()/2))}
+	}
 	e.sandbox, err = sandbox.New(context.Background(), e.dir, servers)
 	must(t, err)
 	t.Cleanup(e.sandbox.Close)

@@ -55,14 +55,14 @@ func Eventually(t TB, check func() error) {
 }
 
 // Wait returns the resource once it exists and check returns nil.
-func (c *Cluster) Wait(t TB, ref Ref, check func(Resource) error) (r Resource) {
+func (a *API) Wait(t TB, ref Ref, check func(Resource) error) (r Resource) {
 	t.Helper()
 	Eventually(t, func() (err error) {
-		if r, err = c.TryGet(ref); err != nil {
+		if r, err = a.TryGet(ref); err != nil {
 			return err
 		}
 		if err := check(r); err != nil {
-			return &stateError{cluster: c.Name, last: r, err: err}
+			return &stateError{cluster: a.cluster, last: r, err: err}
 		}
 		return nil
 	})
@@ -81,24 +81,24 @@ func (e *stateError) Error() string {
 }
 
 // WaitExists returns the resource once it exists.
-func (c *Cluster) WaitExists(t TB, ref Ref) Resource {
+func (a *API) WaitExists(t TB, ref Ref) Resource {
 	t.Helper()
-	return c.Wait(t, ref, func(Resource) error { return nil })
+	return a.Wait(t, ref, func(Resource) error { return nil })
 }
 
 // WaitField waits until the value at path prints as want does. An absent field prints as "".
-func (c *Cluster) WaitField(t TB, ref Ref, path string, want any) Resource {
+func (a *API) WaitField(t TB, ref Ref, path string, want any) Resource {
 	t.Helper()
-	return c.Wait(t, ref, func(r Resource) error {
+	return a.Wait(t, ref, func(r Resource) error {
 		return Expect(r.Str(path) == fmt.Sprint(want), "%s is %q, want %q", path, r.Str(path), fmt.Sprint(want))
 	})
 }
 
 // WaitCondition waits until a condition has the status ("True", "False" or "Unknown"), and each of
 // words is in its reason or message. A condition that observed an older generation does not count.
-func (c *Cluster) WaitCondition(t TB, ref Ref, conditionType, status string, words ...string) Resource {
+func (a *API) WaitCondition(t TB, ref Ref, conditionType, status string, words ...string) Resource {
 	t.Helper()
-	return c.Wait(t, ref, func(r Resource) error {
+	return a.Wait(t, ref, func(r Resource) error {
 		got := r.Condition(conditionType)
 		said := got.Reason + ": " + got.Message
 		if string(got.Status) != status {
@@ -117,13 +117,13 @@ func (c *Cluster) WaitCondition(t TB, ref Ref, conditionType, status string, wor
 }
 
 // WaitGone waits until the resource does not exist.
-func (c *Cluster) WaitGone(t TB, ref Ref) {
+func (a *API) WaitGone(t TB, ref Ref) {
 	t.Helper()
 	Eventually(t, func() error {
-		r, err := c.TryGet(ref)
+		r, err := a.TryGet(ref)
 		switch {
 		case err == nil:
-			return &stateError{cluster: c.Name, last: r, err: errors.New("it still exists")}
+			return &stateError{cluster: a.cluster, last: r, err: errors.New("it still exists")}
 		case isAbsent(err):
 			return nil
 		}
