@@ -24,13 +24,13 @@ import (
 // A Program is a compiled Composition. It is safe for concurrent use.
 type Program struct {
 	name string
-	// writtenFor is the composite's kind, at the version that the Composition names.
-	writtenFor schema.GroupVersionKind
-	stages     []stage
-	// positions names the resources of Resources mode in order, and is nil in Pipeline mode.
-	positions []string
-	reads     []Read
-	latent    []Problem
+	// compositeType is the composite's kind, at the version that the Composition names.
+	compositeType schema.GroupVersionKind
+	stages        []stage
+	// templateNames names the resources of Resources mode in order, and is nil in Pipeline mode.
+	templateNames []string
+	reads         []Read
+	deferred      []Problem
 	// source is the Composition as data, and readsMirror is for ReadsMirror.
 	source      func() any
 	readsMirror bool
@@ -61,7 +61,7 @@ func (e *InvalidError) Error() string {
 	if rest := len(e.Problems) - shown; rest > 0 {
 		texts = append(texts, fmt.Sprintf("and %d more", rest))
 	}
-	return clip(fmt.Sprintf("Composition %q: %s", e.Composition, strings.Join(texts, "; ")))
+	return shorten(fmt.Sprintf("Composition %q: %s", e.Composition, strings.Join(texts, "; ")))
 }
 
 // Compile checks a Composition and prepares it for rendering. Its error is an *InvalidError.
@@ -71,20 +71,20 @@ func Compile(name string, spec *v1.CompositionSpec) (*Program, error) {
 	c := found.Spec()
 	c.Require("compositeTypeRef.apiVersion", spec.CompositeTypeRef.APIVersion != "")
 	c.Require("compositeTypeRef.kind", spec.CompositeTypeRef.Kind != "")
-	p := &Program{name: name, writtenFor: spec.CompositeTypeRef.GroupVersionKind()}
+	p := &Program{name: name, compositeType: spec.CompositeTypeRef.GroupVersionKind()}
 	if spec.Environment != nil {
-		p.add(envconfigs.Compile(c.At("environment"), spec.Environment))
+		p.addStage(envconfigs.Compile(c.At("environment"), spec.Environment))
 	}
 	switch mode := spec.EffectiveMode(); mode {
 	case v1.CompositionModeResources:
 		if len(spec.Resources) == 0 {
 			c.At("resources").Failf("is required in Resources mode")
 		}
-		p.positions = patch.Names(spec.Resources)
-		p.add(patch.CompileLegacy(c, spec))
+		p.templateNames = patch.Names(spec.Resources)
+		p.addStage(patch.CompileLegacy(c, spec))
 	case v1.CompositionModePipeline:
 		if spec.Environment != nil && len(spec.Environment.Patches) > 0 {
-			p.add(patch.CompileEnvironment(c, spec.Environment))
+			p.addStage(patch.CompileEnvironment(c, spec.Environment))
 		}
 		p.stages = append(p.stages, compilePipeline(c, spec.Pipeline)...)
 	default:
@@ -93,7 +93,7 @@ func Compile(name string, spec *v1.CompositionSpec) (*Program, error) {
 	if len(found.Problems) > 0 {
 		return nil, &InvalidError{name, found.Problems}
 	}
-	p.reads, p.latent = found.Reads, found.Latent
+	p.reads, p.deferred = found.Reads, found.Deferred
 	text, _ := json.Marshal(spec) // It was decoded from JSON.
 	p.readsMirror = mayReadMirror(spec, text)
 	p.source = sync.OnceValue(func() (source any) {
@@ -103,16 +103,16 @@ func Compile(name string, spec *v1.CompositionSpec) (*Program, error) {
 	return p, nil
 }
 
-func (p *Program) add(f step.Func) {
+func (p *Program) addStage(f step.Func) {
 	p.stages = append(p.stages, func(ctx context.Context, s *step.State, _ *Input) error { return f(ctx, s) })
 }
 
 // Latent returns an *InvalidError for the problems that fail only a render that reaches them, or nil.
 func (p *Program) Latent() error {
-	if len(p.latent) == 0 {
+	if len(p.deferred) == 0 {
 		return nil
 	}
-	return &InvalidError{p.name, p.latent}
+	return &InvalidError{p.name, p.deferred}
 }
 
 // Reads lists the composite's paths that patches and selectors read. Templates are not analysed.
@@ -129,4 +129,4 @@ func mayReadMirror(spec *v1.CompositionSpec, text []byte) bool {
 	return mirrorOrUnseen.Match(text) || slices.ContainsFunc(spec.Pipeline, func(s v1.PipelineStep) bool { return !IsBuiltin(s.FunctionRef.Name) })
 }
 
-func (p *Program) legacy() bool { return p.positions != nil }
+func (p *Program) legacy() bool { return p.templateNames != nil }

@@ -19,9 +19,9 @@ import (
 
 // Fields that the hub or the API server keeps, and that a Composition therefore cannot set.
 var (
-	hubStatus = []string{"conditions", "observedGeneration", "connectionDetails", "claimConditionTypes"}
-	hubSpec   = []string{"claimRef", "resourceRefs", "compositionRef", "compositionRevisionRef", "compositionUpdatePolicy"}
-	hubLabels = []string{keys.LabelComposite, keys.LabelClaimName, keys.LabelClaimNamespace}
+	reservedStatusFields = []string{"conditions", "observedGeneration", "connectionDetails", "claimConditionTypes"}
+	reservedSpecFields   = []string{"claimRef", "resourceRefs", "compositionRef", "compositionRevisionRef", "compositionUpdatePolicy"}
+	reservedLabels       = []string{keys.LabelComposite, keys.LabelClaimName, keys.LabelClaimNamespace}
 
 	serverMetadata = []string{"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "managedFields"}
 )
@@ -34,8 +34,8 @@ func (p *Program) Finish(in Input, result *Result) (*Plan, error) {
 	observed := p.associate(in.Observed)
 	wanted := map[identity]string{}
 	for _, r := range result.Resources {
-		if err := f.resource(&r, observed[r.Name].Resource); err != nil {
-			return nil, p.fail(fmt.Errorf("resource %q: %w", r.Name, err))
+		if err := f.finishResource(&r, observed[r.Name].Resource); err != nil {
+			return nil, p.wrapError(fmt.Errorf("resource %q: %w", r.Name, err))
 		}
 		id := identify(r.Object)
 		if other, twice := wanted[id]; twice {
@@ -54,11 +54,11 @@ func (p *Program) Finish(in Input, result *Result) (*Plan, error) {
 		kept[observed[skipped.Name].Resource] = true
 		plan.Unready = append(plan.Unready, skipped.Name)
 	}
-	f.sortObserved(plan, kept)
+	f.classifyObserved(plan, kept)
 	slices.Sort(plan.Unready)
 	plan.Unready = slices.Compact(plan.Unready)
 	plan.Ready = result.Ready == metav1.ConditionTrue || result.Ready == "" && len(plan.Unready) == 0
-	f.composite(plan)
+	f.finishComposite(plan)
 	return plan, nil
 }
 
@@ -76,9 +76,9 @@ func identify(u *unstructured.Unstructured) identity {
 	return identity{gvk.Group, gvk.Kind, u.GetNamespace(), u.GetName()}
 }
 
-// sortObserved matches by identity, so that a resource that only changed its name within the
+// classifyObserved matches by identity, so that a resource that only changed its name within the
 // Composition is not pruned.
-func (f finisher) sortObserved(plan *Plan, kept map[*unstructured.Unstructured]bool) {
+func (f finisher) classifyObserved(plan *Plan, kept map[*unstructured.Unstructured]bool) {
 	index := make(map[identity]int, len(plan.Resources))
 	for i, r := range plan.Resources {
 		index[identify(r.Object)] = i
@@ -99,7 +99,7 @@ func (f finisher) sortObserved(plan *Plan, kept map[*unstructured.Unstructured]b
 	}
 }
 
-func (f finisher) resource(r *Resource, existing *unstructured.Unstructured) error {
+func (f finisher) finishResource(r *Resource, existing *unstructured.Unstructured) error {
 	u, xr := r.Object, f.in.Composite
 	if u.GetAPIVersion() == "" || u.GroupVersionKind().Kind == "" {
 		return errors.New("needs an apiVersion and a kind")
@@ -113,8 +113,8 @@ func (f finisher) resource(r *Resource, existing *unstructured.Unstructured) err
 		return err
 	}
 	where := fmt.Sprintf("resource %q", r.Name)
-	labels, annotations := f.settable(where, metadata, "labels"), f.settable(where, metadata, "annotations")
-	for _, key := range hubLabels {
+	labels, annotations := f.userMetadata(where, metadata, "labels"), f.userMetadata(where, metadata, "annotations")
+	for _, key := range reservedLabels {
 		if v := value.At[string](xr.Object, "metadata", "labels", key); v != "" {
 			labels[key] = v
 		}
@@ -167,13 +167,13 @@ func (f finisher) setName(r *Resource, existing *unstructured.Unstructured) erro
 	return nil
 }
 
-// settable returns the labels or annotations that a Composition has set and may set.
-func (f finisher) settable(where string, metadata map[string]any, field string) map[string]string {
+// userMetadata returns the labels or annotations that a Composition has set and may set.
+func (f finisher) userMetadata(where string, metadata map[string]any, field string) map[string]string {
 	given := value.At[map[string]any](metadata, field)
-	out := make(map[string]string, len(given)+len(hubLabels))
+	out := make(map[string]string, len(given)+len(reservedLabels))
 	for _, key := range slices.Sorted(maps.Keys(given)) {
 		switch text, ok := given[key].(string); {
-		case keys.IsState(key), slices.Contains(hubLabels, key):
+		case keys.IsState(key), slices.Contains(reservedLabels, key):
 		case ok, given[key] == nil:
 			out[key] = text
 		default:
@@ -183,7 +183,7 @@ func (f finisher) settable(where string, metadata map[string]any, field string) 
 	return out
 }
 
-func (f finisher) composite(plan *Plan) {
+func (f finisher) finishComposite(plan *Plan) {
 	desired := f.result.Composite
 	if plan.SecretFields = f.result.secretFields; len(plan.SecretFields) > 0 {
 		desired = value.CopyObject(desired)
@@ -191,16 +191,16 @@ func (f finisher) composite(plan *Plan) {
 			fields.Put(desired, nil, path...)
 		}
 	}
-	plan.Status = without(value.At[map[string]any](desired, "status"), hubStatus...)
+	plan.Status = without(value.At[map[string]any](desired, "status"), reservedStatusFields...)
 	if !f.legacy() {
 		return
 	}
-	plan.Spec = without(value.At[map[string]any](desired, "spec"), hubSpec...)
+	plan.Spec = without(value.At[map[string]any](desired, "spec"), reservedSpecFields...)
 	if !f.in.IgnoreFleet {
 		delete(plan.Spec, "fleet")
 	}
 	if metadata := value.At[map[string]any](desired, "metadata"); metadata != nil {
-		plan.Labels, plan.Annotations = f.settable("composite", metadata, "labels"), f.settable("composite", metadata, "annotations")
+		plan.Labels, plan.Annotations = f.userMetadata("composite", metadata, "labels"), f.userMetadata("composite", metadata, "annotations")
 	}
 }
 
@@ -213,5 +213,5 @@ func without(object map[string]any, left ...string) map[string]any {
 }
 
 func (f finisher) warnf(format string, args ...any) {
-	f.result.Warnings = append(f.result.Warnings, clip(f.prefix()+fmt.Sprintf(format, args...)))
+	f.result.Warnings = append(f.result.Warnings, shorten(f.messagePrefix()+fmt.Sprintf(format, args...)))
 }

@@ -23,14 +23,14 @@ const maxSteps = 100
 type builtin struct {
 	name       string // without "function-"
 	inputGroup string
-	compile    func(c step.Check, input []byte) step.Func
+	compile    func(c step.Checker, input []byte) step.Func
 }
 
 var builtins = []builtin{
-	{"patch-and-transform", "pt.fn.crossplane.io", patch.CompileFunction},
-	{"go-templating", "gotemplating.fn.crossplane.io", gotemplate.CompileFunction},
-	{"auto-ready", "autoready.fn.crossplane.io", autoready.CompileFunction},
-	{"environment-configs", "environmentconfigs.fn.crossplane.io", envconfigs.CompileFunction},
+	{"patch-and-transform", "pt.fn.crossplane.io", patch.compileInput},
+	{"go-templating", "gotemplating.fn.crossplane.io", gotemplate.compileInput},
+	{"auto-ready", "autoready.fn.crossplane.io", autoready.compileInput},
+	{"environment-configs", "environmentconfigs.fn.crossplane.io", envconfigs.compileInput},
 }
 
 // IsBuiltin reports whether a function's name, or its package's repository, is that of a built-in function.
@@ -47,7 +47,7 @@ func builtinNamed(name string) int {
 
 // builtinFor guesses, by its input or the end of its name, what a step that no Function answers to was written for.
 func builtinFor(name string, input []byte) int {
-	var header step.Header
+	var header step.InputHeader
 	_ = json.Unmarshal(input, &header) // without an apiVersion it matches nothing
 	for i, b := range builtins {
 		if strings.HasPrefix(header.APIVersion, b.inputGroup+"/") || (header.APIVersion == "" && strings.HasSuffix(name, b.name)) {
@@ -57,7 +57,7 @@ func builtinFor(name string, input []byte) int {
 	return -1
 }
 
-func compilePipeline(c step.Check, steps []v1.PipelineStep) []stage {
+func compilePipeline(c step.Checker, steps []v1.PipelineStep) []stage {
 	if len(steps) == 0 {
 		c.At("pipeline").Failf("is required in Pipeline mode")
 	}
@@ -76,17 +76,17 @@ func compilePipeline(c step.Check, steps []v1.PipelineStep) []stage {
 		for j, credentials := range spec.Credentials {
 			c.Item("credentials", j).Require("secretRef", credentials.Source != "Secret" || credentials.SecretRef != nil)
 		}
-		stages[i] = asStep(spec, compileFunction(c, i, spec))
+		stages[i] = wrapStep(spec, compileFunction(c, i, spec))
 	}
 	return stages
 }
 
-// asStep gives a function what its step lists, and puts the step's name on what it says.
-func asStep(spec v1.PipelineStep, run stage) stage {
+// wrapStep gives a function what its step lists, and puts the step's name on what it says.
+func wrapStep(spec v1.PipelineStep, run stage) stage {
 	prefix := fmt.Sprintf("step %q: ", spec.Step)
 	return func(ctx context.Context, s *step.State, in *Input) error {
 		earlier := len(s.Warnings)
-		err := prepare(ctx, s, in, spec)
+		err := loadStepInputs(ctx, s, in, spec)
 		if err == nil {
 			err = run(ctx, s, in)
 		}
@@ -100,7 +100,7 @@ func asStep(spec v1.PipelineStep, run stage) stage {
 	}
 }
 
-func prepare(ctx context.Context, s *step.State, in *Input, spec v1.PipelineStep) error {
+func loadStepInputs(ctx context.Context, s *step.State, in *Input, spec v1.PipelineStep) error {
 	s.Credentials, s.Required = nil, nil
 	for _, credentials := range spec.Credentials {
 		if credentials.Source != "Secret" {
@@ -123,10 +123,10 @@ func prepare(ctx context.Context, s *step.State, in *Input, spec v1.PipelineStep
 	for _, r := range spec.Requirements.RequiredResources {
 		wanted[r.RequirementName] = Selector{APIVersion: r.APIVersion, Kind: r.Kind, Namespace: r.Namespace, Name: r.Name, Labels: r.MatchLabels}
 	}
-	return s.Require(ctx, wanted)
+	return s.FetchRequired(ctx, wanted)
 }
 
-func compileFunction(c step.Check, position int, spec v1.PipelineStep) stage {
+func compileFunction(c step.Checker, position int, spec v1.PipelineStep) stage {
 	name := spec.FunctionRef.Name
 	c.Require("functionRef.name", name != "")
 	var input []byte

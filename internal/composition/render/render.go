@@ -24,7 +24,7 @@ import (
 func (p *Program) Render(ctx context.Context, in Input) (*Result, error) {
 	t := p.trace(ctx, in)
 	if t.err != nil {
-		return nil, clippedError{p.fail(t.failure())}
+		return nil, shortenedError{p.wrapError(t.failure())}
 	}
 	s := t.state
 	result := &Result{
@@ -36,24 +36,24 @@ func (p *Program) Render(ctx context.Context, in Input) (*Result, error) {
 		Context:           s.Context,
 		TTL:               s.TTL,
 		Withheld:          t.withheld(),
-		partial:           s.Late != nil,
+		partial:           s.CompositePatchErr != nil,
 		secretFields:      t.secretFields,
 	}
 	for _, name := range s.Order {
 		d := s.Desired[name]
 		result.Resources = append(result.Resources, Resource{
 			Name: name, Object: &unstructured.Unstructured{Object: d.Object}, Ready: d.Ready == metav1.ConditionTrue,
-			Secret: t.below(partResources, name),
+			Secret: t.secretPathsUnder(partResources, name),
 		})
 	}
 	for _, warning := range t.warnings() {
-		result.Warnings = append(result.Warnings, clip(p.prefix()+warning))
+		result.Warnings = append(result.Warnings, shorten(p.messagePrefix()+warning))
 	}
 	for i, skipped := range result.Skipped {
-		result.Skipped[i].Reason = clip(skipped.Reason)
+		result.Skipped[i].Reason = shorten(skipped.Reason)
 	}
-	if s.Late != nil {
-		return result, clippedError{p.fail(s.Late)}
+	if s.CompositePatchErr != nil {
+		return result, shortenedError{p.wrapError(s.CompositePatchErr)}
 	}
 	return result, nil
 }
@@ -74,25 +74,25 @@ func (p *Program) run(ctx context.Context, s *step.State, in Input) error {
 // Messages end up in conditions and Events.
 const maxMessageBytes = 2048
 
-// clip shortens a message in the middle: its start says where, and its end says what.
-func clip(message string) string {
+// shorten shortens a message in the middle: its start says where, and its end says what.
+func shorten(message string) string {
 	if len(message) > maxMessageBytes {
 		message = message[:maxMessageBytes/2] + " … " + message[len(message)-maxMessageBytes/2:]
 	}
 	return strings.ToValidUTF8(message, "?")
 }
 
-type clippedError struct{ error }
+type shortenedError struct{ error }
 
-func (e clippedError) Error() string { return clip(e.error.Error()) }
-func (e clippedError) Unwrap() error { return e.error }
+func (e shortenedError) Error() string { return shorten(e.error.Error()) }
+func (e shortenedError) Unwrap() error { return e.error }
 
-func (p *Program) prefix() string       { return fmt.Sprintf("Composition %q: ", p.name) }
-func (p *Program) fail(err error) error { return fmt.Errorf("%s%w", p.prefix(), err) }
+func (p *Program) messagePrefix() string     { return fmt.Sprintf("Composition %q: ", p.name) }
+func (p *Program) wrapError(err error) error { return fmt.Errorf("%s%w", p.messagePrefix(), err) }
 
-func (p *Program) start(in Input) *step.State {
+func (p *Program) newState(in Input) *step.State {
 	s := &step.State{
-		ObservedComposite: step.Observed{Object: withFirstUID(p.atOwnVersion(in.Composite)), ConnectionDetails: in.ConnectionDetails},
+		ObservedComposite: step.Observed{Object: withFirstUID(p.atCompositionVersion(in.Composite)), ConnectionDetails: in.ConnectionDetails},
 		Observed:          make(map[string]step.Observed, len(in.Observed)),
 		Composite:         step.Desired{Object: map[string]any{}},
 		Desired:           map[string]*step.Desired{},
@@ -109,14 +109,14 @@ func (p *Program) start(in Input) *step.State {
 	return s
 }
 
-// atOwnVersion shows the Composition its composite at the version that it names. The versions share
+// atCompositionVersion shows the Composition its composite at the version that it names. The versions share
 // one schema, and a template sets the composite's status by naming that version.
-func (p *Program) atOwnVersion(composite *unstructured.Unstructured) map[string]any {
-	if kind := composite.GroupVersionKind(); kind == p.writtenFor || kind.GroupKind() != p.writtenFor.GroupKind() {
+func (p *Program) atCompositionVersion(composite *unstructured.Unstructured) map[string]any {
+	if kind := composite.GroupVersionKind(); kind == p.compositeType || kind.GroupKind() != p.compositeType.GroupKind() {
 		return composite.Object
 	}
 	seen := maps.Clone(composite.Object)
-	seen["apiVersion"] = p.writtenFor.GroupVersion().String()
+	seen["apiVersion"] = p.compositeType.GroupVersion().String()
 	return seen
 }
 
@@ -157,8 +157,8 @@ func (p *Program) associate(observed []Observed) map[string]Observed {
 		if name := resourceName(o.Resource); name != "" {
 			i = p.formerPosition(name)
 		}
-		if i < len(p.positions) {
-			take(p.positions[i], o)
+		if i < len(p.templateNames) {
+			take(p.templateNames[i], o)
 		}
 	}
 	return byName
@@ -166,10 +166,10 @@ func (p *Program) associate(observed []Observed) map[string]Observed {
 
 // formerPosition is the position of the template that was called name until it got a name of its own, or -1.
 func (p *Program) formerPosition(name string) int {
-	if !strings.HasPrefix(name, "resource-") || slices.Contains(p.positions, name) {
+	if !strings.HasPrefix(name, "resource-") || slices.Contains(p.templateNames, name) {
 		return -1
 	}
-	for i := range p.positions {
+	for i := range p.templateNames {
 		if patch.AnonymousName(i) == name {
 			return i
 		}
@@ -215,7 +215,7 @@ func customConditions(s *step.State) []Condition {
 		}
 		if i, seen := index[c.Type]; seen {
 			conditions[i] = c
-		} else if c.Type != "" && !step.IsReserved(c.Type) {
+		} else if c.Type != "" && !step.IsReservedCondition(c.Type) {
 			index[c.Type] = len(conditions)
 			conditions = append(conditions, c)
 		}

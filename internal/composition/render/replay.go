@@ -11,71 +11,71 @@ import (
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
-// A recording stands between a render and what it reads, so that the steps can run again without
+// A recorder stands between a render and what it reads, so that the steps can run again without
 // asking anyone. It implements Lookup, Secrets and Functions.
-type recording struct {
+type recorder struct {
 	// source is nil once the recording is being replayed.
 	source *Input
 
-	resources map[string]answer[[]*unstructured.Unstructured]
-	secrets   map[[2]string]answer[map[string][]byte]
-	// standIns has the errors by which a name was found to stand for a built-in function.
-	standIns map[string]error
+	resources map[string]recorded[[]*unstructured.Unstructured]
+	secrets   map[[2]string]recorded[map[string][]byte]
+	// builtinNames has the errors by which a name was found to stand for a built-in function.
+	builtinNames map[string]error
 
-	// askedForSecret is set once a step has been given a Secret that it named, and calledOutside once
+	// readSecret is set once a step has been given a Secret that it named, and calledOutside once
 	// a function outside the hub has been called.
-	askedForSecret, calledOutside bool
+	readSecret, calledExternal bool
 }
 
-type answer[T any] struct {
+type recorded[T any] struct {
 	value T
 	err   error
 }
 
-func record(source *Input) *recording {
-	return &recording{
-		source: source, standIns: map[string]error{},
-		resources: map[string]answer[[]*unstructured.Unstructured]{}, secrets: map[[2]string]answer[map[string][]byte]{},
+func newRecorder(source *Input) *recorder {
+	return &recorder{
+		source: source, builtinNames: map[string]error{},
+		resources: map[string]recorded[[]*unstructured.Unstructured]{}, secrets: map[[2]string]recorded[map[string][]byte]{},
 	}
 }
 
-// serve returns in, reading from the recording.
-func (r *recording) serve(in Input) Input {
+// attach returns in, reading from the recording.
+func (r *recorder) attach(in Input) Input {
 	in.Lookup, in.Secrets, in.Functions = r, r, r
 	return in
 }
 
-// disguised returns a replay with other values in place of the secret ones.
-func (r *recording) disguised(tracer *redact.Tracer) *recording {
-	other := record(nil)
-	other.standIns = r.standIns
+// scrambled returns a replay with other values in place of the secret ones.
+func (r *recorder) scrambled(tracer *redact.Tracer) *recorder {
+	other := newRecorder(nil)
+	other.builtinNames = r.builtinNames
 	for key, a := range r.resources {
 		found := make([]*unstructured.Unstructured, len(a.value))
 		for i, u := range a.value {
 			found[i] = &unstructured.Unstructured{Object: tracer.Resource(u.Object)}
 		}
-		other.resources[key] = answer[[]*unstructured.Unstructured]{found, a.err}
+		other.resources[key] = recorded[[]*unstructured.Unstructured]{found, a.err}
 	}
 	for key, a := range r.secrets {
-		other.secrets[key] = answer[map[string][]byte]{tracer.Data(a.value), a.err}
+		other.secrets[key] = recorded[map[string][]byte]{tracer.ScrambleData(a.value), a.err}
 	}
 	return other
 }
 
 // Resources implements Lookup.
-func (r *recording) Resources(ctx context.Context, s Selector) ([]*unstructured.Unstructured, error) {
+func (r *recorder) Resources(ctx context.Context, s Selector) ([]*unstructured.Unstructured, error) {
 	key := fmt.Sprintf("%q %q %q %q %q", s.APIVersion, s.Kind, s.Namespace, s.Name, s.Labels)
 	a, known := r.resources[key]
 	if !known && r.source != nil && r.source.Lookup != nil {
 		a.value, a.err = r.source.Lookup.Resources(ctx, s)
 		r.resources[key] = a
-		r.askedForSecret = r.askedForSecret || s.APIVersion == "v1" && s.Kind == "Secret" && len(a.value) > 0
+		r.readSecret = r.readSecret || s.APIVersion == "v1" && s.Kind == "Secret" && len(a.value) > 0
 	}
 	return a.value, a.err
 }
 
 // Secret implements Secrets.
-func (r *recording) Secret(ctx context.Context, namespace, name string) (map[string][]byte, error) {
+func (r *recorder) Secret(ctx context.Context, namespace, name string) (map[string][]byte, error) {
 	key := [2]string{namespace, name}
 	a, known := r.secrets[key]
 	switch {
@@ -84,15 +84,15 @@ func (r *recording) Secret(ctx context.Context, namespace, name string) (map[str
 		a.err = errors.New("no Secrets were given")
 	default:
 		a.value, a.err = r.source.Secrets.Secret(ctx, namespace, name)
-		r.secrets[key], r.askedForSecret = a, r.askedForSecret || a.err == nil
+		r.secrets[key], r.readSecret = a, r.readSecret || a.err == nil
 	}
 	return a.value, a.err
 }
 
 // RunFunction implements Functions. A replay calls no function: one that was given false credentials
 // might try them.
-func (r *recording) RunFunction(ctx context.Context, name string, req *fnv1.RunFunctionRequest) (*fnv1.RunFunctionResponse, error) {
-	if err := r.standIns[name]; err != nil {
+func (r *recorder) RunFunction(ctx context.Context, name string, req *fnv1.RunFunctionRequest) (*fnv1.RunFunctionResponse, error) {
+	if err := r.builtinNames[name]; err != nil {
 		return nil, err
 	}
 	if r.source == nil {
@@ -104,9 +104,9 @@ func (r *recording) RunFunction(ctx context.Context, name string, req *fnv1.RunF
 		rsp, err = r.source.Functions.RunFunction(ctx, name, req)
 	}
 	if errors.Is(err, ErrUnknownFunction) || errors.As(err, new(AliasError)) {
-		r.standIns[name] = err
+		r.builtinNames[name] = err
 	} else {
-		r.calledOutside = true
+		r.calledExternal = true
 	}
 	return rsp, err
 }

@@ -56,25 +56,25 @@ func (b *Built) Documents() (_ []manifest.Document, err error) {
 // A plain folder is read with all that is below it but for hidden names, and a kustomization or
 // chart found there is built as such. One tenant's builds take turns.
 func Build(ctx context.Context, tenant string, repo fs.FS, dir string, opts Options, setting Setting) (*Built, error) {
-	o := order{Dir: dir, Options: opts, Keep: setting.Keep, Generated: setting.Generated, Applied: setting.Applied, MayAsk: setting.Capabilities != nil}
+	o := request{Dir: dir, Options: opts, Keep: setting.Keep, Generated: setting.Generated, Applied: setting.Applied, StopForCapabilities: setting.Capabilities != nil}
 	built, err := o.run(ctx, tenant, repo)
-	if !errors.Is(err, errAsksCapabilities) {
+	if !errors.Is(err, errNeedsCapabilities) {
 		return built, err
 	}
 	if o.Capabilities, err = setting.Capabilities(); err != nil {
 		return nil, err
 	}
-	o.MayAsk = false
+	o.StopForCapabilities = false
 	return o.run(ctx, tenant, repo)
 }
 
-func (o order) run(ctx context.Context, tenant string, repo fs.FS) (*Built, error) {
+func (o request) run(ctx context.Context, tenant string, repo fs.FS) (*Built, error) {
 	parts, err := job.Run(ctx, tenant, repo, o)
 	built, at := &Built{}, o.Dir
 	for _, p := range parts {
 		switch {
-		case p.Fault != nil:
-			return nil, p.Fault.err()
+		case p.Err != nil:
+			return nil, p.Err.toError()
 		case p.Resource != nil:
 			built.Resources = append(built.Resources, p.Resource)
 		case p.Generated != nil:
@@ -115,7 +115,7 @@ func (r *Resource) Document() (manifest.Document, error) {
 	return d, nil
 }
 
-type order struct {
+type request struct {
 	Dir     string
 	Options Options
 
@@ -124,60 +124,60 @@ type order struct {
 	Applied   [][]byte
 
 	Capabilities capabilities.Capabilities
-	// MayAsk ends the build at the first chart that needs Capabilities.
-	MayAsk bool
+	// StopForCapabilities ends the build at the first chart that needs Capabilities.
+	StopForCapabilities bool
 }
 
-var errAsksCapabilities = errors.New("a chart asks for the cluster's capabilities")
+var errNeedsCapabilities = errors.New("a chart asks for the cluster's capabilities")
 
 // newKeeper returns nil if nothing is to be kept.
-func (o order) newKeeper() (*generated.Keeper, error) {
+func (o request) newKeeper() (*generated.Keeper, error) {
 	if !o.Keep {
 		return nil, nil
 	}
 	return generated.NewKeeper(o.Generated, cmp.Or(o.Options.Namespace, "default"), o.Applied)
 }
 
-// A part of a build's answer has one of its fields.
-type part struct {
+// A event of a build's answer has one of its fields.
+type event struct {
 	// At is the file, chart or kustomization that is built next, and to blame if the child then ends.
 	At        string
 	Resource  *Resource
 	Generated generated.Record
-	Fault     *fault
+	Err       *wireError
 }
 
-var job = subprocess.Job[order, part]{Name: "build", Do: func(repo fs.FS, o order, answer func(part)) {
+var job = subprocess.Job[request, event]{Name: "build", Do: func(repo fs.FS, o request, answer func(event)) {
 	defer func() {
 		if recover() != nil {
 			// What it panicked with may quote a secret.
-			answer(part{Fault: faultOf(fmt.Errorf("%s: the build crashed on this folder", o.Dir))})
+			answer(event{Err: toWireError(fmt.Errorf("%s: the build crashed on this folder", o.Dir))})
 		}
 	}()
 	archive.MaxDecompressedChartSize = maxTotalBytes
-	b := &builder{reader: &reader{repo: repo}, order: o, answer: answer, defined: map[ID]manifest.Position{}}
-	if err := b.all(); err != nil {
-		answer(part{Fault: faultOf(err)})
+	b := &builder{reader: &reader{repo: repo}, request: o, send: answer, defined: map[ID]manifest.Position{}}
+	if err := b.build(); err != nil {
+		answer(event{Err: toWireError(err)})
 	}
 }}
 
 func init() { job.ServeIfChild() }
 
-// kinds are the errors that errors.Is still finds after they have left the child.
-var kinds = []error{ErrMissing, errOutside, manifest.ErrRepeatedKey, manifest.ErrNotResource, errAsksCapabilities, generated.ErrDamaged}
+// sentinels are the errors that errors.Is still finds after they have left the child.
+var sentinels = []error{ErrMissing, errOutside, manifest.ErrRepeatedKey, manifest.ErrNotResource, errNeedsCapabilities, generated.ErrDamaged}
 
-// A fault is an error on its way from the child.
-type fault struct {
+// A wireError is an error on its way from the child.
+type wireError struct {
 	Text string
-	// Kind is a place in kinds, or -1.
-	Kind int
+	// Sentinel is a place in kinds, or -1.
+	Sentinel int
 	// Position and Reason are those of a manifest.Error in it.
 	Position *manifest.Position
 	Reason   string
 }
 
-func faultOf(err error) *fault {
-	f := &fault{Text: shorten(err.Error()), Kind: slices.IndexFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })}
+func toWireError(err error) *wireError {
+	f := &wireError{Text: shorten(err.Error()), Sentinel: slices.IndexFunc(sentinels, func(kind error) bool { return errors.Is(err, kind) })}
 	if placed, ok := errors.AsType[*manifest.Error](err); ok {
 		f.Position, f.Reason = &placed.Position, shorten(placed.Err.Error())
 	}
@@ -193,22 +193,22 @@ func shorten(text string) string {
 	return strings.ToValidUTF8(text[:keep]+" … "+text[len(text)-keep:], "")
 }
 
-func (f *fault) err() error {
+func (f *wireError) toError() error {
 	var cause error
-	if f.Kind >= 0 {
-		cause = kinds[f.Kind]
+	if f.Sentinel >= 0 {
+		cause = sentinels[f.Sentinel]
 	}
 	if f.Position != nil {
-		cause = &manifest.Error{Position: *f.Position, Err: reworded{f.Reason, cause}}
+		cause = &manifest.Error{Position: *f.Position, Err: messageError{f.Reason, cause}}
 	}
-	return reworded{f.Text, cause}
+	return messageError{f.Text, cause}
 }
 
-// reworded has a text of its own, and a cause that may be nil.
-type reworded struct {
+// messageError has a text of its own, and a cause that may be nil.
+type messageError struct {
 	text  string
 	cause error
 }
 
-func (r reworded) Error() string { return r.text }
-func (r reworded) Unwrap() error { return r.cause }
+func (r messageError) Error() string { return r.text }
+func (r messageError) Unwrap() error { return r.cause }

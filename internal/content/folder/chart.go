@@ -26,8 +26,8 @@ import (
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
-// chart renders as `helm template --include-crds` does: there is no release, and lookup finds nothing.
-func (b *builder) chart(dir string) error {
+// buildChart renders as `helm template --include-crds` does: there is no release, and lookup finds nothing.
+func (b *builder) buildChart(dir string) error {
 	c, err := b.loadChart(dir, nil)
 	if err != nil {
 		return err
@@ -36,15 +36,15 @@ func (b *builder) chart(dir string) error {
 	if err != nil {
 		return err
 	}
-	if b.MayAsk && b.asksCapabilities {
-		return errAsksCapabilities
+	if b.StopForCapabilities && b.needsCapabilities {
+		return errNeedsCapabilities
 	}
-	rendered, generates, err := b.renderKept(dir, c, given)
+	rendered, generates, err := b.renderWithGenerated(dir, c, given)
 	if err != nil {
 		return err
 	}
 	for _, crd := range c.CRDObjects() {
-		docs, err := manifest.Parse(located(dir, c, crd.Filename), crd.File.Data)
+		docs, err := manifest.Parse(repoPath(dir, c, crd.Filename), crd.File.Data)
 		if err != nil {
 			return err
 		}
@@ -66,16 +66,16 @@ func (b *builder) chart(dir string) error {
 
 // noteCapabilities is given each of a chart's files and values, since tpl can make a template of any.
 func (b *builder) noteCapabilities(text []byte) {
-	b.asksCapabilities = b.asksCapabilities || bytes.Contains(text, []byte("Capabilities"))
+	b.needsCapabilities = b.needsCapabilities || bytes.Contains(text, []byte("Capabilities"))
 }
 
-// located turns one of Helm's paths, which start with the chart's name, into one that starts with its folder.
-func located(dir string, c *chart.Chart, name string) string {
+// repoPath turns one of Helm's paths, which start with the chart's name, into one that starts with its folder.
+func repoPath(dir string, c *chart.Chart, name string) string {
 	return path.Join(dir, strings.TrimPrefix(name, c.Name()+"/"))
 }
 
-// renderKept renders with the generated values of earlier builds, if those are kept.
-func (b *builder) renderKept(dir string, c *chart.Chart, given map[string]any) (_ []*Resource, generates bool, _ error) {
+// renderWithGenerated renders with the generated values of earlier builds, if those are kept.
+func (b *builder) renderWithGenerated(dir string, c *chart.Chart, given map[string]any) (_ []*Resource, generates bool, _ error) {
 	// The guards refuse with the template's line what would otherwise end at the limit on memory.
 	funcs := safetemplate.GuardedFuncs()
 	delete(funcs, "fromJson") // Helm has its own
@@ -104,22 +104,22 @@ func (b *builder) render(dir string, c *chart.Chart, given map[string]any, funcs
 	}
 	rendered, err := engine.Engine{CustomTemplateFuncs: funcs}.RenderWithContext(context.Background(), c, values)
 	if err != nil {
-		return nil, explainHelm(err, c, dir)
+		return nil, redactTemplateError(err, c, dir)
 	}
-	var total tally
+	var total outputSize
 	for _, name := range slices.Sorted(maps.Keys(rendered)) {
 		if path.Base(name) == "NOTES.txt" {
 			continue
 		}
-		docs, err := manifest.Parse(located(dir, c, name), []byte(rendered[name]))
+		docs, err := manifest.Parse(repoPath(dir, c, name), []byte(rendered[name]))
 		if err != nil {
 			return nil, fmt.Errorf("%w (lines are those of the template's output)", err)
 		}
-		for _, d := range slices.DeleteFunc(docs, isForAnotherOccasion) {
+		for _, d := range slices.DeleteFunc(docs, isSkippedHook) {
 			if err := checkIdentity(d); err != nil {
 				return nil, err
 			}
-			res, err := total.admit(d)
+			res, err := total.encode(d)
 			if err != nil {
 				return nil, err
 			}
@@ -129,8 +129,8 @@ func (b *builder) render(dir string, c *chart.Chart, given map[string]any, funcs
 	return all, nil
 }
 
-// explainHelm makes the error of a chart's templates fit for a status.
-func explainHelm(err error, c *chart.Chart, dir string) error {
+// redactTemplateError makes the error of a chart's templates fit for a status.
+func redactTemplateError(err error, c *chart.Chart, dir string) error {
 	paths := strings.NewReplacer(c.Name()+"/templates/", path.Join(dir, "templates")+"/", c.Name()+"/charts/", path.Join(dir, "charts")+"/")
 	return fmt.Errorf("%s: %s", dir, paths.Replace(redact.Helm(err.Error(), templatesOf(c)...)))
 }
@@ -145,8 +145,8 @@ func templatesOf(c *chart.Chart) (texts []string) {
 	return texts
 }
 
-// isForAnotherOccasion reports a hook that Helm runs only to test, roll back or uninstall.
-func isForAnotherOccasion(d manifest.Document) bool {
+// isSkippedHook reports a hook that Helm runs only to test, roll back or uninstall.
+func isSkippedHook(d manifest.Document) bool {
 	hook, isHook := d.GetAnnotations()["helm.sh/hook"]
 	return isHook && !strings.Contains(hook, "install") && !strings.Contains(hook, "upgrade")
 }
@@ -194,7 +194,7 @@ func (b *builder) chartValues(dir string, c *chart.Chart) (map[string]any, error
 // onto the network or the local disk.
 func checkSchemas(dir string, c *chart.Chart) error {
 	if c.Schema != nil {
-		if err := compileAlone(c.Schema); err != nil {
+		if err := compileSchemaOffline(c.Schema); err != nil {
 			return fmt.Errorf("%s: %w", path.Join(dir, "values.schema.json"), err)
 		}
 	}
@@ -206,7 +206,7 @@ func checkSchemas(dir string, c *chart.Chart) error {
 	return nil
 }
 
-func compileAlone(text []byte) error {
+func compileSchemaOffline(text []byte) error {
 	const url = "file:///values.schema.json" // as Helm names it, so that references resolve alike
 	schema, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
 	if err != nil {

@@ -69,7 +69,7 @@ func (b *builder) loadDependency(dep *chart.Dependency, above []string) (*chart.
 // chartFiles reads what Helm would read from a folder on disk.
 func (b *builder) chartFiles(root string) ([]*archive.BufferedFile, error) {
 	rules := ignore.Empty()
-	if name := path.Join(root, ignore.HelmIgnore); has(b.repo, name, "") {
+	if name := path.Join(root, ignore.HelmIgnore); exists(b.repo, name, "") {
 		data, err := b.read(name)
 		if err != nil {
 			return nil, err
@@ -86,7 +86,7 @@ func (b *builder) chartFiles(root string) ([]*archive.BufferedFile, error) {
 		skip := func(name string, info fs.FileInfo) bool {
 			return info.Name() == ".git" || rules.Ignore(prefix+path.Base(name), info)
 		}
-		return b.each(dir, above, skip, func(name, actual string, info fs.FileInfo) error {
+		return b.forEachEntry(dir, above, skip, func(name, actual string, info fs.FileInfo) error {
 			if info.IsDir() {
 				return walk(actual, prefix+path.Base(name)+"/", append(above, dir))
 			}
@@ -124,7 +124,7 @@ func (b *builder) unpack(origin string, file *archive.BufferedFile) ([]*archive.
 	}
 	var files []*archive.BufferedFile
 	for _, f := range inner {
-		if err := b.spend(origin, int64(len(f.Data))); err != nil {
+		if err := b.count(origin, int64(len(f.Data))); err != nil {
 			return nil, err
 		}
 		found, err := b.unpack(origin+"/"+f.Name, &archive.BufferedFile{Name: dir + "/" + f.Name, Data: f.Data})

@@ -39,45 +39,45 @@ func IsPlain(repo fs.FS, dir string) bool {
 }
 
 // IsChart reports whether dir is a Helm chart.
-func IsChart(repo fs.FS, dir string) bool { return has(repo, dir, chartFile) }
+func IsChart(repo fs.FS, dir string) bool { return exists(repo, dir, chartFile) }
 
 func isKustomization(repo fs.FS, dir string) bool {
-	return slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(name string) bool { return has(repo, dir, name) })
+	return slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(name string) bool { return exists(repo, dir, name) })
 }
 
-func has(repo fs.FS, dir, name string) bool {
+func exists(repo fs.FS, dir, name string) bool {
 	_, err := fs.Lstat(repo, path.Join(dir, name))
 	return err == nil
 }
 
 type builder struct {
 	*reader
-	order
+	request
 	keeper  *generated.Keeper
-	answer  func(part)
-	total   tally
+	send    func(event)
+	total   outputSize
 	defined map[ID]manifest.Position
-	// asksCapabilities is true once a chart's files or values have mentioned them.
-	asksCapabilities bool
+	// needsCapabilities is true once a chart's files or values have mentioned them.
+	needsCapabilities bool
 }
 
-func (b *builder) all() (err error) {
+func (b *builder) build() (err error) {
 	if b.keeper, err = b.newKeeper(); err != nil {
 		return err
 	}
-	if err := b.top(b.Dir); err != nil || b.keeper == nil {
+	if err := b.buildRoot(b.Dir); err != nil || b.keeper == nil {
 		return err
 	}
 	record, err := b.keeper.Record()
 	if err != nil {
 		return fmt.Errorf("%s: %w", b.Dir, err)
 	} else if len(record) > 0 {
-		b.answer(part{Generated: record})
+		b.send(event{Generated: record})
 	}
 	return nil
 }
 
-func (b *builder) top(dir string) error {
+func (b *builder) buildRoot(dir string) error {
 	actual, info, err := b.resolve(dir)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -87,30 +87,30 @@ func (b *builder) top(dir string) error {
 	case !info.IsDir():
 		return fmt.Errorf("%s is a file, not a folder", dir)
 	}
-	return b.folder(actual, nil)
+	return b.buildFolder(actual, nil)
 }
 
-// folder builds dir, which has no link in its path. above are the folders on the way there.
-func (b *builder) folder(dir string, above []string) error {
+// buildFolder builds dir, which has no link in its path. above are the folders on the way there.
+func (b *builder) buildFolder(dir string, above []string) error {
 	switch chart, kustomization := IsChart(b.repo, dir), isKustomization(b.repo, dir); {
 	case chart && kustomization:
 		return fmt.Errorf("%s has both a %s and a kustomization: keep one", dir, chartFile)
 	case chart:
-		b.answer(part{At: dir})
-		return b.chart(dir)
+		b.send(event{At: dir})
+		return b.buildChart(dir)
 	case kustomization:
-		b.answer(part{At: dir})
-		return b.kustomization(dir)
+		b.send(event{At: dir})
+		return b.buildKustomization(dir)
 	}
 	hidden := func(name string, _ fs.FileInfo) bool { return strings.HasPrefix(path.Base(name), ".") }
-	return b.each(dir, above, hidden, func(name, actual string, info fs.FileInfo) error {
+	return b.forEachEntry(dir, above, hidden, func(name, actual string, info fs.FileInfo) error {
 		if info.IsDir() {
-			return b.folder(actual, append(above, dir))
+			return b.buildFolder(actual, append(above, dir))
 		}
 		if !manifest.HasExtension(name) {
 			return nil
 		}
-		b.answer(part{At: name})
+		b.send(event{At: name})
 		data, err := b.read(name)
 		if err != nil {
 			return err
@@ -137,7 +137,7 @@ func (b *builder) addOne(d manifest.Document, generates bool) error {
 	if err := checkIdentity(d); err != nil {
 		return err
 	}
-	res, err := b.total.admit(d)
+	res, err := b.total.encode(d)
 	if err != nil {
 		return err
 	}
@@ -147,6 +147,6 @@ func (b *builder) addOne(d manifest.Document, generates bool) error {
 		return definedTwice(d, first)
 	}
 	b.defined[id], res.Generates = d.Position(), generates
-	b.answer(part{Resource: res})
+	b.send(event{Resource: res})
 	return nil
 }

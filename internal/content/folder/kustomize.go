@@ -17,11 +17,11 @@ import (
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
-func (b *builder) kustomization(dir string) error {
+func (b *builder) buildKustomization(dir string) error {
 	files := newKustomizeFS(b.reader)
 	built, err := runKustomize(files, dir)
-	if files.refusal != nil {
-		return files.refusal // kustomize hides some errors of its file system, and buries the rest
+	if files.firstErr != nil {
+		return files.firstErr // kustomize hides some errors of its file system, and buries the rest
 	}
 	if err != nil {
 		return files.explain(err)
@@ -29,7 +29,7 @@ func (b *builder) kustomization(dir string) error {
 	for _, res := range built.Resources() {
 		doc, err := files.document(dir, res)
 		if err != nil {
-			return fmt.Errorf("%s: %w", files.top, err)
+			return fmt.Errorf("%s: %w", files.rootFile, err)
 		}
 		if err := b.add(doc); err != nil {
 			return err
@@ -70,7 +70,7 @@ func (k *kustomizeFS) document(dir string, res *resource.Resource) (manifest.Doc
 	if len(built) != 1 {
 		return manifest.Document{}, fmt.Errorf("%s %s is a list after patching", res.GetKind(), res.GetName())
 	}
-	doc := manifest.Document{File: k.top}
+	doc := manifest.Document{File: k.rootFile}
 	if origin != nil {
 		doc.File = path.Join(dir, origin.Path, origin.ConfiguredIn)
 	}
@@ -85,14 +85,14 @@ func (k *kustomizeFS) document(dir string, res *resource.Resource) (manifest.Doc
 	return doc, nil
 }
 
-// detour is kustomize's note that a base did not load as a file.
-var detour = regexp.MustCompile(`accumulation err='accumulating resources from '[^']*': \S+ is a folder, not a file': `)
+// baseIsNotAFile is kustomize's note that a base did not load as a file.
+var baseIsNotAFile = regexp.MustCompile(`accumulation err='accumulating resources from '[^']*': \S+ is a folder, not a file': `)
 
 // explain makes kustomize's error fit for a status.
 func (k *kustomizeFS) explain(err error) error {
 	// Kustomize names only one of two files that define a resource.
 	var suspects []manifest.Document
-	for _, file := range k.order {
+	for _, file := range k.resourceFiles {
 		for _, d := range k.resources[file] {
 			if strings.Contains(err.Error(), "registered id: "+d.GetKind()+".") && strings.Contains(err.Error(), "/"+d.GetName()+".") {
 				suspects = append(suspects, d)
@@ -103,6 +103,6 @@ func (k *kustomizeFS) explain(err error) error {
 		return twice
 	}
 	text := strings.ReplaceAll(err.Error(), mountPoint+"/", "")
-	text = redact.Kustomize(detour.ReplaceAllString(text, ""))
-	return &manifest.Error{Position: manifest.Position{File: k.top}, Err: errors.New(text)}
+	text = redact.Kustomize(baseIsNotAFile.ReplaceAllString(text, ""))
+	return &manifest.Error{Position: manifest.Position{File: k.rootFile}, Err: errors.New(text)}
 }

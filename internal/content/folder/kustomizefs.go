@@ -27,17 +27,17 @@ type kustomizeFS struct {
 	filesys.FileSystem
 	*reader
 
-	top         string // the first kustomization
+	rootFile    string // the first kustomization
 	keepOrigins bool
 	// resources holds the parsed files that kustomizations list as resources, and order their names.
-	resources map[string][]manifest.Document
-	order     []string
+	resources     map[string][]manifest.Document
+	resourceFiles []string
 	// verbatim are the files that a generator turns into data.
 	verbatim map[string]bool
 	// loaded counts the resources that kustomize is about to hold.
 	loaded int
-	// refusal ends the build.
-	refusal error
+	// firstErr ends the build.
+	firstErr error
 }
 
 func newKustomizeFS(r *reader) *kustomizeFS {
@@ -74,12 +74,12 @@ func (k *kustomizeFS) CleanedAbs(name string) (filesys.ConfirmedDir, string, err
 
 // ReadFile implements filesys.FileSystem.
 func (k *kustomizeFS) ReadFile(name string) ([]byte, error) {
-	if k.refusal != nil {
-		return nil, k.refusal
+	if k.firstErr != nil {
+		return nil, k.firstErr
 	}
 	name = inRepo(name)
 	isKustomization := slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(name))
-	if isKustomization && !has(k.repo, name, "") {
+	if isKustomization && !exists(k.repo, name, "") {
 		return nil, fs.ErrNotExist // kustomize tries each spelling
 	}
 	if _, info, err := k.resolve(name); err == nil && info.IsDir() {
@@ -87,16 +87,16 @@ func (k *kustomizeFS) ReadFile(name string) ([]byte, error) {
 	}
 	data, err := k.read(name)
 	if docs, isResource := k.resources[name]; err == nil && isKustomization {
-		data, err = k.kustomization(name, data)
+		data, err = k.sanitizeKustomization(name, data)
 	} else if err == nil && isResource && !k.verbatim[name] {
-		data, err = encode(docs)
+		data, err = encodeDocuments(docs)
 	}
-	k.refusal = err
+	k.firstErr = err
 	return data, err
 }
 
-// kustomization vets a kustomization, and has the first one record where each resource came from.
-func (k *kustomizeFS) kustomization(file string, data []byte) ([]byte, error) {
+// sanitizeKustomization vets a kustomization, and has the first one record where each resource came from.
+func (k *kustomizeFS) sanitizeKustomization(file string, data []byte) ([]byte, error) {
 	docs, err := manifest.ParseMappingsStrict(file, data)
 	if err != nil {
 		return nil, err
@@ -116,11 +116,11 @@ func (k *kustomizeFS) kustomization(file string, data []byte) ([]byte, error) {
 	} else if err != nil {
 		return nil, docs[0].Errorf("", "%w", err)
 	}
-	if err := k.vet(docs[0], &spec); err != nil {
+	if err := k.checkKustomization(docs[0], &spec); err != nil {
 		return nil, err
 	}
-	if k.top == "" {
-		k.top = file
+	if k.rootFile == "" {
+		k.rootFile = file
 		k.keepOrigins = slices.Contains(spec.BuildMetadata, types.OriginAnnotations)
 		spec.BuildMetadata = append(spec.BuildMetadata, types.OriginAnnotations)
 	}
@@ -128,8 +128,8 @@ func (k *kustomizeFS) kustomization(file string, data []byte) ([]byte, error) {
 	return yaml.Marshal(spec)
 }
 
-// encode hands kustomize resources as Axle reads them, so that a file means the same in every form of folder.
-func encode(docs []manifest.Document) ([]byte, error) {
+// encodeDocuments hands kustomize resources as Axle reads them, so that a file means the same in every form of folder.
+func encodeDocuments(docs []manifest.Document) ([]byte, error) {
 	var out []byte
 	for _, d := range docs {
 		text, err := yaml.Marshal(d.Object)

@@ -27,57 +27,57 @@ type field struct {
 	check   func(dir, entry string) error
 }
 
-// vet checks everything that a kustomization makes kustomize load.
-func (k *kustomizeFS) vet(doc manifest.Document, spec *types.Kustomization) error {
+// checkKustomization checks everything that a kustomization makes kustomize load.
+func (k *kustomizeFS) checkKustomization(doc manifest.Document, spec *types.Kustomization) error {
 	if len(spec.HelmCharts)+len(spec.HelmChartInflationGenerator) > 0 {
 		return doc.Errorf("helmCharts", "helmCharts would run the helm program: give the chart a Source of its own")
 	}
 	patchPath := func(p types.Patch) string { return p.Path }
 	patchText := func(p types.Patch) string { return p.Patch }
 	for _, f := range []field{
-		{"resources", spec.Resources, k.vetResource},
-		{"bases", spec.Bases, k.vetResource}, //nolint:staticcheck // kustomize still reads it
-		{"components", spec.Components, k.vetResource},
-		{"crds", spec.Crds, k.vetYAMLFile},
-		{"configurations", spec.Configurations, k.vetYAMLFile},
-		{"openapi", []string{spec.OpenAPI["path"]}, k.vetYAMLFile},
-		{"patches", collect(spec.Patches, patchPath), k.vetYAMLFile},
-		{"patches", collect(spec.Patches, patchText), vetYAML},
-		{"patchesJson6902", collect(spec.PatchesJson6902, patchPath), k.vetYAMLFile}, //nolint:staticcheck // kustomize still reads it
-		{"patchesJson6902", collect(spec.PatchesJson6902, patchText), vetYAML},       //nolint:staticcheck // kustomize still reads it
-		{"patchesStrategicMerge", collect(spec.PatchesStrategicMerge, func(p types.PatchStrategicMerge) string { return string(p) }), k.vetPatch}, //nolint:staticcheck // kustomize still reads it
-		{"replacements", collect(spec.Replacements, func(r types.ReplacementField) string { return r.Path }), k.vetYAMLFile},
-		{"generators", spec.Generators, k.vetPlugins},
-		{"transformers", spec.Transformers, k.vetPlugins},
-		{"validators", spec.Validators, k.vetPlugins},
+		{"resources", spec.Resources, k.checkResource},
+		{"bases", spec.Bases, k.checkResource}, //nolint:staticcheck // kustomize still reads it
+		{"components", spec.Components, k.checkResource},
+		{"crds", spec.Crds, k.checkYAMLFile},
+		{"configurations", spec.Configurations, k.checkYAMLFile},
+		{"openapi", []string{spec.OpenAPI["path"]}, k.checkYAMLFile},
+		{"patches", collect(spec.Patches, patchPath), k.checkYAMLFile},
+		{"patches", collect(spec.Patches, patchText), checkYAML},
+		{"patchesJson6902", collect(spec.PatchesJson6902, patchPath), k.checkYAMLFile}, //nolint:staticcheck // kustomize still reads it
+		{"patchesJson6902", collect(spec.PatchesJson6902, patchText), checkYAML},       //nolint:staticcheck // kustomize still reads it
+		{"patchesStrategicMerge", collect(spec.PatchesStrategicMerge, func(p types.PatchStrategicMerge) string { return string(p) }), k.checkPatch}, //nolint:staticcheck // kustomize still reads it
+		{"replacements", collect(spec.Replacements, func(r types.ReplacementField) string { return r.Path }), k.checkYAMLFile},
+		{"generators", spec.Generators, k.checkPlugins},
+		{"transformers", spec.Transformers, k.checkPlugins},
+		{"validators", spec.Validators, k.checkPlugins},
 	} {
 		for i, entry := range f.entries {
 			if entry == "" {
 				continue
 			}
 			if err := f.check(path.Dir(doc.File), entry); err != nil {
-				return at(doc, fmt.Sprintf("%s[%d]", f.name, i), err)
+				return atField(doc, fmt.Sprintf("%s[%d]", f.name, i), err)
 			}
 		}
 	}
-	if err := k.count(len(spec.ConfigMapGenerator) + len(spec.SecretGenerator)); err != nil {
-		return at(doc, "", err)
+	if err := k.countResources(len(spec.ConfigMapGenerator) + len(spec.SecretGenerator)); err != nil {
+		return atField(doc, "", err)
 	}
 	for i, g := range spec.ConfigMapGenerator {
-		if err := k.vetData(path.Dir(doc.File), g.KvPairSources); err != nil {
-			return at(doc, fmt.Sprintf("configMapGenerator[%d]", i), err)
+		if err := k.checkGeneratorSources(path.Dir(doc.File), g.KvPairSources); err != nil {
+			return atField(doc, fmt.Sprintf("configMapGenerator[%d]", i), err)
 		}
 	}
 	for i, g := range spec.SecretGenerator {
-		if err := k.vetData(path.Dir(doc.File), g.KvPairSources); err != nil {
-			return at(doc, fmt.Sprintf("secretGenerator[%d]", i), err)
+		if err := k.checkGeneratorSources(path.Dir(doc.File), g.KvPairSources); err != nil {
+			return atField(doc, fmt.Sprintf("secretGenerator[%d]", i), err)
 		}
 	}
 	return nil
 }
 
-// at gives an error the position of a field, unless it has a nearer one.
-func at(doc manifest.Document, field string, err error) error {
+// atField gives an error the position of a field, unless it has a nearer one.
+func atField(doc manifest.Document, field string, err error) error {
 	if placed, ok := errors.AsType[*manifest.Error](err); ok && placed.File != inlineText {
 		return err
 	}
@@ -122,40 +122,40 @@ func (k *kustomizeFS) load(dir, entry string) (string, []byte, error) {
 	return name, data, err
 }
 
-func (k *kustomizeFS) vetResource(dir, entry string) error {
+func (k *kustomizeFS) checkResource(dir, entry string) error {
 	name, info, err := k.locate(dir, entry)
 	if err != nil || info.IsDir() {
 		return err // a folder's kustomization is vetted when it is read
 	}
 	if docs, seen := k.resources[name]; seen {
-		return k.count(len(docs))
+		return k.countResources(len(docs))
 	}
 	data, err := k.read(name)
 	if err != nil {
 		return err
 	}
-	k.order = append(k.order, name)
+	k.resourceFiles = append(k.resourceFiles, name)
 	k.resources[name], err = manifest.ParseStrict(name, data)
-	return cmp.Or(err, k.count(len(k.resources[name])))
+	return cmp.Or(err, k.countResources(len(k.resources[name])))
 }
 
-// count refuses resources before kustomize loads them. A base counts each time that it is used.
-func (k *kustomizeFS) count(resources int) error {
-	if k.loaded += resources; k.loaded > maxKustomized {
-		return fmt.Errorf("the kustomization has more than the limit of %d resources: split it into several below a plain folder", maxKustomized)
+// countResources refuses resources before kustomize loads them. A base counts each time that it is used.
+func (k *kustomizeFS) countResources(resources int) error {
+	if k.loaded += resources; k.loaded > maxKustomizeResources {
+		return fmt.Errorf("the kustomization has more than the limit of %d resources: split it into several below a plain folder", maxKustomizeResources)
 	}
 	return nil
 }
 
 const inlineText = "inline text"
 
-// vetYAML finds syntax errors, repeated keys, and aliases that kustomize would expand without limit.
-func vetYAML(_, text string) error {
+// checkYAML finds syntax errors, repeated keys, and aliases that kustomize would expand without limit.
+func checkYAML(_, text string) error {
 	_, err := manifest.ParseValueStrict(inlineText, []byte(text))
 	return err
 }
 
-func (k *kustomizeFS) vetYAMLFile(dir, entry string) error {
+func (k *kustomizeFS) checkYAMLFile(dir, entry string) error {
 	name, data, err := k.load(dir, entry)
 	if err != nil {
 		return err
@@ -169,15 +169,15 @@ func isInline(entry string) bool {
 	return !remote.MatchString(entry) && strings.Contains(entry, "kind") && strings.Contains(entry, ":")
 }
 
-func (k *kustomizeFS) vetPatch(dir, entry string) error {
+func (k *kustomizeFS) checkPatch(dir, entry string) error {
 	if !isInline(entry) {
-		return k.vetYAMLFile(dir, entry)
+		return k.checkYAMLFile(dir, entry)
 	}
 	_, err := manifest.ParseStrict(inlineText, []byte(entry))
 	return err
 }
 
-func (k *kustomizeFS) vetData(dir string, sources types.KvPairSources) error {
+func (k *kustomizeFS) checkGeneratorSources(dir string, sources types.KvPairSources) error {
 	entries := append(slices.Clone(sources.EnvSources), sources.EnvSource)
 	keyed := map[string]bool{}
 	for _, source := range sources.FileSources {
@@ -209,11 +209,11 @@ type pluginConfig struct {
 	Replacements         []struct{ Path string }
 }
 
-// vetPlugins allows kustomize's built-in generators and transformers, from a file or inline. A
+// checkPlugins allows kustomize's built-in generators and transformers, from a file or inline. A
 // folder could assemble their configuration out of sight.
-func (k *kustomizeFS) vetPlugins(dir, entry string) error {
+func (k *kustomizeFS) checkPlugins(dir, entry string) error {
 	name, data := inlineText, []byte(entry)
-	if !isInline(entry) || has(k.repo, dir, entry) {
+	if !isInline(entry) || exists(k.repo, dir, entry) {
 		var err error
 		if name, data, err = k.load(dir, entry); err != nil {
 			return err
@@ -223,7 +223,7 @@ func (k *kustomizeFS) vetPlugins(dir, entry string) error {
 	if err != nil {
 		return err
 	}
-	if err := k.count(len(docs)); err != nil {
+	if err := k.countResources(len(docs)); err != nil {
 		return err
 	}
 	if name != inlineText {
@@ -233,14 +233,14 @@ func (k *kustomizeFS) vetPlugins(dir, entry string) error {
 		if d.GetAPIVersion() != konfig.BuiltinPluginApiVersion || d.GetKind() == "HelmChartInflationGenerator" {
 			return d.Errorf("", "%s is a plugin, and no plugin is run", d.GetKind())
 		}
-		if err := k.vetPluginConfig(dir, d); err != nil {
-			return at(d, "", err)
+		if err := k.checkPluginConfig(dir, d); err != nil {
+			return atField(d, "", err)
 		}
 	}
 	return nil
 }
 
-func (k *kustomizeFS) vetPluginConfig(dir string, d manifest.Document) error {
+func (k *kustomizeFS) checkPluginConfig(dir string, d manifest.Document) error {
 	text, err := json.Marshal(d.Object)
 	if err != nil {
 		return err
@@ -250,14 +250,14 @@ func (k *kustomizeFS) vetPluginConfig(dir string, d manifest.Document) error {
 	if err := json.Unmarshal(text, &c); err != nil {
 		return err
 	}
-	faults := []error{k.vetData(dir, c.KvPairSources), vetYAML(dir, c.Patch), vetYAML(dir, c.Patches), vetYAML(dir, c.JSONOp)}
+	faults := []error{k.checkGeneratorSources(dir, c.KvPairSources), checkYAML(dir, c.Patch), checkYAML(dir, c.Patches), checkYAML(dir, c.JSONOp)}
 	for _, entry := range c.Paths {
-		faults = append(faults, k.vetPatch(dir, entry))
+		faults = append(faults, k.checkPatch(dir, entry))
 	}
 	files := append(collect(c.Replacements, func(r struct{ Path string }) string { return r.Path }), c.Path, c.TargetFilePath)
 	for _, entry := range files {
 		if entry != "" {
-			faults = append(faults, k.vetYAMLFile(dir, entry))
+			faults = append(faults, k.checkYAMLFile(dir, entry))
 		}
 	}
 	return cmp.Or(faults...)

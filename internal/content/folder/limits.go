@@ -21,15 +21,15 @@ const (
 	maxFiles      = 50_000
 	maxResources  = 10_000
 	maxValues     = 2_000_000
-	// maxKustomized is lower because kustomize compares each resource with every other.
-	maxKustomized = 1000
+	// maxKustomizeResources is lower because kustomize compares each resource with every other.
+	maxKustomizeResources = 1000
 )
 
-// A tally adds up what a build gives.
-type tally struct{ resources, bytes, values int }
+// A outputSize adds up what a build gives.
+type outputSize struct{ resources, bytes, values int }
 
-// admit encodes a document, unless that passes a limit.
-func (t *tally) admit(d manifest.Document) (*Resource, error) {
+// encode encodes a document, unless that passes a limit.
+func (t *outputSize) encode(d manifest.Document) (*Resource, error) {
 	if t.resources++; t.resources > maxResources {
 		return nil, d.Errorf("", "the folder has more than the limit of %d resources", maxResources)
 	}

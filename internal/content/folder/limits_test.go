@@ -22,19 +22,19 @@ func TestCostlyFoldersAreRefusedByALimit(t *testing.T) {
 		"many values":    {repo{"dev/a.yaml": with("[" + strings.Repeat("1,", MaxResourceValues) + "]")}, "dev/a.yaml:1: ConfigMap a has more than the limit of 100000 values"},
 		"escapes":        {repo{"dev/a.yaml": with(strings.Repeat("<", 1<<20))}, "larger than the limit of 3 MiB for a resource"},
 		"aliases":        {repo{"dev/a.yaml": with("[&a " + strings.Repeat("x", 1<<20) + ", *a, *a, *a]")}, "larger than the limit of 3 MiB for a resource"},
-		"kustomization":  {repo{"dev/kustomization.yaml": "resources: [a.yaml]", "dev/a.yaml": configMaps(maxKustomized + 1)}, "dev/kustomization.yaml:1: the kustomization has more than the limit of 1000 resources"},
-		"generators":     {kustomization("configMapGenerator: [" + strings.Repeat("{name: a},", maxKustomized+1) + "]"), "limit of 1000 resources"},
+		"kustomization":  {repo{"dev/kustomization.yaml": "resources: [a.yaml]", "dev/a.yaml": configMaps(maxKustomizeResources + 1)}, "dev/kustomization.yaml:1: the kustomization has more than the limit of 1000 resources"},
+		"generators":     {kustomization("configMapGenerator: [" + strings.Repeat("{name: a},", maxKustomizeResources+1) + "]"), "limit of 1000 resources"},
 		"base used twice": {repo{
 			"dev/kustomization.yaml": wide, "a/kustomization.yaml": "resources: [../all.yaml]", "b/kustomization.yaml": "resources: [../all.yaml]",
-			"all.yaml": configMaps(maxKustomized/2 + 1),
+			"all.yaml": configMaps(maxKustomizeResources/2 + 1),
 		}, "b/kustomization.yaml:1: the kustomization has more than the limit"},
 	})
 }
 
 func TestWhatABuildGivesIsLimitedAsAWhole(t *testing.T) {
 	doc := build(t, repo{"dev/a.yaml": configMap("a")}, Options{})[0]
-	for want, total := range map[string]tally{"limit of 32 MiB": {bytes: maxTotalBytes}, "limit of 2000000 values": {values: maxValues}} {
-		if _, err := total.admit(doc); err == nil || !strings.Contains(err.Error(), want) {
+	for want, total := range map[string]outputSize{"limit of 32 MiB": {bytes: maxTotalBytes}, "limit of 2000000 values": {values: maxValues}} {
+		if _, err := total.encode(doc); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

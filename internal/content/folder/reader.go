@@ -78,14 +78,14 @@ func (r *reader) read(name string) ([]byte, error) {
 	if info.Size() > maxFileBytes {
 		return nil, fmt.Errorf("%s is larger than the limit of %d MiB for a file", name, maxFileBytes>>20)
 	}
-	if err := r.spend(name, info.Size()); err != nil {
+	if err := r.count(name, info.Size()); err != nil {
 		return nil, err
 	}
 	return fs.ReadFile(r.repo, actual)
 }
 
-// spend counts a file or folder against the limits, each time that it is reached.
-func (r *reader) spend(name string, size int64) error {
+// count counts a file or folder against the limits, each time that it is reached.
+func (r *reader) count(name string, size int64) error {
 	if r.files++; r.files > maxFiles {
 		return fmt.Errorf("%s: the build reads more than the limit of %d files", name, maxFiles)
 	}
@@ -95,8 +95,8 @@ func (r *reader) spend(name string, size int64) error {
 	return nil
 }
 
-// each visits the entries of dir in order, with links followed. above are the folders that led to dir.
-func (r *reader) each(dir string, above []string, skip func(string, fs.FileInfo) bool, visit func(name, actual string, info fs.FileInfo) error) error {
+// forEachEntry visits the entries of dir in order, with links followed. above are the folders that led to dir.
+func (r *reader) forEachEntry(dir string, above []string, skip func(string, fs.FileInfo) bool, visit func(name, actual string, info fs.FileInfo) error) error {
 	if slices.Contains(above, dir) {
 		return fmt.Errorf("%s: a link below it leads back to it", dir)
 	}
@@ -109,7 +109,7 @@ func (r *reader) each(dir string, above []string, skip func(string, fs.FileInfo)
 	}
 	for _, entry := range entries {
 		name := path.Join(dir, entry.Name())
-		if err := r.spend(name, 0); err != nil {
+		if err := r.count(name, 0); err != nil {
 			return err
 		}
 		info, err := entry.Info()

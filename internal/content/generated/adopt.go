@@ -15,17 +15,17 @@ import (
 	"golang.org/x/crypto/bcrypt"
 )
 
-// lostKey stands for the key of a certificate that was applied without it, as a CA's usually is.
+// missingKey stands for the key of a certificate that was applied without it, as a CA's usually is.
 // The certificate serves until the chart needs the key.
-const lostKey = "(the key of this certificate was never stored)"
+const missingKey = "(the key of this certificate was never stored)"
 
-func (r *renderer) showsLostKey(t *trial) bool {
-	return slices.ContainsFunc(t.values, func(v value) bool { return bytes.Contains(v.Result, []byte(lostKey)) }) &&
-		len(fieldsOf(t.encoded, r.namespace).decoded().holding(lostKey)) > 0
+func (r *renderer) printsMissingKey(t *attempt) bool {
+	return slices.ContainsFunc(t.values, func(v value) bool { return bytes.Contains(v.Result, []byte(missingKey)) }) &&
+		len(fieldsOf(t.encoded, r.namespace).decoded().placesContaining(missingKey)) > 0
 }
 
-// inherit returns, for each of a trial's values, the texts that the applied resources have in place of its own.
-func (r *renderer) inherit(t *trial) map[int]map[string]string {
+// findApplied returns, for each of a trial's values, the texts that the applied resources have in place of its own.
+func (r *renderer) findApplied(t *attempt) map[int]map[string]string {
 	if len(r.applied) == 0 {
 		return nil
 	}
@@ -33,7 +33,7 @@ func (r *renderer) inherit(t *trial) map[int]map[string]string {
 	for _, v := range t.values {
 		texts = slices.AppendSeq(texts, maps.Values(v.texts()))
 	}
-	texts = slices.DeleteFunc(texts, func(text string) bool { return len(text) < minSearched })
+	texts = slices.DeleteFunc(texts, func(text string) bool { return len(text) < minSearchLength })
 
 	earlier, output := map[string]string{}, fieldsOf(t.encoded, r.namespace).decoded()
 	for _, name := range slices.Sorted(maps.Keys(output)) {
@@ -97,9 +97,9 @@ func (r *renderer) adopt(c call, fresh value, texts map[string]string) (_ value,
 		if strings.HasSuffix(c.function, "WithKey") {
 			key = fmt.Sprint(c.args[len(c.args)-1])
 		} else if key == "" && !r.needsKeys {
-			key = lostKey
+			key = missingKey
 		}
-		result, fits = map[string]string{"Cert": texts["Cert"], "Key": key}, key != "" && certifies(c, texts["Cert"], fresh.texts()["Cert"], key)
+		result, fits = map[string]string{"Cert": texts["Cert"], "Key": key}, key != "" && certificateMatches(c, texts["Cert"], fresh.texts()["Cert"], key)
 	case texts[""] == "", c.function == "encryptAES", c.function == "shuffle": // Their arguments may have changed.
 	case c.function == "bcrypt", c.function == "htpasswd":
 		hash, sameUser := texts[""], true
@@ -113,13 +113,13 @@ func (r *renderer) adopt(c call, fresh value, texts map[string]string) (_ value,
 	return value{Function: c.function, Call: c.digest, Result: mustEncode(result)}, fits
 }
 
-// certifies reports whether an applied certificate has a fresh one's names, and the call's key and signer.
-func certifies(c call, applied, fresh, key string) bool {
+// certificateMatches reports whether an applied certificate has a fresh one's names, and the call's key and signer.
+func certificateMatches(c call, applied, fresh, key string) bool {
 	old, wanted := parseCertificate(applied), parseCertificate(fresh)
 	if old == nil || wanted == nil || fmt.Sprint(old.Subject, old.DNSNames, old.IPAddresses) != fmt.Sprint(wanted.Subject, wanted.DNSNames, wanted.IPAddresses) {
 		return false
 	}
-	if _, err := tls.X509KeyPair([]byte(applied), []byte(key)); err != nil && key != lostKey {
+	if _, err := tls.X509KeyPair([]byte(applied), []byte(key)); err != nil && key != missingKey {
 		return false
 	}
 	if !strings.HasPrefix(c.function, "genSignedCert") {

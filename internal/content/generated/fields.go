@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// minSearched is the length from which a text is not in a field by accident.
-const minSearched = 8
+// minSearchLength is the length from which a text is not in a field by accident.
+const minSearchLength = 8
 
 // fields has the values of resources by a name that outlasts edits around them. A list's item is known
 // by its name, and the items that have none share one field.
@@ -59,7 +59,7 @@ func (f fields) decoded() fields {
 	all := make(fields, len(f))
 	for name, texts := range f {
 		for _, text := range texts {
-			for layer := 0; layer < 3 && len(text) >= minSearched; layer++ {
+			for layer := 0; layer < 3 && len(text) >= minSearchLength; layer++ {
 				all[name] = append(all[name], text)
 				inner, err := base64.StdEncoding.DecodeString(text)
 				if text = string(inner); err != nil {
@@ -71,9 +71,9 @@ func (f fields) decoded() fields {
 	return all
 }
 
-// holding returns the places that have a text: each field, and the start of the line within it.
-func (f fields) holding(text string) (places []string) {
-	if len(text) < minSearched {
+// placesContaining returns the places that have a text: each field, and the start of the line within it.
+func (f fields) placesContaining(text string) (places []string) {
+	if len(text) < minSearchLength {
 		return nil
 	}
 	for name, contents := range f {
@@ -86,8 +86,8 @@ func (f fields) holding(text string) (places []string) {
 	return places
 }
 
-// differing returns the places of the fields that are otherwise in other.
-func (f fields) differing(other fields) (places []string) {
+// placesDiffering returns the places of the fields that are otherwise in other.
+func (f fields) placesDiffering(other fields) (places []string) {
 	for name, contents := range f {
 		if !slices.Equal(contents, other[name]) {
 			places = append(places, digest([]byte(name)))

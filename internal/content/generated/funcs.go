@@ -10,31 +10,31 @@ import (
 	"github.com/Masterminds/sprig/v3"
 )
 
-// byChance are the template functions that give another result at each call.
-var byChance = []string{
+// randomFuncs are the template functions that give another result at each call.
+var randomFuncs = []string{
 	"randAlphaNum", "randAlpha", "randAscii", "randNumeric", "randBytes", "randInt", "shuffle", "uuidv4",
 	"bcrypt", "htpasswd", "encryptAES", "genPrivateKey",
 	"genCA", "genCAWithKey", "genSelfSignedCert", "genSelfSignedCertWithKey", "genSignedCert", "genSignedCertWithKey",
 }
 
-// byClock are those that read the time. The ones that format a date do so when they are given none.
-var byClock = []string{"now", "ago", "durationRound", "date", "dateInZone", "date_in_zone", "htmlDate", "htmlDateInZone"}
+// clockFuncs are those that read the time. The ones that format a date do so when they are given none.
+var clockFuncs = []string{"now", "ago", "durationRound", "date", "dateInZone", "date_in_zone", "htmlDate", "htmlDateInZone"}
 
 // A call is one use of such a function.
 type call struct {
 	function, digest string
 	args             []any
-	// make runs the function itself.
-	make func() value
+	// invoke runs the function itself.
+	invoke func() value
 }
 
-// intercepted returns funcs, in which answer gives the result of each call that depends on chance or the time.
+// interceptGenerators returns funcs, in which answer gives the result of each call that depends on chance or the time.
 // A failure is a panic, which text/template turns into an error that names the function and its place.
-func intercepted(funcs template.FuncMap, answer func(call) value) template.FuncMap {
+func interceptGenerators(funcs template.FuncMap, answer func(call) value) template.FuncMap {
 	originals, all := sprig.TxtFuncMap(), template.FuncMap{}
 	maps.Copy(originals, funcs)
 	maps.Copy(all, funcs)
-	for _, name := range slices.Concat(byChance, byClock) {
+	for _, name := range slices.Concat(randomFuncs, clockFuncs) {
 		original := reflect.ValueOf(originals[name])
 		signature := original.Type()
 		all[name] = reflect.MakeFunc(signature, func(in []reflect.Value) []reflect.Value {
@@ -43,7 +43,7 @@ func intercepted(funcs template.FuncMap, answer func(call) value) template.FuncM
 				c.args = append(c.args, arg.Interface())
 			}
 			c.digest = digest(append([]byte(name), mustEncode(c.args)...))
-			c.make = func() value {
+			c.invoke = func() value {
 				out := original.Call(in)
 				if err, failed := out[len(out)-1].Interface().(error); failed {
 					panic(err)

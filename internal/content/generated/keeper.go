@@ -18,7 +18,7 @@ type Keeper struct {
 	namespace string
 	applied   fields
 	// stored has the values that no chart has taken yet.
-	stored, kept record
+	stored, next record
 }
 
 // NewKeeper takes the last Record, and the namespace of resources that state none. Values that the
@@ -30,8 +30,8 @@ func NewKeeper(last Record, namespace string, applied [][]byte) (*Keeper, error)
 
 // Record returns what the next Keeper needs. It must be stored before any of the resources is applied.
 func (k *Keeper) Record() (Record, error) {
-	return k.kept.encode(slices.DeleteFunc(slices.Clone(k.stored.Values), func(v value) bool {
-		return len(v.Places) == 0 || v.Places[0] == nowhere
+	return k.next.encode(slices.DeleteFunc(slices.Clone(k.stored.Values), func(v value) bool {
+		return len(v.Places) == 0 || v.Places[0] == unusedPlace
 	}))
 }
 
@@ -45,9 +45,9 @@ func Render[R Resource](k *Keeper, funcs template.FuncMap, chart func(template.F
 		}
 		return all, err
 	}}
-	t, err := r.settle()
-	if (err != nil || r.showsLostKey(t)) && r.forgetLostKeys() {
-		t, err = r.settle()
+	t, err := r.renderStable()
+	if (err != nil || r.printsMissingKey(t)) && r.dropKeylessCertificates() {
+		t, err = r.renderStable()
 	}
 	if err != nil {
 		return nil, false, err
@@ -56,16 +56,16 @@ func Render[R Resource](k *Keeper, funcs template.FuncMap, chart func(template.F
 		resources = append(resources, resource.(R))
 	}
 	if generates = len(t.values)+len(r.times) > 0; generates {
-		r.keep(t)
+		r.save(t)
 	}
 	return resources, generates, nil
 }
 
-// keep moves a trial's values into the next Record.
-func (r *renderer) keep(t *trial) {
+// save moves a trial's values into the next Record.
+func (r *renderer) save(t *attempt) {
 	k := r.Keeper
-	k.kept.Values = slices.Concat(k.kept.Values, t.values, r.times)
-	k.kept.Outputs = append(k.kept.Outputs, t.output)
+	k.next.Values = slices.Concat(k.next.Values, t.values, r.times)
+	k.next.Outputs = append(k.next.Outputs, t.output)
 	var left []value
 	for i, v := range k.stored.Values {
 		if !t.taken[i] && !slices.ContainsFunc(r.times, func(time value) bool { return time.Call == v.Call }) {
@@ -86,8 +86,8 @@ type renderer struct {
 	needsKeys bool
 }
 
-// A trial is one render.
-type trial struct {
+// A attempt is one render.
+type attempt struct {
 	// values has the result of each call that depends on chance.
 	values []value
 	// taken are the indexes of the stored values among them.
@@ -100,14 +100,14 @@ type trial struct {
 	size   int
 }
 
-// settle first hands out the stored values in their order, which shows where each call's result goes.
+// renderStable first hands out the stored values in their order, which shows where each call's result goes.
 // Unless the chart then gives what it gave before, it hands them out again by those places.
-func (r *renderer) settle() (*trial, error) {
-	first, err := r.try(func(t *trial, c call) value {
-		if v, found := r.take(t, c, func(int) bool { return true }); found {
+func (r *renderer) renderStable() (*attempt, error) {
+	first, err := r.renderOnce(func(t *attempt, c call) value {
+		if v, found := r.takeStored(t, c, func(int) bool { return true }); found {
 			return v
 		}
-		return c.make()
+		return c.invoke()
 	})
 	if err != nil || len(first.values) == len(first.taken) && (len(first.values) == 0 || slices.Contains(r.stored.Outputs, first.output)) {
 		return first, err
@@ -117,19 +117,19 @@ func (r *renderer) settle() (*trial, error) {
 		return first, nil
 	}
 
-	belongs, inherited := matcher(r.stored.Values, first.values), r.inherit(first)
-	second, err := r.try(func(t *trial, c call) value {
+	belongs, inherited := matcher(r.stored.Values, first.values), r.findApplied(first)
+	second, err := r.renderOnce(func(t *attempt, c call) value {
 		i := len(t.values)
 		if i >= len(first.values) || first.values[i].Function != c.function {
-			return c.make() // The chart takes another course with these values.
+			return c.invoke() // The chart takes another course with these values.
 		}
-		if v, found := r.take(t, c, func(stored int) bool { return belongs(stored, i) }); found {
+		if v, found := r.takeStored(t, c, func(stored int) bool { return belongs(stored, i) }); found {
 			return v
 		}
 		if v, fits := r.adopt(c, first.values[i], inherited[i]); fits {
 			return v
 		}
-		return c.make()
+		return c.invoke()
 	})
 	if err != nil {
 		return nil, err
@@ -144,11 +144,11 @@ func (r *renderer) settle() (*trial, error) {
 	return second, nil
 }
 
-// try renders once. choose gives the result of each call that depends on chance.
-func (r *renderer) try(choose func(*trial, call) value) (_ *trial, err error) {
-	t := &trial{taken: map[int]bool{}}
-	t.resources, err = r.chart(intercepted(r.funcs, func(c call) value {
-		if slices.Contains(byClock, c.function) {
+// renderOnce renders once. choose gives the result of each call that depends on chance.
+func (r *renderer) renderOnce(choose func(*attempt, call) value) (_ *attempt, err error) {
+	t := &attempt{taken: map[int]bool{}}
+	t.resources, err = r.chart(interceptGenerators(r.funcs, func(c call) value {
+		if slices.Contains(clockFuncs, c.function) {
 			return r.timeOf(c)
 		}
 		t.values = append(t.values, choose(t, c))
@@ -166,8 +166,8 @@ func (r *renderer) try(choose func(*trial, call) value) (_ *trial, err error) {
 	return t, nil
 }
 
-// take returns the first stored value of such a call that is still free, and that may be used.
-func (r *renderer) take(t *trial, c call, may func(stored int) bool) (value, bool) {
+// takeStored returns the first stored value of such a call that is still free, and that may be used.
+func (r *renderer) takeStored(t *attempt, c call, may func(stored int) bool) (value, bool) {
 	for i, v := range r.stored.Values {
 		if v.Call == c.digest && !t.taken[i] && may(i) {
 			t.taken[i] = true
@@ -182,20 +182,20 @@ func (r *renderer) timeOf(c call) value {
 	if i := slices.IndexFunc(r.times, same); i >= 0 {
 		return r.times[i]
 	}
-	for _, known := range [][]value{r.kept.Values, r.stored.Values} {
+	for _, known := range [][]value{r.next.Values, r.stored.Values} {
 		if i := slices.IndexFunc(known, same); i >= 0 {
 			r.times = append(r.times, known[i])
 			return known[i]
 		}
 	}
-	r.times = append(r.times, c.make())
+	r.times = append(r.times, c.invoke())
 	return r.times[len(r.times)-1]
 }
 
-// forgetLostKeys gives up the certificates that were found without their keys, and reports whether there were any.
-func (r *renderer) forgetLostKeys() bool {
+// dropKeylessCertificates gives up the certificates that were found without their keys, and reports whether there were any.
+func (r *renderer) dropKeylessCertificates() bool {
 	before := len(r.stored.Values)
-	r.stored.Values = slices.DeleteFunc(r.stored.Values, func(v value) bool { return bytes.Contains(v.Result, []byte(lostKey)) })
+	r.stored.Values = slices.DeleteFunc(r.stored.Values, func(v value) bool { return bytes.Contains(v.Result, []byte(missingKey)) })
 	r.needsKeys = true
 	return len(r.stored.Values) < before || len(r.applied) > 0
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// nowhere is the place of a result that the chart does not use, as in `.Values.password | default (randAlphaNum 16)`.
-const nowhere = "-"
+// unusedPlace is the place of a result that the chart does not use, as in `.Values.password | default (randAlphaNum 16)`.
+const unusedPlace = "-"
 
 // A value that cannot be found by its text takes a render of its own. These bound them for one chart.
 const (
@@ -15,14 +15,14 @@ const (
 )
 
 // locate gives each of a trial's values its places.
-func (r *renderer) locate(t *trial) {
+func (r *renderer) locate(t *attempt) {
 	output := fieldsOf(t.encoded, r.namespace)
 	searched := output.decoded()
 	probes := min(maxProbes, maxProbedBytes/max(t.size, 1))
 	for i := range t.values {
 		var places []string
 		for _, text := range t.values[i].texts() {
-			places = append(places, searched.holding(text)...)
+			places = append(places, searched.placesContaining(text)...)
 		}
 		if len(places) == 0 && probes > 0 {
 			places, probes = r.probe(t, i, output), probes-1
@@ -33,26 +33,26 @@ func (r *renderer) locate(t *trial) {
 }
 
 // probe finds where a value goes that the chart hashes or rewrites, by what changes with it.
-func (r *renderer) probe(t *trial, varied int, output fields) []string {
-	other, err := r.try(func(so *trial, c call) value {
+func (r *renderer) probe(t *attempt, varied int, output fields) []string {
+	other, err := r.renderOnce(func(so *attempt, c call) value {
 		i := len(so.values)
 		if i >= len(t.values) || t.values[i].Call != c.digest {
-			return c.make()
+			return c.invoke()
 		}
 		v := t.values[i]
 		// A short value may come up again, and some calls have only one result.
 		for tries := 0; i == varied && tries < 64 && bytes.Equal(v.Result, t.values[i].Result); tries++ {
-			v = c.make()
+			v = c.invoke()
 		}
 		return v
 	})
 	if err != nil {
 		return nil
 	}
-	if places := output.differing(fieldsOf(other.encoded, r.namespace)); len(places) > 0 {
+	if places := output.placesDiffering(fieldsOf(other.encoded, r.namespace)); len(places) > 0 {
 		return places
 	}
-	return []string{nowhere}
+	return []string{unusedPlace}
 }
 
 // matcher returns whether a stored value belongs to a call: no other call has more of its places. Where

@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// MaxRecordBytes lets a Record fit in a Secret.
-	MaxRecordBytes = 900 << 10
-	// maxSpare is how many values are kept that no template asks for, in case a commit is reverted.
-	maxSpare = 100
+	// maxRecordBytes lets a Record fit in a Secret.
+	maxRecordBytes = 900 << 10
+	// maxUnusedValues is how many values are kept that no template asks for, in case a commit is reverted.
+	maxUnusedValues = 100
 )
 
 // A Record holds the values of one holder's charts. It is as secret as they are. Empty is none.
@@ -54,17 +54,17 @@ func (r Record) decode() (content record, _ error) {
 
 // encode adds as many of the spare values as there is room for.
 func (r record) encode(spare []value) (Record, error) {
-	spare = spare[:min(len(spare), maxSpare)]
+	spare = spare[:min(len(spare), maxUnusedValues)]
 	if len(r.Values)+len(spare) == 0 {
 		return nil, nil
 	}
 	for {
 		text, err := json.Marshal(record{slices.Concat(r.Values, spare), r.Outputs})
 		switch {
-		case err != nil, len(text) <= MaxRecordBytes:
+		case err != nil, len(text) <= maxRecordBytes:
 			return text, err
 		case len(spare) == 0:
-			return nil, fmt.Errorf("the generated values are larger than the limit of %d KiB", MaxRecordBytes>>10)
+			return nil, fmt.Errorf("the generated values are larger than the limit of %d KiB", maxRecordBytes>>10)
 		}
 		spare = spare[:len(spare)/2]
 	}

@@ -18,7 +18,7 @@ func fetch(ctx context.Context, s session, commit plumbing.Hash, limit int64) (*
 	if err != nil {
 		return nil, err
 	}
-	req, err := request(refs, commit)
+	req, err := uploadRequest(refs, commit)
 	if err != nil {
 		return nil, err
 	}
@@ -46,10 +46,10 @@ func fetch(ctx context.Context, s session, commit plumbing.Hash, limit int64) (*
 	return tree, nil
 }
 
-func request(refs *packp.AdvRefs, commit plumbing.Hash) (*packp.UploadPackRequest, error) {
+func uploadRequest(refs *packp.AdvRefs, commit plumbing.Hash) (*packp.UploadPackRequest, error) {
 	req := packp.NewUploadPackRequestFromCapabilities(refs.Capabilities)
 	req.Capabilities.Delete(capability.Sideband)
-	want, advertised := tip(refs, commit)
+	want, advertised := advertisedTip(refs, commit)
 	switch {
 	case advertised:
 		req.Wants = []plumbing.Hash{want}

@@ -35,7 +35,7 @@ type unpacker struct {
 	objects     *memory.Storage
 	limit, size int64
 
-	byOffset map[int64]*packed
+	byOffset map[int64]*packedObject
 	// waiting are the deltas whose base has yet to come.
 	waiting map[base][]delta
 }
@@ -53,7 +53,7 @@ type delta struct {
 
 // unpack reads a pack as it arrives, and returns its objects and about what they take in memory.
 func unpack(pack io.Reader, limit int64) (*memory.Storage, int64, error) {
-	u := &unpacker{objects: memory.NewStorage(), limit: limit, byOffset: map[int64]*packed{}, waiting: map[base][]delta{}}
+	u := &unpacker{objects: memory.NewStorage(), limit: limit, byOffset: map[int64]*packedObject{}, waiting: map[base][]delta{}}
 	scanner := packfile.NewScanner(pack)
 	_, count, err := scanner.Header()
 	for ; err == nil && count > 0; count-- {
@@ -90,7 +90,7 @@ func (u *unpacker) next(scanner *packfile.Scanner) error {
 	u.waiting[key] = append(u.waiting[key], delta{header.Offset, content.Bytes()})
 	known := u.byOffset[key.offset]
 	if known == nil {
-		known, _ = u.objects.Objects[key.hash].(*packed)
+		known, _ = u.objects.Objects[key.hash].(*packedObject)
 	}
 	if known == nil {
 		return nil
@@ -114,15 +114,15 @@ func (u *unpacker) count(kind plumbing.ObjectType, size uint64) error {
 	return nil
 }
 
-func (u *unpacker) add(offset int64, kind plumbing.ObjectType, content []byte) *packed {
-	object := &packed{offset: offset, kind: kind, hash: plumbing.ComputeHash(kind, content), content: content}
+func (u *unpacker) add(offset int64, kind plumbing.ObjectType, content []byte) *packedObject {
+	object := &packedObject{offset: offset, kind: kind, hash: plumbing.ComputeHash(kind, content), content: content}
 	u.byOffset[offset], u.objects.Objects[object.hash] = object, object
 	return object
 }
 
 // resolve applies the deltas that wait for an object, and then those that wait for their results.
-func (u *unpacker) resolve(first *packed) error {
-	for ready := []*packed{first}; len(ready) > 0; ready = ready[1:] {
+func (u *unpacker) resolve(first *packedObject) error {
+	for ready := []*packedObject{first}; len(ready) > 0; ready = ready[1:] {
 		from := ready[0]
 		for _, key := range []base{{offset: from.offset}, {hash: from.hash}} {
 			for _, d := range u.waiting[key] {
@@ -138,7 +138,7 @@ func (u *unpacker) resolve(first *packed) error {
 	return nil
 }
 
-func (u *unpacker) patch(from *packed, instructions []byte) ([]byte, error) {
+func (u *unpacker) patch(from *packedObject, instructions []byte) ([]byte, error) {
 	// A delta starts with the sizes of its base and of its result.
 	sizes := bytes.NewReader(instructions)
 	_, baseErr := binary.ReadUvarint(sizes)
@@ -154,8 +154,8 @@ func (u *unpacker) patch(from *packed, instructions []byte) ([]byte, error) {
 	return bytes.Clone(content), err // without the spare half of a buffer that grew
 }
 
-// packed is a plumbing.EncodedObject that is only read, and takes its content without copying it.
-type packed struct {
+// packedObject is a plumbing.EncodedObject that is only read, and takes its content without copying it.
+type packedObject struct {
 	plumbing.EncodedObject
 	offset  int64
 	kind    plumbing.ObjectType
@@ -163,9 +163,9 @@ type packed struct {
 	content []byte
 }
 
-func (p *packed) Hash() plumbing.Hash       { return p.hash }
-func (p *packed) Type() plumbing.ObjectType { return p.kind }
-func (p *packed) Size() int64               { return int64(len(p.content)) }
-func (p *packed) Reader() (io.ReadCloser, error) {
+func (p *packedObject) Hash() plumbing.Hash       { return p.hash }
+func (p *packedObject) Type() plumbing.ObjectType { return p.kind }
+func (p *packedObject) Size() int64               { return int64(len(p.content)) }
+func (p *packedObject) Reader() (io.ReadCloser, error) {
 	return io.NopCloser(bytes.NewReader(p.content)), nil
 }

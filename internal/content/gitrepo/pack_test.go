@@ -80,7 +80,7 @@ func TestThePoolKeepsNoMoreThanItsLimit(t *testing.T) {
 	for ref, size := range map[string]int64{"small": 10, "large": 60} {
 		p.trees[treeKey{ref: ref}] = &Tree{size: size}
 	}
-	if p.makeRoom(50); len(p.trees) != 1 || p.trees[treeKey{ref: "small"}] == nil {
+	if p.evictFor(50); len(p.trees) != 1 || p.trees[treeKey{ref: "small"}] == nil {
 		t.Errorf("it keeps %v", p.trees)
 	}
 }

@@ -23,8 +23,8 @@ const (
 	fetchTimeout = 2 * time.Minute
 	// maxListBytes bounds a list of references: about 200,000 of them.
 	maxListBytes = 16 << 20
-	// keepFor is how long a list or a commit waits in memory for a repository's other readers.
-	keepFor = 5 * time.Minute
+	// cacheTTL is how long a list or a commit waits in memory for a repository's other readers.
+	cacheTTL = 5 * time.Minute
 	// After a commit of this size, what it replaced goes back to the system at once. A build's process
 	// is about to need it, and the collector would wait until the heap had doubled.
 	largeCommit = 16 << 20
@@ -41,7 +41,7 @@ type Pool struct {
 	OnFetch func()
 
 	mu    sync.Mutex
-	lists map[remoteKey]*listing
+	lists map[remoteKey]*refList
 	trees map[treeKey]*Tree
 }
 
@@ -53,7 +53,7 @@ type treeKey struct {
 	ref    string
 }
 
-type listing struct {
+type refList struct {
 	refs *packp.AdvRefs
 	err  error
 	at   time.Time // when the question was put
@@ -70,7 +70,7 @@ type Head struct {
 // NewPool returns a Pool whose transfers end with ctx, and that refuses a commit which unpacks to
 // more than limit bytes.
 func NewPool(ctx context.Context, limit int64) *Pool {
-	return &Pool{ctx: ctx, limit: limit, lists: map[remoteKey]*listing{}, trees: map[treeKey]*Tree{}}
+	return &Pool{ctx: ctx, limit: limit, lists: map[remoteKey]*refList{}, trees: map[treeKey]*Tree{}}
 }
 
 // Resolve finds the commit of a branch, a tag or a full commit hash. It asks the server unless
@@ -80,17 +80,17 @@ func (p *Pool) Resolve(ctx context.Context, r Remote, ref string, notBefore time
 		return Head{Ref: ref, Commit: plumbing.NewHash(ref).String(), At: time.Now()}, nil
 	}
 	key := r.key()
-	list := recall(p, p.lists, key)
+	list := cacheGet(p, p.lists, key)
 	// A question that was already under way may be too old, and is then put again.
 	for list == nil || list.at.Before(notBefore) {
 		var err error
-		list, err = share(ctx, p, "list"+string(key[:]), func() (*listing, error) {
-			fresh := &listing{at: time.Now()}
-			fresh.refs, fresh.err = talk(p.ctx, r, listTimeout, maxListBytes,
+		list, err = doOnce(ctx, p, "list"+string(key[:]), func() (*refList, error) {
+			fresh := &refList{at: time.Now()}
+			fresh.refs, fresh.err = withSession(p.ctx, r, listTimeout, maxListBytes,
 				func(ctx context.Context, s session) (*packp.AdvRefs, error) {
 					return s.AdvertisedReferencesContext(ctx)
 				})
-			keep(p, p.lists, key, fresh)
+			cacheSet(p, p.lists, key, fresh)
 			return fresh, nil
 		})
 		if err != nil {
@@ -110,21 +110,21 @@ func (p *Pool) Resolve(ctx context.Context, r Remote, ref string, notBefore time
 // Fetch returns the files of a commit.
 func (p *Pool) Fetch(ctx context.Context, r Remote, head Head) (*Tree, error) {
 	key := treeKey{r.key(), head.Ref}
-	return share(ctx, p, "fetch"+string(key.remote[:])+head.Commit, func() (*Tree, error) {
-		if tree := recall(p, p.trees, key); tree != nil && tree.Commit == head.Commit {
+	return doOnce(ctx, p, "fetch"+string(key.remote[:])+head.Commit, func() (*Tree, error) {
+		if tree := cacheGet(p, p.trees, key); tree != nil && tree.Commit == head.Commit {
 			return tree, nil
 		}
 		p.mu.Lock()
 		delete(p.trees, key) // the ref's earlier commit must not stay beside the new one
 		p.mu.Unlock()
-		tree, err := talk(p.ctx, r, fetchTimeout, p.limit+maxListBytes, func(ctx context.Context, s session) (*Tree, error) {
+		tree, err := withSession(p.ctx, r, fetchTimeout, p.limit+maxListBytes, func(ctx context.Context, s session) (*Tree, error) {
 			return fetch(ctx, s, plumbing.NewHash(head.Commit), p.limit)
 		})
 		if err != nil {
 			return nil, err
 		}
-		p.makeRoom(tree.size)
-		keep(p, p.trees, key, tree)
+		p.evictFor(tree.size)
+		cacheSet(p, p.trees, key, tree)
 		if tree.size > largeCommit {
 			debug.FreeOSMemory()
 		}
@@ -135,8 +135,8 @@ func (p *Pool) Fetch(ctx context.Context, r Remote, head Head) (*Tree, error) {
 	})
 }
 
-// makeRoom forgets the largest commits until those that are kept, and one of this size, fit the limit together.
-func (p *Pool) makeRoom(size int64) {
+// evictFor forgets the largest commits until those that are kept, and one of this size, fit the limit together.
+func (p *Pool) evictFor(size int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	smallestFirst := func(a, b treeKey) int { return cmp.Compare(p.trees[a].size, p.trees[b].size) }
@@ -147,8 +147,8 @@ func (p *Pool) makeRoom(size int64) {
 	}
 }
 
-// talk runs one session with a deadline.
-func talk[T any](ctx context.Context, r Remote, timeout time.Duration, limit int64, do func(context.Context, session) (*T, error)) (*T, error) {
+// withSession runs one session with a deadline.
+func withSession[T any](ctx context.Context, r Remote, timeout time.Duration, limit int64, do func(context.Context, session) (*T, error)) (*T, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var result *T
@@ -163,8 +163,8 @@ func talk[T any](ctx context.Context, r Remote, timeout time.Duration, limit int
 	return result, err
 }
 
-// share runs do once for all who ask at the same time. A caller that gives up leaves it running.
-func share[T any](ctx context.Context, p *Pool, key string, do func() (*T, error)) (*T, error) {
+// doOnce runs do once for all who ask at the same time. A caller that gives up leaves it running.
+func doOnce[T any](ctx context.Context, p *Pool, key string, do func() (*T, error)) (*T, error) {
 	select {
 	case <-ctx.Done():
 		return nil, ctx.Err()
@@ -174,19 +174,19 @@ func share[T any](ctx context.Context, p *Pool, key string, do func() (*T, error
 	}
 }
 
-func recall[K comparable, V any](p *Pool, m map[K]*V, key K) *V {
+func cacheGet[K comparable, V any](p *Pool, m map[K]*V, key K) *V {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return m[key]
 }
 
-// keep stores a value until keepFor has passed or another replaces it.
-func keep[K comparable, V any](p *Pool, m map[K]*V, key K, value *V) {
+// cacheSet stores a value until keepFor has passed or another replaces it.
+func cacheSet[K comparable, V any](p *Pool, m map[K]*V, key K, value *V) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	m[key] = value
 	kept := weak.Make(value) // the timer must not hold a replaced commit in memory
-	time.AfterFunc(keepFor, func() {
+	time.AfterFunc(cacheTTL, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if m[key] == kept.Value() {

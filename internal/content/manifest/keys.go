@@ -18,13 +18,13 @@ import (
 // ErrRepeatedKey is wrapped by the error for a mapping that has the same key twice.
 var ErrRepeatedKey = errors.New("repeated key")
 
-// secretsOwnKeys are those that a missing "---" or a pasted block repeats in a Secret.
-var secretsOwnKeys = []string{"apiVersion", "kind", "metadata", "name", "namespace", "type", "data", "stringData", "secretGenerator"}
+// wellKnownSecretKeys are those that a missing "---" or a pasted block repeats in a Secret.
+var wellKnownSecretKeys = []string{"apiVersion", "kind", "metadata", "name", "namespace", "type", "data", "stringData", "secretGenerator"}
 
 // repeatedKey shows no value. In a file with a Secret, a key may be a line of one that lost its indentation.
 func repeatedKey(file string, text []byte, key string, first, again int, hint string) error {
 	shown := fmt.Sprintf("%.253q", key)
-	if key == "" || !slices.Contains(secretsOwnKeys, key) && redact.MentionsSecret(text) {
+	if key == "" || !slices.Contains(wellKnownSecretKeys, key) && redact.MentionsSecret(text) {
 		shown = redact.Placeholder
 	}
 	return &Error{Position{file, again}, fmt.Errorf("%w %s, first on line %d%s", ErrRepeatedKey, shown, first, hint)}

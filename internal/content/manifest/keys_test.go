@@ -80,7 +80,7 @@ func FuzzStrictRefusesOnlyWhatLosesAValue(f *testing.F) {
 		if _, err := ParseValue("f", data); err != nil {
 			return
 		}
-		if _, err := ParseValueStrict("f", data); err != nil && !errors.Is(err, ErrRepeatedKey) && !errors.Is(err, ErrSwallowed) {
+		if _, err := ParseValueStrict("f", data); err != nil && !errors.Is(err, ErrRepeatedKey) && !errors.Is(err, ErrNeedsQuotes) {
 			t.Fatal(err)
 		}
 	})

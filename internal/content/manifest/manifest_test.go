@@ -98,7 +98,7 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		"{1: a, '1': b}":         "ambiguous",
 		bomb:                     "excessive aliasing",
 		"a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 50) + "]": "aliases expand",
-		"a: " + strings.Repeat("x", MaxDocumentBytes):                                      "document 1 is larger than the limit",
+		"a: " + strings.Repeat("x", maxDocumentBytes):                                      "document 1 is larger than the limit",
 		strings.Repeat("\n", MaxFileBytes+1):                                               "larger than the limit of 32 MiB",
 	} {
 		if _, err := Read("f", strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {

@@ -18,8 +18,8 @@ import (
 // Limits on one file.
 const (
 	MaxFileBytes = 32 << 20
-	// MaxDocumentBytes bounds one YAML document, and what aliases may add to a file.
-	MaxDocumentBytes = 4 << 20
+	// maxDocumentBytes bounds one YAML document, and what aliases may add to a file.
+	maxDocumentBytes = 4 << 20
 )
 
 // ErrNotResource is wrapped by the error for a document that is not a mapping with apiVersion and kind.
@@ -136,12 +136,12 @@ func (p parser) values(file string, data []byte) ([]value, error) {
 
 // checkYAML finds the faults that the parser of Kubernetes passes over. It holds the syntax of one document at a time.
 func (p parser) checkYAML(file string, text []byte) error {
-	if !p.uniqueKeys && !maySwallow(text) {
+	if !p.uniqueKeys && !mayNeedQuotes(text) {
 		return nil
 	}
-	written, upTo := writingOf(file, text), lost
+	written, upTo := newSourceText(file, text), valueLost
 	if p.uniqueKeys {
-		upTo = cut
+		upTo = valueTruncated
 	}
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var doc yaml.Node

@@ -50,23 +50,23 @@ type jsonRoots struct {
 func (r *jsonRoots) root(index int, object []byte, linesBefore int) *yaml.Node {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if len(object) > MaxDocumentBytes {
+	if len(object) > maxDocumentBytes {
 		return nil
 	}
 	if r.latest == nil || r.index != index {
 		// A parser's failure is kept as well, as a node without lines.
 		r.index, r.latest = index, &yaml.Node{}
 		if root := nth(syntaxOf(object), 0); root != nil {
-			r.latest = moveDown(root, linesBefore)
+			r.latest = shiftLines(root, linesBefore)
 		}
 	}
 	return r.latest
 }
 
-func moveDown(node *yaml.Node, lines int) *yaml.Node {
+func shiftLines(node *yaml.Node, lines int) *yaml.Node {
 	node.Line += lines
 	for _, below := range node.Content {
-		moveDown(below, lines)
+		shiftLines(below, lines)
 	}
 	return node
 }

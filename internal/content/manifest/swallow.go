@@ -14,20 +14,20 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// ErrSwallowed is wrapped by the error for a value that YAML does not read as it is written, such as
+// ErrNeedsQuotes is wrapped by the error for a value that YAML does not read as it is written, such as
 // the password !Hunter2, which is a tag on an empty value. The error never shows the value.
-var ErrSwallowed = errors.New("put it in quotes")
+var ErrNeedsQuotes = errors.New("put it in quotes")
 
-// A rigour says how much doubt about a Secret's value is refused.
-type rigour int
+// A strictness says how much doubt about a Secret's value is refused.
+type strictness int
 
 const (
-	// lost is a value of which YAML keeps nothing, whoever wrote it.
-	lost rigour = iota
-	// cut is one that loses a part in a way that no author of a manifest intends.
-	cut
-	// doubtful is sound YAML, and may as well be a password that was pasted without quotes.
-	doubtful
+	// valueLost is a value of which YAML keeps nothing, whoever wrote it.
+	valueLost strictness = iota
+	// valueTruncated is one that loses a part in a way that no author of a manifest intends.
+	valueTruncated
+	// valueAmbiguous is sound YAML, and may as well be a password that was pasted without quotes.
+	valueAmbiguous
 )
 
 const lineBreaks = "\r\n\u0085\u2028\u2029"
@@ -40,8 +40,8 @@ var (
 	plainKey = regexp.MustCompile(`^[\w.-]{1,253}$`)
 )
 
-// maySwallow is a quick test that saves a second parse of most of what templates print.
-func maySwallow(text []byte) bool {
+// mayNeedQuotes is a quick test that saves a second parse of most of what templates print.
+func mayNeedQuotes(text []byte) bool {
 	startsAWord := func(sign byte) bool {
 		for i := 0; ; i++ {
 			next := bytes.IndexByte(text[i:], sign)
@@ -56,15 +56,15 @@ func maySwallow(text []byte) bool {
 	return startsAWord('!') || bytes.Contains(text, []byte("Secret")) && (startsAWord('&') || startsAWord('#'))
 }
 
-// A writing is a file's text, for what its syntax tree does not keep.
-type writing struct {
+// A sourceText is a file's text, for what its syntax tree does not keep.
+type sourceText struct {
 	file string
 	// lines gives the characters, by which the parser counts columns, and where each line starts and the last one ends.
 	lines func() (text []rune, starts []int32)
 }
 
-func writingOf(file string, text []byte) writing {
-	return writing{file, sync.OnceValues(func() ([]rune, []int32) {
+func newSourceText(file string, text []byte) sourceText {
+	return sourceText{file, sync.OnceValues(func() ([]rune, []int32) {
 		runes, starts := bytes.Runes(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))), []int32{0}
 		for i, r := range runes {
 			if strings.ContainsRune(lineBreaks, r) {
@@ -75,8 +75,8 @@ func writingOf(file string, text []byte) writing {
 	})}
 }
 
-// from returns the rest of the line from a node's start, which is at its tag or anchor if it has one.
-func (w writing) from(node *yaml.Node, atMost int) string {
+// lineFrom returns the rest of the line from a node's start, which is at its tag or anchor if it has one.
+func (w sourceText) lineFrom(node *yaml.Node, atMost int) string {
 	text, starts := w.lines()
 	if node.Line < 1 || node.Line >= len(starts) {
 		return ""
@@ -86,16 +86,16 @@ func (w writing) from(node *yaml.Node, atMost int) string {
 	return strings.Trim(string(line[:min(atMost, len(line))]), " \t"+lineBreaks)
 }
 
-func (w writing) refuse(line int, key *yaml.Node, cause string) error {
+func (w sourceText) needsQuotes(line int, key *yaml.Node, cause string) error {
 	subject := "a value"
 	if key != nil && plainKey.MatchString(key.Value) {
 		subject = "the value of " + key.Value
 	}
-	return &Error{Position{w.file, line}, fmt.Errorf("%s %s: %w", subject, cause, ErrSwallowed)}
+	return &Error{Position{w.file, line}, fmt.Errorf("%s %s: %w", subject, cause, ErrNeedsQuotes)}
 }
 
 // checkValues refuses unknown tags anywhere in a document, and swallowed values in its Secrets.
-func (w writing) checkValues(doc *yaml.Node, upTo rigour) error {
+func (w sourceText) checkValues(doc *yaml.Node, upTo strictness) error {
 	aliased := map[*yaml.Node]bool{}
 	var secrets []*yaml.Node
 	err := walk(doc, nil, func(node, key *yaml.Node) error {
@@ -106,7 +106,7 @@ func (w writing) checkValues(doc *yaml.Node, upTo rigour) error {
 			secrets = append(secrets, node)
 		}
 		if node.Style&yaml.TaggedStyle != 0 && !slices.Contains(standardTags, node.Tag) {
-			return w.refuse(node.Line, key, causeTag)
+			return w.needsQuotes(node.Line, key, causeTag)
 		}
 		if key != nil && key.Value == "secretGenerator" {
 			return w.checkLiterals(node, upTo)
@@ -142,10 +142,10 @@ func isBare(node *yaml.Node) bool { return isEmpty(node) && node.Style == 0 && n
 
 func isEmpty(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.Value == "" }
 
-func (w writing) checkSecret(secret *yaml.Node, upTo rigour, aliased map[*yaml.Node]bool) error {
+func (w sourceText) checkSecret(secret *yaml.Node, upTo strictness, aliased map[*yaml.Node]bool) error {
 	for _, field := range secretFields {
 		line, pairs := child(secret, fieldpath.Field(field))
-		if pairs != nil && pairs.Alias != nil && upTo == doubtful {
+		if pairs != nil && pairs.Alias != nil && upTo == valueAmbiguous {
 			return &Error{Position{w.file, line}, fmt.Errorf("%s is a YAML alias: write its values out", field)}
 		}
 		if pairs == nil || pairs.Kind != yaml.MappingNode {
@@ -155,11 +155,11 @@ func (w writing) checkSecret(secret *yaml.Node, upTo rigour, aliased map[*yaml.N
 		for pair := range slices.Chunk(pairs.Content, 2) {
 			key, value := pair[0], pair[1]
 			// What follows a comma in {a: b,c} becomes a key, so that key must not be named.
-			if pairs.Style&yaml.FlowStyle != 0 && isBare(value) && upTo >= cut {
-				return w.refuse(key.Line, previous, `ends at a comma, or the key after it has no ": " and no value`)
+			if pairs.Style&yaml.FlowStyle != 0 && isBare(value) && upTo >= valueTruncated {
+				return w.needsQuotes(key.Line, previous, `ends at a comma, or the key after it has no ": " and no value`)
 			}
-			if cause, doubt := w.swallowing(value, field == "data", aliased[value]); cause != "" && doubt <= upTo {
-				return w.refuse(key.Line, key, cause)
+			if cause, doubt := w.misreading(value, field == "data", aliased[value]); cause != "" && doubt <= upTo {
+				return w.needsQuotes(key.Line, key, cause)
 			}
 			previous = key
 		}
@@ -168,11 +168,11 @@ func (w writing) checkSecret(secret *yaml.Node, upTo rigour, aliased map[*yaml.N
 }
 
 // checkLiterals is checkSecret for one of Kustomize's generators, whose values are KEY=VALUE.
-func (w writing) checkLiterals(generator *yaml.Node, upTo rigour) error {
+func (w sourceText) checkLiterals(generator *yaml.Node, upTo strictness) error {
 	_, literals := child(generator, fieldpath.Field("literals"))
 	for i := 0; literals != nil && i < len(literals.Content); i++ {
-		if cause, doubt := w.swallowing(literals.Content[i], false, true); cause != "" && doubt <= upTo {
-			return w.refuse(literals.Content[i].Line, nil, cause)
+		if cause, doubt := w.misreading(literals.Content[i], false, true); cause != "" && doubt <= upTo {
+			return w.needsQuotes(literals.Content[i].Line, nil, cause)
 		}
 	}
 	return nil
@@ -180,35 +180,35 @@ func (w writing) checkLiterals(generator *yaml.Node, upTo rigour) error {
 
 const causeTag = `has a YAML tag, as it starts with "!"`
 
-// swallowing says how a Secret's value may differ from what is written, or returns no cause.
-func (w writing) swallowing(value *yaml.Node, isBase64, isAliased bool) (cause string, _ rigour) {
+// misreading says how a Secret's value may differ from what is written, or returns no cause.
+func (w sourceText) misreading(value *yaml.Node, isBase64, isAliased bool) (cause string, _ strictness) {
 	// Enough to see past the blanks between a value and a comment.
 	const slack = 256
-	written := w.from(value, len(value.Value)+slack)
+	written := w.lineFrom(value, len(value.Value)+slack)
 	rest, onOneLine := strings.CutPrefix(written, value.Value)
 	comment, hasComment := strings.CutPrefix(strings.TrimLeft(rest, " \t"), "#")
 	// People put a blank after the # of a comment.
 	meantAsComment := comment == "" || comment[0] == ' '
-	byLoss := func(intended bool) rigour {
+	byLoss := func(intended bool) strictness {
 		switch {
 		case intended:
-			return doubtful
+			return valueAmbiguous
 		case isEmpty(value):
-			return lost
+			return valueLost
 		}
-		return cut
+		return valueTruncated
 	}
 	switch {
 	case value.Kind == yaml.AliasNode:
-		return `is a YAML alias, as it starts with "*"`, doubtful
+		return `is a YAML alias, as it starts with "*"`, valueAmbiguous
 	case value.Anchor != "":
 		return `has a YAML anchor, as it starts with "&"`, byLoss(isAliased)
 	case strings.HasPrefix(written, "!"):
 		return causeTag, byLoss(value.Style&yaml.TaggedStyle != 0)
 	case value.Kind != yaml.ScalarNode:
-		return "is a YAML list or mapping, and not text", doubtful
+		return "is a YAML list or mapping, and not text", valueAmbiguous
 	case value.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 && value.Value == "":
-		return `is an empty YAML block, as it starts with "|" or ">"`, doubtful
+		return `is an empty YAML block, as it starts with "|" or ">"`, valueAmbiguous
 	case value.Style != 0:
 		return "", 0
 	case hasComment && isEmpty(value):
@@ -216,7 +216,7 @@ func (w writing) swallowing(value *yaml.Node, isBase64, isAliased bool) (cause s
 	case hasComment && onOneLine && !isBase64:
 		return `ends at " #", which starts a YAML comment`, byLoss(meantAsComment)
 	case !onOneLine:
-		return "goes on in the next line, which YAML joins to it with a space", doubtful
+		return "goes on in the next line, which YAML joins to it with a space", valueAmbiguous
 	}
 	return "", 0
 }
@@ -226,7 +226,7 @@ func (w writing) swallowing(value *yaml.Node, isBase64, isAliased bool) (cause s
 // may be a password without quotes.
 func (d Document) CheckSecretValues() error {
 	if root := d.root(); root != nil && d.text != nil {
-		if err := writingOf(d.File, d.text).checkSecret(root, doubtful, nil); err != nil {
+		if err := newSourceText(d.File, d.text).checkSecret(root, valueAmbiguous, nil); err != nil {
 			return err
 		}
 	}
@@ -244,7 +244,7 @@ func (d Document) CheckSecretValues() error {
 			case int64, float64:
 				cause = "is read as a number"
 			}
-			return writing{file: d.File}.refuse(d.PositionOf(field+"["+key+"]").Line, &yaml.Node{Value: key}, cause)
+			return sourceText{file: d.File}.needsQuotes(d.PositionOf(field+"["+key+"]").Line, &yaml.Node{Value: key}, cause)
 		}
 	}
 	return nil

@@ -14,9 +14,9 @@ func withPassword(written string) string {
 
 // readers are in order of rigour: what one refuses, the later ones refuse too.
 var readers = []func(text string) ([]Document, error){
-	lost: func(text string) ([]Document, error) { return Parse("f", []byte(text)) },
-	cut:  func(text string) ([]Document, error) { return ParseStrict("f", []byte(text)) },
-	doubtful: func(text string) ([]Document, error) {
+	valueLost:      func(text string) ([]Document, error) { return Parse("f", []byte(text)) },
+	valueTruncated: func(text string) ([]Document, error) { return ParseStrict("f", []byte(text)) },
+	valueAmbiguous: func(text string) ([]Document, error) {
 		docs, err := ParseStrict("f", []byte(text))
 		if err == nil {
 			err = docs[0].CheckSecretValues()
@@ -27,55 +27,55 @@ var readers = []func(text string) ([]Document, error){
 
 func TestPasswordsThatYAMLWouldChangeAreRefused(t *testing.T) {
 	for written, c := range map[string]struct {
-		from  rigour
+		from  strictness
 		cause string
 	}{
-		"!Hunter2":          {lost, "tag"},
-		"!Hunter2 b":        {lost, "tag"},
-		"!!Hunter2":         {lost, "tag"},
-		"!<Hunter2>":        {lost, "tag"},
-		"!":                 {lost, "tag"},
-		"!!int Hunter2":     {lost, "tag"},
-		"!!binary Hunter2!": {lost, "tag"},
-		"! Hunter2":         {cut, "tag"},
-		"!!str Hunter2":     {doubtful, "tag"},
-		"&Hunter2":          {lost, "anchor"},
-		"&Hunter2 b":        {cut, "anchor"},
-		"*Hunter2":          {lost, "alias"},
-		"#Hunter2":          {lost, "comment"},
-		"# Hunter2":         {doubtful, "comment"},
-		"é #Hunter2":        {cut, "comment"},
-		"Hunter2\t# b":      {doubtful, "comment"},
-		"Hunter2\n    b":    {doubtful, "next line"},
-		"":                  {doubtful, "missing"},
-		"null":              {doubtful, "null"},
-		"~":                 {doubtful, "null"},
-		"0123":              {doubtful, "number"},
-		"1e3":               {doubtful, "number"},
-		"0x4711":            {doubtful, "number"},
-		".inf":              {lost, "number"},
-		"yes":               {doubtful, "true or false"},
-		"[Hunter2]":         {doubtful, "list or mapping"},
-		"{Hunter2}":         {doubtful, "list or mapping"},
-		"{{Hunter2}}":       {lost, "for a key"},
-		">":                 {doubtful, "block"},
-		"|-":                {doubtful, "block"},
-		"!a!Hunter2":        {lost, "need quotes"},
-		"&Hunter2$":         {lost, "need quotes"},
-		"@Hunter2":          {lost, "need quotes"},
-		"%Hunter2":          {lost, "need quotes"},
-		">Hunter2":          {lost, "need quotes"},
-		"[Hunter2":          {lost, "need quotes"},
-		"Hunter2: b":        {lost, "need quotes"},
-		"- Hunter2":         {lost, "need quotes"},
-		`"Hunter2\qb"`:      {lost, "need quotes"},
-		"'Hunter2'b":        {lost, "need quotes"},
-		"{Hunter2, !a b}":   {lost, "tag"},
+		"!Hunter2":          {valueLost, "tag"},
+		"!Hunter2 b":        {valueLost, "tag"},
+		"!!Hunter2":         {valueLost, "tag"},
+		"!<Hunter2>":        {valueLost, "tag"},
+		"!":                 {valueLost, "tag"},
+		"!!int Hunter2":     {valueLost, "tag"},
+		"!!binary Hunter2!": {valueLost, "tag"},
+		"! Hunter2":         {valueTruncated, "tag"},
+		"!!str Hunter2":     {valueAmbiguous, "tag"},
+		"&Hunter2":          {valueLost, "anchor"},
+		"&Hunter2 b":        {valueTruncated, "anchor"},
+		"*Hunter2":          {valueLost, "alias"},
+		"#Hunter2":          {valueLost, "comment"},
+		"# Hunter2":         {valueAmbiguous, "comment"},
+		"é #Hunter2":        {valueTruncated, "comment"},
+		"Hunter2\t# b":      {valueAmbiguous, "comment"},
+		"Hunter2\n    b":    {valueAmbiguous, "next line"},
+		"":                  {valueAmbiguous, "missing"},
+		"null":              {valueAmbiguous, "null"},
+		"~":                 {valueAmbiguous, "null"},
+		"0123":              {valueAmbiguous, "number"},
+		"1e3":               {valueAmbiguous, "number"},
+		"0x4711":            {valueAmbiguous, "number"},
+		".inf":              {valueLost, "number"},
+		"yes":               {valueAmbiguous, "true or false"},
+		"[Hunter2]":         {valueAmbiguous, "list or mapping"},
+		"{Hunter2}":         {valueAmbiguous, "list or mapping"},
+		"{{Hunter2}}":       {valueLost, "for a key"},
+		">":                 {valueAmbiguous, "block"},
+		"|-":                {valueAmbiguous, "block"},
+		"!a!Hunter2":        {valueLost, "need quotes"},
+		"&Hunter2$":         {valueLost, "need quotes"},
+		"@Hunter2":          {valueLost, "need quotes"},
+		"%Hunter2":          {valueLost, "need quotes"},
+		">Hunter2":          {valueLost, "need quotes"},
+		"[Hunter2":          {valueLost, "need quotes"},
+		"Hunter2: b":        {valueLost, "need quotes"},
+		"- Hunter2":         {valueLost, "need quotes"},
+		`"Hunter2\qb"`:      {valueLost, "need quotes"},
+		"'Hunter2'b":        {valueLost, "need quotes"},
+		"{Hunter2, !a b}":   {valueLost, "tag"},
 	} {
 		for _, lineEnd := range []string{"\n", "\r\n"} {
 			for level, read := range readers {
 				_, err := read("\ufeff" + strings.ReplaceAll(withPassword(written), "\n", lineEnd))
-				if rigour(level) < c.from {
+				if strictness(level) < c.from {
 					if err != nil {
 						t.Errorf("%q at rigour %d: %v", written, level, err)
 					}
@@ -99,7 +99,7 @@ func TestPasswordsThatAreReadAsWritten(t *testing.T) {
 		`""`: "", "''": "", "'!a #b'": "!a #b", `"&a" # note`: "&a", "a#b!&*": "a#b!&*", "a b  ": "a b", "a,b:c": "a,b:c",
 		"2020-01-02": "2020-01-02", "|\n    #a\n    !b": "#a\n!b\n", "\n    a": "a",
 	} {
-		docs, err := readers[doubtful](withPassword(written))
+		docs, err := readers[valueAmbiguous](withPassword(written))
 		if err != nil {
 			t.Errorf("%q: %v", written, err)
 		} else if got := docs[0].Object["stringData"].(map[string]any)["password"]; got != want {
@@ -111,7 +111,7 @@ func TestPasswordsThatAreReadAsWritten(t *testing.T) {
 		secretHead + "stringData: {a: b, c: d} #note\n",
 		`{"apiVersion": "v1", "kind": "Secret", "stringData": {"a": "!b #c"}}`,
 	} {
-		if _, err := readers[doubtful](text); err != nil {
+		if _, err := readers[valueAmbiguous](text); err != nil {
 			t.Errorf("%q: %v", text, err)
 		}
 	}
@@ -125,14 +125,14 @@ func TestSwallowingIsFoundWhereverASecretStands(t *testing.T) {
 		"without a key":  secretHead + "stringData: {a:Hunter2}",
 		"a tag anywhere": clean + "---\napiVersion: v1\nkind: App\nspec:\n  args: [!Hunter2 x]",
 	} {
-		if _, err := ParseStrict("f", []byte(text)); !errors.Is(err, ErrSwallowed) || strings.Contains(err.Error(), "Hunter2") {
+		if _, err := ParseStrict("f", []byte(text)); !errors.Is(err, ErrNeedsQuotes) || strings.Contains(err.Error(), "Hunter2") {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
-	if _, err := ParseValue("values.yaml", []byte("db:\n  password: !Hunter2")); !errors.Is(err, ErrSwallowed) {
+	if _, err := ParseValue("values.yaml", []byte("db:\n  password: !Hunter2")); !errors.Is(err, ErrNeedsQuotes) {
 		t.Errorf("in a chart's values: got %v", err)
 	}
-	if _, err := ParseValueStrict("kustomization.yaml", []byte("secretGenerator:\n- literals:\n  - a=b #Hunter2")); !errors.Is(err, ErrSwallowed) {
+	if _, err := ParseValueStrict("kustomization.yaml", []byte("secretGenerator:\n- literals:\n  - a=b #Hunter2")); !errors.Is(err, ErrNeedsQuotes) {
 		t.Errorf("in a generator's literal: got %v", err)
 	}
 	if _, err := ParseStrict("f", []byte("Resources:\n  a: !Ref b")); !errors.Is(err, ErrNotResource) {
@@ -146,10 +146,10 @@ func TestAnAliasIsSoundInGitAndRefusedForSealing(t *testing.T) {
 		secretHead + "x: &p {a: b}\nstringData: *p\n",
 		secretHead + "x: &p {a: b}\nstringData: {<<: *p}\n",
 	} {
-		if _, err := readers[cut](text); err != nil {
+		if _, err := readers[valueTruncated](text); err != nil {
 			t.Errorf("%q: %v", text, err)
 		}
-		if _, err := readers[doubtful](text); err == nil {
+		if _, err := readers[valueAmbiguous](text); err == nil {
 			t.Errorf("%q can be sealed", text)
 		}
 	}

@@ -36,7 +36,7 @@ func syntaxError(file string, text []byte, err error) error {
 			return err
 		}
 	}
-	return &Error{Position{file, line}, fmt.Errorf("invalid YAML: %s%s", redact.YAMLProblem(m[2]), cmp.Or(hint(text, line), quotingHint(text, line)))}
+	return &Error{Position{file, line}, fmt.Errorf("invalid YAML: %s%s", redact.YAMLProblem(m[2]), cmp.Or(invisibleCharacterHint(text, line), quotingHint(text, line)))}
 }
 
 // aliasError finds an alias that has no anchor, for which the parser gives no line.
@@ -46,20 +46,20 @@ func aliasError(file string, text []byte, name string) error {
 		line = 1 + bytes.Count(text[:at[4]], []byte("\n"))
 		key.Value = string(text[max(at[2], 0):max(at[3], 0)])
 	}
-	return writing{file: file}.refuse(line, key, `is a YAML alias with no anchor, as it starts with "*"`)
+	return sourceText{file: file}.needsQuotes(line, key, `is a YAML alias with no anchor, as it starts with "*"`)
 }
 
 // valueError finds what is sound syntax and gives no value, for which the parser has no line either. It may return nil.
 func valueError(file string, text []byte) error {
-	w := writing{file: file}
+	w := sourceText{file: file}
 	for _, root := range syntaxOf(text) {
 		err := walk(root, nil, func(node, key *yaml.Node) error {
 			if node.Kind == yaml.ScalarNode && node.Style&yaml.TaggedStyle != 0 && node.Decode(new(any)) != nil {
-				return w.refuse(node.Line, key, `does not fit its YAML tag, which is what follows a "!"`)
+				return w.needsQuotes(node.Line, key, `does not fit its YAML tag, which is what follows a "!"`)
 			}
 			for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
 				if kind := node.Content[i].Kind; kind == yaml.MappingNode || kind == yaml.SequenceNode {
-					return w.refuse(node.Content[i].Line, key, `has a list or a mapping for a key, as "{{" gives`)
+					return w.needsQuotes(node.Content[i].Line, key, `has a list or a mapping for a key, as "{{" gives`)
 				}
 			}
 			return nil
@@ -71,8 +71,8 @@ func valueError(file string, text []byte) error {
 	return nil
 }
 
-// hint names a character that is hard to see, on a faulty line or the one before it.
-func hint(text []byte, line int) string {
+// invisibleCharacterHint names a character that is hard to see, on a faulty line or the one before it.
+func invisibleCharacterHint(text []byte, line int) string {
 	n := 0
 	for content := range bytes.Lines(text) {
 		switch n++; {

@@ -22,15 +22,15 @@ func parseYAML(file string, text []byte) ([]value, error) {
 	source := &io.LimitedReader{R: bytes.NewReader(text)}
 	decoder := yaml11.NewDecoder(source)
 	// No text decodes to more than twice its length, or to more values than it has bytes, so only aliases can spend this.
-	budget := expansion{bytes: 2*len(text) + MaxDocumentBytes, values: len(text) + maxAliasedValues}
+	budget := expansion{bytes: 2*len(text) + maxDocumentBytes, values: len(text) + maxAliasedValues}
 	var values []value
 	for i := 0; ; i++ {
-		source.N = MaxDocumentBytes
+		source.N = maxDocumentBytes
 		var raw any
 		err := decoder.Decode(&raw)
 		switch {
 		case source.N == 0:
-			return nil, &Error{Position{File: file}, fmt.Errorf("document %d is larger than the limit of %d MiB", i+1, MaxDocumentBytes>>20)}
+			return nil, &Error{Position{File: file}, fmt.Errorf("document %d is larger than the limit of %d MiB", i+1, maxDocumentBytes>>20)}
 		case errors.Is(err, io.EOF):
 			return values, nil
 		case err != nil:
@@ -40,7 +40,7 @@ func parseYAML(file string, text []byte) ([]value, error) {
 		}
 		v := value{text: text, syntax: func() *yaml.Node { return syntax(i) }}
 		if v.content, err = budget.toJSON(raw); err != nil {
-			return nil, Document{File: file, syntax: v.syntax}.notJSON(err)
+			return nil, Document{File: file, syntax: v.syntax}.conversionError(err)
 		}
 		values = append(values, v)
 	}
@@ -67,13 +67,13 @@ func nth(nodes []*yaml.Node, i int) *yaml.Node {
 
 var errNoNumber = errors.New("JSON has no number for it")
 
-// notJSON places an error of toJSON, which has only values to go by.
-func (d Document) notJSON(err error) error {
+// conversionError places an error of toJSON, which has only values to go by.
+func (d Document) conversionError(err error) error {
 	if root := d.root(); root != nil && errors.Is(err, errNoNumber) {
 		placed := walk(root, nil, func(node, key *yaml.Node) error {
 			var number float64
 			if node.Tag == "!!float" && node.Decode(&number) == nil && (math.IsNaN(number) || math.IsInf(number, 0)) {
-				return writing{file: d.File}.refuse(node.Line, key, "is read as infinite or undefined, and "+err.Error())
+				return sourceText{file: d.File}.needsQuotes(node.Line, key, "is read as infinite or undefined, and "+err.Error())
 			}
 			return nil
 		})
@@ -96,7 +96,7 @@ func (e *expansion) toJSON(raw any) (any, error) {
 		return nil, fmt.Errorf("aliases expand the file by more than the limit of %d values", maxAliasedValues)
 	}
 	if e.bytes--; e.bytes < 0 {
-		return nil, fmt.Errorf("aliases expand the file by more than the limit of %d MiB", MaxDocumentBytes>>20)
+		return nil, fmt.Errorf("aliases expand the file by more than the limit of %d MiB", maxDocumentBytes>>20)
 	}
 	var err error
 	switch v := raw.(type) {

@@ -17,8 +17,8 @@ type cost struct {
 	more func(arguments) float64
 }
 
-// usualCost is for a function that is neither shallow nor in costs.
-var usualCost = cost{perByte: 2, perItem: 96}
+// defaultCost is for a function that is neither shallow nor in costs.
+var defaultCost = cost{perByte: 2, perItem: 96}
 
 // Bytes that one value takes while it is parsed.
 const (
@@ -48,9 +48,9 @@ var costs = func() map[string]cost {
 	add("mulf divf", cost{perByte: 12, perEscape: 16, perItem: 256, more: func(a arguments) float64 { return 256 * a.items(1) * a.items(1) }})
 	add("deepCopy", cost{perItem: 400})
 	add("merge mergeOverwrite", cost{perItem: 160})
-	add("until", cost{more: func(a arguments) float64 { return 32 * numbers(0, 1, a.number(0)) }})
-	add("untilStep", cost{more: func(a arguments) float64 { return 32 * numbers(a.number(0), a.number(2), a.number(1)) }})
-	add("seq", cost{more: func(a arguments) float64 { return 128 * numbers(seqRange(a)) }})
+	add("until", cost{more: func(a arguments) float64 { return 32 * sequenceLength(0, 1, a.number(0)) }})
+	add("untilStep", cost{more: func(a arguments) float64 { return 32 * sequenceLength(a.number(0), a.number(2), a.number(1)) }})
+	add("seq", cost{more: func(a arguments) float64 { return 128 * sequenceLength(seqRange(a)) }})
 	add("split", cost{more: func(a arguments) float64 { return 128 * a.count(1, a.text(0)) }})
 	add("splitn", cost{more: func(a arguments) float64 { return 128 * a.count(2, a.text(0)) }})
 	add("fromJson", cost{perByte: 4, more: func(a arguments) float64 { return jsonValueBytes * float64(valuesIn(a.text(0))) }})
@@ -61,7 +61,7 @@ var costs = func() map[string]cost {
 	return all
 }()
 
-func (c cost) of(args arguments, e extent) float64 {
+func (c cost) of(args arguments, e measurement) float64 {
 	bytes := float64(c.perByte*e.text + c.perEscape*e.escapes + c.perItem*e.items)
 	if c.more != nil {
 		bytes += c.more(args)

@@ -142,7 +142,7 @@ func TestEachFunctionPaysForWhatItAllocates(t *testing.T) {
 			wrapped := reflect.ValueOf(m.wrap(name, f, false))
 			call := func() {
 				defer func() { _ = recover() }() // a refusal, or an argument of the wrong type
-				defer m.end()
+				defer m.release()
 				*m = meter{}
 				wrapped.Call(args)
 			}

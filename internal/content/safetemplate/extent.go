@@ -8,9 +8,9 @@ import (
 // itemBytes is what an item of a list or map costs besides its text.
 const itemBytes = 16
 
-// An extent measures values as if nothing in them were shared, which is what printing them costs.
+// An measurement measures values as if nothing in them were shared, which is what printing them costs.
 // It stops past MaxValueBytes, and a value that is too deep or holds itself counts as past it.
-type extent struct {
+type measurement struct {
 	size int
 	// text is in bytes, and items are those of lists and maps.
 	text, items int
@@ -20,14 +20,14 @@ type extent struct {
 }
 
 func sizeOf(v any) int {
-	var e extent
+	var e measurement
 	e.add(v, 0)
 	return e.size
 }
 
-func (e *extent) full() bool { return e.size > MaxValueBytes }
+func (e *measurement) overLimit() bool { return e.size > MaxValueBytes }
 
-func (e *extent) add(v any, depth int) {
+func (e *measurement) add(v any, depth int) {
 	if depth > maxValueDepth {
 		e.size += MaxValueBytes + 1
 		return
@@ -49,13 +49,13 @@ func (e *extent) add(v any, depth int) {
 			e.addText(text)
 		}
 	case []any:
-		for i := 0; i < len(v) && !e.full(); i++ {
+		for i := 0; i < len(v) && !e.overLimit(); i++ {
 			e.add(v[i], depth+1)
 		}
 	case map[string]any:
 		for key, field := range v {
 			e.addText(key)
-			if e.add(field, depth+1); e.full() {
+			if e.add(field, depth+1); e.overLimit() {
 				break
 			}
 		}
@@ -64,14 +64,14 @@ func (e *extent) add(v any, depth int) {
 	}
 }
 
-func (e *extent) item(depth int) {
+func (e *measurement) item(depth int) {
 	if e.size += itemBytes + depth; depth > 0 {
 		e.items++
 	}
 }
 
-func (e *extent) addText(text string) {
-	if e.size, e.text = e.size+len(text), e.text+len(text); !e.countEscapes || e.full() {
+func (e *measurement) addText(text string) {
+	if e.size, e.text = e.size+len(text), e.text+len(text); !e.countEscapes || e.overLimit() {
 		return
 	}
 	for i := range len(text) {
@@ -82,14 +82,14 @@ func (e *extent) addText(text string) {
 	}
 }
 
-func (e *extent) addOther(v reflect.Value, depth int) {
+func (e *measurement) addOther(v reflect.Value, depth int) {
 	switch v.Kind() {
 	case reflect.Slice:
-		for i := 0; i < v.Len() && !e.full(); i++ {
+		for i := 0; i < v.Len() && !e.overLimit(); i++ {
 			e.add(v.Index(i).Interface(), depth)
 		}
 	case reflect.Map:
-		for it := v.MapRange(); !e.full() && it.Next(); {
+		for it := v.MapRange(); !e.overLimit() && it.Next(); {
 			e.add(it.Key().Interface(), depth)
 			e.add(it.Value().Interface(), depth)
 		}

@@ -23,8 +23,8 @@ var shallow = []string{
 	"default", "empty", "coalesce", "ternary", "all", "any", "kindOf", "kindIs", "typeOf", "typeIs", "typeIsLike",
 }
 
-// pickers are the shallow functions whose result already existed.
-var pickers = []string{"get", "set", "unset", "dig", "first", "mustFirst", "last", "mustLast", "default", "coalesce", "ternary"}
+// selectors are the shallow functions whose result already existed.
+var selectors = []string{"get", "set", "unset", "dig", "first", "mustFirst", "last", "mustLast", "default", "coalesce", "ternary"}
 
 var standardFuncs = sync.OnceValue(func() template.FuncMap {
 	funcs := sprig.TxtFuncMap()
@@ -95,19 +95,19 @@ func intercept(f any, before func(arguments) error, after func(args arguments, r
 
 // wrap returns f, guarded and metered.
 func (m *meter) wrap(name string, f any, accessor bool) any {
-	guard, isShallow, picks := guards[name], slices.Contains(shallow, name), slices.Contains(pickers, name)
+	guard, isShallow, picks := guards[name], slices.Contains(shallow, name), slices.Contains(selectors, name)
 	price, known := costs[name]
 	if !known {
-		price = usualCost
+		price = defaultCost
 	}
 	variadic := reflect.TypeOf(f).IsVariadic()
 	before := func(args arguments) error {
-		e := extent{countEscapes: price.perEscape > 0}
+		e := measurement{countEscapes: price.perEscape > 0}
 		if !isShallow && !accessor {
 			for _, arg := range args {
 				e.add(arg, 0)
 			}
-			if e.full() {
+			if e.overLimit() {
 				return m.fail(ErrTooLarge)
 			}
 			if variadic {
@@ -125,7 +125,7 @@ func (m *meter) wrap(name string, f any, accessor bool) any {
 		return m.allocate(int(min(price.of(args, e), maxAllocatedBytes+1)))
 	}
 	return intercept(f, before, func(args arguments, result any) error {
-		var e extent
+		var e measurement
 		cost := 0
 		switch v := reflect.ValueOf(result); {
 		case name == "set":
@@ -143,7 +143,7 @@ func (m *meter) wrap(name string, f any, accessor bool) any {
 		case v.Kind() == reflect.Slice:
 			cost = 2 * itemBytes * (2 + v.Len())
 		}
-		if e.full() {
+		if e.overLimit() {
 			return m.fail(ErrTooLarge)
 		}
 		return m.allocate(cost)

@@ -40,7 +40,7 @@ func (a arguments) count(i int, substring string) float64 {
 	return float64(strings.Count(a.text(i), substring))
 }
 
-func within[N int | float64](bytes N) error {
+func checkSize[N int | float64](bytes N) error {
 	if bytes > MaxValueBytes {
 		return ErrTooLarge
 	}
@@ -55,22 +55,22 @@ var guards = func() map[string]func(arguments) error {
 			all[name] = guard
 		}
 	}
-	add("repeat", func(a arguments) error { return within(a.number(0) * a.bytes(1)) })
-	add("indent nindent", func(a arguments) error { return within(a.number(0) * (1 + a.count(1, "\n"))) })
-	add("replace", func(a arguments) error { return within(a.count(2, a.text(0)) * a.bytes(1)) })
-	add("wrapWith", func(a arguments) error { return within(2 * a.bytes(2) / max(a.number(0), 1) * a.bytes(1)) })
-	add("join", func(a arguments) error { return within(a.items(1) * a.bytes(0)) })
-	add("split splitList", func(a arguments) error { return within(itemBytes * a.count(1, a.text(0))) })
-	add("splitn", func(a arguments) error { return within(itemBytes * a.count(2, a.text(0))) })
-	add("fromJson mustFromJson", func(a arguments) error { return within(itemBytes * a.count(0, ",")) })
-	add("until", func(a arguments) error { return sequence(0, 1, a.number(0)) })
-	add("untilStep", func(a arguments) error { return sequence(a.number(0), a.number(2), a.number(1)) })
-	add("seq", func(a arguments) error { return sequence(seqRange(a)) })
+	add("repeat", func(a arguments) error { return checkSize(a.number(0) * a.bytes(1)) })
+	add("indent nindent", func(a arguments) error { return checkSize(a.number(0) * (1 + a.count(1, "\n"))) })
+	add("replace", func(a arguments) error { return checkSize(a.count(2, a.text(0)) * a.bytes(1)) })
+	add("wrapWith", func(a arguments) error { return checkSize(2 * a.bytes(2) / max(a.number(0), 1) * a.bytes(1)) })
+	add("join", func(a arguments) error { return checkSize(a.items(1) * a.bytes(0)) })
+	add("split splitList", func(a arguments) error { return checkSize(itemBytes * a.count(1, a.text(0))) })
+	add("splitn", func(a arguments) error { return checkSize(itemBytes * a.count(2, a.text(0))) })
+	add("fromJson mustFromJson", func(a arguments) error { return checkSize(itemBytes * a.count(0, ",")) })
+	add("until", func(a arguments) error { return checkSequence(0, 1, a.number(0)) })
+	add("untilStep", func(a arguments) error { return checkSequence(a.number(0), a.number(2), a.number(1)) })
+	add("seq", func(a arguments) error { return checkSequence(seqRange(a)) })
 	add("printf", guardPrintf)
-	add("dict", func(a arguments) error { return within(printedKeys(a).size) })
+	add("dict", func(a arguments) error { return checkSize(printedKeys(a).size) })
 	add("keys", guardKeys)
 	add(strings.Join(mergers, " "), guardMerge)
-	add("uniq mustUniq", func(a arguments) error { return affordable(a.items(0) * float64(sizeOf(a[0])) / 4) })
+	add("uniq mustUniq", func(a arguments) error { return checkWork(a.items(0) * float64(sizeOf(a[0])) / 4) })
 	add("randAlphaNum randAlpha randAscii randNumeric randBytes", func(a arguments) error {
 		if a.number(0) > maxRandomBytes {
 			return fmt.Errorf("asks for more than the limit of %d characters", maxRandomBytes)
@@ -79,7 +79,7 @@ var guards = func() map[string]func(arguments) error {
 	})
 	add("regexMatch mustRegexMatch regexFind mustRegexFind", guardRegexp)
 	add("regexFindAll mustRegexFindAll regexSplit mustRegexSplit", func(a arguments) error {
-		return errors.Join(guardRegexp(a), within(a.bytes(1)*itemBytes/2))
+		return errors.Join(guardRegexp(a), checkSize(a.bytes(1)*itemBytes/2))
 	})
 	add("regexReplaceAll mustRegexReplaceAll regexReplaceAllLiteral mustRegexReplaceAllLiteral", guardReplaceAll)
 	add("genPrivateKey", func(a arguments) error {
@@ -97,24 +97,26 @@ var guards = func() map[string]func(arguments) error {
 	return all
 }()
 
-func affordable(work float64) error {
+func checkWork(work float64) error {
 	if work > maxWork {
 		return errTooSlow
 	}
 	return nil
 }
 
-func sequence(start, step, stop float64) error {
+func checkSequence(start, step, stop float64) error {
 	// Near the ends of int, sprig's counter would wrap round and never arrive.
 	huge := max(math.Abs(start), math.Abs(step), math.Abs(stop)) > 1<<53
-	if huge || numbers(start, step, stop) > maxItems {
+	if huge || sequenceLength(start, step, stop) > maxItems {
 		return fmt.Errorf("makes a list of more than the limit of %d numbers", maxItems)
 	}
 	return nil
 }
 
-// numbers is the length of a sequence.
-func numbers(start, step, stop float64) float64 { return math.Abs(stop-start) / max(math.Abs(step), 1) }
+// sequenceLength is the length of a sequence.
+func sequenceLength(start, step, stop float64) float64 {
+	return math.Abs(stop-start) / max(math.Abs(step), 1)
+}
 
 func seqRange(a arguments) (start, step, stop float64) {
 	switch n, _ := a[0].([]int); len(n) {
@@ -137,9 +139,9 @@ func guardPrintf(a arguments) error {
 }
 
 // printedKeys measures the keys of a call of dict that are not strings, which it prints.
-func printedKeys(a arguments) (e extent) {
+func printedKeys(a arguments) (e measurement) {
 	pairs, _ := a[0].([]any)
-	for i := 0; i < len(pairs) && !e.full(); i += 2 {
+	for i := 0; i < len(pairs) && !e.overLimit(); i += 2 {
 		if _, isText := pairs[i].(string); !isText {
 			e.add(pairs[i], 0)
 		}
@@ -150,7 +152,7 @@ func printedKeys(a arguments) (e extent) {
 // guardMerge copies the sources: maps shared with the destination could make it hold itself.
 func guardMerge(a arguments) error {
 	sources, _ := a[1].([]map[string]any)
-	if err := within(sizeOf(sources)); err != nil {
+	if err := checkSize(sizeOf(sources)); err != nil {
 		return err
 	}
 	for i, source := range sources {
@@ -178,7 +180,7 @@ func guardKeys(a arguments) error {
 	for _, dict := range dicts {
 		total += len(dict) * itemBytes
 	}
-	return within(total)
+	return checkSize(total)
 }
 
 func guardRegexp(a arguments) error {
@@ -186,13 +188,13 @@ func guardRegexp(a arguments) error {
 	if bytes > maxAllocatedBytes {
 		return fmt.Errorf("the pattern takes more than the limit of %d MiB", maxAllocatedBytes>>20)
 	}
-	return affordable(instructions * a.bytes(1))
+	return checkWork(instructions * a.bytes(1))
 }
 
 // guardReplaceAll counts the matches, unless the result would fit even if every position matched.
 func guardReplaceAll(a arguments) error {
 	copies := a.count(2, "$") * a.bytes(1) // each reference repeats at most the match
-	if err := guardRegexp(a); err != nil || within((1+a.bytes(1))*a.bytes(2)+copies) == nil {
+	if err := guardRegexp(a); err != nil || checkSize((1+a.bytes(1))*a.bytes(2)+copies) == nil {
 		return err
 	}
 	re, err := regexp.Compile(a.text(0))
@@ -204,5 +206,5 @@ func guardReplaceAll(a arguments) error {
 		made += each + references*float64(len(match))
 		return ""
 	})
-	return within(made)
+	return checkSize(made)
 }

@@ -26,7 +26,7 @@ const maxNesting = 1000
 // text. The output knows them by their address, and prints nothing for them. The length of an
 // enter or leave mark is the depth of the template's blocks, and that of a work mark is its block's work.
 var (
-	workMark  [MaxSourceBytes]byte
+	workMark  [maxSourceBytes]byte
 	loopMark  [1]byte
 	enterMark [maxNesting + 1]byte
 	leaveMark [maxNesting + 1]byte

@@ -41,7 +41,7 @@ func (m *meter) allocate(bytes int) error {
 		return m.fail(fmt.Errorf("what the template allocates exceeds the limit of %d MiB", maxAllocatedBytes>>20))
 	}
 	if m.allocated > smallRunBytes && !m.large {
-		m.large = m.awaitTurn()
+		m.large = m.acquireLargeRun()
 	}
 	select {
 	case <-m.stop:
@@ -51,8 +51,8 @@ func (m *meter) allocate(bytes int) error {
 	}
 }
 
-// awaitTurn takes largeRun, and reports false if the run is stopped first.
-func (m *meter) awaitTurn() bool {
+// acquireLargeRun takes largeRun, and reports false if the run is stopped first.
+func (m *meter) acquireLargeRun() bool {
 	select {
 	case largeRun <- struct{}{}:
 		return true
@@ -69,9 +69,9 @@ func (m *meter) awaitTurn() bool {
 	}
 }
 
-// end lets the next large run go on. After one that passed the limit it first gives the memory back,
+// release lets the next large run go on. After one that passed the limit it first gives the memory back,
 // since the collector would let the next such run pile its own on top.
-func (m *meter) end() {
+func (m *meter) release() {
 	if !m.large {
 		return
 	}
@@ -91,15 +91,15 @@ func (m *meter) iterate(stack int) error {
 	return m.allocate(0)
 }
 
-func (m *meter) check(v any) (any, error) {
+func (m *meter) checkValue(v any) (any, error) {
 	if sizeOf(v) > MaxValueBytes {
 		return nil, m.fail(ErrTooLarge)
 	}
 	return v, m.allocate(0)
 }
 
-// made pays for what a method returned. Methods are not wrapped, and none makes more than a few times its arguments.
-func (m *meter) made(v any) (any, error) {
+// chargeResult pays for what a method returned. Methods are not wrapped, and none makes more than a few times its arguments.
+func (m *meter) chargeResult(v any) (any, error) {
 	size := sizeOf(v)
 	if size > MaxValueBytes {
 		return nil, m.fail(ErrTooLarge)
@@ -107,8 +107,8 @@ func (m *meter) made(v any) (any, error) {
 	return v, m.allocate(4 * size)
 }
 
-// ranged pays for the sorted copy that a loop makes of a map.
-func (m *meter) ranged(v any) (any, error) {
+// chargeRange pays for the sorted copy that a loop makes of a map.
+func (m *meter) chargeRange(v any) (any, error) {
 	if value := reflect.ValueOf(v); value.Kind() == reflect.Map {
 		return v, m.allocate(mapItemBytes * value.Len())
 	}

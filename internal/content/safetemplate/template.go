@@ -17,7 +17,7 @@ import (
 
 // Limits on one template and one run of it.
 const (
-	MaxSourceBytes = 1 << 20
+	maxSourceBytes = 1 << 20
 	// MaxValueBytes bounds the output, and every value that is printed or passed to a function.
 	MaxValueBytes = 8 << 20
 	MaxDuration   = 5 * time.Second
@@ -60,8 +60,8 @@ type Template struct {
 
 // Compile parses a template. Its name appears in errors.
 func Compile(name, text string, o Options) (*Template, error) {
-	if len(text) > MaxSourceBytes {
-		return nil, fmt.Errorf("the template is larger than the limit of %d MiB", MaxSourceBytes>>20)
+	if len(text) > maxSourceBytes {
+		return nil, fmt.Errorf("the template is larger than the limit of %d MiB", maxSourceBytes>>20)
 	}
 	known := []string{"missingkey=default", "missingkey=invalid", "missingkey=zero", "missingkey=error"}
 	for _, option := range o.Options {
@@ -123,7 +123,7 @@ func (t *Template) Execute(ctx context.Context, data any) ([]byte, error) {
 			if p := recover(); p != nil {
 				err = fmt.Errorf("the template failed: %v", p)
 			}
-			r.end()
+			r.release()
 			done <- err
 		}()
 		err = r.template.Execute(out, data)
@@ -158,7 +158,7 @@ func (t *Template) newRunner() (*runner, error) {
 		return nil, err
 	}
 	r := &runner{template: clone}
-	funcs := template.FuncMap{checkFunc: r.check, madeFunc: r.made, rangedFunc: r.ranged, "include": r.include}
+	funcs := template.FuncMap{checkFunc: r.checkValue, madeFunc: r.chargeResult, rangedFunc: r.chargeRange, "include": r.include}
 	for name, f := range t.called {
 		if funcs[name] == nil {
 			funcs[name] = r.wrap(name, f, t.accessors[name] != nil)

@@ -68,7 +68,7 @@ func TestRunawayTemplatesAreRefused(t *testing.T) {
 		`{{ repeat 9999999999 "a" }}`, `{{ indent 9999999999 "a" }}`, `{{ printf "%999999v" (until 9999) }}`,
 		`{{ randAlpha 999999999 }}`, `{{ until 99999 | uniq }}`, `{{ genPrivateKey "dsa" }}`,
 		strings.Repeat("{{ if 1 }}", 2000) + strings.Repeat("{{ end }}", 2000),
-		strings.Repeat("a", MaxSourceBytes+1),
+		strings.Repeat("a", maxSourceBytes+1),
 	} {
 		if _, err := execute(t.Context(), text); err == nil || !strings.Contains(err.Error(), "limit") || len(err.Error()) > 1000 {
 			t.Errorf("%.200s: got %.300v", text, err)

@@ -69,17 +69,17 @@ func (r request) read(files fs.FS) (got reply, err error) {
 func (r reply) err() error {
 	switch {
 	case r.Missing:
-		return missing(r.Error)
+		return notExistError(r.Error)
 	case r.Error != "":
 		return errors.New(r.Error)
 	}
 	return nil
 }
 
-type missing string
+type notExistError string
 
-func (m missing) Error() string { return string(m) }
-func (missing) Unwrap() error   { return fs.ErrNotExist }
+func (m notExistError) Error() string { return string(m) }
+func (notExistError) Unwrap() error   { return fs.ErrNotExist }
 
 // parentFS is the parent's files as the child sees them. They are read whole, by one goroutine.
 type parentFS struct {

@@ -12,16 +12,16 @@ import (
 
 // Limits on one run.
 const (
-	// MaxMemoryBytes leaves out the program's file, which all of its processes share.
-	MaxMemoryBytes = 160 << 20
-	// MaxTime is processor time, so that a busy machine does not change the answer.
-	MaxTime = 30 * time.Second
-	// MaxAnswerBytes bounds all that a job sends back.
-	MaxAnswerBytes = 64 << 20
+	// maxMemoryBytes leaves out the program's file, which all of its processes share.
+	maxMemoryBytes = 160 << 20
+	// maxCPUTime is processor time, so that a busy machine does not change the answer.
+	maxCPUTime = 30 * time.Second
+	// maxAnswerBytes bounds all that a job sends back.
+	maxAnswerBytes = 64 << 20
 
 	maxStackBytes = 32 << 20
-	// patience is how many times its processor time a run may last by the clock.
-	patience = 4
+	// wallClockFactor is how many times its processor time a run may last by the clock.
+	wallClockFactor = 4
 )
 
 // Each error of a run reads as the rest of a sentence whose subject is the job.
@@ -52,7 +52,7 @@ type Job[In, Out any] struct {
 // Run does the job in a child, once it is the tenant's turn. With an error, it returns the parts
 // that were answered until then.
 func (j Job[In, Out]) Run(ctx context.Context, tenant string, files fs.FS, in In) (parts []Out, err error) {
-	err = processes.admit(ctx, tenant, func(l limits) error {
+	err = processes.schedule(ctx, tenant, func(l limits) error {
 		parts, err = j.run(ctx, l, files, in)
 		return err
 	})

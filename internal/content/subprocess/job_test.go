@@ -95,8 +95,8 @@ func TestAChildHasItsParentsFilesAndNotItsEnvironment(t *testing.T) {
 }
 
 func TestARunEndsAtItsLimitAndNamesIt(t *testing.T) {
-	brief := limits{small.memory, 300 * time.Millisecond * raceFactor}
-	ample := limits{small.memory, full.time}
+	brief := limits{smallLimits.memory, 300 * time.Millisecond * raceFactor}
+	ample := limits{smallLimits.memory, fullLimits.time}
 	for task, c := range map[string]struct {
 		limits limits
 		kind   error
@@ -105,7 +105,7 @@ func TestARunEndsAtItsLimitAndNamesIt(t *testing.T) {
 		"garbage":        {ample, nil, "<nil>"},
 		"grow":           {ample, ErrLimit, "MiB of memory"},
 		"one allocation": {ample, ErrLimit, "MiB of memory"},
-		"recurse":        {full, ErrLimit, "limit of 32 MiB of stack"},
+		"recurse":        {fullLimits, ErrLimit, "limit of 32 MiB of stack"},
 		"flood":          {ample, ErrLimit, "limit of 64 MiB"},
 		"panic":          {ample, ErrCutShort, "was cut short"},
 		"sleep":          {brief, ErrCutShort, "by the clock"},
@@ -121,15 +121,15 @@ func TestARunEndsAtItsLimitAndNamesIt(t *testing.T) {
 }
 
 func TestProcessorTimeIsLimited(t *testing.T) {
-	cmd, to, from, err := start(t.Context(), job.Name, full, io.Discard)
+	cmd, to, from, err := start(t.Context(), job.Name, fullLimits, io.Discard)
 	if err != nil {
 		t.Fatal(err)
 	}
 	go func() {
-		_, _ = converse[string](gob.NewEncoder(to), gob.NewDecoder(from), fstest.MapFS{}, full, "spin")
+		_, _ = exchange[string](gob.NewEncoder(to), gob.NewDecoder(from), fstest.MapFS{}, fullLimits, "spin")
 	}()
 	ctx, stop := context.WithCancelCause(t.Context())
-	supervise(ctx, cmd.Process.Pid, limits{full.memory, 100 * time.Millisecond}, stop)
+	supervise(ctx, cmd.Process.Pid, limits{fullLimits.memory, 100 * time.Millisecond}, stop)
 	_, _ = cmd.Process.Kill(), cmd.Wait()
 	if err := context.Cause(ctx); !errors.Is(err, ErrLimit) || !strings.Contains(err.Error(), "100ms of processor time") {
 		t.Errorf("got %v", err)

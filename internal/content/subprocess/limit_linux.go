@@ -18,17 +18,17 @@ const (
 	niceness   = 5
 )
 
-func self(ctx context.Context) (*exec.Cmd, error) {
+func selfCommand(ctx context.Context) (*exec.Cmd, error) {
 	// This is the running program even after its file has been replaced.
 	cmd := exec.CommandContext(ctx, "/proc/self/exe")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
 	return cmd, nil
 }
 
-// confine has the kernel refuse what would come too fast for supervise, such as one huge allocation.
+// setResourceLimits has the kernel refuse what would come too fast for supervise, such as one huge allocation.
 // RLIMIT_DATA would let that through: Go maps its heap over addresses that it has reserved, and
 // Linux does not count that as growth until afterwards.
-func confine(l limits) error {
+func setResourceLimits(l limits) error {
 	// If the machine runs out of memory first, the child goes before its parent. Not every sandbox has the file.
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("1000"), 0)
 	process, err := procfs.Self()
@@ -39,16 +39,16 @@ func confine(l limits) error {
 	if err != nil {
 		return err
 	}
-	if err := lower(syscall.RLIMIT_AS, uint64(stat.VirtualMemory())+uint64(l.memory)+spareAddresses*raceFactor); err != nil {
+	if err := lowerLimit(syscall.RLIMIT_AS, uint64(stat.VirtualMemory())+uint64(l.memory)+spareAddresses*raceFactor); err != nil {
 		return err
 	}
-	if err := lower(syscall.RLIMIT_CPU, uint64(l.time/time.Second)+2); err != nil {
+	if err := lowerLimit(syscall.RLIMIT_CPU, uint64(l.time/time.Second)+2); err != nil {
 		return err
 	}
-	return lower(syscall.RLIMIT_CORE, 0)
+	return lowerLimit(syscall.RLIMIT_CORE, 0)
 }
 
-func lower(resource int, to uint64) error {
+func lowerLimit(resource int, to uint64) error {
 	var now syscall.Rlimit
 	if err := syscall.Getrlimit(resource, &now); err != nil {
 		return err

@@ -11,13 +11,13 @@ import (
 	"time"
 )
 
-func self(ctx context.Context) (*exec.Cmd, error) {
+func selfCommand(ctx context.Context) (*exec.Cmd, error) {
 	program, err := os.Executable()
 	return exec.CommandContext(ctx, program), err
 }
 
-// confine has the child watch itself, since these systems enforce no limit on memory.
-func confine(l limits) error {
+// setResourceLimits has the child watch itself, since these systems enforce no limit on memory.
+func setResourceLimits(l limits) error {
 	parent := os.Getppid()
 	go func() {
 		memory := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}

@@ -27,15 +27,15 @@ func (l limits) errTime() error {
 func (j Job[In, Out]) run(ctx context.Context, l limits, files fs.FS, in In) ([]Out, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	starved := time.AfterFunc(patience*l.time, func() {
-		stop(fmt.Errorf("%w at the limit of %s by the clock", ErrCutShort, patience*l.time))
+	starved := time.AfterFunc(wallClockFactor*l.time, func() {
+		stop(fmt.Errorf("%w at the limit of %s by the clock", ErrCutShort, wallClockFactor*l.time))
 	})
 	defer starved.Stop()
 
 	// Linux ends the child with the thread that started it.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	var dump head
+	var dump stderrPrefix
 	cmd, to, from, err := start(ctx, j.Name, l, &dump)
 	if ctx.Err() != nil && err != nil {
 		return nil, context.Cause(ctx)
@@ -44,8 +44,8 @@ func (j Job[In, Out]) run(ctx context.Context, l limits, files fs.FS, in In) ([]
 	}
 	go supervise(ctx, cmd.Process.Pid, l, stop)
 
-	answer := &io.LimitedReader{R: from, N: MaxAnswerBytes}
-	parts, err := converse[Out](gob.NewEncoder(to), gob.NewDecoder(bufio.NewReaderSize(answer, 64<<10)), files, l, in)
+	answer := &io.LimitedReader{R: from, N: maxAnswerBytes}
+	parts, err := exchange[Out](gob.NewEncoder(to), gob.NewDecoder(bufio.NewReaderSize(answer, 64<<10)), files, l, in)
 	cause := context.Cause(ctx)
 	stop(nil)
 	_ = cmd.Wait() // the answer says whether it succeeded
@@ -55,13 +55,13 @@ func (j Job[In, Out]) run(ctx context.Context, l limits, files fs.FS, in In) ([]
 	case cause != nil:
 		return parts, cause
 	case answer.N == 0:
-		return parts, fmt.Errorf("gives %w of %d MiB", ErrLimit, MaxAnswerBytes>>20)
+		return parts, fmt.Errorf("gives %w of %d MiB", ErrLimit, maxAnswerBytes>>20)
 	}
-	return parts, dump.explain(l, cmd.ProcessState)
+	return parts, dump.exitError(l, cmd.ProcessState)
 }
 
 func start(ctx context.Context, job string, l limits, stderr io.Writer) (cmd *exec.Cmd, to io.Writer, from io.Reader, err error) {
-	if cmd, err = self(ctx); err != nil {
+	if cmd, err = selfCommand(ctx); err != nil {
 		return nil, nil, nil, err
 	}
 	cmd.Args, cmd.Stderr = []string{os.Args[0], "child", job}, stderr
@@ -83,8 +83,8 @@ func start(ctx context.Context, job string, l limits, stderr io.Writer) (cmd *ex
 	return cmd, to, from, cmd.Start()
 }
 
-func converse[Out any](to *gob.Encoder, from *gob.Decoder, files fs.FS, l limits, in any) (parts []Out, err error) {
-	err = errors.Join(to.Encode(terms{l.memory, l.time}), to.Encode(in))
+func exchange[Out any](to *gob.Encoder, from *gob.Decoder, files fs.FS, l limits, in any) (parts []Out, err error) {
+	err = errors.Join(to.Encode(wireLimits{l.memory, l.time}), to.Encode(in))
 	for err == nil {
 		var m message[Out]
 		switch err = from.Decode(&m); {
@@ -99,16 +99,16 @@ func converse[Out any](to *gob.Encoder, from *gob.Decoder, files fs.FS, l limits
 	return parts, err
 }
 
-// head keeps the start of a child's standard error. That may quote the input, so it is searched and never shown.
-type head []byte
+// stderrPrefix keeps the start of a child's standard error. That may quote the input, so it is searched and never shown.
+type stderrPrefix []byte
 
-func (h *head) Write(p []byte) (int, error) {
+func (h *stderrPrefix) Write(p []byte) (int, error) {
 	*h = append(*h, p[:min(len(p), 4<<10-len(*h))]...)
 	return len(p), nil
 }
 
-// explain says why a child ended without an answer.
-func (h head) explain(l limits, state *os.ProcessState) error {
+// exitError says why a child ended without an answer.
+func (h stderrPrefix) exitError(l limits, state *os.ProcessState) error {
 	has := func(text string) bool { return bytes.Contains(h, []byte(text)) }
 	switch {
 	case has("goroutine stack exceeds"):

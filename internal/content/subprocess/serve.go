@@ -14,8 +14,8 @@ const (
 	outOfMemory = "out of memory"
 )
 
-// terms are a run's limits, as the child is told them.
-type terms struct {
+// wireLimits are a run's limits, as the child is told them.
+type wireLimits struct {
 	Memory int64
 	Time   time.Duration
 }
@@ -33,10 +33,10 @@ func (j Job[In, Out]) ServeIfChild() {
 			os.Exit(1) // the parent has gone, or will say that the job was cut short
 		}
 	}
-	var t terms
+	var t wireLimits
 	must(from.Decode(&t))
 	debug.SetMaxStack(maxStackBytes)
-	must(confine(limits{t.Memory, t.Time}))
+	must(setResourceLimits(limits{t.Memory, t.Time}))
 
 	var in In
 	must(from.Decode(&in))

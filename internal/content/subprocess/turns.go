@@ -8,19 +8,19 @@ import (
 )
 
 var (
-	full = limits{MaxMemoryBytes * raceFactor, MaxTime * raceFactor}
-	// small is enough for most jobs.
-	small = limits{48 << 20 * raceFactor, time.Second * raceFactor}
+	fullLimits = limits{maxMemoryBytes * raceFactor, maxCPUTime * raceFactor}
+	// smallLimits is enough for most jobs.
+	smallLimits = limits{48 << 20 * raceFactor, time.Second * raceFactor}
 
-	processes = newTurns()
+	processes = newScheduler()
 )
 
-// turns bounds the memory of all children together, and keeps tenants out of each other's way.
+// scheduler bounds the memory of all children together, and keeps tenants out of each other's way.
 //
 // A tenant runs one job at a time and there are two full places, so no tenant alone can delay
 // another. While both are taken, jobs try a third place with small limits, and only those that need
 // more wait. Each queue is served in order of arrival, and has at most one job of a tenant.
-type turns struct {
+type scheduler struct {
 	full, small chan struct{}
 
 	mu      sync.Mutex
@@ -28,16 +28,16 @@ type turns struct {
 }
 
 type tenant struct {
-	turn chan struct{}
-	jobs int // running or waiting
+	running chan struct{}
+	jobs    int // running or waiting
 }
 
-func newTurns() *turns {
-	return &turns{full: make(chan struct{}, 2), small: make(chan struct{}, 1), tenants: map[string]*tenant{}}
+func newScheduler() *scheduler {
+	return &scheduler{full: make(chan struct{}, 2), small: make(chan struct{}, 1), tenants: map[string]*tenant{}}
 }
 
-// admit calls run when there is a place for it, and once more if that place proves too small.
-func (t *turns) admit(ctx context.Context, name string, run func(limits) error) error {
+// schedule calls run when there is a place for it, and once more if that place proves too small.
+func (t *scheduler) schedule(ctx context.Context, name string, run func(limits) error) error {
 	in := func(place chan struct{}, l limits) error {
 		defer func() { <-place }()
 		return run(l)
@@ -45,22 +45,22 @@ func (t *turns) admit(ctx context.Context, name string, run func(limits) error) 
 	own := t.join(name)
 	defer t.leave(name)
 	select {
-	case own.turn <- struct{}{}:
-		defer func() { <-own.turn }()
+	case own.running <- struct{}{}:
+		defer func() { <-own.running }()
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
 	select {
 	case t.full <- struct{}{}:
-		return in(t.full, full)
+		return in(t.full, fullLimits)
 	default:
 	}
 	for untried := t.small; ; untried = nil {
 		select {
 		case t.full <- struct{}{}:
-			return in(t.full, full)
+			return in(t.full, fullLimits)
 		case untried <- struct{}{}:
-			if err := in(t.small, small); !errors.Is(err, ErrLimit) && !errors.Is(err, ErrCutShort) {
+			if err := in(t.small, smallLimits); !errors.Is(err, ErrLimit) && !errors.Is(err, ErrCutShort) {
 				return err
 			}
 		case <-ctx.Done():
@@ -69,17 +69,17 @@ func (t *turns) admit(ctx context.Context, name string, run func(limits) error) 
 	}
 }
 
-func (t *turns) join(name string) *tenant {
+func (t *scheduler) join(name string) *tenant {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.tenants[name] == nil {
-		t.tenants[name] = &tenant{turn: make(chan struct{}, 1)}
+		t.tenants[name] = &tenant{running: make(chan struct{}, 1)}
 	}
 	t.tenants[name].jobs++
 	return t.tenants[name]
 }
 
-func (t *turns) leave(name string) {
+func (t *scheduler) leave(name string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.tenants[name].jobs--; t.tenants[name].jobs == 0 {

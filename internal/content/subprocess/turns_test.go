@@ -10,7 +10,7 @@ import (
 
 func TestTenantsDoNotWaitForEachOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		places, running, ends := newTurns(), make(chan map[string]limits, 1), map[string]chan error{}
+		places, running, ends := newScheduler(), make(chan map[string]limits, 1), map[string]chan error{}
 		running <- map[string]limits{}
 		ctx, cancel := context.WithCancel(t.Context())
 		change := func(do func(map[string]limits)) {
@@ -23,7 +23,7 @@ func TestTenantsDoNotWaitForEachOther(t *testing.T) {
 			end := make(chan error)
 			ends[job] = end
 			go func() {
-				_ = places.admit(ctx, strings.Fields(job)[0], func(l limits) error {
+				_ = places.schedule(ctx, strings.Fields(job)[0], func(l limits) error {
 					change(func(now map[string]limits) { now[job] = l })
 					defer change(func(now map[string]limits) { delete(now, job) })
 					select {
@@ -49,13 +49,13 @@ func TestTenantsDoNotWaitForEachOther(t *testing.T) {
 		for _, job := range []string{"dev 1", "dev 2", "dev 3", "stage 1", "prod 1", "edge 1"} {
 			begin(job)
 		}
-		expect(map[string]limits{"dev 1": full, "stage 1": full, "prod 1": small})
-		ends["prod 1"] <- small.errMemory()
-		expect(map[string]limits{"dev 1": full, "stage 1": full, "edge 1": small})
+		expect(map[string]limits{"dev 1": fullLimits, "stage 1": fullLimits, "prod 1": smallLimits})
+		ends["prod 1"] <- smallLimits.errMemory()
+		expect(map[string]limits{"dev 1": fullLimits, "stage 1": fullLimits, "edge 1": smallLimits})
 		ends["edge 1"] <- nil
-		expect(map[string]limits{"dev 1": full, "stage 1": full})
-		ends["dev 1"] <- full.errTime()
-		expect(map[string]limits{"prod 1": full, "stage 1": full, "dev 2": small})
+		expect(map[string]limits{"dev 1": fullLimits, "stage 1": fullLimits})
+		ends["dev 1"] <- fullLimits.errTime()
+		expect(map[string]limits{"prod 1": fullLimits, "stage 1": fullLimits, "dev 2": smallLimits})
 
 		cancel()
 		expect(nil)

@@ -136,7 +136,7 @@ func Open(file string) (v1.Image, error) {
 		image, err = annotate(image)
 	}
 	if err == nil {
-		_, err = Read(image)
+		_, err = readImage(image)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the package %s: %w", file, err)

@@ -22,8 +22,8 @@ const (
 	baseLayer       = "base"
 )
 
-// Read returns the package in an image. Where a layer is marked as the base it fetches no other.
-func Read(image v1.Image) (*Package, error) {
+// readImage returns the package in an image. Where a layer is marked as the base it fetches no other.
+func readImage(image v1.Image) (*Package, error) {
 	layers, err := candidateLayers(image)
 	if err != nil {
 		return nil, err

@@ -76,7 +76,7 @@ func (r Registry) Pull(ctx context.Context, ref name.Reference, digest string) (
 	if err != nil {
 		return nil, fmt.Errorf("pull %s: %w", ref, err)
 	}
-	p, err := Read(image)
+	p, err := readImage(image)
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", ref, err)
 	}

@@ -83,7 +83,7 @@ func TestAFolderSurvivesTheTripThroughAFile(t *testing.T) {
 	if got := must(opened.Manifest()).Layers[0].Annotations[annotationLayer]; got != baseLayer {
 		t.Errorf("the layer is marked %q", got)
 	}
-	p := must(Read(opened))
+	p := must(readImage(opened))
 	want := pkgv1.Contents{Name: "shop", DependsOn: []pkgv1.Dependency{
 		{Kind: pkgv1.KindProvider, Package: "r.example.com/p", Version: ">=v1"},
 		{Kind: pkgv1.KindFunction, Package: "r.example.com/f", Version: "v2.0.0"},
@@ -102,7 +102,7 @@ func TestTheBaseLayerWinsAndOtherwiseTheTopmost(t *testing.T) {
 		"shop":  image(layer(streamFile, configuration, true), layer(streamFile, other, false)),
 		"other": image(layer(streamFile, configuration, false), layer("./"+streamFile, other, false), layer("provider", "", false)),
 	} {
-		if got := must(Read(img)).Contents.Name; got != want {
+		if got := must(readImage(img)).Contents.Name; got != want {
 			t.Errorf("read %s, want %s", got, want)
 		}
 	}
@@ -134,7 +134,7 @@ func TestABadPackageIsRefusedWithTheCause(t *testing.T) {
 		"spec.dependsOn[0]: give one of":                            stream(configuration + "spec: {dependsOn: [{provider: a/b, function: a/c, version: v1}]}"),
 		"without tag or digest":                                     stream(configuration + "spec: {dependsOn: [{provider: 'a/b:v1', version: v1}]}"),
 	} {
-		if _, err := Read(img); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := readImage(img); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

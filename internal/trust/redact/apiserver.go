@@ -30,10 +30,10 @@ a lowercase RFC 1123 (?:label|subdomain) must consist of lower case alphanumeric
 const maxCauses = 5
 
 var (
-	secretRefusalBook = phrasesOf(serverPhrases)
+	secretRefusalAllowlist = newAllowlist(serverPhrases)
 	// Outside a Secret, a field that the schema lacks is a slip of the pen, and not a piece of a value.
-	refusalBook = phrasesOf(serverPhrases, `\.[\w./\[\]*-]+: (?:field not declared in schema|expected (?:string|boolean|map|list|numeric))`)
-	plainPath   = regexp.MustCompile(`^[\w./\[\]-]*$`)
+	refusalAllowlist = newAllowlist(serverPhrases, `\.[\w./\[\]*-]+: (?:field not declared in schema|expected (?:string|boolean|map|list|numeric))`)
+	plainPath        = regexp.MustCompile(`^[\w./\[\]-]*$`)
 )
 
 // Refusal words an API server's refusal of a resource that may carry secret values: who refused, and fields
@@ -43,9 +43,9 @@ func Refusal(kind string, err error) error {
 	if !errors.As(err, &refusal) {
 		return err
 	}
-	status, book := refusal.Status(), refusalBook
+	status, book := refusal.Status(), refusalAllowlist
 	if kind == "Secret" {
-		book = secretRefusalBook
+		book = secretRefusalAllowlist
 	}
 	var faults []string
 	if status.Details != nil && status.Reason == metav1.StatusReasonInvalid {
@@ -61,7 +61,7 @@ func Refusal(kind string, err error) error {
 	if len(faults) == 0 {
 		faults = append(faults, book.excerpt(FieldPath(status.Message)))
 	}
-	return &withheld{http.StatusText(int(status.Code)) + ": " + strings.Join(faults[:min(len(faults), maxCauses)], "; "), err}
+	return &redactedError{http.StatusText(int(status.Code)) + ": " + strings.Join(faults[:min(len(faults), maxCauses)], "; "), err}
 }
 
 // FieldFault words a schema's complaint without the field's value, which may be meant for a Secret.
@@ -71,7 +71,7 @@ func FieldFault(fault *validation.Error) string {
 	for _, text := range TextsOf(map[string]any{"": fault.BadValue}) {
 		// A format or a rule's own message may repeat the value. For a wrong type, it is the type's name.
 		if text != "" && strings.Contains(fault.Detail, text) && !slices.Contains(jsonTypes, text) {
-			without.Detail = refusalBook.excerpt(fault.Detail)
+			without.Detail = refusalAllowlist.excerpt(fault.Detail)
 		}
 	}
 	return without.ErrorBody()

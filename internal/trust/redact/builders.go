@@ -33,15 +33,15 @@ error converting YAML to JSON|error unmarshaling JSON|invalid character|unexpect
 cannot unmarshal (?:!!)?(?:string|str|number|int|float|bool|array|seq|object|map)\b
 into Go struct field [\w.]+ of type [\w.*\[\]]+|unknown field`
 
-var yamlBook = phrasesOf(yamlPhrases)
+var yamlAllowlist = newAllowlist(yamlPhrases)
 
 // YAMLProblem returns what a YAML parser says of a text, without its quotations from the text.
-func YAMLProblem(message string) string { return yamlBook.excerpt(message) }
+func YAMLProblem(message string) string { return yamlAllowlist.excerpt(message) }
 
 // kustomizeID is how Kustomize spells a resource, as in Secret.v1.[noGrp]/db.[noNs].
 const kustomizeID = `(?:\w+|\[noKind\])\.(?:v\d\w*|\[noVer\])\.(?:[a-z0-9.-]+|\[noGrp\])/(?:[\w.:-]+|\[noName\])\.(?:[a-z0-9-]+|\[noNs\])`
 
-var kustomizeBook = phrasesOf(yamlPhrases, limitPhrases, kustomizeID, `"`+kustomizeID+`"`, `
+var kustomizeAllowlist = newAllowlist(yamlPhrases, limitPhrases, kustomizeID, `"`+kustomizeID+`"`, `
 (?:accumulating resources from|merging resources from|recursed (?:accumulation of|merging from) path|couldn't make target for path) '[\w./@-]+'
 accumulating (?:resources|components)|loading generator plugins|loading KV pairs|loading CRDs|merging (?:config|CRDs|vars|from generator)
 trouble configuring builtin \w+|invalid Kustomization|kustomization\.yaml is empty|Failed to read kustomization file
@@ -68,7 +68,7 @@ exists in both commonLabels and labels|error parsing regexp|unable to parse requ
 
 // Kustomize returns what Kustomize's error says in its own words, and of files, resources and
 // fields. The error itself can hold whole resources, patches, literals and lines of env files.
-func Kustomize(message string) string { return kustomizeBook.excerpt(message) }
+func Kustomize(message string) string { return kustomizeAllowlist.excerpt(message) }
 
 // templatePhrases are those of Go's templates. A name is captured, since tpl runs a value as a template.
 const templatePhrases = `
@@ -107,7 +107,7 @@ func authorsPhrases(templates []string) string {
 			text, _ := strconv.Unquote(match[1] + match[2]) // A template with such a fault does not get as far as failing.
 			for _, piece := range formatVerb.Split(strings.ToValidUTF8(text, ""), -1) {
 				// A letter or two would also be found in a value.
-				if piece = strings.Join(strings.Fields(piece), " "); len(piece) >= distinctive {
+				if piece = strings.Join(strings.Fields(piece), " "); len(piece) >= minSearchLength {
 					patterns = append(patterns, regexp.QuoteMeta(piece))
 				}
 			}
@@ -119,7 +119,7 @@ func authorsPhrases(templates []string) string {
 // Helm returns what Helm's error says in its own words, and in those of the chart's templates, whose
 // texts are given. Nothing that comes from the chart's values is kept, since any may be meant for a Secret.
 func Helm(message string, templates ...string) string {
-	return phrasesOf(yamlPhrases, limitPhrases, templatePhrases, helmPhrases, authorsPhrases(templates)).excerpt(message, templates...)
+	return newAllowlist(yamlPhrases, limitPhrases, templatePhrases, helmPhrases, authorsPhrases(templates)).excerpt(message, templates...)
 }
 
 // compositionPhrases are those of the hub's engine. A resource's name is its place in the Composition.
@@ -132,7 +132,7 @@ the wildcard matches no existing field|needs (?:an apiVersion and a kind|the ann
 
 // CompositionFailure is Helm for the error of a Composition that may make a Secret of its input.
 func CompositionFailure(message string, templates ...string) string {
-	return phrasesOf(yamlPhrases, limitPhrases, templatePhrases, compositionPhrases, authorsPhrases(templates)).excerpt(message, templates...)
+	return newAllowlist(yamlPhrases, limitPhrases, templatePhrases, compositionPhrases, authorsPhrases(templates)).excerpt(message, templates...)
 }
 
 // TextsOf returns the texts in a manifest, among which are a Composition's templates.

@@ -32,8 +32,8 @@ type Compared struct {
 // derive from them. A resource's type and name stay, and a hidden value that changed says so.
 func HideInDiff(before, after Compared, copies *Copies) (b, a map[string]any) {
 	earlier, later := mask{before, copies}.manifest(), mask{after, copies}.manifest()
-	b, _ = unmask(earlier, later, false).(map[string]any)
-	a, _ = unmask(later, earlier, true).(map[string]any)
+	b, _ = resolveMasks(earlier, later, false).(map[string]any)
+	a, _ = resolveMasks(later, earlier, true).(map[string]any)
 	return b, a
 }
 
@@ -60,7 +60,7 @@ func (m mask) apply(at field.Path, value, control any, secret bool) any {
 		for _, key := range slices.Sorted(maps.Keys(v)) {
 			other, inControl := others[key]
 			path, shownKey := append(slices.Clip(at), key), key
-			if !identity.Touch(path) && (others != nil && !inControl || m.copies.In(key) || m.Written.Lacks(key)) {
+			if !identityFields.Touch(path) && (others != nil && !inControl || m.copies.In(key) || m.Written.hasUnknownWord(key)) {
 				hiddenKeys++
 				shownKey = fmt.Sprintf("%s %d", HiddenInDiff, hiddenKeys)
 			}
@@ -76,12 +76,12 @@ func (m mask) apply(at field.Path, value, control any, secret bool) any {
 		return out
 	}
 	switch text, isText := value.(string); {
-	case identity.Cover(at):
+	case identityFields.Cover(at):
 	case secret:
 		return masked{value, HiddenInDiff}
 	case isText && control != nil:
 		return masked{value, m.lines(text, fmt.Sprint(control))}
-	case value != control || value != nil && m.suspects(fmt.Sprint(value)):
+	case value != control || value != nil && m.mayBeSecret(fmt.Sprint(value)):
 		return masked{value, HiddenInDiff}
 	}
 	return masked{value, value}
@@ -95,7 +95,7 @@ func (m mask) lines(text, control string) string {
 	}
 	var kept strings.Builder
 	for i, line := range lines {
-		if line != others[i] || m.suspects(line) {
+		if line != others[i] || m.mayBeSecret(line) {
 			lines[i] = HiddenInDiff
 		} else {
 			kept.WriteString(line + "\n")
@@ -107,8 +107,8 @@ func (m mask) lines(text, control string) string {
 	return strings.Join(lines, "\n")
 }
 
-func (m mask) suspects(text string) bool {
-	if m.copies.In(text) || m.Written.Lacks(text) {
+func (m mask) mayBeSecret(text string) bool {
+	if m.copies.In(text) || m.Written.hasUnknownWord(text) {
 		return true
 	}
 	if len(m.Made) == 0 {
@@ -120,20 +120,20 @@ func (m mask) suspects(text string) bool {
 	return slices.ContainsFunc(m.Made, original.In)
 }
 
-// unmask gives what is shown of one side. A field that is hidden on the other side is hidden here too.
-func unmask(side, other any, isLater bool) any {
+// resolveMasks gives what is shown of one side. A field that is hidden on the other side is hidden here too.
+func resolveMasks(side, other any, isLater bool) any {
 	switch v := side.(type) {
 	case map[string]any:
 		out := make(map[string]any, len(v))
 		others, _ := other.(map[string]any)
 		for key, child := range v {
-			out[key] = unmask(child, others[key], isLater)
+			out[key] = resolveMasks(child, others[key], isLater)
 		}
 		return out
 	case []any:
 		out := make([]any, len(v))
 		for i, item := range v {
-			out[i] = unmask(item, counterpart(v, other, i), isLater)
+			out[i] = resolveMasks(item, counterpart(v, other, i), isLater)
 		}
 		return out
 	case masked:

@@ -25,12 +25,12 @@ func (c *Copies) Add(values ...string) {
 	for _, value := range values {
 		parts := []string{value, strings.TrimSpace(value)}
 		for line := range strings.Lines(value) {
-			if line = strings.TrimSpace(line); len(line) >= 2*distinctive {
+			if line = strings.TrimSpace(line); len(line) >= 2*minSearchLength {
 				parts = append(parts, line)
 			}
 		}
 		for _, part := range slices.Compact(parts) {
-			if len(part) >= distinctive {
+			if len(part) >= minSearchLength {
 				c.addForms(part)
 			}
 		}
@@ -53,10 +53,10 @@ func (c *Copies) addForms(plain string) {
 		c.forms = map[string][]string{}
 	}
 	for _, form := range forms {
-		if letters := lettersOf(form); len(letters) >= distinctive {
+		if letters := lettersOf(form); len(letters) >= minSearchLength {
 			form = letters
 		}
-		if start := form[:distinctive]; !slices.Contains(c.forms[start], form) {
+		if start := form[:minSearchLength]; !slices.Contains(c.forms[start], form) {
 			c.forms[start] = append(c.forms[start], form)
 		}
 	}
@@ -68,8 +68,8 @@ func (c *Copies) In(text string) bool {
 		return false
 	}
 	for _, text := range []string{text, lettersOf(text)} {
-		for ; len(text) >= distinctive; text = text[1:] {
-			if slices.ContainsFunc(c.forms[text[:distinctive]], func(form string) bool { return strings.HasPrefix(text, form) }) {
+		for ; len(text) >= minSearchLength; text = text[1:] {
+			if slices.ContainsFunc(c.forms[text[:minSearchLength]], func(form string) bool { return strings.HasPrefix(text, form) }) {
 				return true
 			}
 		}
@@ -98,7 +98,7 @@ func (v Vocabulary) Add(text string) {
 // smallQuantity is what templates compute for replicas, ports and sizes.
 var smallQuantity = regexp.MustCompile(`^\d{1,5}(?:[kmgt]i?|[sh])?$`)
 
-// Lacks reports whether a text has a word that was computed. A nil Vocabulary lacks none.
-func (v Vocabulary) Lacks(text string) bool {
+// hasUnknownWord reports whether a text has a word that was computed. A nil Vocabulary lacks none.
+func (v Vocabulary) hasUnknownWord(text string) bool {
 	return v != nil && slices.ContainsFunc(wordsIn(text), func(word string) bool { return !v[word] && !smallQuantity.MatchString(word) })
 }

@@ -16,13 +16,13 @@ import (
 func (t *Tracer) Resource(resource map[string]any, further ...field.Path) map[string]any {
 	given, repeated := secretPaths(resource)
 	if given = append(given, further...); len(given)+len(repeated) > 0 {
-		resource = t.disguised(resource, given, repeated)
+		resource = t.scrambleCopy(resource, given, repeated)
 	}
-	t.Public(resource)
+	t.AddPublic(resource)
 	return resource
 }
 
-func (t *Tracer) disguised(resource map[string]any, given, repeated field.Patterns) map[string]any {
+func (t *Tracer) scrambleCopy(resource map[string]any, given, repeated field.Patterns) map[string]any {
 	// A controller may quote its spec anywhere in its status. A composite's status has been traced already.
 	echoes := New(nil)
 	mayEcho := field.Get(resource, "spec", "compositionRef") == nil
@@ -39,55 +39,55 @@ func (t *Tracer) disguised(resource map[string]any, given, repeated field.Patter
 		if text == Placeholder || namesResource(at) || !secret && (at[0] != "status" || echoes.Text(text) == text) {
 			return value
 		}
-		return t.disguise(value)
+		return t.scrambleValue(value)
 	})
 	return copied
 }
 
 // namesResource reports whether a field identifies a resource on the hub, or the one that an Object delivers.
 func namesResource(at field.Path) bool {
-	if len(at) > 3 && at[2] == "manifest" && (field.Patterns{asked, reported}).Cover(at) {
+	if len(at) > 3 && at[2] == "manifest" && (field.Patterns{forProvider, atProvider}).Cover(at) {
 		at = at[3:]
 	}
-	return identity.Cover(at)
+	return identityFields.Cover(at)
 }
 
-// Data is Resource for the data of a Secret.
-func (t *Tracer) Data(data map[string][]byte) map[string][]byte {
+// ScrambleData is Resource for the data of a Secret.
+func (t *Tracer) ScrambleData(data map[string][]byte) map[string][]byte {
 	if data == nil {
 		return nil
 	}
 	other := make(map[string][]byte, len(data))
 	for key, value := range data {
-		t.Public(key)
-		other[key] = []byte(t.disguiseText(string(value)))
+		t.AddPublic(key)
+		other[key] = []byte(t.scrambleSecret(string(value)))
 	}
 	return other
 }
 
-func (t *Tracer) disguise(value any) any {
+func (t *Tracer) scrambleValue(value any) any {
 	switch value := value.(type) {
 	case string:
-		return t.disguiseText(value)
+		return t.scrambleSecret(value)
 	case bool:
 		t.secrets = append(t.secrets, strconv.FormatBool(value))
 		return !value
 	}
-	digits := t.disguiseText(strings.TrimLeft(fmt.Sprint(value), "-"))
+	digits := t.scrambleSecret(strings.TrimLeft(fmt.Sprint(value), "-"))
 	if n, err := strconv.ParseInt(digits, 10, 64); err == nil {
 		return n
 	}
 	return int64(len(digits)) // It was a fraction, or too large.
 }
 
-// disguiseText keeps base64 valid, so that a template can still decode it.
-func (t *Tracer) disguiseText(text string) string {
+// scrambleSecret keeps base64 valid, so that a template can still decode it.
+func (t *Tracer) scrambleSecret(text string) string {
 	if text == "" {
 		return ""
 	}
 	t.secrets = append(t.secrets, text)
 	if plain, err := base64.StdEncoding.DecodeString(text); err == nil && len(plain) > 0 && utf8.Valid(plain) {
-		return base64.StdEncoding.EncodeToString([]byte(t.disguiseText(string(plain))))
+		return base64.StdEncoding.EncodeToString([]byte(t.scrambleSecret(string(plain))))
 	}
 	other := []byte(text)
 	for i, c := range other {

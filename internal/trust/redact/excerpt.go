@@ -9,15 +9,15 @@ import (
 // maxExcerptBytes bounds the excerpt of a message that quotes a whole file.
 const maxExcerptBytes = 1024
 
-// A phrasebook has the patterns of what a program says in its own words. Programs quote their input
+// A allowlist has the patterns of what a program says in its own words. Programs quote their input
 // in more ways than can be listed, so a message is cut down to these and the rest is withheld.
 //
 // A pattern may take in a name or a path only beside the program's own words. What it captures in a
 // group is shown only if it is known to be public.
-type phrasebook func() *regexp.Regexp
+type allowlist func() *regexp.Regexp
 
-// phrasesOf takes patterns, one a line. They are compiled on first use, which the agent never makes.
-func phrasesOf(patterns ...string) phrasebook {
+// newAllowlist takes patterns, one a line. They are compiled on first use, which the agent never makes.
+func newAllowlist(patterns ...string) allowlist {
 	return sync.OnceValue(func() *regexp.Regexp {
 		lines := strings.FieldsFunc(strings.Join(patterns, "\n"), func(r rune) bool { return r == '\n' })
 		known := regexp.MustCompile(strings.Join(lines, "|"))
@@ -27,7 +27,7 @@ func phrasesOf(patterns ...string) phrasebook {
 }
 
 // excerpt returns the known phrases of a message on one line, with a placeholder for each stretch between them.
-func (p phrasebook) excerpt(message string, public ...string) string {
+func (p allowlist) excerpt(message string, public ...string) string {
 	message = strings.Join(strings.Fields(message), " ")
 	var out strings.Builder
 	end := 0

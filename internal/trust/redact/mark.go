@@ -15,13 +15,13 @@ const maxMarkBytes = 8 << 10
 
 var (
 	// What a provider's resource or an Object asks for under asked, it reports under reported.
-	asked, reported = field.Path{"spec", "forProvider"}, field.Path{"status", "atProvider"}
+	forProvider, atProvider = field.Path{"spec", "forProvider"}, field.Path{"status", "atProvider"}
 
 	secretData = field.Patterns{{"data"}, {"stringData"}, {"metadata", "annotations", corev1.LastAppliedConfigAnnotation}}
 )
 
 // Withheld reports whether a render that read a Secret has composed the resource.
-func Withheld(resource map[string]any) bool { return markOn(resource) != "" }
+func Withheld(resource map[string]any) bool { return withheldAnnotation(resource) != "" }
 
 // MayHoldSecret reports whether a resource is withheld, is a Secret, or is an Object that delivers one.
 func MayHoldSecret(resource map[string]any) bool {
@@ -29,14 +29,14 @@ func MayHoldSecret(resource map[string]any) bool {
 	return len(given) > 0 || Withheld(resource)
 }
 
-func markOn(resource map[string]any) string {
+func withheldAnnotation(resource map[string]any) string {
 	return field.Text(resource, "metadata", "annotations", keys.AnnotationWithheld)
 }
 
 // Mark returns the value of keys.AnnotationWithheld for a resource with secret values at paths.
 // It keeps the paths of the existing resource, which may be nil: the old values may still be around.
 func Mark(existing map[string]any, paths field.Patterns) string {
-	all := slices.Concat(marked(existing), paths)
+	all := slices.Concat(withheldPaths(existing), paths)
 	for {
 		slices.SortFunc(all, slices.Compare)
 		kept, deepest := field.Patterns{}, 0
@@ -57,9 +57,9 @@ func Mark(existing map[string]any, paths field.Patterns) string {
 	}
 }
 
-// marked returns the paths in a resource's mark. A damaged mark stands for every field.
-func marked(resource map[string]any) (paths field.Patterns) {
-	if mark := markOn(resource); mark != "" && json.Unmarshal([]byte(mark), &paths) != nil {
+// withheldPaths returns the paths in a resource's mark. A damaged mark stands for every field.
+func withheldPaths(resource map[string]any) (paths field.Patterns) {
+	if mark := withheldAnnotation(resource); mark != "" && json.Unmarshal([]byte(mark), &paths) != nil {
 		return field.Patterns{{}}
 	}
 	return paths
@@ -68,22 +68,22 @@ func marked(resource map[string]any) (paths field.Patterns) {
 // secretPaths returns where a resource on the hub has been given secret values, and where its
 // status may repeat them.
 func secretPaths(resource map[string]any) (given, repeated field.Patterns) {
-	given = marked(resource)
+	given = withheldPaths(resource)
 	if isSecret(resource) {
 		return append(given, secretData...), nil
 	}
 	if isSecret(field.Map(resource, "spec", "forProvider", "manifest")) {
 		for _, path := range secretData {
-			given = append(given, slices.Concat(asked, field.Path{"manifest"}, path))
+			given = append(given, slices.Concat(forProvider, field.Path{"manifest"}, path))
 		}
 	}
 	for _, path := range given {
-		if len(path) > 0 && (field.Patterns{asked}).Touch(path) {
-			repeated = append(repeated, slices.Concat(reported, anyItem(path[min(len(path), len(asked)):])))
+		if len(path) > 0 && (field.Patterns{forProvider}).Touch(path) {
+			repeated = append(repeated, slices.Concat(atProvider, anyItem(path[min(len(path), len(forProvider)):])))
 		}
 	}
 	if field.Text(resource, "spec", "secretValues") == "Mirror" {
-		repeated = append(repeated, referenced(resource)...)
+		repeated = append(repeated, referencedPaths(resource)...)
 	}
 	return given, repeated
 }
@@ -92,8 +92,8 @@ func isSecret(resource map[string]any) bool {
 	return resource["apiVersion"] == "v1" && resource["kind"] == "Secret"
 }
 
-// referenced returns the fields of an Object's mirror that its references fill. Any of them may have come from a Secret.
-func referenced(object map[string]any) (paths field.Patterns) {
+// referencedPaths returns the fields of an Object's mirror that its references fill. Any of them may have come from a Secret.
+func referencedPaths(object map[string]any) (paths field.Patterns) {
 	for _, r := range field.List(object, "spec", "references") {
 		to := field.Text(r, "toFieldPath")
 		if to == "" {
@@ -104,9 +104,9 @@ func referenced(object map[string]any) (paths field.Patterns) {
 			continue // The Object delivers nothing from it either.
 		}
 		if field.Get(r, "fromObject") != nil {
-			path = path[min(len(path), len(asked)+1):]
+			path = path[min(len(path), len(forProvider)+1):]
 		}
-		paths = append(paths, slices.Concat(reported, field.Path{"manifest"}, anyItem(path)))
+		paths = append(paths, slices.Concat(atProvider, field.Path{"manifest"}, anyItem(path)))
 	}
 	return paths
 }

@@ -22,10 +22,10 @@ import (
 const Placeholder = "(redacted)"
 
 // A value shorter than this occurs inside other words by chance, and is only hidden where it stands alone.
-const distinctive = 6
+const minSearchLength = 6
 
-// identity is what a resource is found and ordered by, and cannot be hidden.
-var identity = field.Patterns{
+// identityFields is what a resource is found and ordered by, and cannot be hidden.
+var identityFields = field.Patterns{
 	{"apiVersion"}, {"kind"}, {"metadata", "name"}, {"metadata", "namespace"}, {"metadata", "uid"},
 	{"metadata", "resourceVersion"}, {"metadata", "creationTimestamp"},
 }
@@ -36,7 +36,7 @@ func Blank(resource map[string]any, paths field.Patterns) {
 		return
 	}
 	field.Rewrite(resource, func(at field.Path, value any) any {
-		if paths.Cover(at) && !identity.Cover(at) {
+		if paths.Cover(at) && !identityFields.Cover(at) {
 			return Placeholder
 		}
 		return value
@@ -49,8 +49,8 @@ type Secrets struct {
 	forms map[string]bool
 	// longestFirst is forms, sorted so that a value is hidden before its parts are.
 	longestFirst []string
-	// unread are values whose forms are worked out only once there is a text to look for them in.
-	unread [][]byte
+	// pending are values whose forms are worked out only once there is a text to look for them in.
+	pending [][]byte
 }
 
 // New returns Secrets that know no value yet.
@@ -62,7 +62,7 @@ func (s *Secrets) Learn(resource map[string]any) {
 		return
 	}
 	field.Rewrite(resource, func(at field.Path, value any) any {
-		if s.paths.Cover(at) && !identity.Cover(at) {
+		if s.paths.Cover(at) && !identityFields.Cover(at) {
 			s.add(fmt.Sprint(value))
 		}
 		return value
@@ -73,8 +73,8 @@ func (s *Secrets) Learn(resource map[string]any) {
 // garble messages, and give them away by doing so.
 func (s *Secrets) LearnData(data map[string][]byte) {
 	for _, value := range data {
-		if len(value) >= distinctive {
-			s.unread = append(s.unread, value)
+		if len(value) >= minSearchLength {
+			s.pending = append(s.pending, value)
 		}
 	}
 }
@@ -97,7 +97,7 @@ func (s *Secrets) add(value string) {
 		s.forms[quoted[1:len(quoted)-1]] = true
 		s.forms[string(marshalled[1:len(marshalled)-1])] = true
 		for line := range strings.Lines(text) {
-			if line = strings.TrimSpace(line); len(line) >= 2*distinctive {
+			if line = strings.TrimSpace(line); len(line) >= 2*minSearchLength {
 				s.forms[line] = true
 			}
 		}
@@ -107,13 +107,13 @@ func (s *Secrets) add(value string) {
 
 // Text returns text without the values learnt.
 func (s *Secrets) Text(text string) string {
-	if text == "" || len(s.forms)+len(s.unread) == 0 {
+	if text == "" || len(s.forms)+len(s.pending) == 0 {
 		return text
 	}
-	for _, value := range s.unread {
+	for _, value := range s.pending {
 		s.add(string(value))
 	}
-	if s.unread = nil; len(s.longestFirst) != len(s.forms) {
+	if s.pending = nil; len(s.longestFirst) != len(s.forms) {
 		s.longestFirst = slices.SortedFunc(maps.Keys(s.forms), func(a, b string) int {
 			return cmp.Or(len(b)-len(a), strings.Compare(a, b))
 		})
@@ -134,7 +134,7 @@ func (s *Secrets) Text(text string) string {
 }
 
 func cutAt(text, form string) []string {
-	if len(form) >= distinctive {
+	if len(form) >= minSearchLength {
 		return strings.Split(text, form)
 	}
 	var parts []string
@@ -165,7 +165,7 @@ func (s *Secrets) Resource(live, public map[string]any) {
 	field.Rewrite(live, func(at field.Path, value any) any {
 		text, isText := value.(string)
 		switch {
-		case identity.Cover(at):
+		case identityFields.Cover(at):
 			return value
 		case s.paths.Cover(at):
 			return Placeholder

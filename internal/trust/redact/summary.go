@@ -5,13 +5,13 @@ import (
 	"strings"
 )
 
-// summarized is an error that comes with a second text.
-type summarized struct {
+// summarizedError is an error that comes with a second text.
+type summarizedError struct {
 	error
 	summary string
 }
 
-func (s *summarized) Unwrap() error { return s.error }
+func (s *summarizedError) Unwrap() error { return s.error }
 
 // Summarize returns err, with the words that Error shows in its place. They say where and what kind of
 // failure, and Error adds that the rest is left out. What later wraps the error must quote no value.
@@ -19,7 +19,7 @@ func Summarize(err error, summary string) error {
 	if err == nil {
 		return nil
 	}
-	return &summarized{err, strings.TrimPrefix(summary+": "+Placeholder, ": ")}
+	return &summarizedError{err, strings.TrimPrefix(summary+": "+Placeholder, ": ")}
 }
 
 // Safe returns err, and vouches that it quotes no value.
@@ -27,38 +27,38 @@ func Safe(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &summarized{err, err.Error()}
+	return &summarizedError{err, err.Error()}
 }
 
 // Guard returns err with a summary, if only an empty one, so that what wraps it is shown.
 func Guard(err error) error {
-	if _, has := errors.AsType[*summarized](err); has {
+	if _, has := errors.AsType[*summarizedError](err); has {
 		return err
 	}
 	return Summarize(err, "")
 }
 
-// withheld has another text than its cause, for errors.Is and errors.As to see through.
-type withheld struct {
+// redactedError has another text than its cause, for errors.Is and errors.As to see through.
+type redactedError struct {
 	text  string
 	cause error
 }
 
-func (w *withheld) Error() string { return w.text }
-func (w *withheld) Unwrap() error { return w.cause }
+func (w *redactedError) Error() string { return w.text }
+func (w *redactedError) Unwrap() error { return w.cause }
 
 // Error returns an error that may quote a secret, with only what is known to be safe left of its text.
 func Error(err error) error {
 	if err == nil {
 		return nil
 	}
-	s, has := errors.AsType[*summarized](err)
+	s, has := errors.AsType[*summarizedError](err)
 	if !has {
-		return &withheld{Placeholder, err}
+		return &redactedError{Placeholder, err}
 	}
 	where, _, found := strings.Cut(err.Error(), s.Error())
 	if !found {
 		where = ""
 	}
-	return &withheld{where + s.summary, err}
+	return &redactedError{where + s.summary, err}
 }

@@ -21,16 +21,16 @@ import (
 type Tracer struct {
 	// secrets are the values that were disguised.
 	secrets []string
-	// unread is public input whose words are not yet in words.
-	unread []any
-	words  sets.Set[string]
+	// pending is public input whose words are not yet in words.
+	pending []any
+	words   sets.Set[string]
 }
 
 // Found reports whether the input had any secret value.
 func (t *Tracer) Found() bool { return len(t.secrets) > 0 }
 
-// Public notes input that holds no secret.
-func (t *Tracer) Public(value any) { t.unread = append(t.unread, value) }
+// AddPublic notes input that holds no secret.
+func (t *Tracer) AddPublic(value any) { t.pending = append(t.pending, value) }
 
 // Trace returns the paths of the values in got that depend on a secret, sorted.
 //
@@ -57,7 +57,7 @@ func (t *Tracer) Trace(got, other any, again func() any) (found field.Patterns) 
 				walk(append(at, step), item, field.Get(other, step))
 			}
 		default:
-			if other == nil && !t.IsPublic(got) || other != nil && got != other && t.depends(got, other, field.Get(again(), at...)) {
+			if other == nil && !t.IsPublic(got) || other != nil && got != other && t.dependsOnSecret(got, other, field.Get(again(), at...)) {
 				found = append(found, slices.Clone(at))
 			}
 		}
@@ -66,21 +66,21 @@ func (t *Tracer) Trace(got, other any, again func() any) (found field.Patterns) 
 	return found
 }
 
-// depends judges a value that changed along with the secrets. If it changes by itself too, it depends on
+// dependsOnSecret judges a value that changed along with the secrets. If it changes by itself too, it depends on
 // them when it has a piece that only the true ones bring.
-func (t *Tracer) depends(got, other, again any) bool {
+func (t *Tracer) dependsOnSecret(got, other, again any) bool {
 	if again == nil || again == got {
 		return true
 	}
-	text, kept, changed := fmt.Sprint(got), pieces(fmt.Sprint(again)), pieces(fmt.Sprint(other))
-	return pieces(text).Intersection(kept).Difference(changed).Len() > 0 ||
-		slices.ContainsFunc(t.secrets, func(secret string) bool { return len(secret) >= distinctive && strings.Contains(text, secret) })
+	text, kept, changed := fmt.Sprint(got), substrings(fmt.Sprint(again)), substrings(fmt.Sprint(other))
+	return substrings(text).Intersection(kept).Difference(changed).Len() > 0 ||
+		slices.ContainsFunc(t.secrets, func(secret string) bool { return len(secret) >= minSearchLength && strings.Contains(text, secret) })
 }
 
-func pieces(text string) sets.Set[string] {
+func substrings(text string) sets.Set[string] {
 	all := sets.New[string]()
-	for i := 0; i+distinctive <= len(text); i++ {
-		all.Insert(text[i : i+distinctive])
+	for i := 0; i+minSearchLength <= len(text); i++ {
+		all.Insert(text[i : i+minSearchLength])
 	}
 	return all
 }
@@ -98,7 +98,7 @@ func (t *Tracer) IsPublic(value any) bool {
 	if n, err := strconv.ParseFloat(text, 64); err == nil && math.Abs(n) < 100 && len(text) <= 3 || text == "" || value == true || value == false {
 		return true
 	}
-	t.read()
+	t.indexPublic()
 	lower := strings.ToLower(text)
 	if t.words.Has(lower) {
 		return true
@@ -118,20 +118,20 @@ func (t *Tracer) IsPublic(value any) bool {
 	return len(words) > 0 && short <= maxShortWords && t.words.HasAll(words...)
 }
 
-func (t *Tracer) read() {
+func (t *Tracer) indexPublic() {
 	if t.words == nil {
 		t.words = sets.New[string]()
 	}
-	for len(t.unread) > 0 {
-		last := len(t.unread) - 1
-		value := t.unread[last]
-		switch t.unread = t.unread[:last]; value := value.(type) {
+	for len(t.pending) > 0 {
+		last := len(t.pending) - 1
+		value := t.pending[last]
+		switch t.pending = t.pending[:last]; value := value.(type) {
 		case map[string]any:
 			for key, item := range value {
-				t.unread = append(t.unread, key, item)
+				t.pending = append(t.pending, key, item)
 			}
 		case []any:
-			t.unread = append(t.unread, value...)
+			t.pending = append(t.pending, value...)
 		default:
 			text := strings.ToLower(fmt.Sprint(value))
 			t.words.Insert(text).Insert(wordsOf(text)...)

@@ -10,8 +10,8 @@ import (
 	"github.com/axle-hub/axle/apis/keys"
 )
 
-// bookkeeping is what the API server or Axle writes on a resource, and what decides whether it holds data.
-var bookkeeping = field.Patterns{
+// publicFields is what the API server or Axle writes on a resource, and what decides whether it holds data.
+var publicFields = field.Patterns{
 	{"metadata", "generation"}, {"metadata", "deletionTimestamp"},
 	{"metadata", "labels", "axle.dev/managed"}, {"metadata", "annotations", keys.AnnotationHoldsData},
 	{"spec", "persistentVolumeClaimRetentionPolicy"},
@@ -22,7 +22,7 @@ var bookkeeping = field.Patterns{
 func Withhold(live map[string]any) {
 	field.Rewrite(live, func(at field.Path, value any) any {
 		ownMark := len(at) == 3 && at[1] == "annotations" && strings.HasPrefix(at[2], "object.axle.dev/")
-		if identity.Cover(at) || bookkeeping.Cover(at) || ownMark || at[0] == "status" && isProgress(at[len(at)-1], value) {
+		if identityFields.Cover(at) || publicFields.Cover(at) || ownMark || at[0] == "status" && isProgress(at[len(at)-1], value) {
 			return value
 		}
 		return Placeholder
@@ -35,19 +35,19 @@ func isProgress(name string, value any) bool {
 		return true
 	case string:
 		_, notTime := time.Parse(time.RFC3339, value)
-		return notTime == nil || slices.Contains([]string{"type", "status", "reason", "phase", "state"}, name) && Reason(value) == value
+		return notTime == nil || slices.Contains([]string{"type", "status", "reason", "phase", "state"}, name) && safeReason(value) == value
 	}
-	return counted.MatchString(name)
+	return counterField.MatchString(name)
 }
 
 var (
-	counted   = regexp.MustCompile(`(?i)replicas|generation|^(active|ready|succeeded|failed)$|count$|^number|scheduled$`)
-	camelCase = regexp.MustCompile(`^[A-Z][A-Za-z]*$`)
+	counterField = regexp.MustCompile(`(?i)replicas|generation|^(active|ready|succeeded|failed)$|count$|^number|scheduled$`)
+	camelCase    = regexp.MustCompile(`^[A-Z][A-Za-z]*$`)
 )
 
-// Reason returns a condition's reason if it is one by Kubernetes' convention, a word in CamelCase,
+// safeReason returns a condition's reason if it is one by Kubernetes' convention, a word in CamelCase,
 // and not free text.
-func Reason(reason string) string {
+func safeReason(reason string) string {
 	if reason == "" || camelCase.MatchString(reason) {
 		return reason
 	}
@@ -59,7 +59,7 @@ func Condition(reason, message string) string {
 	if message != "" {
 		message = Placeholder
 	}
-	return strings.Trim(Reason(reason)+": "+message, ": ")
+	return strings.Trim(safeReason(reason)+": "+message, ": ")
 }
 
 // listKey is how an API server names an item of a list: by the values of its keys, or by its own.

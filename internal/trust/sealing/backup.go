@@ -89,7 +89,7 @@ func (k Keys) Import(ctx context.Context, hub client.Client, namespace string, r
 			report(key, outcome)
 			continue
 		}
-		if err := store(ctx, hub, key.Secret(namespace)); err != nil {
+		if err := createSecret(ctx, hub, key.Secret(namespace)); err != nil {
 			return fmt.Errorf("store the key %s: %w", key.Fingerprint, err)
 		}
 		known[key.Fingerprint] = Present
@@ -101,7 +101,7 @@ func (k Keys) Import(ctx context.Context, hub client.Client, namespace string, r
 // ImportIDs stores the IDs that the namespace lacks, and reports on each.
 func ImportIDs(ctx context.Context, hub client.Client, namespace string, ids hubid.Set, report func(id string, o Outcome)) error {
 	for _, secret := range ids.Secrets(namespace) {
-		switch id, err := secret.Labels[hubid.Label], store(ctx, hub, secret); {
+		switch id, err := secret.Labels[hubid.Label], createSecret(ctx, hub, secret); {
 		case err == nil:
 			report(id, Added)
 		case apierrors.IsAlreadyExists(err):
@@ -113,8 +113,8 @@ func ImportIDs(ctx context.Context, hub client.Client, namespace string, ids hub
 	return nil
 }
 
-// store makes the namespace if need be, so that keys can be restored before a hub first starts.
-func store(ctx context.Context, hub client.Client, secret *corev1.Secret) error {
+// createSecret makes the namespace if need be, so that keys can be restored before a hub first starts.
+func createSecret(ctx context.Context, hub client.Client, secret *corev1.Secret) error {
 	if err := hub.Create(ctx, secret); !apierrors.IsNotFound(err) {
 		return err
 	}

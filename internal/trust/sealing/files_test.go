@@ -22,7 +22,7 @@ func TestOnlyValuesThatAreReadAsWrittenAreSealed(t *testing.T) {
 			t.Fatal(err)
 		}
 		_, err = SealDocuments(docs, &key.PublicKey, nil)
-		if sound && err != nil || !sound && (!errors.Is(err, manifest.ErrSwallowed) || !strings.HasPrefix(err.Error(), "f:8: the value of password")) {
+		if sound && err != nil || !sound && (!errors.Is(err, manifest.ErrNeedsQuotes) || !strings.HasPrefix(err.Error(), "f:8: the value of password")) {
 			t.Errorf("%q: got %v", written, err)
 		}
 	}

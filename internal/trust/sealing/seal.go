@@ -84,7 +84,7 @@ func (k Keys) Open(s *bitnami.SealedSecret) (map[string][]byte, error) {
 		}
 		value, ok := k.open(sealed, wanted)
 		if !ok {
-			return nil, fmt.Errorf("the value %q %w", name, k.explain(sealed, wanted, s.Spec.Template.Metadata))
+			return nil, fmt.Errorf("the value %q %w", name, k.diagnose(sealed, wanted, s.Spec.Template.Metadata))
 		}
 		values[name] = value
 	}
@@ -118,9 +118,9 @@ func (k Keys) open(sealed []byte, b binding) ([]byte, bool) {
 	return nil, false
 }
 
-// explain tries the likely mistakes, as a wrong key and a wrong name fail alike: an edited name or
+// diagnose tries the likely mistakes, as a wrong key and a wrong name fail alike: an edited name or
 // namespace, of which the template keeps the original, and a lost scope annotation.
-func (k Keys) explain(sealed []byte, wanted binding, original bitnami.SecretMetadata) error {
+func (k Keys) diagnose(sealed []byte, wanted binding, original bitnami.SecretMetadata) error {
 	for _, scope := range []Scope{upstream.StrictScope, upstream.NamespaceWideScope, upstream.ClusterWideScope} {
 		for _, b := range slices.Compact([]binding{{original.Namespace, original.Name, scope}, {wanted.namespace, wanted.name, scope}}) {
 			if _, ok := k.open(sealed, b); ok {

@@ -14,10 +14,10 @@ import (
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
-// CompileFunction compiles the input of function-auto-ready, which may be empty.
-func CompileFunction(c step.Check, raw []byte) step.Func {
+// compileInput compiles the input of function-auto-ready, which may be empty.
+func compileInput(c step.Checker, raw []byte) step.Func {
 	var in struct {
-		step.Header
+		step.InputHeader
 		Rules     map[string]string `json:"celHealthCheckCustomization"`
 		RulesFrom string            `json:"celHealthCheckCustomizationFrom"`
 		// TTL has no effect: everything that readiness depends on is watched.
@@ -28,7 +28,7 @@ func CompileFunction(c step.Check, raw []byte) step.Func {
 	}
 	rules := compileRules(c, in.Rules, in.RulesFrom)
 	return func(ctx context.Context, s *step.State) error {
-		ctx, cancel := rules.limit(ctx)
+		ctx, cancel := rules.withTimeout(ctx)
 		defer cancel()
 		for _, name := range s.Order {
 			desired, observed := s.Desired[name], s.Observed[name].Object
@@ -36,7 +36,7 @@ func CompileFunction(c step.Check, raw []byte) step.Func {
 				continue
 			}
 			gvk := (&unstructured.Unstructured{Object: observed}).GroupVersionKind()
-			ready, ruled, err := rules.judge(ctx, s, gvk, observed)
+			ready, ruled, err := rules.evaluate(ctx, s, gvk, observed)
 			switch check := standardKinds[gvk.GroupKind()]; {
 			case ctx.Err() != nil:
 				return fmt.Errorf("resource %q: %w", name, redact.Safe(context.Cause(ctx)))

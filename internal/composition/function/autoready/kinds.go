@@ -15,44 +15,44 @@ var standardKinds = map[schema.GroupKind]func(object) bool{
 	{Kind: "Namespace"}:             exists,
 	{Kind: "Secret"}:                exists,
 	{Kind: "ServiceAccount"}:        exists,
-	{Kind: "PersistentVolumeClaim"}: func(o object) bool { return o.text("phase") == "Bound" },
+	{Kind: "PersistentVolumeClaim"}: func(o object) bool { return o.statusString("phase") == "Bound" },
 	{Kind: "Pod"}: func(o object) bool {
-		return o.text("phase") == "Succeeded" || o.text("phase") == "Running" && o.is(keys.Ready)
+		return o.statusString("phase") == "Succeeded" || o.statusString("phase") == "Running" && o.hasCondition(keys.Ready)
 	},
 	{Kind: "Service"}: func(o object) bool {
 		return value.At[string](o, "spec", "type") != "LoadBalancer" || hasAddress(o)
 	},
 	{Group: "networking.k8s.io", Kind: "Ingress"}: hasAddress,
 	{Group: "apps", Kind: "Deployment"}: func(o object) bool {
-		return o.counts(o.replicas(), "updatedReplicas", "availableReplicas") && o.is("Available")
+		return o.statusCountsAre(o.replicas(), "updatedReplicas", "availableReplicas") && o.hasCondition("Available")
 	},
 	{Group: "apps", Kind: "StatefulSet"}: func(o object) bool {
-		return o.counts(o.replicas(), "readyReplicas", "currentReplicas") &&
-			o.text("currentRevision") != "" && o.text("currentRevision") == o.text("updateRevision")
+		return o.statusCountsAre(o.replicas(), "readyReplicas", "currentReplicas") &&
+			o.statusString("currentRevision") != "" && o.statusString("currentRevision") == o.statusString("updateRevision")
 	},
 	{Group: "apps", Kind: "DaemonSet"}: func(o object) bool {
 		wanted, reported := value.At[any](o, "status", "desiredNumberScheduled").(int64)
-		return reported && o.counts(wanted, "numberReady", "updatedNumberScheduled", "numberAvailable")
+		return reported && o.statusCountsAre(wanted, "numberReady", "updatedNumberScheduled", "numberAvailable")
 	},
 	{Group: "apps", Kind: "ReplicaSet"}: func(o object) bool {
-		return o.number("observedGeneration") >= value.At[int64](o, "metadata", "generation") &&
-			o.number("availableReplicas") >= o.replicas() && !o.is("ReplicaFailure")
+		return o.statusInt("observedGeneration") >= value.At[int64](o, "metadata", "generation") &&
+			o.statusInt("availableReplicas") >= o.replicas() && !o.hasCondition("ReplicaFailure")
 	},
 	{Group: "batch", Kind: "Job"}: func(o object) bool {
-		return o.is("Complete") && !o.is("Failed") && !o.is("Suspended")
+		return o.hasCondition("Complete") && !o.hasCondition("Failed") && !o.hasCondition("Suspended")
 	},
 	{Group: "batch", Kind: "CronJob"}: func(o object) bool {
 		// The API server writes times in UTC, so they sort as text.
-		succeeded := o.text("lastScheduleTime") != "" && o.text("lastSuccessfulTime") >= o.text("lastScheduleTime")
+		succeeded := o.statusString("lastScheduleTime") != "" && o.statusString("lastSuccessfulTime") >= o.statusString("lastScheduleTime")
 		return value.At[bool](o, "spec", "suspend") || len(value.At[[]any](o, "status", "active")) > 0 || succeeded
 	},
 	{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}: func(o object) bool {
 		for _, failure := range []string{"FailedGetScale", "FailedUpdateScale", "FailedGetResourceMetric", "InvalidSelector"} {
-			if o.is(failure) {
+			if o.hasCondition(failure) {
 				return false
 			}
 		}
-		return o.is("ScalingActive") || o.is("ScalingLimited")
+		return o.hasCondition("ScalingActive") || o.hasCondition("ScalingLimited")
 	},
 }
 
@@ -62,9 +62,13 @@ func hasAddress(o object) bool {
 	return len(value.At[[]any](o, "status", "loadBalancer", "ingress")) > 0
 }
 
-func (o object) text(statusField string) string  { return value.At[string](o, "status", statusField) }
-func (o object) number(statusField string) int64 { return value.At[int64](o, "status", statusField) }
-func (o object) is(condition string) bool        { return value.ConditionStatus(o, condition) == "True" }
+func (o object) statusString(statusField string) string {
+	return value.At[string](o, "status", statusField)
+}
+func (o object) statusInt(statusField string) int64 { return value.At[int64](o, "status", statusField) }
+func (o object) hasCondition(condition string) bool {
+	return value.ConditionStatus(o, condition) == "True"
+}
 
 func (o object) replicas() int64 {
 	if n, ok := value.At[any](o, "spec", "replicas").(int64); ok {
@@ -73,9 +77,9 @@ func (o object) replicas() int64 {
 	return 1
 }
 
-func (o object) counts(want int64, statusFields ...string) bool {
+func (o object) statusCountsAre(want int64, statusFields ...string) bool {
 	for _, field := range statusFields {
-		if o.number(field) != want {
+		if o.statusInt(field) != want {
 			return false
 		}
 	}

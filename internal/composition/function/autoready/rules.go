@@ -24,7 +24,7 @@ const (
 	maxDuration = 5 * time.Second
 )
 
-var environment = sync.OnceValues(func() (*cel.Env, error) { return cel.NewEnv(cel.Variable("object", cel.DynType)) })
+var celEnv = sync.OnceValues(func() (*cel.Env, error) { return cel.NewEnv(cel.Variable("object", cel.DynType)) })
 
 // rules are CEL expressions by <group>_<version>_<kind>.
 type rules struct {
@@ -33,11 +33,11 @@ type rules struct {
 	compiled *lru.Cache // the context's rules, by expression
 }
 
-func compileRules(c step.Check, inline map[string]string, from string) *rules {
+func compileRules(c step.Checker, inline map[string]string, from string) *rules {
 	r := &rules{inline: map[string]cel.Program{}, compiled: lru.New(64)}
 	for _, key := range slices.Sorted(maps.Keys(inline)) {
 		var err error
-		if r.inline[key], err = compile(inline[key]); err != nil {
+		if r.inline[key], err = compileExpression(inline[key]); err != nil {
 			c.At("celHealthCheckCustomization["+key+"]").Failf("%v", err)
 		}
 	}
@@ -47,8 +47,8 @@ func compileRules(c step.Check, inline map[string]string, from string) *rules {
 	return r
 }
 
-func compile(expression string) (cel.Program, error) {
-	env, err := environment()
+func compileExpression(expression string) (cel.Program, error) {
+	env, err := celEnv()
 	if err != nil {
 		return nil, err
 	}
@@ -59,21 +59,21 @@ func compile(expression string) (cel.Program, error) {
 	return env.Program(ast, cel.CostLimit(maxCost), cel.InterruptCheckFrequency(100))
 }
 
-func (r *rules) none() bool { return len(r.inline) == 0 && r.from.IsZero() }
+func (r *rules) empty() bool { return len(r.inline) == 0 && r.from.IsZero() }
 
-func (r *rules) limit(ctx context.Context) (context.Context, context.CancelFunc) {
-	if r.none() {
+func (r *rules) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	if r.empty() {
 		return ctx, func() {}
 	}
 	return context.WithTimeoutCause(ctx, maxDuration, fmt.Errorf("the CEL rules ran longer than the limit of %s: %w", maxDuration, context.DeadlineExceeded))
 }
 
-// judge evaluates the rule for a kind, if there is one.
-func (r *rules) judge(ctx context.Context, s *step.State, gvk schema.GroupVersionKind, object map[string]any) (ready, ruled bool, err error) {
-	if r.none() {
+// evaluate evaluates the rule for a kind, if there is one.
+func (r *rules) evaluate(ctx context.Context, s *step.State, gvk schema.GroupVersionKind, object map[string]any) (ready, ruled bool, err error) {
+	if r.empty() {
 		return false, false, nil
 	}
-	program, err := r.find(s, gvk)
+	program, err := r.programFor(s, gvk)
 	if program == nil {
 		return false, false, err
 	}
@@ -88,7 +88,7 @@ func (r *rules) judge(ctx context.Context, s *step.State, gvk schema.GroupVersio
 	return ready, true, nil
 }
 
-func (r *rules) find(s *step.State, gvk schema.GroupVersionKind) (cel.Program, error) {
+func (r *rules) programFor(s *step.State, gvk schema.GroupVersionKind) (cel.Program, error) {
 	key := gvk.Group + "_" + gvk.Version + "_" + gvk.Kind
 	spellings := []string{key, strings.ReplaceAll(key, ".", "_")}
 	for _, key := range spellings {
@@ -103,18 +103,18 @@ func (r *rules) find(s *step.State, gvk schema.GroupVersionKind) (cel.Program, e
 	shared, _ := found.(map[string]any)
 	for _, key := range spellings {
 		if expression, ok := shared[key].(string); ok {
-			return r.compileOnce(expression)
+			return r.compileCached(expression)
 		}
 	}
 	return nil, err
 }
 
-func (r *rules) compileOnce(expression string) (cel.Program, error) {
+func (r *rules) compileCached(expression string) (cel.Program, error) {
 	cached, _ := r.compiled.Get(expression)
 	if program, ok := cached.(cel.Program); ok {
 		return program, nil
 	}
-	program, err := compile(expression)
+	program, err := compileExpression(expression)
 	if err == nil {
 		r.compiled.Add(expression, program)
 	}

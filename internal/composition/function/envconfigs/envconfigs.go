@@ -24,14 +24,14 @@ type program struct {
 }
 
 type source struct {
-	pick   picker
+	find   configFinder
 	target value.Path // zero for the root
 }
 
-// CompileFunction compiles the input of function-environment-configs.
-func CompileFunction(c step.Check, input []byte) step.Func {
+// compileInput compiles the input of function-environment-configs.
+func compileInput(c step.Checker, input []byte) step.Func {
 	var in struct {
-		step.Header
+		step.InputHeader
 		Spec v1.EnvironmentConfiguration `json:"spec"`
 	}
 	if !c.Decode(input, &in) {
@@ -46,9 +46,11 @@ func CompileFunction(c step.Check, input []byte) step.Func {
 }
 
 // Compile compiles all of an environment but its patches.
-func Compile(c step.Check, spec *v1.EnvironmentConfiguration) step.Func { return compile(c, spec).run }
+func Compile(c step.Checker, spec *v1.EnvironmentConfiguration) step.Func {
+	return compile(c, spec).run
+}
 
-func compile(c step.Check, spec *v1.EnvironmentConfiguration) *program {
+func compile(c step.Checker, spec *v1.EnvironmentConfiguration) *program {
 	p := &program{defaults: map[string]any{}}
 	for key, raw := range spec.DefaultData {
 		var v any
@@ -66,11 +68,11 @@ func compile(c step.Check, spec *v1.EnvironmentConfiguration) *program {
 		switch config.Type {
 		case "", "Reference":
 			if c.Require("ref.name", config.Ref != nil && config.Ref.Name != "") {
-				s.pick = byName(config.Ref.Name, optional)
+				s.find = byName(config.Ref.Name, optional)
 			}
 		case "Selector":
 			if c.Require("selector", config.Selector != nil) {
-				s.pick = byLabels(c.At("selector"), config.Selector)
+				s.find = byLabels(c.At("selector"), config.Selector)
 			}
 		default:
 			c.Unknown("type", config.Type, "Reference", "Selector")
@@ -89,7 +91,7 @@ func (p *program) run(ctx context.Context, s *step.State) error {
 	value.Overlay(env, s.Environment())
 	looked := false
 	for i, source := range p.sources {
-		configs, err := source.pick(ctx, s)
+		configs, err := source.find(ctx, s)
 		if errors.Is(err, errNoLabels) {
 			continue
 		} else if err == nil {
@@ -114,7 +116,7 @@ func (p *program) run(ctx context.Context, s *step.State) error {
 func (src source) merge(s *step.State, env map[string]any, configs []*unstructured.Unstructured) error {
 	for _, config := range configs {
 		data := value.At[map[string]any](config.Object, "data")
-		if err := s.Spend(value.Size(data) + src.target.Size()); err != nil {
+		if err := s.CountCopy(value.Size(data) + src.target.Size()); err != nil {
 			return err
 		}
 		if !src.target.IsZero() {

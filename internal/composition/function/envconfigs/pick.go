@@ -15,19 +15,19 @@ import (
 	"github.com/axle-hub/axle/internal/composition/internal/value"
 )
 
-// A picker returns EnvironmentConfigs in the order in which they merge.
-type picker func(context.Context, *step.State) ([]*unstructured.Unstructured, error)
+// A configFinder returns EnvironmentConfigs in the order in which they merge.
+type configFinder func(context.Context, *step.State) ([]*unstructured.Unstructured, error)
 
 // errNoLabels says that every label of a selector was optional and dropped. It picks nothing rather than everything.
 var errNoLabels = errors.New("the selector has no labels")
 
-func selector(name string, labels map[string]string, public bool) step.Selector {
+func configSelector(name string, labels map[string]string, public bool) step.Selector {
 	return step.Selector{APIVersion: v1beta1.GroupVersion.String(), Kind: v1beta1.EnvironmentConfigKind, Name: name, Labels: labels, Public: public}
 }
 
-func byName(name string, optional bool) picker {
+func byName(name string, optional bool) configFinder {
 	return func(ctx context.Context, s *step.State) ([]*unstructured.Unstructured, error) {
-		found, err := s.Find(ctx, selector(name, nil, true))
+		found, err := s.Find(ctx, configSelector(name, nil, true))
 		if err == nil && len(found) == 0 && !optional {
 			err = fmt.Errorf("EnvironmentConfig %q does not exist", name)
 		}
@@ -35,7 +35,7 @@ func byName(name string, optional bool) picker {
 	}
 }
 
-func byLabels(c step.Check, spec *v1.EnvironmentSelector) picker {
+func byLabels(c step.Checker, spec *v1.EnvironmentSelector) configFinder {
 	labels := compileLabels(c, spec.MatchLabels)
 	single := cmp.Or(spec.Mode, "Single") == "Single"
 	if !single && spec.Mode != "Multiple" {
@@ -50,7 +50,7 @@ func byLabels(c step.Check, spec *v1.EnvironmentSelector) picker {
 		if err != nil || len(wanted) == 0 {
 			return nil, cmp.Or(err, errNoLabels)
 		}
-		query := selector("", wanted, !s.SecretComposite || !slices.ContainsFunc(labels, func(l label) bool { return !l.from.IsZero() }))
+		query := configSelector("", wanted, !s.SecretComposite || !slices.ContainsFunc(labels, func(l label) bool { return !l.from.IsZero() }))
 		found, err := s.Find(ctx, query)
 		switch {
 		case err != nil:
@@ -62,7 +62,7 @@ func byLabels(c step.Check, spec *v1.EnvironmentSelector) picker {
 		case spec.MinMatch != nil && int64(len(found)) < *spec.MinMatch:
 			return nil, fmt.Errorf("minMatch needs %d of %s, and there are %d", *spec.MinMatch, query, len(found))
 		}
-		if err := sort(found, sortBy); err != nil {
+		if err := sortConfigs(found, sortBy); err != nil {
 			return nil, fmt.Errorf("sortByFieldPath %s: %w", sortBy, err)
 		}
 		if spec.MaxMatch != nil {
@@ -80,7 +80,7 @@ type label struct {
 
 type labels []label
 
-func compileLabels(c step.Check, specs []v1.EnvironmentLabel) labels {
+func compileLabels(c step.Checker, specs []v1.EnvironmentLabel) labels {
 	out := make(labels, len(specs))
 	for i, spec := range specs {
 		c := c.Item("matchLabels", i)
@@ -117,8 +117,8 @@ func (ls labels) resolve(composite map[string]any) (map[string]string, error) {
 	return resolved, nil
 }
 
-// sort orders configs by a string or a number. One that lacks the field has "" or 0 there.
-func sort(configs []*unstructured.Unstructured, by value.Path) error {
+// sortConfigs orders configs by a string or a number. One that lacks the field has "" or 0 there.
+func sortConfigs(configs []*unstructured.Unstructured, by value.Path) error {
 	texts, numbers := map[*unstructured.Unstructured]string{}, map[*unstructured.Unstructured]float64{}
 	for _, config := range configs {
 		v, _, err := by.Get(config.Object)

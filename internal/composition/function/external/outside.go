@@ -26,7 +26,7 @@ type Runner interface {
 }
 
 // Compile returns the step that calls a function. If its first call fails, the state is as it was.
-func Compile(c step.Check, name string, rawInput []byte) func(context.Context, *step.State, Runner) error {
+func Compile(c step.Checker, name string, rawInput []byte) func(context.Context, *step.State, Runner) error {
 	var input *structpb.Struct
 	if len(rawInput) > 0 {
 		input = &structpb.Struct{}
@@ -36,7 +36,7 @@ func Compile(c step.Check, name string, rawInput []byte) func(context.Context, *
 	}
 	return func(ctx context.Context, s *step.State, runner Runner) error {
 		var rsp *fnv1.RunFunctionResponse
-		err := s.Settle(ctx, func() (step.Requirements, error) {
+		err := s.RunWithRequirements(ctx, func() (step.Requirements, error) {
 			req, err := request(s, input)
 			if err != nil {
 				return nil, fmt.Errorf("encode the request: %w", err)
@@ -56,8 +56,8 @@ func Compile(c step.Check, name string, rawInput []byte) func(context.Context, *
 		if err != nil {
 			return err
 		}
-		takeResults(s, rsp)
-		return takeDesired(s, rsp.GetDesired())
+		applyResults(s, rsp)
+		return applyDesired(s, rsp.GetDesired())
 	}
 }
 
@@ -89,7 +89,7 @@ var statuses = map[fnv1.Status]metav1.ConditionStatus{
 	fnv1.Status_STATUS_CONDITION_FALSE: metav1.ConditionFalse,
 }
 
-func takeResults(s *step.State, rsp *fnv1.RunFunctionResponse) {
+func applyResults(s *step.State, rsp *fnv1.RunFunctionResponse) {
 	for _, r := range rsp.GetResults() {
 		if r.GetSeverity() != fnv1.Severity_SEVERITY_NORMAL {
 			s.Warn(redact.Summarize(errors.New(r.GetMessage()), "a warning"))
@@ -106,15 +106,15 @@ func takeResults(s *step.State, rsp *fnv1.RunFunctionResponse) {
 	}
 }
 
-// takeDesired replaces the desired state: a function drops a resource by not returning it.
-func takeDesired(s *step.State, state *fnv1.State) error {
+// applyDesired replaces the desired state: a function drops a resource by not returning it.
+func applyDesired(s *step.State, state *fnv1.State) error {
 	s.Composite = *desired(state.GetComposite())
 	resources := state.GetResources()
 	order := append(s.Order, slices.Sorted(maps.Keys(resources))...)
 	s.Order, s.Desired = nil, make(map[string]*step.Desired, len(resources))
 	for _, name := range order {
 		if r, ok := resources[name]; ok && s.Desired[name] == nil {
-			if err := s.Put(name, desired(r)); err != nil {
+			if err := s.SetDesired(name, desired(r)); err != nil {
 				return err
 			}
 		}

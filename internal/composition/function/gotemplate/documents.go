@@ -22,10 +22,10 @@ const (
 
 var readiness = map[string]metav1.ConditionStatus{"True": metav1.ConditionTrue, "False": metav1.ConditionFalse, "Unspecified": ""}
 
-// take applies one document of a template's output to the state.
-func take(s *step.State, doc manifest.Document) error {
+// applyDocument applies one document of a template's output to the state.
+func applyDocument(s *step.State, doc manifest.Document) error {
 	if doc.GetAPIVersion() == metaVersion {
-		return obey(s, doc)
+		return applyMetaDocument(s, doc)
 	}
 	field := value.At[any](doc.Object, "metadata", "annotations")
 	annotations, ok := field.(map[string]any)
@@ -48,7 +48,7 @@ func take(s *step.State, doc manifest.Document) error {
 		}
 		delete(annotations, nameAnnotation)
 		delete(annotations, readyAnnotation)
-		return s.Put(name, &step.Desired{Object: doc.Object, Ready: ready})
+		return s.SetDesired(name, &step.Desired{Object: doc.Object, Ready: ready})
 	}
 	if xr := s.ObservedComposite.Object; doc.GetAPIVersion() != xr["apiVersion"] || doc.GetKind() != xr["kind"] {
 		return fmt.Errorf("needs the annotation %s", nameAnnotation)
@@ -70,14 +70,14 @@ func merge(into map[string]any, doc manifest.Document, field string) error {
 	return mergo.Merge(&into, from, mergo.WithOverride)
 }
 
-func obey(s *step.State, doc manifest.Document) error {
+func applyMetaDocument(s *step.State, doc manifest.Document) error {
 	switch doc.GetKind() {
 	case "ExtraResources":
 		return nil // already looked up
 	case "Context":
 		return merge(s.Context, doc, "data")
 	case "ClaimConditions":
-		return takeConditions(s, doc)
+		return addConditions(s, doc)
 	case "CompositeConnectionDetails":
 		// A template is run before the values it wants exist, so "<no value>" here is no failure.
 		for key, field := range value.At[map[string]any](doc.Object, "data") {
@@ -94,7 +94,7 @@ func obey(s *step.State, doc manifest.Document) error {
 	return errors.New("is not one of CompositeConnectionDetails, ClaimConditions, Context and ExtraResources")
 }
 
-func takeConditions(s *step.State, doc manifest.Document) error {
+func addConditions(s *step.State, doc manifest.Document) error {
 	var in struct {
 		Conditions []struct {
 			metav1.Condition
@@ -105,7 +105,7 @@ func takeConditions(s *step.State, doc manifest.Document) error {
 		return errors.Unwrap(err) // the caller adds the position
 	}
 	for _, c := range in.Conditions {
-		if step.IsReserved(c.Type) {
+		if step.IsReservedCondition(c.Type) {
 			return fmt.Errorf("only the hub sets the condition %s", c.Type)
 		}
 		s.Conditions = append(s.Conditions, step.Condition{Type: c.Type, Status: c.Status, Reason: c.Reason, Message: c.Message, Claim: c.Target == "CompositeAndClaim"})

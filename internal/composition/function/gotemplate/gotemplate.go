@@ -20,7 +20,7 @@ import (
 const templateName = "manifests"
 
 type input struct {
-	step.Header
+	step.InputHeader
 	Source string `json:"source"`
 	Inline struct {
 		Template  string   `json:"template"`
@@ -39,11 +39,11 @@ type input struct {
 	TTL string `json:"ttl"`
 }
 
-// A source gives the template for one render.
-type source func(*step.State) (*safetemplate.Template, error)
+// A templateSource gives the template for one render.
+type templateSource func(*step.State) (*safetemplate.Template, error)
 
-// CompileFunction compiles the input of function-go-templating.
-func CompileFunction(c step.Check, raw []byte) step.Func {
+// compileInput compiles the input of function-go-templating.
+func compileInput(c step.Checker, raw []byte) step.Func {
 	var in input
 	var asData map[string]any
 	if !c.Decode(raw, &in) || kjson.Unmarshal(raw, &asData) != nil {
@@ -53,7 +53,7 @@ func CompileFunction(c step.Check, raw []byte) step.Func {
 	if in.Delims.Left != "" && in.Delims.Right != "" {
 		options.Left, options.Right = in.Delims.Left, in.Delims.Right
 	}
-	var load source
+	var load templateSource
 	switch in.Source {
 	case "Inline":
 		load = inline(c.At("inline"), in, options)
@@ -74,7 +74,7 @@ func CompileFunction(c step.Check, raw []byte) step.Func {
 	}
 }
 
-func inline(c step.Check, in input, options safetemplate.Options) source {
+func inline(c step.Checker, in input, options safetemplate.Options) templateSource {
 	text, field := in.Inline.Template, "template"
 	if text == "" && len(in.Inline.Templates) > 0 {
 		text, field = strings.Join(in.Inline.Templates, "\n---\n"), "templates"
@@ -88,7 +88,7 @@ func inline(c step.Check, in input, options safetemplate.Options) source {
 }
 
 // fromEnvironment keeps the template that it compiled last.
-func fromEnvironment(key string, options safetemplate.Options) source {
+func fromEnvironment(key string, options safetemplate.Options) templateSource {
 	type compiled struct {
 		text     string
 		template *safetemplate.Template
@@ -117,12 +117,12 @@ func execute(ctx context.Context, s *step.State, template *safetemplate.Template
 	start := time.Now()
 	defer func() { s.TemplateTime += time.Since(start) }()
 	text, err := template.Execute(ctx, data)
-	return text, inTemplate(err)
+	return text, summarizeExecError(err)
 }
 
 func run(ctx context.Context, s *step.State, template *safetemplate.Template, input map[string]any) error {
 	var docs []manifest.Document
-	err := s.Settle(ctx, func() (step.Requirements, error) {
+	err := s.RunWithRequirements(ctx, func() (step.Requirements, error) {
 		data := request(s, input)
 		if template.Mutates() {
 			data = value.CopyObject(data)
@@ -132,10 +132,10 @@ func run(ctx context.Context, s *step.State, template *safetemplate.Template, in
 			return nil, err
 		}
 		if docs, err = manifest.ParseMappings("the template's output", text); err != nil {
-			return nil, inOutput(err, "invalid YAML")
+			return nil, summarizeOutputError(err, "invalid YAML")
 		}
 		wanted, err := requirements(docs)
-		return wanted, inOutput(err, "ExtraResources is not valid")
+		return wanted, summarizeOutputError(err, "ExtraResources is not valid")
 	})
 	if err != nil {
 		return err
@@ -147,11 +147,11 @@ func run(ctx context.Context, s *step.State, template *safetemplate.Template, in
 		if doc.GetKind() == "" {
 			return redact.Safe(doc.Errorf("", "a document has no kind"))
 		}
-		if err := take(s, doc); err != nil {
-			return inOutput(doc.Errorf("", "%s: %w", doc.GetKind(), err), "the document is refused")
+		if err := applyDocument(s, doc); err != nil {
+			return summarizeOutputError(doc.Errorf("", "%s: %w", doc.GetKind(), err), "the document is refused")
 		}
 	}
-	for name, found := range required(s) {
+	for name, found := range extraResources(s) {
 		value.Child(s.Context, extraResourcesKey)[name] = value.Copy(found)
 	}
 	return nil

@@ -27,24 +27,24 @@ var accessors = template.FuncMap{
 	"getResourceCondition": resourceCondition,
 	"getCredentialData":    credentialData,
 	"getCompositeResource": func(req map[string]any) (map[string]any, error) {
-		return pick[map[string]any](req, "observed", "composite", "resource")
+		return copyAt[map[string]any](req, "observed", "composite", "resource")
 	},
 	"getComposedResource": func(req map[string]any, name string) (map[string]any, error) {
-		return pick[map[string]any](req, "observed", "resources", name, "resource")
+		return copyAt[map[string]any](req, "observed", "resources", name, "resource")
 	},
 	"getComposedConnectionDetails": func(req map[string]any, name string) (map[string]any, error) {
-		return pick[map[string]any](req, "observed", "resources", name, "connectionDetails")
+		return copyAt[map[string]any](req, "observed", "resources", name, "connectionDetails")
 	},
 	"getExtraResources": func(req map[string]any, name string) ([]any, error) {
-		return pick[[]any](req, "extraResources", name, "items")
+		return copyAt[[]any](req, "extraResources", name, "items")
 	},
 	"getExtraResourcesFromContext": func(req map[string]any, name string) ([]any, error) {
-		return pick[[]any](req, "context", extraResourcesKey, name, "items")
+		return copyAt[[]any](req, "context", extraResourcesKey, name, "items")
 	},
 }
 
-// pick returns a copy, which the template may change, or nil.
-func pick[T any](req map[string]any, keys ...string) (picked T, err error) {
+// copyAt returns a copy, which the template may change, or nil.
+func copyAt[T any](req map[string]any, keys ...string) (picked T, err error) {
 	v := value.At[any](req, keys...)
 	if value.Size(v) > value.MaxBytes {
 		return picked, value.ErrTooLarge

@@ -22,21 +22,21 @@ func request(s *step.State, input map[string]any) map[string]any {
 		desired[name] = resource(*d)
 	}
 	for name, data := range s.Credentials {
-		credentials[name] = map[string]any{"credentialData": with(map[string]any{}, "data", encode(data))}
+		credentials[name] = map[string]any{"credentialData": withField(map[string]any{}, "data", encodeBase64(data))}
 	}
 	composite := step.Desired{Object: s.ObservedComposite.Object, ConnectionDetails: s.ObservedComposite.ConnectionDetails}
 	req := map[string]any{
 		"meta":     map[string]any{},
 		"input":    input,
 		"context":  value.CopyObject(s.Context),
-		"observed": with(map[string]any{"composite": resource(composite)}, "resources", observed),
-		"desired":  with(map[string]any{"composite": resource(s.Composite)}, "resources", desired),
+		"observed": withField(map[string]any{"composite": resource(composite)}, "resources", observed),
+		"desired":  withField(map[string]any{"composite": resource(s.Composite)}, "resources", desired),
 	}
-	extra := required(s)
-	return with(with(with(req, "credentials", credentials), "extraResources", extra), "requiredResources", extra)
+	extra := extraResources(s)
+	return withField(withField(withField(req, "credentials", credentials), "extraResources", extra), "requiredResources", extra)
 }
 
-func with(object map[string]any, key string, field map[string]any) map[string]any {
+func withField(object map[string]any, key string, field map[string]any) map[string]any {
 	if len(field) > 0 {
 		object[key] = field
 	}
@@ -44,14 +44,14 @@ func with(object map[string]any, key string, field map[string]any) map[string]an
 }
 
 func resource(r step.Desired) map[string]any {
-	out := with(map[string]any{"resource": r.Object}, "connectionDetails", encode(r.ConnectionDetails))
+	out := withField(map[string]any{"resource": r.Object}, "connectionDetails", encodeBase64(r.ConnectionDetails))
 	if r.Ready != "" {
 		out["ready"] = "READY_" + strings.ToUpper(string(r.Ready))
 	}
 	return out
 }
 
-func encode(data map[string][]byte) map[string]any {
+func encodeBase64(data map[string][]byte) map[string]any {
 	out := make(map[string]any, len(data))
 	for key, bytes := range data {
 		out[key] = base64.StdEncoding.EncodeToString(bytes)
@@ -59,7 +59,7 @@ func encode(data map[string][]byte) map[string]any {
 	return out
 }
 
-func required(s *step.State) map[string]any {
+func extraResources(s *step.State) map[string]any {
 	all := make(map[string]any, len(s.Required))
 	for name, found := range s.Required {
 		set := map[string]any{}

@@ -15,8 +15,8 @@ var (
 	situation = regexp.MustCompile(`^: executing "[^"]*" at <.*?>: (error calling \w+|nil pointer evaluating|map has no entry for key|can't evaluate field|wrong type for value|invalid value|range can't iterate)`)
 )
 
-// inTemplate gives an error of a template's run its summary: the line, and the function that failed.
-func inTemplate(err error) error {
+// summarizeExecError gives an error of a template's run its summary: the line, and the function that failed.
+func summarizeExecError(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -33,8 +33,8 @@ func inTemplate(err error) error {
 	return redact.Summarize(err, summary)
 }
 
-// inOutput gives an error in what a template printed its summary: the line, and the kind of fault.
-func inOutput(err error, fault string) error {
+// summarizeOutputError gives an error in what a template printed its summary: the line, and the kind of fault.
+func summarizeOutputError(err error, fault string) error {
 	if at, ok := errors.AsType[*manifest.Error](err); ok {
 		fault = at.String() + ": " + fault
 	}

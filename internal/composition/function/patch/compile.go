@@ -22,7 +22,7 @@ type dialect int
 
 const (
 	legacy dialect = iota
-	function
+	pipeline
 )
 
 type program struct {
@@ -35,7 +35,7 @@ type template struct {
 	name    string
 	base    map[string]any // nil to patch what an earlier step made
 	patches []*patch
-	details []detail
+	details []connectionDetail
 	checks  []readinessCheck
 }
 
@@ -54,19 +54,19 @@ func Names(templates []v1.ComposedTemplate) []string {
 }
 
 // CompileLegacy compiles a Composition in Resources mode.
-func CompileLegacy(c step.Check, spec *v1.CompositionSpec) step.Func {
+func CompileLegacy(c step.Checker, spec *v1.CompositionSpec) step.Func {
 	return legacy.compile(c, spec.Environment, spec.PatchSets, spec.Resources)
 }
 
 // CompileEnvironment compiles only the patches of a Composition's spec.environment.
-func CompileEnvironment(c step.Check, environment *v1.EnvironmentConfiguration) step.Func {
+func CompileEnvironment(c step.Checker, environment *v1.EnvironmentConfiguration) step.Func {
 	return legacy.compile(c, environment, nil, nil)
 }
 
-// CompileFunction compiles the input of function-patch-and-transform.
-func CompileFunction(c step.Check, input []byte) step.Func {
+// compileInput compiles the input of function-patch-and-transform.
+func compileInput(c step.Checker, input []byte) step.Func {
 	var in struct {
-		step.Header
+		step.InputHeader
 		Environment struct {
 			Patches []v1.Patch `json:"patches"`
 		} `json:"environment"`
@@ -79,10 +79,10 @@ func CompileFunction(c step.Check, input []byte) step.Func {
 		return nil
 	}
 	c.Require("resources", len(in.Resources)+len(in.Environment.Patches) > 0)
-	return function.compile(c, &v1.EnvironmentConfiguration{Patches: in.Environment.Patches}, in.PatchSets, in.Resources)
+	return pipeline.compile(c, &v1.EnvironmentConfiguration{Patches: in.Environment.Patches}, in.PatchSets, in.Resources)
 }
 
-func (d dialect) compile(c step.Check, environment *v1.EnvironmentConfiguration, sets []v1.PatchSet, templates []v1.ComposedTemplate) step.Func {
+func (d dialect) compile(c step.Checker, environment *v1.EnvironmentConfiguration, sets []v1.PatchSet, templates []v1.ComposedTemplate) step.Func {
 	p := &program{dialect: d}
 	if environment != nil {
 		for i, spec := range environment.Patches {
@@ -97,7 +97,7 @@ func (d dialect) compile(c step.Check, environment *v1.EnvironmentConfiguration,
 	seen, room := map[string]bool{}, maxPatches
 	for i, name := range Names(templates) {
 		c := c.Item("resources", i).In("resource", name)
-		if d == function {
+		if d == pipeline {
 			c.Require("name", templates[i].Name != "")
 		}
 		// In the function a later resource replaces an earlier one of its name, or patches it.
@@ -126,7 +126,7 @@ func (d dialect) compile(c step.Check, environment *v1.EnvironmentConfiguration,
 	return func(ctx context.Context, s *step.State) error { return redact.Safe(p.run(ctx, s)) }
 }
 
-func (d dialect) patchSets(c step.Check, sets []v1.PatchSet) map[string][]*patch {
+func (d dialect) patchSets(c step.Checker, sets []v1.PatchSet) map[string][]*patch {
 	compiled := map[string][]*patch{}
 	for i, set := range sets {
 		c := c.Item("patchSets", i).In("patch set", set.Name)
@@ -144,7 +144,7 @@ func (d dialect) patchSets(c step.Check, sets []v1.PatchSet) map[string][]*patch
 	return compiled
 }
 
-func (d dialect) template(c step.Check, name string, spec v1.ComposedTemplate) template {
+func (d dialect) template(c step.Checker, name string, spec v1.ComposedTemplate) template {
 	t := template{name: name}
 	if len(spec.Base.Raw) > 0 {
 		if kjson.Unmarshal(spec.Base.Raw, &t.base) != nil {
@@ -160,7 +160,7 @@ func (d dialect) template(c step.Check, name string, spec v1.ComposedTemplate) t
 		delete(metadata, "namespace")
 	}
 	for i, detail := range spec.ConnectionDetails {
-		t.details = append(t.details, d.detail(c.Item("connectionDetails", i), detail))
+		t.details = append(t.details, d.connectionDetail(c.Item("connectionDetails", i), detail))
 	}
 	for i, check := range spec.ReadinessChecks {
 		t.checks = append(t.checks, d.readinessCheck(c.Item("readinessChecks", i), check))

@@ -29,7 +29,7 @@ var converters = map[string]converter{
 	"array":   fromJSON[[]any],
 }
 
-func convertTransform(c step.Check, spec *v1.ConvertTransform) transform {
+func convertTransform(c step.Checker, spec *v1.ConvertTransform) transform {
 	convert := converters[spec.ToType]
 	if convert == nil {
 		c.Unknown("toType", spec.ToType, keysOf(converters)...)
@@ -39,7 +39,7 @@ func convertTransform(c step.Check, spec *v1.ConvertTransform) transform {
 	}
 	format := cmp.Or(spec.Format, "none")
 	return func(in any) (any, error) {
-		if !readable(in, spec.ToType, format) {
+		if !formatApplies(in, spec.ToType, format) {
 			return nil, fmt.Errorf("cannot convert %s to %s in format %s", value.Describe(in), spec.ToType, format)
 		}
 		if out, ok := convert(in, spec.Format); ok {
@@ -55,8 +55,8 @@ func convertTransform(c step.Check, spec *v1.ConvertTransform) transform {
 	}
 }
 
-// readable reports whether a format suits a conversion. It does not matter for a value that has the type already.
-func readable(in any, toType, format string) bool {
+// formatApplies reports whether a format suits a conversion. It does not matter for a value that has the type already.
+func formatApplies(in any, toType, format string) bool {
 	switch in.(type) {
 	case string:
 		return format == "none" || toType == "string" || (format == "quantity" && toType == "float64") ||

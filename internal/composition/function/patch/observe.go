@@ -17,7 +17,7 @@ type readinessCheck func(object map[string]any) (bool, error)
 
 var errMatchInteger = errors.New("MatchInteger never passes in function-patch-and-transform; use NonEmpty, MatchString or MatchCondition")
 
-func (d dialect) readinessCheck(c step.Check, spec v1.ReadinessCheck) readinessCheck {
+func (d dialect) readinessCheck(c step.Checker, spec v1.ReadinessCheck) readinessCheck {
 	switch spec.Type {
 	case "None":
 		return func(map[string]any) (bool, error) { return true, nil }
@@ -39,12 +39,12 @@ func (d dialect) readinessCheck(c step.Check, spec v1.ReadinessCheck) readinessC
 		if !c.Require("matchInteger", spec.MatchInteger != nil) {
 			return nil
 		}
-		if d == function {
+		if d == pipeline {
 			return func(map[string]any) (bool, error) { return false, errMatchInteger }
 		}
 		return matchField(path, *spec.MatchInteger)
 	case "MatchCondition":
-		if want := spec.MatchCondition; d == function && want != nil {
+		if want := spec.MatchCondition; d == pipeline && want != nil {
 			c.Require("matchCondition.type", want.Type != "")
 			c.Require("matchCondition.status", want.Status != "")
 		}
@@ -75,8 +75,8 @@ func matchCondition(want v1.MatchCondition) readinessCheck {
 	}
 }
 
-// A detail is one key of the composite's connection secret.
-type detail struct {
+// A connectionDetail is one key of the composite's connection secret.
+type connectionDetail struct {
 	name string
 	read func(step.Observed) ([]byte, bool)
 }
@@ -87,12 +87,12 @@ const (
 	fromValue     = "FromValue"
 )
 
-func (d dialect) detail(c step.Check, spec v1.ConnectionDetail) detail {
+func (d dialect) connectionDetail(c step.Checker, spec v1.ConnectionDetail) connectionDetail {
 	if d == legacy {
 		spec = withLegacyDefaults(spec)
 	}
 	c.Require("name", spec.Name != "")
-	out := detail{name: spec.Name}
+	out := connectionDetail{name: spec.Name}
 	switch spec.Type {
 	case fromValue:
 		c.Require("value", spec.Value != nil)

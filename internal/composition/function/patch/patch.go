@@ -69,23 +69,23 @@ type patch struct {
 	format     formats.Format // of a combination
 	transforms []transform
 	target     value.Path
-	badTarget  error
+	targetErr  error
 	required   bool
 	merge      *fieldpath.MergeOptions
 }
 
 var errMissing = errors.New("is required and not set")
 
-func (d dialect) patch(c step.Check, spec v1.Patch, routes map[v1.PatchType]route, owner string, index int) *patch {
+func (d dialect) patch(c step.Checker, spec v1.Patch, routes map[v1.PatchType]route, owner string, index int) *patch {
 	p := &patch{dialect: d, label: strings.TrimPrefix(fmt.Sprintf("%s: patches[%d]", owner, index), ": ")}
 	var known bool
 	if p.route, known = routes[cmp.Or(spec.Type, v1.PatchFromComposite)]; !known {
 		c.Unknown("type", string(spec.Type), keysOf(routes)...)
 		return p
 	}
-	source := step.Check.Path
+	source := step.Checker.Path
 	if p.from == composite {
-		source = step.Check.CompositePath
+		source = step.Checker.CompositePath
 	}
 	if !p.combine {
 		p.sources = []value.Path{source(c, "fromFieldPath", spec.FromFieldPath)}
@@ -103,13 +103,13 @@ func (d dialect) patch(c step.Check, spec v1.Patch, routes map[v1.PatchType]rout
 		}
 	}
 	if spec.ToFieldPath != "" {
-		p.badTarget = c.Latent(func(c step.Check) { p.target = c.Path("toFieldPath", spec.ToFieldPath) })
+		p.targetErr = c.Deferred(func(c step.Checker) { p.target = c.Path("toFieldPath", spec.ToFieldPath) })
 	}
 	c.Require("toFieldPath", !p.combine || spec.ToFieldPath != "")
 	for i, t := range spec.Transforms {
-		compile := func(c step.Check) transform { return d.transform(c, t) }
-		if c := c.Item("transforms", i); p.combine && d == function {
-			p.transforms = append(p.transforms, latent(c, compile))
+		compile := func(c step.Checker) transform { return d.transform(c, t) }
+		if c := c.Item("transforms", i); p.combine && d == pipeline {
+			p.transforms = append(p.transforms, deferErrors(c, compile))
 		} else {
 			p.transforms = append(p.transforms, compile(c))
 		}
@@ -120,13 +120,13 @@ func (d dialect) patch(c step.Check, spec v1.Patch, routes map[v1.PatchType]rout
 	return p
 }
 
-func (p *patch) setPolicy(c step.Check, policy *v1.PatchPolicy) {
+func (p *patch) setPolicy(c step.Checker, policy *v1.PatchPolicy) {
 	p.required = policy.FromFieldPath == v1.Required
 	if !p.required && cmp.Or(policy.FromFieldPath, v1.Optional) != v1.Optional {
 		c.Unknown("fromFieldPath", string(policy.FromFieldPath), string(v1.Optional), string(v1.Required))
 	}
 	merge := policy.MergeOptions
-	if merge != nil && p.dialect == function {
+	if merge != nil && p.dialect == pipeline {
 		c.At("mergeOptions").Failf("belongs to Resources mode; use toFieldPath, such as MergeObjects or ForceMergeObjectsAppendArrays")
 	}
 	if policy.ToFieldPath != "" {
@@ -152,15 +152,15 @@ func (p *patch) apply(s *step.State, from, to map[string]any) error {
 	for i, transform := range p.transforms {
 		out, err := transform(v)
 		if err == nil {
-			err = s.SpendOn(out)
+			err = s.CountCopyOf(out)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: transforms[%d] of %s: %w", p.label, i, p.describe(s, v), err)
 		}
 		v = out
 	}
-	if p.badTarget != nil {
-		return fmt.Errorf("%s: %w", p.label, p.badTarget)
+	if p.targetErr != nil {
+		return fmt.Errorf("%s: %w", p.label, p.targetErr)
 	}
 	if err := p.write(s, to, v); err != nil {
 		return fmt.Errorf("%s: toFieldPath %s: %w", p.label, p.target, err)
@@ -172,7 +172,7 @@ func (p *patch) read(s *step.State, from map[string]any) (v any, found bool, err
 	var values []any
 	for _, source := range p.sources {
 		if v, found, err = source.Get(from); found {
-			err = s.SpendOn(v)
+			err = s.CountCopyOf(v)
 		}
 		switch {
 		case err != nil:
@@ -184,7 +184,7 @@ func (p *patch) read(s *step.State, from map[string]any) (v any, found bool, err
 		}
 		// The function gets its input over a protocol whose only numbers are floats. Its
 		// environment was converted when the step began.
-		if p.dialect == function && p.from != environment {
+		if p.dialect == pipeline && p.from != environment {
 			v = value.Floats(v)
 		}
 		if !p.combine {
@@ -198,14 +198,14 @@ func (p *patch) read(s *step.State, from map[string]any) (v any, found bool, err
 
 func (p *patch) write(s *step.State, to map[string]any, v any) error {
 	targets, err := p.target.Expand(to)
-	if fieldpath.IsNotFound(err) && p.dialect == function {
+	if fieldpath.IsNotFound(err) && p.dialect == pipeline {
 		return nil // The function takes a wildcard over a null for a missing source.
 	} else if err != nil {
 		return err
 	}
 	size := value.Size(v)
 	for _, target := range targets {
-		if err = s.Spend(size + target.Size()); err != nil {
+		if err = s.CountCopy(size + target.Size()); err != nil {
 			return err
 		}
 		if p.merge == nil {
@@ -228,7 +228,7 @@ func (p *patch) mergeAt(s *step.State, target value.Path, to map[string]any, v a
 	// Appending compares every new item with every old one.
 	old, _ := existing.([]any)
 	added, _ := v.([]any)
-	if err := s.Spend(value.Size(existing) + len(old)*len(added)); err != nil {
+	if err := s.CountCopy(value.Size(existing) + len(old)*len(added)); err != nil {
 		return err
 	}
 	const key = "value"

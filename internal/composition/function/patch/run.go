@@ -11,16 +11,16 @@ import (
 	"github.com/axle-hub/axle/internal/composition/internal/value"
 )
 
-// sides holds what patches read and write, by side.
-type sides struct{ from, to [3]map[string]any }
+// patchObjects holds what patches read and write, by side.
+type patchObjects struct{ from, to [3]map[string]any }
 
 func (p *program) run(ctx context.Context, s *step.State) error {
 	xr := s.ObservedComposite.Object
 	s.Composite.Object["apiVersion"], s.Composite.Object["kind"] = xr["apiVersion"], xr["kind"]
-	if p.dialect == function {
+	if p.dialect == pipeline {
 		s.Context[step.EnvironmentKey] = value.Floats(s.Environment())
 	}
-	var on sides
+	var on patchObjects
 	on.from[composite], on.to[composite] = xr, s.Composite.Object
 	on.from[environment], on.to[environment] = s.Environment(), s.Environment()
 	for _, patch := range p.environment {
@@ -29,14 +29,14 @@ func (p *program) run(ctx context.Context, s *step.State) error {
 		}
 	}
 	render := renderLegacy
-	if p.dialect == function {
-		render = renderFunction
+	if p.dialect == pipeline {
+		render = renderPipeline
 	}
 	for _, t := range p.templates {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		desired, err := t.start(s)
+		desired, err := t.newResource(s)
 		if err == nil {
 			on.from[resource], on.to[resource] = s.Observed[t.name].Object, desired.Object
 			err = render(s, t, &on, desired)
@@ -49,15 +49,15 @@ func (p *program) run(ctx context.Context, s *step.State) error {
 }
 
 // apply runs a patch, unless it reads a resource that does not exist yet.
-func (on *sides) apply(s *step.State, p *patch) error {
+func (on *patchObjects) apply(s *step.State, p *patch) error {
 	if on.from[p.from] == nil {
 		return nil
 	}
 	return p.apply(s, on.from[p.from], on.to[p.to])
 }
 
-// start returns the resource before its patches, named as the existing one is.
-func (t template) start(s *step.State) (*step.Desired, error) {
+// newResource returns the resource before its patches, named as the existing one is.
+func (t template) newResource(s *step.State) (*step.Desired, error) {
 	base := t.base
 	if base == nil {
 		earlier, ok := s.Desired[t.name]
@@ -66,7 +66,7 @@ func (t template) start(s *step.State) (*step.Desired, error) {
 		}
 		base = earlier.Object
 	}
-	if err := s.SpendOn(base); err != nil {
+	if err := s.CountCopyOf(base); err != nil {
 		return nil, err
 	}
 	desired := &step.Desired{Object: value.CopyObject(base)}
@@ -82,8 +82,8 @@ func (t template) start(s *step.State) (*step.Desired, error) {
 	return desired, nil
 }
 
-// renderFunction fails on any fault but a missing source, which holds back only a resource's creation.
-func renderFunction(s *step.State, t template, on *sides, desired *step.Desired) error {
+// renderPipeline fails on any fault but a missing source, which holds back only a resource's creation.
+func renderPipeline(s *step.State, t template, on *patchObjects, desired *step.Desired) error {
 	_, exists := s.Observed[t.name]
 	for _, p := range t.patches {
 		switch err := on.apply(s, p); {
@@ -99,12 +99,12 @@ func renderFunction(s *step.State, t template, on *sides, desired *step.Desired)
 		}
 	}
 	t.observe(s, desired)
-	return s.Put(t.name, desired)
+	return s.SetDesired(t.name, desired)
 }
 
 // renderLegacy skips a resource whose own patches fail. Crossplane patches the composite only
 // after it has applied the resources, so a fault there does not hold them back.
-func renderLegacy(s *step.State, t template, on *sides, desired *step.Desired) error {
+func renderLegacy(s *step.State, t template, on *patchObjects, desired *step.Desired) error {
 	for _, p := range t.patches {
 		if p.to == composite {
 			continue
@@ -120,12 +120,12 @@ func renderLegacy(s *step.State, t template, on *sides, desired *step.Desired) e
 		if p.to != composite {
 			continue
 		}
-		if err := on.apply(s, p); err != nil && s.Late == nil {
-			s.Late = fmt.Errorf("resource %q: %w", t.name, err)
+		if err := on.apply(s, p); err != nil && s.CompositePatchErr == nil {
+			s.CompositePatchErr = fmt.Errorf("resource %q: %w", t.name, err)
 		}
 	}
 	t.observe(s, desired)
-	return s.Put(t.name, desired)
+	return s.SetDesired(t.name, desired)
 }
 
 func (t template) skip(s *step.State, why error) {

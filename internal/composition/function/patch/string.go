@@ -20,7 +20,7 @@ import (
 	"github.com/axle-hub/axle/internal/content/formats"
 )
 
-func (d dialect) stringTransform(c step.Check, spec *v1.StringTransform) transform {
+func (d dialect) stringTransform(c step.Checker, spec *v1.StringTransform) transform {
 	switch kind := d.subtype(c, spec.Type, "Format"); kind {
 	case "Format":
 		if c.Require("fmt", spec.Format != nil) {
@@ -29,7 +29,7 @@ func (d dialect) stringTransform(c step.Check, spec *v1.StringTransform) transfo
 		}
 	case "Convert":
 		if c.Require("convert", spec.Convert != "") {
-			return latent(c, func(c step.Check) transform {
+			return deferErrors(c, func(c step.Checker) transform {
 				if conversions[spec.Convert] == nil {
 					c.Unknown("convert", spec.Convert, keysOf(conversions)...)
 				}
@@ -44,7 +44,7 @@ func (d dialect) stringTransform(c step.Check, spec *v1.StringTransform) transfo
 		return onText(func(s string) string { return strings.TrimSuffix(s, *spec.Trim) })
 	case "Regexp":
 		if c.Require("regexp", spec.Regexp != nil) {
-			return extract(c.At("regexp"), spec.Regexp)
+			return regexpTransform(c.At("regexp"), spec.Regexp)
 		}
 	case "Join":
 		c.Require("join", spec.Join != nil)
@@ -106,13 +106,13 @@ func hexDigest(algorithm func() hash.Hash) transform {
 	})
 }
 
-func extract(c step.Check, spec *v1.StringRegexp) transform {
+func regexpTransform(c step.Checker, spec *v1.StringRegexp) transform {
 	c.Require("match", spec.Match != "")
 	re, group := compileRegexp(c.At("match"), spec.Match), 0
 	if spec.Group != nil {
 		group = *spec.Group
 	}
-	return latent(c, func(c step.Check) transform {
+	return deferErrors(c, func(c step.Checker) transform {
 		if re != nil && (group < 0 || group > re.NumSubexp()) {
 			c.At("group").Failf("is %d, but the expression has %d groups", group, re.NumSubexp())
 		}
@@ -140,7 +140,7 @@ func (d dialect) join(in any, separator string) (any, error) {
 	}
 	joined := strings.Join(items, separator)
 	// The function ends the list with a separator too, and removes only its last byte.
-	if d == function && len(list) > 0 && separator != "" {
+	if d == pipeline && len(list) > 0 && separator != "" {
 		joined += separator[:len(separator)-1]
 	}
 	return joined, nil

@@ -19,7 +19,7 @@ import (
 // A transform changes neither its input nor, later, its output. Its errors do not quote the input.
 type transform func(any) (any, error)
 
-func (d dialect) transform(c step.Check, spec v1.Transform) transform {
+func (d dialect) transform(c step.Checker, spec v1.Transform) transform {
 	switch spec.Type {
 	case "map":
 		if c.Require("map", len(spec.Map) > 0) {
@@ -47,24 +47,24 @@ func (d dialect) transform(c step.Check, spec v1.Transform) transform {
 	return nil
 }
 
-// latent turns a transform's problems into a transform that fails.
-func latent(c step.Check, compile func(step.Check) transform) (t transform) {
-	if err := c.Latent(func(c step.Check) { t = compile(c) }); err != nil {
+// deferErrors turns a transform's problems into a transform that fails.
+func deferErrors(c step.Checker, compile func(step.Checker) transform) (t transform) {
+	if err := c.Deferred(func(c step.Checker) { t = compile(c) }); err != nil {
 		return func(any) (any, error) { return nil, err }
 	}
 	return t
 }
 
 // subtype returns the type of a transform or a pattern, which only legacy mode may omit.
-func (d dialect) subtype(c step.Check, given, fallback string) string {
-	if given == "" && d == function {
+func (d dialect) subtype(c step.Checker, given, fallback string) string {
+	if given == "" && d == pipeline {
 		c.At("type").Failf("is required in Pipeline mode; Resources mode takes it to be %s", fallback)
 	}
 	return cmp.Or(given, fallback)
 }
 
 // constant decodes a transform's result. Its numbers are floats in both dialects.
-func constant(c step.Check, raw *extv1.JSON) any {
+func constant(c step.Checker, raw *extv1.JSON) any {
 	var v any
 	if raw != nil && len(raw.Raw) > 0 {
 		if err := json.Unmarshal(raw.Raw, &v); err != nil {
@@ -78,7 +78,7 @@ func wrongType(name, want string, got any) error {
 	return fmt.Errorf("%s needs %s, not %s", name, want, value.Describe(got))
 }
 
-func mapTransform(c step.Check, pairs map[string]extv1.JSON) transform {
+func mapTransform(c step.Checker, pairs map[string]extv1.JSON) transform {
 	results := make(map[string]any, len(pairs))
 	for key, raw := range pairs {
 		results[key] = constant(c, &raw)
@@ -95,7 +95,7 @@ func mapTransform(c step.Check, pairs map[string]extv1.JSON) transform {
 	}
 }
 
-func (d dialect) matchTransform(c step.Check, spec *v1.MatchTransform) transform {
+func (d dialect) matchTransform(c step.Checker, spec *v1.MatchTransform) transform {
 	type pattern struct {
 		matches func(string) bool
 		result  any
@@ -106,7 +106,7 @@ func (d dialect) matchTransform(c step.Check, spec *v1.MatchTransform) transform
 	for i, p := range spec.Patterns {
 		c := c.Item("patterns", i)
 		patterns[i].result = constant(c.At("result"), &p.Result)
-		patterns[i].fault = c.Latent(func(c step.Check) { p.Type = d.subtype(c, p.Type, "literal") })
+		patterns[i].fault = c.Deferred(func(c step.Checker) { p.Type = d.subtype(c, p.Type, "literal") })
 		switch p.Type {
 		case "literal":
 			c.Require("literal", p.Literal != nil)
@@ -145,7 +145,7 @@ func (d dialect) matchTransform(c step.Check, spec *v1.MatchTransform) transform
 	}
 }
 
-func compileRegexp(c step.Check, expr string) *regexp.Regexp {
+func compileRegexp(c step.Checker, expr string) *regexp.Regexp {
 	re, err := regexp.Compile(expr)
 	if err != nil {
 		c.Failf("%v", err)
@@ -153,7 +153,7 @@ func compileRegexp(c step.Check, expr string) *regexp.Regexp {
 	return re
 }
 
-func (d dialect) mathTransform(c step.Check, spec *v1.MathTransform) transform {
+func (d dialect) mathTransform(c step.Checker, spec *v1.MathTransform) transform {
 	switch kind := d.subtype(c, spec.Type, "Multiply"); kind {
 	case "Multiply":
 		c.Require("multiply", spec.Multiply != nil)

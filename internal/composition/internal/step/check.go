@@ -37,46 +37,46 @@ type Read struct {
 // Findings are what compiling has found so far.
 type Findings struct {
 	Problems []Problem
-	// Latent problems fail only a render that reaches them.
-	Latent []Problem
-	Reads  []Read
+	// Deferred problems fail only a render that reaches them.
+	Deferred []Problem
+	Reads    []Read
 }
 
-// A Check is a place in the Composition that is being compiled.
-type Check struct {
+// A Checker is a place in the Composition that is being compiled.
+type Checker struct {
 	findings      *Findings
 	field, within string
 }
 
 // Spec returns the place where compiling starts.
-func (f *Findings) Spec() Check { return Check{findings: f, field: "spec"} }
+func (f *Findings) Spec() Checker { return Checker{findings: f, field: "spec"} }
 
 // At moves to a field.
-func (c Check) At(name string) Check {
+func (c Checker) At(name string) Checker {
 	c.field += "." + name
 	return c
 }
 
 // Item moves to an item of a list field.
-func (c Check) Item(name string, i int) Check { return c.At(name + "[" + strconv.Itoa(i) + "]") }
+func (c Checker) Item(name string, i int) Checker { return c.At(name + "[" + strconv.Itoa(i) + "]") }
 
 // In names the step or resource that c stands for.
-func (c Check) In(noun, name string) Check {
+func (c Checker) In(noun, name string) Checker {
 	c.within = strings.TrimPrefix(fmt.Sprintf("%s: %s %q", c.within, noun, name), ": ")
 	return c
 }
 
 // Failf records a problem here.
-func (c Check) Failf(format string, args ...any) {
+func (c Checker) Failf(format string, args ...any) {
 	c.findings.Problems = append(c.findings.Problems, Problem{c.field, c.within, fmt.Sprintf(format, args...)})
 }
 
-// Latent runs a check that Crossplane makes only while it renders, so that a Composition in use may
+// Deferred runs a check that Crossplane makes only while it renders, so that a Composition in use may
 // well fail it. It returns the first problem, for the render that gets this far.
-func (c Check) Latent(check func(Check)) error {
+func (c Checker) Deferred(check func(Checker)) error {
 	var found Findings
-	check(Check{&found, c.field, c.within})
-	c.findings.Latent = slices.Concat(c.findings.Latent, found.Problems, found.Latent)
+	check(Checker{&found, c.field, c.within})
+	c.findings.Deferred = slices.Concat(c.findings.Deferred, found.Problems, found.Deferred)
 	if len(found.Problems) == 0 {
 		return nil
 	}
@@ -84,7 +84,7 @@ func (c Check) Latent(check func(Check)) error {
 }
 
 // Require records that a field is missing, unless it is present.
-func (c Check) Require(name string, present bool) bool {
+func (c Checker) Require(name string, present bool) bool {
 	if !present {
 		c.At(name).Failf("is required")
 	}
@@ -92,12 +92,12 @@ func (c Check) Require(name string, present bool) bool {
 }
 
 // Unknown records that a field holds none of the values that it may.
-func (c Check) Unknown(name, got string, allowed ...string) {
+func (c Checker) Unknown(name, got string, allowed ...string) {
 	c.At(name).Failf("is %q, and must be one of %s", got, strings.Join(allowed, ", "))
 }
 
 // Path parses the field path that a field holds.
-func (c Check) Path(name, text string) value.Path {
+func (c Checker) Path(name, text string) value.Path {
 	path, err := value.ParsePath(text)
 	if err != nil {
 		c.At(name).Failf("%v", err)
@@ -106,7 +106,7 @@ func (c Check) Path(name, text string) value.Path {
 }
 
 // CompositePath is Path for a path that is read from the composite.
-func (c Check) CompositePath(name, text string) value.Path {
+func (c Checker) CompositePath(name, text string) value.Path {
 	path := c.Path(name, text)
 	if !path.IsZero() {
 		c.findings.Reads = append(c.findings.Reads, Read{c.At(name).field, text})
@@ -114,8 +114,8 @@ func (c Check) CompositePath(name, text string) value.Path {
 	return path
 }
 
-// Header is what every function's input may start with.
-type Header struct {
+// InputHeader is what every function's input may start with.
+type InputHeader struct {
 	APIVersion string         `json:"apiVersion"`
 	Kind       string         `json:"kind"`
 	Metadata   map[string]any `json:"metadata"`
@@ -123,7 +123,7 @@ type Header struct {
 
 // Decode reads a function's input. An unknown field is a problem, as it is to the real functions:
 // ignoring it would render something other than what its author meant.
-func (c Check) Decode(input []byte, into any) bool {
+func (c Checker) Decode(input []byte, into any) bool {
 	if len(input) == 0 {
 		c.Failf("is required")
 		return false

@@ -45,8 +45,8 @@ func (s Selector) String() string {
 // Requirements are selectors by the names that a step knows them by.
 type Requirements map[string]Selector
 
-// Require looks the requirements up, and adds the answers to Required.
-func (s *State) Require(ctx context.Context, wanted Requirements) error {
+// FetchRequired looks the requirements up, and adds the answers to Required.
+func (s *State) FetchRequired(ctx context.Context, wanted Requirements) error {
 	if len(wanted) > maxRequirements {
 		return redact.Safe(fmt.Errorf("asks for more than the limit of %d sets of extra resources", maxRequirements))
 	}
@@ -63,7 +63,7 @@ func (s *State) Require(ctx context.Context, wanted Requirements) error {
 			return fmt.Errorf("extra resources %q: %w", name, redact.Summarize(err, "the look-up failed"))
 		}
 		for _, r := range found {
-			if err := s.SpendOn(r.Object); err != nil {
+			if err := s.CountCopyOf(r.Object); err != nil {
 				return fmt.Errorf("extra resources %q: %w", name, redact.Safe(err))
 			}
 		}
@@ -72,17 +72,17 @@ func (s *State) Require(ctx context.Context, wanted Requirements) error {
 	return nil
 }
 
-// Settle calls try, and again with what it asked for in Required, until it asks for the same twice running.
-func (s *State) Settle(ctx context.Context, try func() (Requirements, error)) error {
-	given, written := s.Required, s.written
+// RunWithRequirements calls try, and again with what it asked for in Required, until it asks for the same twice running.
+func (s *State) RunWithRequirements(ctx context.Context, try func() (Requirements, error)) error {
+	given, written := s.Required, s.copiedBytes
 	var previous Requirements
 	for range maxRounds + 1 {
 		wanted, err := try()
 		if err != nil || len(wanted)+len(previous) == 0 || reflect.DeepEqual(wanted, previous) {
 			return err
 		}
-		previous, s.Required, s.written = wanted, maps.Clone(given), written
-		if err := s.Require(ctx, wanted); err != nil {
+		previous, s.Required, s.copiedBytes = wanted, maps.Clone(given), written
+		if err := s.FetchRequired(ctx, wanted); err != nil {
 			return err
 		}
 	}

@@ -20,11 +20,11 @@ import (
 // MaxResources bounds the composed resources of one composite.
 const MaxResources = 1000
 
-// maxCopied bounds the data that patches and look-ups move in one render.
-const maxCopied = 4 * value.MaxBytes
+// maxCopiedBytes bounds the data that patches and look-ups move in one render.
+const maxCopiedBytes = 4 * value.MaxBytes
 
 // ErrTooMuchCopied is the error for a render past that bound.
-var ErrTooMuchCopied = fmt.Errorf("the render copies more than the limit of %d MiB", maxCopied>>20)
+var ErrTooMuchCopied = fmt.Errorf("the render copies more than the limit of %d MiB", maxCopiedBytes>>20)
 
 // EnvironmentKey is where the context holds the environment.
 const EnvironmentKey = "apiextensions.crossplane.io/environment"
@@ -47,8 +47,8 @@ type State struct {
 	Conditions []Condition
 	Warnings   []error
 	TTL        time.Duration
-	// Late is a failure that leaves the desired resources sound.
-	Late error
+	// CompositePatchErr is a failure that leaves the desired resources sound.
+	CompositePatchErr error
 
 	// SecretComposite is set if the composite's own spec or metadata may hold a secret value.
 	SecretComposite bool
@@ -57,8 +57,8 @@ type State struct {
 	Values map[string]any
 	// TemplateTime is how long templates have run so far.
 	TemplateTime time.Duration
-	// written counts the bytes spent so far.
-	written int
+	// copiedBytes counts the bytes spent so far.
+	copiedBytes int
 
 	Lookup Lookup
 	// Credentials and Required are those of the step that is running.
@@ -96,8 +96,8 @@ type Condition struct {
 	Claim bool
 }
 
-// Put adds or replaces a desired resource.
-func (s *State) Put(name string, d *Desired) error {
+// SetDesired adds or replaces a desired resource.
+func (s *State) SetDesired(name string, d *Desired) error {
 	if _, ok := s.Desired[name]; !ok {
 		if len(s.Order) == MaxResources {
 			return redact.Safe(fmt.Errorf("more than the limit of %d composed resources", MaxResources))
@@ -114,16 +114,16 @@ func (s *State) Warnf(format string, args ...any) { s.Warn(redact.Safe(fmt.Error
 // Warn records a warning. Of one that may quote a secret, only its summary is shown.
 func (s *State) Warn(warning error) { s.Warnings = append(s.Warnings, redact.Guard(warning)) }
 
-// Spend accounts for bytes that a step is about to copy.
-func (s *State) Spend(bytes int) error {
-	if s.written += bytes; s.written > maxCopied {
+// CountCopy accounts for bytes that a step is about to copy.
+func (s *State) CountCopy(bytes int) error {
+	if s.copiedBytes += bytes; s.copiedBytes > maxCopiedBytes {
 		return ErrTooMuchCopied
 	}
 	return nil
 }
 
-// SpendOn is Spend for a value's size.
-func (s *State) SpendOn(v any) error { return s.Spend(value.Size(v)) }
+// CountCopyOf is Spend for a value's size.
+func (s *State) CountCopyOf(v any) error { return s.CountCopy(value.Size(v)) }
 
 // Environment returns the context's environment, which it makes if need be.
 func (s *State) Environment() map[string]any {
@@ -156,7 +156,7 @@ func (s *State) SetConnectionDetail(key string, value []byte) {
 	s.Composite.ConnectionDetails[key] = value
 }
 
-// IsReserved reports whether only the hub may set a condition of this type.
-func IsReserved(conditionType string) bool {
+// IsReservedCondition reports whether only the hub may set a condition of this type.
+func IsReservedCondition(conditionType string) bool {
 	return slices.Contains([]string{keys.Ready, keys.Synced, keys.Healthy, keys.Drifted}, conditionType)
 }

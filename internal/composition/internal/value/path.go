@@ -23,8 +23,8 @@ func ParsePath(text string) (Path, error) {
 		return Path{}, fmt.Errorf("%q is not a field path: %w", text, err)
 	case len(segments) == 0:
 		return Path{}, errors.New("is required")
-	case len(segments) > MaxDepth:
-		return Path{}, fmt.Errorf("is longer than the limit of %d fields", MaxDepth)
+	case len(segments) > maxDepth:
+		return Path{}, fmt.Errorf("is longer than the limit of %d fields", maxDepth)
 	}
 	return Path{text, segments}, nil
 }

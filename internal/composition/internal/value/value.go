@@ -10,18 +10,18 @@ import (
 // Limits on any one value, and on the whole result of a render.
 const (
 	MaxBytes = 8 << 20
-	MaxDepth = 200
+	maxDepth = 200
 )
 
 // nodeBytes is what a value costs besides its text, so that many small ones count too.
 const nodeBytes = 8
 
 // ErrTooLarge is the error for a value past the limits.
-var ErrTooLarge = fmt.Errorf("exceeds the limit of %d MiB or %d levels of rendered data", MaxBytes>>20, MaxDepth)
+var ErrTooLarge = fmt.Errorf("exceeds the limit of %d MiB or %d levels of rendered data", MaxBytes>>20, maxDepth)
 
 // Size is about the length of v as JSON. It stops counting past MaxBytes, and counts a value
 // deeper than MaxDepth as past it.
-func Size(v any) int { return size(v, 0, MaxDepth) }
+func Size(v any) int { return size(v, 0, maxDepth) }
 
 func size(v any, total, depth int) int {
 	if depth == 0 {
@@ -49,13 +49,13 @@ func size(v any, total, depth int) int {
 
 // Copy returns v as it would be after a trip through the API server's JSON: whole numbers are
 // int64, and strings are valid UTF-8.
-func Copy(v any) any { return convert(v, whole) }
+func Copy(v any) any { return convert(v, normalizeScalar) }
 
 // CopyObject is Copy for a map. It never returns nil.
-func CopyObject(object map[string]any) map[string]any { return convertObject(object, whole) }
+func CopyObject(object map[string]any) map[string]any { return convertObject(object, normalizeScalar) }
 
 // Floats returns v as a function receives it, with every number a float64.
-func Floats(v any) any { return convert(v, float) }
+func Floats(v any) any { return convert(v, intToFloat) }
 
 func convert(v any, scalar func(any) any) any {
 	switch v := v.(type) {
@@ -79,7 +79,7 @@ func convertObject(object map[string]any, scalar func(any) any) map[string]any {
 	return out
 }
 
-func whole(v any) any {
+func normalizeScalar(v any) any {
 	switch v := v.(type) {
 	case float64:
 		if v == math.Trunc(v) && math.Abs(v) < math.MaxInt64 {
@@ -93,7 +93,7 @@ func whole(v any) any {
 	return v
 }
 
-func float(v any) any {
+func intToFloat(v any) any {
 	if n, ok := v.(int64); ok {
 		return float64(n)
 	}
