@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/axle-hub/axle/internal/content/manifest"
+	"github.com/axle-hub/axle/internal/content/sealedfile"
 	"github.com/axle-hub/axle/internal/trust/sealing"
 )
 
@@ -80,7 +81,7 @@ func (c *certFlags) publicKey(cmd *cobra.Command) (*rsa.PublicKey, error) {
 	if err != nil {
 		return nil, err
 	}
-	public, err := sealing.ParseCertificate(pem)
+	public, err := sealedfile.ParseCertificate(pem)
 	if err != nil {
 		return nil, fmt.Errorf("read the certificate in %s: %w", c.file, err)
 	}
@@ -132,7 +133,7 @@ func sealCommand() *cobra.Command {
 			if cmd.Flags().Changed("scope") {
 				chosen = &scope
 			}
-			sealed, err := sealing.SealDocuments(documents, public, chosen)
+			sealed, err := sealedfile.SealDocuments(documents, public, chosen)
 			if err != nil {
 				return err
 			}

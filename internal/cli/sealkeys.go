@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
+	"github.com/axle-hub/axle/internal/content/sealedfile"
 	"github.com/axle-hub/axle/internal/trust/hubid"
 	"github.com/axle-hub/axle/internal/trust/sealing"
 )
@@ -81,7 +82,7 @@ func importKeysCommand() *cobra.Command {
 		if err != nil {
 			return nil, nil, err
 		}
-		return sealing.KeysIn(documents)
+		return sealedfile.KeysIn(documents)
 	}
 	cmd := &cobra.Command{
 		Use:   "import {FILE... | --from-namespace NAMESPACE}",

@@ -1,7 +1,3 @@
-// Package render turns a composite and a Composition into composed resources. It holds no client:
-// whatever it needs from a cluster comes in through Input.
-//
-// Compile a revision once, then call Render and Finish for each composite.
 package render
 
 import (
@@ -9,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 
@@ -38,6 +33,11 @@ type Program struct {
 
 // A stage is a step of a pipeline, or a part of what Resources mode does.
 type stage func(ctx context.Context, s *step.State, in *Input) error
+
+// stageOf adapts a step that needs only the state.
+func stageOf(f step.Func) stage {
+	return func(ctx context.Context, s *step.State, _ *Input) error { return f(ctx, s) }
+}
 
 type (
 	// A Problem is one fault in a Composition.
@@ -73,7 +73,7 @@ func Compile(name string, spec *v1.CompositionSpec) (*Program, error) {
 	c.Require("compositeTypeRef.kind", spec.CompositeTypeRef.Kind != "")
 	p := &Program{name: name, compositeType: spec.CompositeTypeRef.GroupVersionKind()}
 	if spec.Environment != nil {
-		p.addStage(envconfigs.Compile(c.At("environment"), spec.Environment))
+		p.stages = append(p.stages, stageOf(envconfigs.Compile(c.At("environment"), spec.Environment)))
 	}
 	switch mode := spec.EffectiveMode(); mode {
 	case v1.CompositionModeResources:
@@ -81,10 +81,10 @@ func Compile(name string, spec *v1.CompositionSpec) (*Program, error) {
 			c.At("resources").Failf("is required in Resources mode")
 		}
 		p.templateNames = patch.Names(spec.Resources)
-		p.addStage(patch.CompileLegacy(c, spec))
+		p.stages = append(p.stages, stageOf(patch.CompileLegacy(c, spec)))
 	case v1.CompositionModePipeline:
 		if spec.Environment != nil && len(spec.Environment.Patches) > 0 {
-			p.addStage(patch.CompileEnvironment(c, spec.Environment))
+			p.stages = append(p.stages, stageOf(patch.CompileEnvironment(c, spec.Environment)))
 		}
 		p.stages = append(p.stages, compilePipeline(c, spec.Pipeline)...)
 	default:
@@ -95,16 +95,12 @@ func Compile(name string, spec *v1.CompositionSpec) (*Program, error) {
 	}
 	p.reads, p.deferred = found.Reads, found.Deferred
 	text, _ := json.Marshal(spec) // It was decoded from JSON.
-	p.readsMirror = mayReadMirror(spec, text)
+	p.readsMirror = found.ReadsUnnamedFields || mentionsMirror.Match(text)
 	p.source = sync.OnceValue(func() (source any) {
 		_ = json.Unmarshal(text, &source)
 		return source
 	})
 	return p, nil
-}
-
-func (p *Program) addStage(f step.Func) {
-	p.stages = append(p.stages, func(ctx context.Context, s *step.State, _ *Input) error { return f(ctx, s) })
 }
 
 // Latent returns an *InvalidError for the problems that fail only a render that reaches them, or nil.
@@ -121,12 +117,8 @@ func (p *Program) Reads() []Read { return p.reads }
 // ReadsMirror reports whether a render may read status.atProvider.manifest of an Object.
 func (p *Program) ReadsMirror() bool { return p.readsMirror }
 
-// mirrorOrUnseen matches a mention of atProvider, unless it goes on to a field that cannot be the
-// manifest, and a template that is not in the Composition.
-var mirrorOrUnseen = regexp.MustCompile(`atProvider([^.]|\.manifest)|"source":\s*"Environment"|celHealthCheckCustomizationFrom`)
+// mentionsMirror matches atProvider, unless a field other than manifest follows it.
+var mentionsMirror = regexp.MustCompile(`atProvider([^.]|\.manifest)`)
 
-func mayReadMirror(spec *v1.CompositionSpec, text []byte) bool {
-	return mirrorOrUnseen.Match(text) || slices.ContainsFunc(spec.Pipeline, func(s v1.PipelineStep) bool { return !IsBuiltin(s.FunctionRef.Name) })
-}
-
+// legacy reports whether the Composition is in Resources mode.
 func (p *Program) legacy() bool { return p.templateNames != nil }

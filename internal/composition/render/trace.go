@@ -3,18 +3,17 @@ package render
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 	"sync"
-	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	fields "github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/internal/composition/internal/step"
 	"github.com/axle-hub/axle/internal/composition/internal/value"
+	"github.com/axle-hub/axle/internal/content/safetemplate"
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
@@ -48,31 +47,31 @@ type trace struct {
 // trace renders. A secret value that the steps write to the composite is never stored there, so the
 // next render could not read it back, as Compositions expect to. This one is repeated with it in place.
 func (p *Program) trace(ctx context.Context, in Input) *trace {
-	var spent time.Duration
-	t := p.traceOnce(ctx, in, nil, &spent)
-	var given []any
+	var budget safetemplate.TimeBudget
+	t := p.traceOnce(ctx, in, nil, &budget)
+	var previous []any
 	for range maxSecretPasses {
 		paths := slices.DeleteFunc(slices.Clone(t.secretFields), t.keyIsSecret)
 		var written []any
 		for _, path := range paths {
 			written = append(written, fields.Get(t.state.Composite.Object, path...))
 		}
-		if len(written) == 0 || reflect.DeepEqual(written, given) {
+		if len(written) == 0 || reflect.DeepEqual(written, previous) {
 			break
 		}
 		next := in
-		next.Composite, given = &unstructured.Unstructured{Object: value.CopyObject(in.Composite.Object)}, written
+		next.Composite, previous = &unstructured.Unstructured{Object: value.CopyObject(in.Composite.Object)}, written
 		for i, path := range paths {
 			fields.Put(next.Composite.Object, value.Copy(written[i]), path...)
 		}
-		t = p.traceOnce(ctx, next, paths, &spent)
+		t = p.traceOnce(ctx, next, paths, &budget)
 	}
 	return t
 }
 
 // traceOnce is told which fields of the composite are secret besides those of its mark. All runs but a
-// render's first share one limit on the time in templates, and spent counts it.
-func (p *Program) traceOnce(ctx context.Context, in Input, secretFields fields.Patterns, spent *time.Duration) *trace {
+// render's first share one limit on the time in templates, and budget counts it.
+func (p *Program) traceOnce(ctx context.Context, in Input, secretFields fields.Patterns, budget *safetemplate.TimeBudget) *trace {
 	withheld := redact.Withheld(in.Composite.Object)
 	start := func(in Input) *step.State {
 		s := p.newState(in)
@@ -80,38 +79,38 @@ func (p *Program) traceOnce(ctx context.Context, in Input, secretFields fields.P
 		return s
 	}
 	rerun := func(s *step.State, in Input) error {
-		s.TemplateTime = *spent
-		defer func() { *spent = s.TemplateTime }()
+		s.TemplateBudget = *budget
+		defer func() { *budget = s.TemplateBudget }()
 		return p.run(ctx, s, in)
 	}
 
-	heard := newRecorder(&in)
-	truly := heard.attach(in)
-	t := &trace{state: start(truly)}
+	reads := newRecorder(&in)
+	realInput := reads.attach(in)
+	t := &trace{state: start(realInput)}
 	if len(secretFields) == 0 {
-		t.err = p.run(ctx, t.state, truly)
+		t.err = p.run(ctx, t.state, realInput)
 	} else {
-		t.err = rerun(t.state, truly)
+		t.err = rerun(t.state, realInput)
 	}
-	heard.source, t.readSecret = nil, withheld || heard.readSecret
+	reads.source, t.readSecret = nil, withheld || reads.readSecret
 
-	falsely := heard.scrambled(&t.tracer).attach(in)
+	scrambledInput := reads.scrambled(&t.tracer).attach(in)
 	composite, observed := p.scrambleObserved(t.state, &t.tracer, secretFields)
 	if !t.tracer.Found() {
 		return t
 	}
 	t.tracer.AddPublic(p.source())
 	t.tracer.AddPublic(in.Context)
-	if !heard.calledExternal && !errors.Is(t.err, context.DeadlineExceeded) {
-		t.scrambled = start(falsely)
+	if !reads.calledExternal && !errors.Is(t.err, context.DeadlineExceeded) {
+		t.scrambled = start(scrambledInput)
 		t.scrambled.ObservedComposite, t.scrambled.Observed = composite, observed
-		if t.scrambledErr = rerun(t.scrambled, falsely); t.scrambledErr != nil {
+		if t.scrambledErr = rerun(t.scrambled, scrambledInput); t.scrambledErr != nil {
 			t.scrambled = nil
 		}
 	}
 	if t.err == nil {
 		t.secret = t.tracer.Trace(tracedOutput(t.state), tracedOutput(t.scrambled), sync.OnceValue(func() any {
-			if again := start(truly); rerun(again, truly) == nil {
+			if again := start(realInput); rerun(again, realInput) == nil {
 				return tracedOutput(again)
 			}
 			return nil
@@ -123,7 +122,7 @@ func (p *Program) traceOnce(ctx context.Context, in Input, secretFields fields.P
 
 // scrambleObserved returns what a state observes, with other values in place of the secret ones.
 func (p *Program) scrambleObserved(s *step.State, tracer *redact.Tracer, secretFields fields.Patterns) (step.Observed, map[string]step.Observed) {
-	disguise := func(o step.Observed, further ...fields.Path) step.Observed {
+	scramble := func(o step.Observed, further ...fields.Path) step.Observed {
 		o.Object = tracer.Resource(o.Object, further...)
 		// Resources mode can copy connection details only to the composite's own.
 		if !p.legacy() {
@@ -133,9 +132,9 @@ func (p *Program) scrambleObserved(s *step.State, tracer *redact.Tracer, secretF
 	}
 	observed := make(map[string]step.Observed, len(s.Observed))
 	for name, o := range s.Observed {
-		observed[name] = disguise(o)
+		observed[name] = scramble(o)
 	}
-	return disguise(s.ObservedComposite, secretFields...), observed
+	return scramble(s.ObservedComposite, secretFields...), observed
 }
 
 // tracedOutput is nil for no state.
@@ -189,48 +188,4 @@ func (t *trace) keyIsSecret(path fields.Path) bool {
 // some, and whose resources came out the same with others, did not.
 func (t *trace) withheld() bool {
 	return t.readSecret || t.tracer.Found() && (t.scrambled == nil || len(t.secretPathsUnder(partResources)) > 0)
-}
-
-// redactIfSecret returns a message whole if the other values gave it too, and otherwise its summary.
-func (t *trace) redactIfSecret(message error, others ...error) error {
-	if !t.tracer.Found() || slices.ContainsFunc(others, func(other error) bool { return other != nil && other.Error() == message.Error() }) {
-		return message
-	}
-	return redact.Error(message)
-}
-
-func (t *trace) failure() error { return t.redactIfSecret(t.err, t.scrambledErr) }
-
-func (t *trace) warnings() (texts []string) {
-	var others []error
-	if t.scrambled != nil {
-		others = t.scrambled.Warnings
-	}
-	for _, warning := range t.state.Warnings {
-		texts = append(texts, t.redactIfSecret(warning, others...).Error())
-	}
-	for _, path := range t.secretFields {
-		if last := len(path) - 1; t.keyIsSecret(path) {
-			path = append(path[:last:last], redact.Placeholder)
-		}
-		texts = append(texts, fmt.Sprintf("%s of the composite was left out, as it may hold a secret value; publish such a value as a connection detail", path))
-	}
-	return texts
-}
-
-func (t *trace) conditions() (conditions []Condition) {
-	for _, c := range customConditions(t.state) {
-		secret := t.secretPathsUnder(partConditions, c.Type)
-		if secret.Cover(nil) {
-			continue // Its very type is.
-		}
-		if secret.Cover(fields.Path{"reason"}) {
-			c.Reason = "Redacted"
-		}
-		if c.Message = shorten(c.Message); secret.Cover(fields.Path{"message"}) {
-			c.Message = redact.Placeholder
-		}
-		conditions = append(conditions, c)
-	}
-	return conditions
 }

@@ -1,22 +1,17 @@
 package folder
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
-	"strings"
 
-	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/axle-hub/axle/internal/content/capabilities"
 	"github.com/axle-hub/axle/internal/content/generated"
 	"github.com/axle-hub/axle/internal/content/manifest"
-	"github.com/axle-hub/axle/internal/content/subprocess"
 )
 
 // A Setting is what charts are given beside their values. With the zero value they see Helm's default
@@ -56,40 +51,52 @@ func (b *Built) Documents() (_ []manifest.Document, err error) {
 // A plain folder is read with all that is below it but for hidden names, and a kustomization or
 // chart found there is built as such. One tenant's builds take turns.
 func Build(ctx context.Context, tenant string, repo fs.FS, dir string, opts Options, setting Setting) (*Built, error) {
-	o := request{Dir: dir, Options: opts, Keep: setting.Keep, Generated: setting.Generated, Applied: setting.Applied, StopForCapabilities: setting.Capabilities != nil}
-	built, err := o.run(ctx, tenant, repo)
+	return buildWith(ctx, func(req request) ([]event, error) { return job.Run(ctx, tenant, repo, req) }, dir, opts, setting)
+}
+
+// buildWith is Build, with run in place of the child process. It first builds without the cluster's
+// capabilities, which cost requests to the cluster, and builds again only if a chart needs them.
+func buildWith(ctx context.Context, run func(request) ([]event, error), dir string, opts Options, setting Setting) (*Built, error) {
+	req := request{
+		Dir: dir, Options: opts, Keep: setting.Keep, Generated: setting.Generated, Applied: setting.Applied,
+		StopForCapabilities: setting.Capabilities != nil,
+	}
+	events, err := run(req)
+	built, err := assemble(ctx, dir, events, err)
 	if !errors.Is(err, errNeedsCapabilities) {
 		return built, err
 	}
-	if o.Capabilities, err = setting.Capabilities(); err != nil {
+	if req.Capabilities, err = setting.Capabilities(); err != nil {
 		return nil, err
 	}
-	o.StopForCapabilities = false
-	return o.run(ctx, tenant, repo)
+	req.StopForCapabilities = false
+	events, err = run(req)
+	return assemble(ctx, dir, events, err)
 }
 
-func (o request) run(ctx context.Context, tenant string, repo fs.FS) (*Built, error) {
-	parts, err := job.Run(ctx, tenant, repo, o)
-	built, at := &Built{}, o.Dir
-	for _, p := range parts {
+// assemble turns the events of a child into a result. If the child did not finish, runErr says why, and
+// the error names the file that it was building.
+func assemble(ctx context.Context, dir string, events []event, runErr error) (*Built, error) {
+	built, at := &Built{}, dir
+	for _, e := range events {
 		switch {
-		case p.Err != nil:
-			return nil, p.Err.toError()
-		case p.Resource != nil:
-			built.Resources = append(built.Resources, p.Resource)
-		case p.Generated != nil:
-			built.Generated = p.Generated
+		case e.Err != nil:
+			return nil, e.Err.toError()
+		case e.Resource != nil:
+			built.Resources = append(built.Resources, e.Resource)
+		case e.Generated != nil:
+			built.Generated = e.Generated
 		default:
-			at = p.At
+			at = e.At
 		}
 	}
 	switch {
-	case err == nil:
+	case runErr == nil:
 		return built, nil
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	}
-	return nil, &manifest.Error{Position: manifest.Position{File: at}, Err: fmt.Errorf("the build %w", err)}
+	return nil, &manifest.Error{Position: manifest.Position{File: at}, Err: fmt.Errorf("the build %w", runErr)}
 }
 
 // A Resource is a document in the form that takes least memory.
@@ -114,101 +121,3 @@ func (r *Resource) Document() (manifest.Document, error) {
 	}
 	return d, nil
 }
-
-type request struct {
-	Dir     string
-	Options Options
-
-	Keep      bool
-	Generated generated.Record
-	Applied   [][]byte
-
-	Capabilities capabilities.Capabilities
-	// StopForCapabilities ends the build at the first chart that needs Capabilities.
-	StopForCapabilities bool
-}
-
-var errNeedsCapabilities = errors.New("a chart asks for the cluster's capabilities")
-
-// newKeeper returns nil if nothing is to be kept.
-func (o request) newKeeper() (*generated.Keeper, error) {
-	if !o.Keep {
-		return nil, nil
-	}
-	return generated.NewKeeper(o.Generated, cmp.Or(o.Options.Namespace, "default"), o.Applied)
-}
-
-// A event of a build's answer has one of its fields.
-type event struct {
-	// At is the file, chart or kustomization that is built next, and to blame if the child then ends.
-	At        string
-	Resource  *Resource
-	Generated generated.Record
-	Err       *wireError
-}
-
-var job = subprocess.Job[request, event]{Name: "build", Do: func(repo fs.FS, o request, answer func(event)) {
-	defer func() {
-		if recover() != nil {
-			// What it panicked with may quote a secret.
-			answer(event{Err: toWireError(fmt.Errorf("%s: the build crashed on this folder", o.Dir))})
-		}
-	}()
-	archive.MaxDecompressedChartSize = maxTotalBytes
-	b := &builder{reader: &reader{repo: repo}, request: o, send: answer, defined: map[ID]manifest.Position{}}
-	if err := b.build(); err != nil {
-		answer(event{Err: toWireError(err)})
-	}
-}}
-
-func init() { job.ServeIfChild() }
-
-// sentinels are the errors that errors.Is still finds after they have left the child.
-var sentinels = []error{ErrMissing, errOutside, manifest.ErrRepeatedKey, manifest.ErrNotResource, errNeedsCapabilities, generated.ErrDamaged}
-
-// A wireError is an error on its way from the child.
-type wireError struct {
-	Text string
-	// Sentinel is a place in kinds, or -1.
-	Sentinel int
-	// Position and Reason are those of a manifest.Error in it.
-	Position *manifest.Position
-	Reason   string
-}
-
-func toWireError(err error) *wireError {
-	f := &wireError{Text: shorten(err.Error()), Sentinel: slices.IndexFunc(sentinels, func(kind error) bool { return errors.Is(err, kind) })}
-	if placed, ok := errors.AsType[*manifest.Error](err); ok {
-		f.Position, f.Reason = &placed.Position, shorten(placed.Err.Error())
-	}
-	return f
-}
-
-// shorten cuts the middle out of a long message, such as a chain of includes.
-func shorten(text string) string {
-	const keep = 600
-	if len(text) <= 2*keep {
-		return text
-	}
-	return strings.ToValidUTF8(text[:keep]+" … "+text[len(text)-keep:], "")
-}
-
-func (f *wireError) toError() error {
-	var cause error
-	if f.Sentinel >= 0 {
-		cause = sentinels[f.Sentinel]
-	}
-	if f.Position != nil {
-		cause = &manifest.Error{Position: *f.Position, Err: messageError{f.Reason, cause}}
-	}
-	return messageError{f.Text, cause}
-}
-
-// messageError has a text of its own, and a cause that may be nil.
-type messageError struct {
-	text  string
-	cause error
-}
-
-func (r messageError) Error() string { return r.text }
-func (r messageError) Unwrap() error { return r.cause }

@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
@@ -15,6 +16,7 @@ import (
 	"helm.sh/helm/v4/pkg/ignore"
 
 	"github.com/axle-hub/axle/internal/content/manifest"
+	"github.com/axle-hub/axle/internal/content/text"
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
@@ -94,7 +96,11 @@ func (b *builder) chartFiles(root string) ([]*archive.BufferedFile, error) {
 			if err != nil {
 				return err
 			}
-			found, err := b.unpack(name, &archive.BufferedFile{Name: prefix + path.Base(name), Data: bytes.TrimPrefix(data, []byte("\uFEFF"))})
+			// Helm drops the byte-order mark of UTF-8 text, and passes any other file on unchanged.
+			if utf8.Valid(data) {
+				data, _ = text.Decode(data) // It cannot fail on valid UTF-8.
+			}
+			found, err := b.unpack(name, &archive.BufferedFile{Name: prefix + path.Base(name), Data: data})
 			files = append(files, found...)
 			return err
 		})

@@ -5,16 +5,11 @@ package folder
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"path"
 	"slices"
-	"strings"
 
 	"sigs.k8s.io/kustomize/api/konfig"
-
-	"github.com/axle-hub/axle/internal/content/generated"
-	"github.com/axle-hub/axle/internal/content/manifest"
 )
 
 // ErrMissing means that the repository has no such folder. Git keeps no empty folders, so this is
@@ -48,105 +43,4 @@ func isKustomization(repo fs.FS, dir string) bool {
 func exists(repo fs.FS, dir, name string) bool {
 	_, err := fs.Lstat(repo, path.Join(dir, name))
 	return err == nil
-}
-
-type builder struct {
-	*reader
-	request
-	keeper  *generated.Keeper
-	send    func(event)
-	total   outputSize
-	defined map[ID]manifest.Position
-	// needsCapabilities is true once a chart's files or values have mentioned them.
-	needsCapabilities bool
-}
-
-func (b *builder) build() (err error) {
-	if b.keeper, err = b.newKeeper(); err != nil {
-		return err
-	}
-	if err := b.buildRoot(b.Dir); err != nil || b.keeper == nil {
-		return err
-	}
-	record, err := b.keeper.Record()
-	if err != nil {
-		return fmt.Errorf("%s: %w", b.Dir, err)
-	} else if len(record) > 0 {
-		b.send(event{Generated: record})
-	}
-	return nil
-}
-
-func (b *builder) buildRoot(dir string) error {
-	actual, info, err := b.resolve(dir)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("%s: %w", dir, ErrMissing)
-	case err != nil:
-		return err
-	case !info.IsDir():
-		return fmt.Errorf("%s is a file, not a folder", dir)
-	}
-	return b.buildFolder(actual, nil)
-}
-
-// buildFolder builds dir, which has no link in its path. above are the folders on the way there.
-func (b *builder) buildFolder(dir string, above []string) error {
-	switch chart, kustomization := IsChart(b.repo, dir), isKustomization(b.repo, dir); {
-	case chart && kustomization:
-		return fmt.Errorf("%s has both a %s and a kustomization: keep one", dir, chartFile)
-	case chart:
-		b.send(event{At: dir})
-		return b.buildChart(dir)
-	case kustomization:
-		b.send(event{At: dir})
-		return b.buildKustomization(dir)
-	}
-	hidden := func(name string, _ fs.FileInfo) bool { return strings.HasPrefix(path.Base(name), ".") }
-	return b.forEachEntry(dir, above, hidden, func(name, actual string, info fs.FileInfo) error {
-		if info.IsDir() {
-			return b.buildFolder(actual, append(above, dir))
-		}
-		if !manifest.HasExtension(name) {
-			return nil
-		}
-		b.send(event{At: name})
-		data, err := b.read(name)
-		if err != nil {
-			return err
-		}
-		docs, err := manifest.ParseStrict(name, data)
-		if err != nil {
-			return err
-		}
-		return b.add(docs...)
-	})
-}
-
-// add hands over finished resources. The builder keeps none, so a plain folder takes the memory of one file.
-func (b *builder) add(docs ...manifest.Document) error {
-	for _, d := range docs {
-		if err := b.addOne(d, false); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (b *builder) addOne(d manifest.Document, generates bool) error {
-	if err := checkIdentity(d); err != nil {
-		return err
-	}
-	res, err := b.total.encode(d)
-	if err != nil {
-		return err
-	}
-	// Only the position is kept, since the document would hold on to its whole file.
-	id := IDOf(d.Unstructured)
-	if first, twice := b.defined[id]; twice {
-		return definedTwice(d, first)
-	}
-	b.defined[id], res.Generates = d.Position(), generates
-	b.send(event{Resource: res})
-	return nil
 }

@@ -85,24 +85,43 @@ func (k *kustomizeFS) document(dir string, res *resource.Resource) (manifest.Doc
 	return doc, nil
 }
 
-// baseIsNotAFile is kustomize's note that a base did not load as a file.
-var baseIsNotAFile = regexp.MustCompile(`accumulation err='accumulating resources from '[^']*': \S+ is a folder, not a file': `)
+var (
+	// baseIsNotAFile matches noise in Kustomize's errors: it tries each base as a file before it tries it as a folder.
+	baseIsNotAFile = regexp.MustCompile(`accumulation err='accumulating resources from '[^']*': \S+ is a folder, not a file': `)
+	// duplicateID matches the kind of a resource that is defined twice.
+	duplicateID = regexp.MustCompile(`registered id: ([^.\s]+)\.`)
+)
 
-// explain makes kustomize's error fit for a status.
-func (k *kustomizeFS) explain(err error) error {
-	// Kustomize names only one of two files that define a resource.
-	var suspects []manifest.Document
-	for _, file := range k.resourceFiles {
-		for _, d := range k.resources[file] {
-			if strings.Contains(err.Error(), "registered id: "+d.GetKind()+".") && strings.Contains(err.Error(), "/"+d.GetName()+".") {
-				suspects = append(suspects, d)
+// A kustomizeError is the content of an error of Kustomize.
+type kustomizeError struct {
+	// message has paths from the top of the repository. It may quote a secret.
+	message string
+	// duplicates are the documents that may be the resource that the error says is defined twice.
+	duplicates []manifest.Document
+}
+
+// parseError parses the message of err, because Kustomize flattens its errors into text.
+func (k *kustomizeFS) parseError(err error) kustomizeError {
+	message := err.Error()
+	parsed := kustomizeError{message: baseIsNotAFile.ReplaceAllString(strings.ReplaceAll(message, mountPoint+"/", ""), "")}
+	if id := duplicateID.FindStringSubmatch(message); id != nil {
+		for _, file := range k.resourceFiles {
+			for _, d := range k.resources[file] {
+				if d.GetKind() == id[1] && strings.Contains(message, "/"+d.GetName()+".") {
+					parsed.duplicates = append(parsed.duplicates, d)
+				}
 			}
 		}
 	}
-	if twice := checkUnique(suspects); twice != nil {
+	return parsed
+}
+
+// explain turns an error of Kustomize into one that has a position and quotes no secret.
+func (k *kustomizeFS) explain(err error) error {
+	parsed := k.parseError(err)
+	// Kustomize names only one of the two files that define a resource. checkUnique names both.
+	if twice := checkUnique(parsed.duplicates); twice != nil {
 		return twice
 	}
-	text := strings.ReplaceAll(err.Error(), mountPoint+"/", "")
-	text = redact.Kustomize(baseIsNotAFile.ReplaceAllString(text, ""))
-	return &manifest.Error{Position: manifest.Position{File: k.rootFile}, Err: errors.New(text)}
+	return &manifest.Error{Position: manifest.Position{File: k.rootFile}, Err: errors.New(redact.Kustomize(parsed.message))}
 }

@@ -97,22 +97,3 @@ func (d Document) root() *yaml.Node {
 	}
 	return d.syntax()
 }
-
-// child returns a node's field or item, and the line that introduces it.
-func child(node *yaml.Node, s fieldpath.Segment) (line int, value *yaml.Node) {
-	if node != nil && node.Alias != nil {
-		node = node.Alias
-	}
-	switch {
-	case node == nil:
-	case node.Kind == yaml.SequenceNode && s.Type == fieldpath.SegmentIndex && s.Index < uint(len(node.Content)):
-		return node.Content[s.Index].Line, node.Content[s.Index]
-	case node.Kind == yaml.MappingNode && s.Type == fieldpath.SegmentField:
-		for i := len(node.Content) - 2; i >= 0; i -= 2 {
-			if node.Content[i].Value == s.Field {
-				return node.Content[i].Line, node.Content[i+1]
-			}
-		}
-	}
-	return 0, nil
-}

@@ -9,10 +9,9 @@ import (
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/fieldpath"
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/axle-hub/axle/internal/content/text"
 )
 
 // Limits on one file.
@@ -116,17 +115,17 @@ func (p parser) values(file string, data []byte) ([]value, error) {
 	if len(data) > MaxFileBytes {
 		return nil, &Error{Position{File: file}, errFileTooLarge}
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
+	decoded, err := text.Decode(data)
 	if err != nil {
-		return nil, &Error{Position{File: file}, fmt.Errorf("save the file as UTF-8: %w", err)}
+		return nil, &Error{Position{File: file}, err}
 	}
-	values, isJSON := parseJSON(text)
+	values, isJSON := parseJSON(decoded)
 	if !isJSON {
-		if values, err = parseYAML(file, text); err == nil {
-			err = p.checkYAML(file, text)
+		if values, err = parseYAML(file, decoded); err == nil {
+			err = p.checkYAML(file, decoded)
 		}
 	} else if p.uniqueKeys {
-		err = checkJSONKeys(file, text)
+		err = checkJSONKeys(file, decoded)
 	}
 	if err != nil {
 		return nil, err

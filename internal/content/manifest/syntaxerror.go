@@ -24,19 +24,41 @@ var (
 	keyAndValue   = regexp.MustCompile(`^[ -]*["']?([\w.-]{1,253})["']?:[ \t]+`)
 )
 
-// syntaxError places a parser's error, and leaves out its quotations: the file may hold a Secret.
-func syntaxError(file string, text []byte, err error) error {
+// A parserError is the content of a YAML parser's error.
+type parserError struct {
+	// line is 0 if the parser gave none.
+	line int
+	// problem may quote the file.
+	problem string
+	// unknownAnchor is set if the problem is an alias whose anchor, of this name, does not exist.
+	unknownAnchor string
+}
+
+// parseParserError parses the message of err, because both YAML libraries report syntax errors only as text.
+func parseParserError(err error) parserError {
 	m := yamlMessage.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(m[1]) // 0 if the message has none
-	if anchor := unknownAnchor.FindStringSubmatch(m[2]); anchor != nil {
-		return aliasError(file, text, anchor[1])
+	parsed := parserError{problem: m[2]}
+	parsed.line, _ = strconv.Atoi(m[1])
+	if anchor := unknownAnchor.FindStringSubmatch(parsed.problem); anchor != nil {
+		parsed.unknownAnchor = anchor[1]
 	}
-	if line == 0 {
+	return parsed
+}
+
+// syntaxError gives a parser's error a position and a hint. It leaves out what the parser quoted, since
+// the file may hold a Secret.
+func syntaxError(file string, text []byte, err error) error {
+	e := parseParserError(err)
+	if e.unknownAnchor != "" {
+		return aliasError(file, text, e.unknownAnchor)
+	}
+	if e.line == 0 {
 		if err := valueError(file, text); err != nil {
 			return err
 		}
 	}
-	return &Error{Position{file, line}, fmt.Errorf("invalid YAML: %s%s", redact.YAMLProblem(m[2]), cmp.Or(invisibleCharacterHint(text, line), quotingHint(text, line)))}
+	hint := cmp.Or(invisibleCharacterHint(text, e.line), quotingHint(text, e.line))
+	return &Error{Position{file, e.line}, fmt.Errorf("invalid YAML: %s%s", redact.YAMLProblem(e.problem), hint)}
 }
 
 // aliasError finds an alias that has no anchor, for which the parser gives no line.

@@ -46,25 +46,6 @@ func parseYAML(file string, text []byte) ([]value, error) {
 	}
 }
 
-// syntaxOf returns the root of each document, up to the first that does not parse.
-func syntaxOf(text []byte) []*yaml.Node {
-	var roots []*yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
-		var doc yaml.Node
-		if decoder.Decode(&doc) != nil {
-			return roots
-		}
-		roots = append(roots, nth(doc.Content, 0))
-	}
-}
-
-func nth(nodes []*yaml.Node, i int) *yaml.Node {
-	if i >= len(nodes) {
-		return nil
-	}
-	return nodes[i]
-}
-
 var errNoNumber = errors.New("JSON has no number for it")
 
 // conversionError places an error of toJSON, which has only values to go by.

@@ -8,9 +8,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"text/template"
-
-	"go.yaml.in/yaml/v3"
 )
 
 func allocatedBy(do func()) int {
@@ -19,15 +16,6 @@ func allocatedBy(do func()) int {
 	do()
 	runtime.ReadMemStats(&after)
 	return int(after.TotalAlloc - before.TotalAlloc)
-}
-
-// yamlFuncs stand for those that Compositions get.
-var yamlFuncs = template.FuncMap{
-	"toYaml": func(v any) (string, error) {
-		text, err := yaml.Marshal(v)
-		return string(text), err
-	},
-	"fromYaml": func(text string) (v any, err error) { return v, yaml.Unmarshal([]byte(text), &v) },
 }
 
 func TestCostlyTemplatesAreRefusedBeforeTheyAllocate(t *testing.T) {
@@ -62,7 +50,7 @@ func TestCostlyTemplatesAreRefusedBeforeTheyAllocate(t *testing.T) {
 		{recursing(`{{ include "a" (and 0 "` + strings.Repeat("x", 500000) + `") }}`), atTheLimit},
 		{`{{ define "a" }}{{ range . }}{{ include "a" $ }}{{ end }}{{ end }}{{ include "a" (split "" (repeat 20000 "a")) }}`, atTheLimit},
 	} {
-		compiled, err := Compile("t", c.text, Options{Funcs: yamlFuncs})
+		compiled, err := Compile("t", c.text, Options{YAML: true})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -160,7 +148,7 @@ func TestALargeOrdinaryTemplateFits(t *testing.T) {
   key{{ $i }}: {{ printf "%s-%d" $.s $i | trunc 63 | quote }}
   map{{ $i }}: {{- $.m | toYaml | nindent 4 }}`, 5)
 	compiled, err := Compile("t", `{{ $big := repeat 50000 "a line of \"text\"\n" }}{{ $big | quote }} {{ $big | b64enc }} {{ $big | nindent 4 }}
-{{ range $i := until 1000 }}{{ regexReplaceAll "[^a-z0-9-]{1,63}" $.s "-" }}`+resource+`{{ end }}`, Options{Funcs: yamlFuncs})
+{{ range $i := until 1000 }}{{ regexReplaceAll "[^a-z0-9-]{1,63}" $.s "-" }}`+resource+`{{ end }}`, Options{YAML: true})
 	if err == nil {
 		_, err = compiled.Execute(t.Context(), sample())
 	}

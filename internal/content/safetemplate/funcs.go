@@ -108,7 +108,7 @@ func (m *meter) wrap(name string, f any, accessor bool) any {
 				e.add(arg, 0)
 			}
 			if e.overLimit() {
-				return m.fail(ErrTooLarge)
+				return m.fail(errTooLarge)
 			}
 			if variadic {
 				e.items -= int(args.items(len(args) - 1)) // they are arguments, and their block has paid for them
@@ -144,7 +144,7 @@ func (m *meter) wrap(name string, f any, accessor bool) any {
 			cost = 2 * itemBytes * (2 + v.Len())
 		}
 		if e.overLimit() {
-			return m.fail(ErrTooLarge)
+			return m.fail(errTooLarge)
 		}
 		return m.allocate(cost)
 	})

@@ -17,7 +17,7 @@ const (
 	maxWork        = 100_000_000 // comparisons, roughly
 	maxRandomBytes = 64 << 10
 	maxKeyBytes    = 16 << 10
-	maxItems       = MaxValueBytes / itemBytes
+	maxItems       = maxValueBytes / itemBytes
 )
 
 var errTooSlow = errors.New("its arguments are too large to finish within the time limit")
@@ -41,8 +41,8 @@ func (a arguments) count(i int, substring string) float64 {
 }
 
 func checkSize[N int | float64](bytes N) error {
-	if bytes > MaxValueBytes {
-		return ErrTooLarge
+	if bytes > maxValueBytes {
+		return errTooLarge
 	}
 	return nil
 }
@@ -132,8 +132,8 @@ func seqRange(a arguments) (start, step, stop float64) {
 
 func guardPrintf(a arguments) error {
 	operands, _ := a[1].([]any)
-	if !formats.Parse(a.text(0)).Fits(MaxValueBytes, sizeOf, operands...) {
-		return ErrTooLarge
+	if !formats.Parse(a.text(0)).Fits(maxValueBytes, sizeOf, operands...) {
+		return errTooLarge
 	}
 	return nil
 }

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 )
 
-// ErrTooLarge is the error for a value past the limits.
-var ErrTooLarge = fmt.Errorf("a value exceeds the limit of %d MiB or %d levels", MaxValueBytes>>20, maxValueDepth)
+// errTooLarge is the error for a value past the limits.
+var errTooLarge = fmt.Errorf("a value exceeds the limit of %d MiB or %d levels", maxValueBytes>>20, maxValueDepth)
 
 // mapItemBytes is what an item takes in a map that is being made or sorted.
 const mapItemBytes = 96
@@ -92,8 +92,8 @@ func (m *meter) iterate(stack int) error {
 }
 
 func (m *meter) checkValue(v any) (any, error) {
-	if sizeOf(v) > MaxValueBytes {
-		return nil, m.fail(ErrTooLarge)
+	if sizeOf(v) > maxValueBytes {
+		return nil, m.fail(errTooLarge)
 	}
 	return v, m.allocate(0)
 }
@@ -101,8 +101,8 @@ func (m *meter) checkValue(v any) (any, error) {
 // chargeResult pays for what a method returned. Methods are not wrapped, and none makes more than a few times its arguments.
 func (m *meter) chargeResult(v any) (any, error) {
 	size := sizeOf(v)
-	if size > MaxValueBytes {
-		return nil, m.fail(ErrTooLarge)
+	if size > maxValueBytes {
+		return nil, m.fail(errTooLarge)
 	}
 	return v, m.allocate(4 * size)
 }
@@ -131,8 +131,8 @@ func (o *output) Write(p []byte) (n int, err error) {
 		err = o.iterate(len(p))
 	case &p[0] == &leaveMark[0]:
 		o.stack -= len(p)
-	case len(o.text)+len(p) > MaxValueBytes:
-		err = o.fail(fmt.Errorf("the template prints more than the limit of %d MiB", MaxValueBytes>>20))
+	case len(o.text)+len(p) > maxValueBytes:
+		err = o.fail(fmt.Errorf("the template prints more than the limit of %d MiB", maxValueBytes>>20))
 	default:
 		err = o.append(p)
 	}
@@ -143,7 +143,7 @@ func (o *output) Write(p []byte) (n int, err error) {
 func (o *output) append(p []byte) error {
 	room := 0
 	if need := len(o.text) + len(p); need > cap(o.text) {
-		room = min(max(need, 2*cap(o.text)), MaxValueBytes)
+		room = min(max(need, 2*cap(o.text)), maxValueBytes)
 	}
 	if err := o.allocate(len(p) + room); err != nil {
 		return err

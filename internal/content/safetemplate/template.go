@@ -4,13 +4,11 @@ package safetemplate
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"text/template"
 	"time"
 )
@@ -18,9 +16,9 @@ import (
 // Limits on one template and one run of it.
 const (
 	maxSourceBytes = 1 << 20
-	// MaxValueBytes bounds the output, and every value that is printed or passed to a function.
-	MaxValueBytes = 8 << 20
-	MaxDuration   = 5 * time.Second
+	// maxValueBytes bounds the output, and every value that is printed or passed to a function.
+	maxValueBytes = 8 << 20
+	maxDuration   = 5 * time.Second
 
 	maxAllocatedBytes = 128 << 20 // garbage included
 	smallRunBytes     = 4 << 20
@@ -33,7 +31,7 @@ const (
 )
 
 // ErrTimeLimit is the one limit that depends on the machine's load, and not on the template alone.
-var ErrTimeLimit = fmt.Errorf("the template ran longer than the limit of %s: %w", MaxDuration, context.DeadlineExceeded)
+var ErrTimeLimit = fmt.Errorf("the template ran longer than the limit of %s: %w", maxDuration, context.DeadlineExceeded)
 
 // ErrQueued is ErrTimeLimit for a run that spent some of its time waiting for other large ones.
 var ErrQueued = fmt.Errorf("after waiting for other large templates, %w", ErrTimeLimit)
@@ -44,6 +42,8 @@ type Options struct {
 	Left, Right string
 	// Options are those of text/template, such as missingkey=error.
 	Options []string
+	// YAML adds the functions toYaml and fromYaml.
+	YAML bool
 	// Funcs are further functions. Their arguments and results are measured.
 	Funcs template.FuncMap
 	// Accessors are functions that only pick from their arguments, so only their results are measured.
@@ -70,6 +70,9 @@ func Compile(name, text string, o Options) (*Template, error) {
 		}
 	}
 	funcs := maps.Clone(standardFuncs())
+	if o.YAML {
+		maps.Copy(funcs, yamlFuncs)
+	}
 	maps.Copy(funcs, o.Funcs)
 	maps.Copy(funcs, o.Accessors)
 	parsed, err := template.New(name).Delims(o.Left, o.Right).Option(o.Options...).Funcs(funcs).Parse(text)
@@ -95,90 +98,20 @@ func (t *Template) Mutates() bool {
 	return slices.ContainsFunc(mutators, func(name string) bool { return t.called[name] != nil })
 }
 
-// Execute runs the template. After an error, data may still be in use for a while.
+// A TimeBudget lets several runs, one after another, share one time limit. The zero value is unused.
+type TimeBudget struct{ spent time.Duration }
+
+// Execute runs the template with a time limit of its own. After an error, data may still be in use for a while.
 func (t *Template) Execute(ctx context.Context, data any) ([]byte, error) {
-	r, _ := t.runners.Get().(*runner)
-	if r == nil {
-		var err error
-		if r, err = t.newRunner(); err != nil {
-			return nil, err
-		}
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, MaxDuration, ErrTimeLimit)
+	return t.ExecuteWithin(ctx, &TimeBudget{}, data)
+}
+
+// ExecuteWithin is Execute with the time that is left in budget.
+func (t *Template) ExecuteWithin(ctx context.Context, budget *TimeBudget, data any) ([]byte, error) {
+	start := time.Now()
+	ctx, cancel := context.WithTimeoutCause(ctx, maxDuration-budget.spent, ErrTimeLimit)
 	defer cancel()
-	queued := new(atomic.Bool)
-	r.meter = meter{stop: ctx.Done(), queued: queued}
-	stopped := func() error {
-		if errors.Is(context.Cause(ctx), ErrTimeLimit) && queued.Load() {
-			return ErrQueued
-		}
-		return context.Cause(ctx)
-	}
-	out := &output{meter: &r.meter}
-	done := make(chan error, 1)
-	// One call, such as a key's generation, cannot be interrupted. The caller does not wait for it.
-	go func() {
-		var err error
-		defer func() {
-			if p := recover(); p != nil {
-				err = fmt.Errorf("the template failed: %v", p)
-			}
-			r.release()
-			done <- err
-		}()
-		err = r.template.Execute(out, data)
-	}()
-	select {
-	case <-ctx.Done():
-		return nil, stopped()
-	case err := <-done:
-		t.runners.Put(r)
-		if ctx.Err() != nil {
-			return nil, stopped()
-		}
-		if err != nil {
-			return nil, err
-		}
-		if len(out.text) > maxOutputValues && valuesIn(string(out.text)) > maxOutputValues {
-			return nil, fmt.Errorf("the template prints more than the limit of %d values", maxOutputValues)
-		}
-		return out.text, nil
-	}
-}
-
-// A runner is a copy of the template whose functions report to one meter.
-type runner struct {
-	meter
-	template *template.Template
-}
-
-func (t *Template) newRunner() (*runner, error) {
-	clone, err := t.parsed.Clone()
-	if err != nil {
-		return nil, err
-	}
-	r := &runner{template: clone}
-	funcs := template.FuncMap{checkFunc: r.checkValue, madeFunc: r.chargeResult, rangedFunc: r.chargeRange, "include": r.include}
-	for name, f := range t.called {
-		if funcs[name] == nil {
-			funcs[name] = r.wrap(name, f, t.accessors[name] != nil)
-		}
-	}
-	clone.Funcs(funcs)
-	return r, nil
-}
-
-func (r *runner) include(name string, data any) (string, error) {
-	out := &output{meter: &r.meter}
-	if err := r.template.ExecuteTemplate(out, name, data); err != nil {
-		if r.exceeded != nil {
-			return "", r.exceeded // without a prefix for each level of a recursion
-		}
-		if text := err.Error(); len(text) > maxErrorBytes {
-			// Each level of a recursion would copy it.
-			return "", errors.New(strings.ToValidUTF8(text[:maxErrorBytes/2]+" … "+text[len(text)-maxErrorBytes/2:], ""))
-		}
-		return "", err
-	}
-	return string(out.text), r.allocate(len(out.text))
+	out, err := t.run(ctx, data)
+	budget.spent += time.Since(start)
+	return out, err
 }

@@ -93,7 +93,7 @@ func TestGuardsWorkWithoutAMeter(t *testing.T) {
 	if err := guarded.Execute(&out, 2); err != nil || out.String() != "aa" {
 		t.Errorf("got %q, %v", out.String(), err)
 	}
-	if err := guarded.Execute(&out, 1<<30); !errors.Is(err, ErrTooLarge) {
+	if err := guarded.Execute(&out, 1<<30); !errors.Is(err, errTooLarge) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -131,7 +131,7 @@ func FuzzTemplate(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		out, err := execute(t.Context(), text)
-		if len(out) > MaxValueBytes || err != nil && strings.HasPrefix(err.Error(), "the template failed") {
+		if len(out) > maxValueBytes || err != nil && strings.HasPrefix(err.Error(), "the template failed") {
 			t.Fatalf("printed %d bytes: %v", len(out), err)
 		}
 	})

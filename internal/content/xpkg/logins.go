@@ -1,7 +1,6 @@
 package xpkg
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"path"
@@ -10,6 +9,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/axle-hub/axle/internal/content/text"
 )
 
 // Logins is a keychain made of pull secrets. A key is a host, which may have wildcards, and an
@@ -25,8 +26,8 @@ func (l Logins) Add(secret *corev1.Secret) error {
 	if data == nil {
 		data, into = secret.Data[corev1.DockerConfigKey], &config.Auths
 	}
-	// The parser's own words could quote the password.
-	if json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), into) != nil {
+	// The JSON parser's error is dropped, as it could quote the password.
+	if data, err := text.Decode(data); err != nil || json.Unmarshal(data, into) != nil {
 		return errors.New("it has no Docker config under the key " + corev1.DockerConfigJsonKey)
 	}
 	for address, login := range config.Auths {

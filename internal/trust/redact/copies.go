@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 // Copies finds secret values that were copied by hand, as they are or in a common encoding. It cannot
@@ -78,10 +79,11 @@ func (c *Copies) In(text string) bool {
 }
 
 // lettersOf drops what quoting, wrapping and a change of case do to a text.
-func lettersOf(text string) string { return strings.Join(wordsIn(text), "") }
+func lettersOf(text string) string { return strings.Join(wordsIn(strings.ToLower(text)), "") }
 
+// wordsIn splits a text at everything but letters and digits.
 func wordsIn(text string) []string {
-	return strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !isWordRune(r) })
+	return strings.FieldsFunc(text, func(r rune) bool { return !isWordRune(r) })
 }
 
 // A Vocabulary has the words that people wrote in a render's input. Any other word in the output was
@@ -90,7 +92,7 @@ type Vocabulary map[string]bool
 
 // Add notes the words of a text.
 func (v Vocabulary) Add(text string) {
-	for _, word := range wordsIn(text) {
+	for _, word := range wordsIn(strings.ToLower(text)) {
 		v[word] = true
 	}
 }
@@ -100,5 +102,7 @@ var smallQuantity = regexp.MustCompile(`^\d{1,5}(?:[kmgt]i?|[sh])?$`)
 
 // hasUnknownWord reports whether a text has a word that was computed. A nil Vocabulary lacks none.
 func (v Vocabulary) hasUnknownWord(text string) bool {
-	return v != nil && slices.ContainsFunc(wordsIn(text), func(word string) bool { return !v[word] && !smallQuantity.MatchString(word) })
+	return v != nil && slices.ContainsFunc(wordsIn(strings.ToLower(text)), func(word string) bool { return !v[word] && !smallQuantity.MatchString(word) })
 }
+
+func isWordRune(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }

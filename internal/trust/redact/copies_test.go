@@ -30,14 +30,14 @@ func TestCopiesAreFoundInCommonEncodings(t *testing.T) {
 }
 
 func TestScramblingChangesEachPartAndKeepsTheType(t *testing.T) {
-	for value, want := range map[any]any{"azZ-09é": "baA-11x", "!?\n #": "xx\n x", "": "", int64(-4709): int64(-5811), int64(8 << 59): int64(5722797129538498115), true: true} {
+	for value, want := range map[any]any{"azZ-09é": "hgG-11x", "!?\n #": "xx\n x", "": "", int64(-4709): int64(-5811), int64(8 << 59): int64(5722797129538498115), true: true} {
 		if got := Scramble(value); got != want {
 			t.Errorf("%v gives %v, want %v", value, got, want)
 		}
 	}
 	object := map[string]any{"items": []any{map[string]any{"kind": "Secret", "data": map[string]any{"a": "YWI="}, "stringData": map[string]any{"b": nil}}}}
 	ScrambleSecrets(object)
-	if got := ValuesOfSecrets(object); len(got) != 1 || got[0] != "bc" {
+	if got := ValuesOfSecrets(object); len(got) != 1 || got[0] != "hi" {
 		t.Errorf("the Secret has %q", got)
 	}
 }

@@ -2,7 +2,6 @@ package sealing
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/axle-hub/axle/internal/content/manifest"
 	"github.com/axle-hub/axle/internal/trust/hubid"
 )
 
@@ -24,36 +22,6 @@ func (k Keys) List(namespace string, ids hubid.Set) *corev1.SecretList {
 		list.Items = append(list.Items, *secret)
 	}
 	return list
-}
-
-// KeysIn reads an export, or the Secrets of keys and IDs as kubectl prints them. It leaves out the
-// keys that are marked as retired.
-func KeysIn(documents []manifest.Document) (Keys, hubid.Set, error) {
-	var keys Keys
-	ids := hubid.Set{}
-	for _, d := range documents {
-		secret, err := secretIn(d)
-		if err != nil {
-			return nil, nil, err
-		}
-		if err := ids.Read(secret); err != nil {
-			return nil, nil, d.Errorf("", "%w", err)
-		}
-		if hubid.Is(secret) {
-			continue
-		}
-		key, err := KeyOf(secret)
-		if err != nil {
-			return nil, nil, d.Errorf("", "%w", err)
-		}
-		if state, labelled := secret.Labels[KeyLabel]; !labelled || state == KeyActive {
-			keys = append(keys, key)
-		}
-	}
-	if len(keys) == 0 {
-		return nil, nil, errors.New("the input holds no active sealing key")
-	}
-	return keys, ids, nil
 }
 
 // An Outcome is what became of a key that was to be imported.

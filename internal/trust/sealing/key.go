@@ -14,8 +14,6 @@ import (
 	"time"
 
 	"github.com/bitnami/sealed-secrets/pkg/crypto"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/cert"
@@ -152,11 +150,6 @@ func (k Keys) Current() (Key, bool) {
 
 // ParseCertificate reads the public key from what "axle cert" prints.
 func ParseCertificate(pem []byte) (*rsa.PublicKey, error) {
-	// A shell on Windows saves it as UTF-16, or with a byte-order mark.
-	pem, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), pem)
-	if err != nil {
-		return nil, err
-	}
 	certificates, err := cert.ParseCertsPEM(pem)
 	if err != nil {
 		return nil, err

@@ -14,6 +14,14 @@ import (
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
+// Function is function-auto-ready.
+var Function = step.Builtin{
+	Name:        "function-auto-ready",
+	InputGroup:  "autoready.fn.crossplane.io",
+	Description: "The `Ready` condition, rules for Kubernetes' own kinds, and CEL rules in `celHealthCheckCustomization`",
+	Compile:     compileInput,
+}
+
 // compileInput compiles the input of function-auto-ready, which may be empty.
 func compileInput(c step.Checker, raw []byte) step.Func {
 	var in struct {
@@ -36,16 +44,16 @@ func compileInput(c step.Checker, raw []byte) step.Func {
 				continue
 			}
 			gvk := (&unstructured.Unstructured{Object: observed}).GroupVersionKind()
-			ready, ruled, err := rules.evaluate(ctx, s, gvk, observed)
+			ready, hasRule, err := rules.evaluate(ctx, s, gvk, observed)
 			switch check := standardKinds[gvk.GroupKind()]; {
 			case ctx.Err() != nil:
 				return fmt.Errorf("resource %q: %w", name, redact.Safe(context.Cause(ctx)))
 			case err != nil:
 				s.Warn(fmt.Errorf("resource %q: CEL rule: %w", name, redact.Guard(err)))
 				desired.Ready = metav1.ConditionFalse
-			case ruled && !ready:
+			case hasRule && !ready:
 				desired.Ready = metav1.ConditionFalse
-			case ruled, check != nil && check(observed), value.ConditionStatus(observed, keys.Ready) == "True":
+			case hasRule, check != nil && check(observed), value.ConditionStatus(observed, keys.Ready) == "True":
 				desired.Ready = metav1.ConditionTrue
 			}
 		}

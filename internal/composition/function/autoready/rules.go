@@ -42,6 +42,7 @@ func compileRules(c step.Checker, inline map[string]string, from string) *rules 
 		}
 	}
 	if from != "" {
+		c.ReadsUnnamedFields()
 		r.from = c.Path("celHealthCheckCustomizationFrom", from)
 	}
 	return r
@@ -69,7 +70,7 @@ func (r *rules) withTimeout(ctx context.Context) (context.Context, context.Cance
 }
 
 // evaluate evaluates the rule for a kind, if there is one.
-func (r *rules) evaluate(ctx context.Context, s *step.State, gvk schema.GroupVersionKind, object map[string]any) (ready, ruled bool, err error) {
+func (r *rules) evaluate(ctx context.Context, s *step.State, gvk schema.GroupVersionKind, object map[string]any) (ready, hasRule bool, err error) {
 	if r.empty() {
 		return false, false, nil
 	}

@@ -16,6 +16,14 @@ import (
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
+// Function is function-environment-configs.
+var Function = step.Builtin{
+	Name:        "function-environment-configs",
+	InputGroup:  "environmentconfigs.fn.crossplane.io",
+	Description: "References, selectors, `defaultData` and `toFieldPath`",
+	Compile:     compileInput,
+}
+
 type program struct {
 	defaults map[string]any
 	sources  []source

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
@@ -16,6 +15,14 @@ import (
 	"github.com/axle-hub/axle/internal/content/safetemplate"
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
+
+// Function is function-go-templating.
+var Function = step.Builtin{
+	Name:        "function-go-templating",
+	InputGroup:  "gotemplating.fn.crossplane.io",
+	Description: "The sources `Inline` and `Environment`; sprig; the documents `Context`, `ExtraResources`, `ClaimConditions` and `CompositeConnectionDetails`",
+	Compile:     compileInput,
+}
 
 const templateName = "manifests"
 
@@ -49,7 +56,7 @@ func compileInput(c step.Checker, raw []byte) step.Func {
 	if !c.Decode(raw, &in) || kjson.Unmarshal(raw, &asData) != nil {
 		return nil
 	}
-	options := safetemplate.Options{Options: in.Options, Funcs: helpers, Accessors: accessors}
+	options := safetemplate.Options{Options: in.Options, YAML: true, Funcs: helpers, Accessors: accessors}
 	if in.Delims.Left != "" && in.Delims.Right != "" {
 		options.Left, options.Right = in.Delims.Left, in.Delims.Right
 	}
@@ -59,6 +66,7 @@ func compileInput(c step.Checker, raw []byte) step.Func {
 		load = inline(c.At("inline"), in, options)
 	case "Environment":
 		c.Require("environment.key", in.Environment.Key != "")
+		c.ReadsUnnamedFields()
 		load = fromEnvironment(in.Environment.Key, options)
 	case "FileSystem":
 		c.At("source").Failf("FileSystem is not supported: the built-in function has no files. Use Inline, or run your own image as a Function with another name")
@@ -110,16 +118,6 @@ func fromEnvironment(key string, options safetemplate.Options) templateSource {
 	}
 }
 
-// execute shares one template's time limit among all steps and rounds of a render.
-func execute(ctx context.Context, s *step.State, template *safetemplate.Template, data map[string]any) ([]byte, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, safetemplate.MaxDuration-s.TemplateTime, safetemplate.ErrTimeLimit)
-	defer cancel()
-	start := time.Now()
-	defer func() { s.TemplateTime += time.Since(start) }()
-	text, err := template.Execute(ctx, data)
-	return text, summarizeExecError(err)
-}
-
 func run(ctx context.Context, s *step.State, template *safetemplate.Template, input map[string]any) error {
 	var docs []manifest.Document
 	err := s.RunWithRequirements(ctx, func() (step.Requirements, error) {
@@ -127,9 +125,9 @@ func run(ctx context.Context, s *step.State, template *safetemplate.Template, in
 		if template.Mutates() {
 			data = value.CopyObject(data)
 		}
-		text, err := execute(ctx, s, template, data)
+		text, err := template.ExecuteWithin(ctx, &s.TemplateBudget, data)
 		if err != nil {
-			return nil, err
+			return nil, summarizeExecError(err)
 		}
 		if docs, err = manifest.ParseMappings("the template's output", text); err != nil {
 			return nil, summarizeOutputError(err, "invalid YAML")

@@ -2,23 +2,15 @@ package gotemplate
 
 import (
 	"encoding/base64"
-	"fmt"
 	"math/rand/v2"
-	"strings"
 	"text/template"
 
-	"go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/axle-hub/axle/internal/composition/internal/value"
-	"github.com/axle-hub/axle/internal/content/safetemplate"
 )
 
-const maxYAMLBytes = 1 << 20
-
 var helpers = template.FuncMap{
-	"toYaml":                    toYAML,
-	"fromYaml":                  fromYAML,
 	"randomChoice":              func(choices ...string) string { return choices[rand.IntN(len(choices))] }, // it guards nothing
 	"setResourceNameAnnotation": func(name string) string { return nameAnnotation + ": " + name },
 }
@@ -88,33 +80,4 @@ func credentialData(req map[string]any, name string) map[string][]byte {
 		data[key], _ = base64.StdEncoding.DecodeString(value.At[string](encoded, key)) // request encoded it
 	}
 	return data
-}
-
-// boundedText stops indentation from multiplying a text of many lines.
-type boundedText struct{ strings.Builder }
-
-func (b *boundedText) Write(p []byte) (int, error) {
-	if b.Len()+len(p) > safetemplate.MaxValueBytes {
-		return 0, safetemplate.ErrTooLarge
-	}
-	return b.Builder.Write(p)
-}
-
-func toYAML(v any) (string, error) {
-	var text boundedText
-	encoder := yaml.NewEncoder(&text)
-	if err := encoder.Encode(v); err != nil {
-		return "", err
-	}
-	err := encoder.Close()
-	return text.String(), err
-}
-
-// fromYAML reads YAML 1.2, as the real helper does, and not the dialect of Kubernetes.
-func fromYAML(text string) (v any, err error) {
-	if len(text) > maxYAMLBytes {
-		return nil, fmt.Errorf("the text is larger than the limit of %d MiB", maxYAMLBytes>>20)
-	}
-	err = yaml.Unmarshal([]byte(text), &v)
-	return v, err
 }

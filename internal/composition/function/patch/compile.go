@@ -14,6 +14,14 @@ import (
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
+// Function is function-patch-and-transform.
+var Function = step.Builtin{
+	Name:        "function-patch-and-transform",
+	InputGroup:  "pt.fn.crossplane.io",
+	Description: "The patches, transforms and checks of Resources mode, `environment.patches`, and resources without a `base` that patch an earlier step's",
+	Compile:     compileInput,
+}
+
 // Patch sets multiply, so their expansion has a limit of its own.
 const maxPatches = 100_000
 

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/axle-hub/axle/internal/composition/internal/value"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 // DefaultTimeout bounds one call to a function.
@@ -79,7 +80,12 @@ func (c *Client) RunFunction(ctx context.Context, name string, req *fnv1.RunFunc
 	if status.Code(err) == codes.Unimplemented {
 		err = conn.Invoke(ctx, betaMethod, req, rsp)
 	}
-	switch status.Code(err) {
+	// The function chooses the error's message, so only the code is safe to show for a render with secrets.
+	code := status.Code(err)
+	if err != nil {
+		err = redact.Summarize(err, "code "+code.String())
+	}
+	switch code {
 	case codes.OK:
 		return rsp, nil
 	case codes.DeadlineExceeded:

@@ -14,6 +14,7 @@ import (
 
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/internal/composition/internal/value"
+	"github.com/axle-hub/axle/internal/content/safetemplate"
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
@@ -55,8 +56,8 @@ type State struct {
 
 	// Values are the Environment's. They win over whatever EnvironmentConfigs say.
 	Values map[string]any
-	// TemplateTime is how long templates have run so far.
-	TemplateTime time.Duration
+	// TemplateBudget is the time limit that all templates of the render share.
+	TemplateBudget safetemplate.TimeBudget
 	// copiedBytes counts the bytes spent so far.
 	copiedBytes int
 

@@ -89,27 +89,7 @@ func (t *Tracer) scrambleSecret(text string) string {
 	if plain, err := base64.StdEncoding.DecodeString(text); err == nil && len(plain) > 0 && utf8.Valid(plain) {
 		return base64.StdEncoding.EncodeToString([]byte(t.scrambleSecret(string(plain))))
 	}
-	other := []byte(text)
-	for i, c := range other {
-		other[i] = substitute(c)
-	}
-	return string(other)
-}
-
-// substitute changes every byte but white space, also when case is ignored. Digits stay digits, so that a
-// port is still a number. No punctuation is left, which a password may be made of.
-func substitute(c byte) byte {
-	switch {
-	case c >= '0' && c <= '9':
-		return '1' + (c-'0')%9
-	case c >= 'a' && c <= 'z':
-		return 'a' + (c-'a'+7)%26
-	case c >= 'A' && c <= 'Z':
-		return 'A' + (c-'A'+7)%26
-	case c == ' ', c == '\n', c == '\r', c == '\t':
-		return c
-	}
-	return 'a' + c%26
+	return scrambleText(text, replacePunctuation)
 }
 
 func clone(value any) any {

@@ -9,7 +9,7 @@ import (
 const itemBytes = 16
 
 // An measurement measures values as if nothing in them were shared, which is what printing them costs.
-// It stops past MaxValueBytes, and a value that is too deep or holds itself counts as past it.
+// It stops past maxValueBytes, and a value that is too deep or holds itself counts as past it.
 type measurement struct {
 	size int
 	// text is in bytes, and items are those of lists and maps.
@@ -25,11 +25,11 @@ func sizeOf(v any) int {
 	return e.size
 }
 
-func (e *measurement) overLimit() bool { return e.size > MaxValueBytes }
+func (e *measurement) overLimit() bool { return e.size > maxValueBytes }
 
 func (e *measurement) add(v any, depth int) {
 	if depth > maxValueDepth {
-		e.size += MaxValueBytes + 1
+		e.size += maxValueBytes + 1
 		return
 	}
 	e.item(depth)

@@ -7,6 +7,7 @@ import (
 
 	fnv1 "github.com/crossplane/function-sdk-go/proto/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
@@ -18,7 +19,7 @@ type recorder struct {
 	source *Input
 
 	resources map[string]recorded[[]*unstructured.Unstructured]
-	secrets   map[[2]string]recorded[map[string][]byte]
+	secrets   map[types.NamespacedName]recorded[map[string][]byte]
 	// builtinNames has the errors by which a name was found to stand for a built-in function.
 	builtinNames map[string]error
 
@@ -35,7 +36,7 @@ type recorded[T any] struct {
 func newRecorder(source *Input) *recorder {
 	return &recorder{
 		source: source, builtinNames: map[string]error{},
-		resources: map[string]recorded[[]*unstructured.Unstructured]{}, secrets: map[[2]string]recorded[map[string][]byte]{},
+		resources: map[string]recorded[[]*unstructured.Unstructured]{}, secrets: map[types.NamespacedName]recorded[map[string][]byte]{},
 	}
 }
 
@@ -76,7 +77,7 @@ func (r *recorder) Resources(ctx context.Context, s Selector) ([]*unstructured.U
 
 // Secret implements Secrets.
 func (r *recorder) Secret(ctx context.Context, namespace, name string) (map[string][]byte, error) {
-	key := [2]string{namespace, name}
+	key := types.NamespacedName{Namespace: namespace, Name: name}
 	a, known := r.secrets[key]
 	switch {
 	case known:

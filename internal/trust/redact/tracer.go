@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -109,7 +108,7 @@ func (t *Tracer) IsPublic(value any) bool {
 			return strings.Contains(secret, lower) || len(secret) > 3 && strings.Contains(lower, secret)
 		})
 	}
-	words, short := wordsOf(lower), 0
+	words, short := wordsIn(lower), 0
 	for _, word := range words {
 		if len(word) <= 2 {
 			short++
@@ -134,11 +133,7 @@ func (t *Tracer) indexPublic() {
 			t.pending = append(t.pending, value...)
 		default:
 			text := strings.ToLower(fmt.Sprint(value))
-			t.words.Insert(text).Insert(wordsOf(text)...)
+			t.words.Insert(text).Insert(wordsIn(text)...)
 		}
 	}
-}
-
-func wordsOf(text string) []string {
-	return strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }

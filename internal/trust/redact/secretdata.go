@@ -4,9 +4,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"regexp"
-	"strconv"
-	"strings"
-	"unicode"
 )
 
 // secretKindText is in each text that defines a Secret, and in some that only name one.
@@ -59,46 +56,3 @@ func ValuesOfSecrets(manifest map[string]any) []string {
 	})
 	return values
 }
-
-// ScrambleSecrets scrambles, in place, the values of the Secrets in a manifest.
-func ScrambleSecrets(manifest map[string]any) { eachSecretValue(manifest, scrambleText) }
-
-// Scramble returns a text or a number of the same shape in which every letter and digit is another.
-// What is rendered from a value differs when it is rendered from that, however it is encoded.
-func Scramble(value any) any {
-	switch v := value.(type) {
-	case string:
-		return scrambleText(v)
-	case int64:
-		if other, err := strconv.ParseInt(scrambleText(strconv.FormatInt(v, 10)), 10, 64); err == nil {
-			return other
-		}
-		return v / 3
-	case float64:
-		return v/3 + 0.1
-	}
-	return value
-}
-
-func scrambleText(text string) string {
-	var out strings.Builder
-	for line := range strings.Lines(text) {
-		onlySigns := !strings.ContainsFunc(line, isWordRune)
-		out.WriteString(strings.Map(func(r rune) rune {
-			switch {
-			case r >= 'a' && r <= 'z':
-				return 'a' + (r-'a'+1)%26
-			case r >= 'A' && r <= 'Z':
-				return 'A' + (r-'A'+1)%26
-			case r >= '0' && r <= '9':
-				return '1' + (r-'0')%9 // never a leading zero
-			case isWordRune(r), onlySigns && !unicode.IsSpace(r):
-				return 'x'
-			}
-			return r
-		}, line))
-	}
-	return out.String()
-}
-
-func isWordRune(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }

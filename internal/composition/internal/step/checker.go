@@ -40,6 +40,8 @@ type Findings struct {
 	// Deferred problems fail only a render that reaches them.
 	Deferred []Problem
 	Reads    []Read
+	// ReadsUnnamedFields is set by Checker.ReadsUnnamedFields.
+	ReadsUnnamedFields bool
 }
 
 // A Checker is a place in the Composition that is being compiled.
@@ -113,6 +115,11 @@ func (c Checker) CompositePath(name, text string) value.Path {
 	}
 	return path
 }
+
+// ReadsUnnamedFields records that the step may read fields of observed resources that its input does not
+// name, as it does with a template or a rule that comes from the context. The hub must then give it the
+// whole status.atProvider.manifest of each Object.
+func (c Checker) ReadsUnnamedFields() { c.findings.ReadsUnnamedFields = true }
 
 // InputHeader is what every function's input may start with.
 type InputHeader struct {

@@ -56,9 +56,14 @@ func Error(err error) error {
 	if !has {
 		return &redactedError{Placeholder, err}
 	}
-	where, _, found := strings.Cut(err.Error(), s.Error())
-	if !found {
-		where = ""
+	return &redactedError{wrapperPrefix(err, s) + s.summary, err}
+}
+
+// wrapperPrefix returns what the errors around cause have put before its message, such as `step "a": `.
+// It cuts the message, because fmt.Errorf keeps that part in no other form.
+func wrapperPrefix(err, cause error) string {
+	if prefix, _, found := strings.Cut(err.Error(), cause.Error()); found {
+		return prefix
 	}
-	return &redactedError{where + s.summary, err}
+	return ""
 }

@@ -1,4 +1,4 @@
-package sealing
+package sealedfile
 
 import (
 	"crypto/rand"

@@ -119,29 +119,6 @@ func (w sourceText) checkValues(doc *yaml.Node, upTo strictness) error {
 	return err
 }
 
-// walk visits each node with the key whose value it is or is in. It follows no alias.
-func walk(node, key *yaml.Node, visit func(node, key *yaml.Node) error) error {
-	if err := visit(node, key); err != nil {
-		return err
-	}
-	for i, item := range node.Content {
-		itsKey := key
-		// In {a: {b}} the b is no key of the author's.
-		if node.Kind == yaml.MappingNode && i%2 == 1 && !isBare(item) {
-			itsKey = node.Content[i-1]
-		}
-		if err := walk(item, itsKey, visit); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// isBare reports whether nothing at all is written for a value.
-func isBare(node *yaml.Node) bool { return isEmpty(node) && node.Style == 0 && node.Anchor == "" }
-
-func isEmpty(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.Value == "" }
-
 func (w sourceText) checkSecret(secret *yaml.Node, upTo strictness, aliased map[*yaml.Node]bool) error {
 	for _, field := range secretFields {
 		line, pairs := child(secret, fieldpath.Field(field))

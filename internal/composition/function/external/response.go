@@ -1,74 +1,17 @@
-// Package external runs a step in a function that is not built in, by translating the render's
-// state to and from Crossplane's function protocol.
 package external
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	fnv1 "github.com/crossplane/function-sdk-go/proto/v1"
-	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/types/known/structpb"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/axle-hub/axle/internal/composition/internal/step"
 	"github.com/axle-hub/axle/internal/composition/internal/value"
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
-
-// A Runner sends one request to a function.
-type Runner interface {
-	RunFunction(ctx context.Context, name string, req *fnv1.RunFunctionRequest) (*fnv1.RunFunctionResponse, error)
-}
-
-// Compile returns the step that calls a function. If its first call fails, the state is as it was.
-func Compile(c step.Checker, name string, rawInput []byte) func(context.Context, *step.State, Runner) error {
-	var input *structpb.Struct
-	if len(rawInput) > 0 {
-		input = &structpb.Struct{}
-		if err := input.UnmarshalJSON(rawInput); err != nil {
-			c.Failf("must be an object")
-		}
-	}
-	return func(ctx context.Context, s *step.State, runner Runner) error {
-		var rsp *fnv1.RunFunctionResponse
-		err := s.RunWithRequirements(ctx, func() (step.Requirements, error) {
-			req, err := request(s, input)
-			if err != nil {
-				return nil, fmt.Errorf("encode the request: %w", err)
-			}
-			if rsp, err = runner.RunFunction(ctx, name, req); err != nil {
-				return nil, summarizeCall(err)
-			}
-			for _, r := range rsp.GetResults() {
-				if r.GetSeverity() == fnv1.Severity_SEVERITY_FATAL {
-					return nil, redact.Summarize(errors.New(r.GetMessage()), "a fatal result")
-				}
-			}
-			// A function may use the context to remember something between its own rounds.
-			s.Context = value.CopyObject(rsp.GetContext().AsMap())
-			return requirements(rsp.GetRequirements()), nil
-		})
-		if err != nil {
-			return err
-		}
-		applyResults(s, rsp)
-		return applyDesired(s, rsp.GetDesired())
-	}
-}
-
-// summarizeCall keeps the code of a gRPC error, whose message the function may have worded. Any other
-// error is the hub's own.
-func summarizeCall(err error) error {
-	if where, _, answered := strings.Cut(err.Error(), "rpc error: "); answered {
-		return redact.Summarize(err, where+"code "+status.Code(err).String())
-	}
-	return redact.Safe(err)
-}
 
 func requirements(r *fnv1.Requirements) step.Requirements {
 	wanted := step.Requirements{}

@@ -1,0 +1,115 @@
+package folder
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"helm.sh/helm/v4/pkg/chart/loader/archive"
+
+	"github.com/axle-hub/axle/internal/content/capabilities"
+	"github.com/axle-hub/axle/internal/content/generated"
+	"github.com/axle-hub/axle/internal/content/manifest"
+	"github.com/axle-hub/axle/internal/content/subprocess"
+	"github.com/axle-hub/axle/internal/content/text"
+)
+
+type request struct {
+	Dir     string
+	Options Options
+
+	Keep      bool
+	Generated generated.Record
+	Applied   [][]byte
+
+	Capabilities capabilities.Capabilities
+	// StopForCapabilities ends the build at the first chart that needs Capabilities.
+	StopForCapabilities bool
+}
+
+var errNeedsCapabilities = errors.New("a chart asks for the cluster's capabilities")
+
+// newKeeper returns nil if nothing is to be kept.
+func (r request) newKeeper() (*generated.Keeper, error) {
+	if !r.Keep {
+		return nil, nil
+	}
+	return generated.NewKeeper(r.Generated, cmp.Or(r.Options.Namespace, "default"), r.Applied)
+}
+
+// A event of a build's answer has one of its fields.
+type event struct {
+	// At is the file, chart or kustomization that is built next, and to blame if the child then ends.
+	At        string
+	Resource  *Resource
+	Generated generated.Record
+	Err       *wireError
+}
+
+var job = subprocess.Job[request, event]{Name: "build", Do: func(repo fs.FS, req request, send func(event)) {
+	archive.MaxDecompressedChartSize = maxTotalBytes
+	serve(repo, req, send)
+}}
+
+func init() { job.ServeIfChild() }
+
+// serve is the child's side of a build.
+func serve(repo fs.FS, req request, send func(event)) {
+	defer func() {
+		// The panic's value is dropped, as it may quote a secret.
+		if recover() != nil {
+			send(event{Err: toWireError(fmt.Errorf("%s: the build crashed on this folder", req.Dir))})
+		}
+	}()
+	b := &builder{reader: &reader{repo: repo}, request: req, send: send, defined: map[ID]manifest.Position{}}
+	if err := b.build(); err != nil {
+		send(event{Err: toWireError(err)})
+	}
+}
+
+// maxErrorBytes bounds the message of a failed build, which may be a long chain of includes.
+const maxErrorBytes = 1200
+
+// sentinels are the errors that errors.Is still finds after they have left the child.
+var sentinels = []error{ErrMissing, errOutside, manifest.ErrRepeatedKey, manifest.ErrNotResource, errNeedsCapabilities, generated.ErrDamaged}
+
+// A wireError is an error on its way from the child.
+type wireError struct {
+	Text string
+	// Sentinel is a place in kinds, or -1.
+	Sentinel int
+	// Position and Reason are those of a manifest.Error in it.
+	Position *manifest.Position
+	Reason   string
+}
+
+func toWireError(err error) *wireError {
+	f := &wireError{Text: text.Shorten(err.Error(), maxErrorBytes), Sentinel: slices.IndexFunc(sentinels, func(kind error) bool { return errors.Is(err, kind) })}
+	if placed, ok := errors.AsType[*manifest.Error](err); ok {
+		f.Position, f.Reason = &placed.Position, text.Shorten(placed.Err.Error(), maxErrorBytes)
+	}
+	return f
+}
+
+func (f *wireError) toError() error {
+	var cause error
+	if f.Sentinel >= 0 {
+		cause = sentinels[f.Sentinel]
+	}
+	if f.Position != nil {
+		cause = &manifest.Error{Position: *f.Position, Err: messageError{f.Reason, cause}}
+	}
+	return messageError{f.Text, cause}
+}
+
+// messageError has a text of its own, and a cause that may be nil.
+type messageError struct {
+	text  string
+	cause error
+}
+
+func (r messageError) Error() string { return r.text }
+
+func (r messageError) Unwrap() error { return r.cause }
