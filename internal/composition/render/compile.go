@@ -26,12 +26,12 @@ type Program struct {
 	templateNames []string
 	reads         []Read
 	deferred      []Problem
-	// source is the Composition as data, and readsMirror is for ReadsMirror.
+	// source returns the Composition as data. Its words are public when secrets are traced.
 	source      func() any
 	readsMirror bool
 }
 
-// A stage is a step of a pipeline, or a part of what Resources mode does.
+// A stage is one part of a render: a step of a pipeline, the environment, or the resources of Resources mode.
 type stage func(ctx context.Context, s *step.State, in *Input) error
 
 // stageOf adapts a step that needs only the state.
@@ -103,7 +103,8 @@ func Compile(name string, spec *v1.CompositionSpec) (*Program, error) {
 	return p, nil
 }
 
-// Latent returns an *InvalidError for the problems that fail only a render that reaches them, or nil.
+// Latent returns an *InvalidError for the problems that fail only a render that reaches them, or nil. Crossplane
+// accepts a Composition with such problems, so Compile does too.
 func (p *Program) Latent() error {
 	if len(p.deferred) == 0 {
 		return nil
@@ -114,7 +115,8 @@ func (p *Program) Latent() error {
 // Reads lists the composite's paths that patches and selectors read. Templates are not analysed.
 func (p *Program) Reads() []Read { return p.reads }
 
-// ReadsMirror reports whether a render may read status.atProvider.manifest of an Object.
+// ReadsMirror reports whether a render may read an Object's mirror: the copy of the live resource in its
+// status.atProvider.manifest.
 func (p *Program) ReadsMirror() bool { return p.readsMirror }
 
 // mentionsMirror matches atProvider, unless a field other than manifest follows it.

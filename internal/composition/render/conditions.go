@@ -9,7 +9,8 @@ import (
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
-// customConditions gives the last word on each condition that is not the hub's own.
+// customConditions returns the conditions that steps set on the composite, without those that only the hub may set.
+// Of two with the same type, the later wins.
 func customConditions(s *step.State) []Condition {
 	var written []Condition
 	for _, item := range value.At[[]any](s.Composite.Object, "status", "conditions") {
@@ -35,11 +36,12 @@ func customConditions(s *step.State) []Condition {
 	return conditions
 }
 
+// conditions returns the custom conditions, with each reason and message that depends on a secret redacted.
 func (t *trace) conditions() (conditions []Condition) {
 	for _, c := range customConditions(t.state) {
 		secret := t.secretPathsUnder(partConditions, c.Type)
 		if secret.Cover(nil) {
-			continue // Its very type is.
+			continue // The condition's type depends on a secret.
 		}
 		if secret.Cover(fields.Path{"reason"}) {
 			c.Reason = "Redacted"

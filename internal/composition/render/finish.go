@@ -26,8 +26,8 @@ var (
 	serverMetadata = []string{"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "managedFields"}
 )
 
-// Finish turns the result of rendering in into a Plan. It takes over the result's objects, and
-// may add to its warnings.
+// Finish turns the Result of Render into a Plan. in must be what Render was given. Finish changes the result's
+// objects in place, and may add to its warnings.
 func (p *Program) Finish(in Input, result *Result) (*Plan, error) {
 	f := finisher{Program: p, in: in, result: result}
 	plan := &Plan{Resources: make([]Resource, 0, len(result.Resources))}
@@ -62,6 +62,7 @@ func (p *Program) Finish(in Input, result *Result) (*Plan, error) {
 	return plan, nil
 }
 
+// A finisher holds the arguments of one call of Finish.
 type finisher struct {
 	*Program
 	in     Input
@@ -76,8 +77,8 @@ func identify(u *unstructured.Unstructured) identity {
 	return identity{gvk.Group, gvk.Kind, u.GetNamespace(), u.GetName()}
 }
 
-// classifyObserved matches by identity, so that a resource that only changed its name within the
-// Composition is not pruned.
+// classifyObserved makes each observed resource the Existing of a desired one, or puts it in Keep or Prune. It
+// matches by identity, so that a resource whose template was only renamed is not pruned.
 func (f finisher) classifyObserved(plan *Plan, kept map[*unstructured.Unstructured]bool) {
 	index := make(map[identity]int, len(plan.Resources))
 	for i, r := range plan.Resources {
@@ -90,7 +91,8 @@ func (f finisher) classifyObserved(plan *Plan, kept map[*unstructured.Unstructur
 		switch i, wanted := index[identify(o.Resource)]; {
 		case wanted:
 			plan.Resources[i].Existing = o.Resource
-		// Nothing says which of a pipeline's resources an unnamed one is, so nothing says that it is unwanted.
+		// In a pipeline, a resource without the name annotation cannot be matched to a template, so it may still be
+		// wanted.
 		case kept[o.Resource], f.result.partial, !f.legacy() && resourceName(o.Resource) == "":
 			plan.Keep = append(plan.Keep, o.Resource)
 		default:
@@ -99,6 +101,8 @@ func (f finisher) classifyObserved(plan *Plan, kept map[*unstructured.Unstructur
 	}
 }
 
+// finishResource removes what a Composition may not set from a resource, and adds its name, labels, owner and fleet
+// defaults.
 func (f finisher) finishResource(r *Resource, existing *unstructured.Unstructured) error {
 	u, xr := r.Object, f.in.Composite
 	if u.GetAPIVersion() == "" || u.GroupVersionKind().Kind == "" {
@@ -140,7 +144,8 @@ func (f finisher) root() string {
 	return cmp.Or(value.At[string](f.in.Composite.Object, "metadata", "labels", keys.LabelComposite), f.in.Composite.GetName())
 }
 
-// setName prefers the existing resource's name, then the Composition's, then a derived one.
+// setName keeps the name of the existing resource. A new resource gets the name that the Composition gave it, or
+// else one derived from its composite.
 func (f finisher) setName(r *Resource, existing *unstructured.Unstructured) error {
 	u, xr := r.Object, f.in.Composite
 	if name := value.At[any](u.Object, "metadata", "name"); name != nil && name != u.GetName() {
@@ -167,7 +172,8 @@ func (f finisher) setName(r *Resource, existing *unstructured.Unstructured) erro
 	return nil
 }
 
-// userMetadata returns the labels or annotations that a Composition has set and may set.
+// userMetadata returns the labels or annotations that a Composition has set, without those that only the hub may
+// set.
 func (f finisher) userMetadata(where string, metadata map[string]any, field string) map[string]string {
 	given := value.At[map[string]any](metadata, field)
 	out := make(map[string]string, len(given)+len(reservedLabels))
@@ -183,6 +189,8 @@ func (f finisher) userMetadata(where string, metadata map[string]any, field stri
 	return out
 }
 
+// finishComposite fills in what the plan writes to the composite, without secret values and without the fields that
+// only the hub sets.
 func (f finisher) finishComposite(plan *Plan) {
 	desired := f.result.Composite
 	if plan.SecretFields = f.result.secretFields; len(plan.SecretFields) > 0 {

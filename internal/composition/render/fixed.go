@@ -13,7 +13,8 @@ import (
 	"github.com/axle-hub/axle/internal/composition/internal/value"
 )
 
-// Fixed is a Lookup and a Secrets over resources that are all in hand. Any version of a kind matches.
+// Fixed implements Lookup and Secrets over a list of resources, for rendering without a hub. Any version of a kind
+// matches.
 type Fixed []*unstructured.Unstructured
 
 // Resources implements Lookup.

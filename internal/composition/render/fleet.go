@@ -18,7 +18,7 @@ func fleetOf(in Input) fleet {
 	return value.At[map[string]any](in.Composite.Object, "spec", "fleet")
 }
 
-// environment is what the Composition's environment gains.
+// environment returns the values that spec.fleet adds to the Composition's environment.
 func (f fleet) environment() map[string]any {
 	values := value.At[map[string]any](f, "values")
 	if spoke := value.At[string](f, "spoke"); spoke != "" && values["spoke"] == nil {
@@ -28,7 +28,7 @@ func (f fleet) environment() map[string]any {
 	return values
 }
 
-// applyTo gives an Object its defaults, and a nested composite this one's spec.fleet in place of any other.
+// applyTo defaults an Object's spoke and drift policy. It replaces a nested composite's spec.fleet with this one.
 func (f fleet) applyTo(u *unstructured.Unstructured, isComposite func(schema.GroupKind) bool) {
 	switch kind := u.GroupVersionKind().GroupKind(); {
 	case kind == objectv1.ObjectKind.GroupKind():

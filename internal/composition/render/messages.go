@@ -8,10 +8,11 @@ import (
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
-// Messages end up in conditions and Events.
+// maxMessageBytes bounds a message, since messages end up in conditions and Events.
 const maxMessageBytes = 2048
 
-// shorten shortens a message in the middle: its start says where, and its end says what.
+// shorten cuts the middle out of a long message, and replaces invalid UTF-8. The start of a message says where it
+// happened, and the end says what happened.
 func shorten(message string) string {
 	if len(message) > maxMessageBytes {
 		message = message[:maxMessageBytes/2] + " … " + message[len(message)-maxMessageBytes/2:]
@@ -29,7 +30,9 @@ func (p *Program) messagePrefix() string { return fmt.Sprintf("Composition %q: "
 
 func (p *Program) wrapError(err error) error { return fmt.Errorf("%s%w", p.messagePrefix(), err) }
 
-// redactIfSecret returns a message whole if the other values gave it too, and otherwise its summary.
+// redactIfSecret returns message unchanged if the run with scrambled secrets gave the very same text, which then
+// cannot depend on a secret. Otherwise it returns only what is known to be safe. The text itself is compared
+// because the text is what would be shown.
 func (t *trace) redactIfSecret(message error, others ...error) error {
 	if !t.tracer.Found() || slices.ContainsFunc(others, func(other error) bool { return other != nil && other.Error() == message.Error() }) {
 		return message

@@ -13,6 +13,7 @@ import (
 	"github.com/axle-hub/axle/internal/composition/internal/value"
 )
 
+// newState returns the state that the first step sees.
 func (p *Program) newState(in Input) *step.State {
 	s := &step.State{
 		ObservedComposite: step.Observed{Object: withFirstUID(p.atCompositionVersion(in.Composite)), ConnectionDetails: in.ConnectionDetails},
@@ -32,8 +33,8 @@ func (p *Program) newState(in Input) *step.State {
 	return s
 }
 
-// atCompositionVersion shows the Composition its composite at the version that it names. The versions share
-// one schema, and a template sets the composite's status by naming that version.
+// atCompositionVersion returns the composite with the apiVersion that the Composition names. All versions share one
+// schema, and a template sets the composite's status in a document of that version.
 func (p *Program) atCompositionVersion(composite *unstructured.Unstructured) map[string]any {
 	if kind := composite.GroupVersionKind(); kind == p.compositeType || kind.GroupKind() != p.compositeType.GroupKind() {
 		return composite.Object
@@ -43,7 +44,8 @@ func (p *Program) atCompositionVersion(composite *unstructured.Unstructured) map
 	return seen
 }
 
-// withFirstUID keeps names that were patched from the UID the same after a restore.
+// withFirstUID returns the composite with the UID that it had before any restore, so that names that were patched
+// from the UID do not change.
 func withFirstUID(composite map[string]any) map[string]any {
 	first := value.At[string](composite, "metadata", "annotations", keys.AnnotationFirstUID)
 	if first == "" {
@@ -55,8 +57,9 @@ func withFirstUID(composite map[string]any) map[string]any {
 	return composite
 }
 
-// associate finds each observed resource's name within the Composition. In Resources mode one
-// that came from an anonymous template belongs to the template now at that position, named or not.
+// associate returns the observed resources by their names within the Composition. In Resources mode, a resource
+// that came from an anonymous template belongs to the template that is now at that position, even if that template
+// has since been given a name.
 func (p *Program) associate(observed []Observed) map[string]Observed {
 	byName := make(map[string]Observed, len(observed))
 	take := func(name string, o Observed) {
@@ -87,7 +90,8 @@ func (p *Program) associate(observed []Observed) map[string]Observed {
 	return byName
 }
 
-// formerPosition is the position of the template that was called name until it got a name of its own, or -1.
+// formerPosition returns N for the generated name resource-N if template N has since been given a name of its own.
+// Otherwise it returns -1.
 func (p *Program) formerPosition(name string) int {
 	if !strings.HasPrefix(name, "resource-") || slices.Contains(p.templateNames, name) {
 		return -1

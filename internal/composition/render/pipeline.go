@@ -35,7 +35,8 @@ func compilePipeline(c step.Checker, steps []v1.PipelineStep) []stage {
 	return stages
 }
 
-// wrapStep gives a function what its step lists, and puts the step's name on what it says.
+// wrapStep returns a stage that loads a step's credentials and required resources, runs its function, and puts the
+// step's name before its error and warnings.
 func wrapStep(spec v1.PipelineStep, run stage) stage {
 	prefix := fmt.Sprintf("step %q: ", spec.Step)
 	return func(ctx context.Context, s *step.State, in *Input) error {
@@ -54,6 +55,7 @@ func wrapStep(spec v1.PipelineStep, run stage) stage {
 	}
 }
 
+// loadStepInputs reads the Secrets and extra resources that a step lists into the state.
 func loadStepInputs(ctx context.Context, s *step.State, in *Input, spec v1.PipelineStep) error {
 	s.Credentials, s.Required = nil, nil
 	for _, credentials := range spec.Credentials {

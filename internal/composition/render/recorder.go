@@ -12,19 +12,20 @@ import (
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
-// A recorder stands between a render and what it reads, so that the steps can run again without
-// asking anyone. It implements Lookup, Secrets and Functions.
+// A recorder remembers what a render reads, so that the steps can run again without further requests. It implements
+// Lookup, Secrets and Functions.
 type recorder struct {
-	// source is nil once the recording is being replayed.
+	// source answers what has not been recorded. It is nil during a replay.
 	source *Input
 
 	resources map[string]recorded[[]*unstructured.Unstructured]
 	secrets   map[types.NamespacedName]recorded[map[string][]byte]
-	// builtinNames has the errors by which a name was found to stand for a built-in function.
+	// builtinNames holds, by function name, the ErrUnknownFunction or AliasError that sends a step to a built-in
+	// function.
 	builtinNames map[string]error
 
-	// readSecret is set once a step has been given a Secret that it named, and calledOutside once
-	// a function outside the hub has been called.
+	// readSecret is set once a step has been given a Secret that it asked for. calledExternal is set once a
+	// function outside the hub has been called.
 	readSecret, calledExternal bool
 }
 
@@ -40,13 +41,13 @@ func newRecorder(source *Input) *recorder {
 	}
 }
 
-// attach returns in, reading from the recording.
+// attach returns in with its Lookup, Secrets and Functions replaced by the recorder.
 func (r *recorder) attach(in Input) Input {
 	in.Lookup, in.Secrets, in.Functions = r, r, r
 	return in
 }
 
-// scrambled returns a replay with other values in place of the secret ones.
+// scrambled returns a recorder that replays the same reads with their secret values scrambled.
 func (r *recorder) scrambled(tracer *redact.Tracer) *recorder {
 	other := newRecorder(nil)
 	other.builtinNames = r.builtinNames
@@ -90,8 +91,8 @@ func (r *recorder) Secret(ctx context.Context, namespace, name string) (map[stri
 	return a.value, a.err
 }
 
-// RunFunction implements Functions. A replay calls no function: one that was given false credentials
-// might try them.
+// RunFunction implements Functions. A replay calls no external function, since one that is given scrambled
+// credentials might try to log in with them.
 func (r *recorder) RunFunction(ctx context.Context, name string, req *fnv1.RunFunctionRequest) (*fnv1.RunFunctionResponse, error) {
 	if err := r.builtinNames[name]; err != nil {
 		return nil, err

@@ -12,10 +12,10 @@ import (
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
-// Render runs the steps. After an error nothing may be deleted.
+// Render runs the steps for one composite. After an error the caller must delete nothing.
 //
-// In Resources mode a failed patch to the composite gives a result as well as an error. Its
-// resources are sound, and applying them may be what mends the patch. Finish prunes nothing for it.
+// In Resources mode a failed patch to the composite gives a result as well as an error. The result's resources are
+// valid, and applying them may be what fixes the patch. Finish prunes nothing for such a result.
 func (p *Program) Render(ctx context.Context, in Input) (*Result, error) {
 	t := p.trace(ctx, in)
 	if t.err != nil {
@@ -53,7 +53,7 @@ func (p *Program) Render(ctx context.Context, in Input) (*Result, error) {
 	return result, nil
 }
 
-// run takes a state through the steps.
+// run runs every stage once.
 func (p *Program) run(ctx context.Context, s *step.State, in Input) error {
 	for _, run := range p.stages {
 		if err := run(ctx, s, &in); err != nil {
@@ -66,6 +66,7 @@ func (p *Program) run(ctx context.Context, s *step.State, in Input) error {
 	return nil
 }
 
+// checkSize refuses a state whose desired objects, or whose context, are larger than value.MaxBytes.
 func checkSize(s *step.State) error {
 	total := value.Size(s.Composite.Object)
 	for _, name := range s.Order {

@@ -17,35 +17,39 @@ import (
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
-// The parts of a render's output in which a secret value must be found. Connection details go to a Secret.
+// The parts of a render's output that are searched for secret values. Connection details are not, since they go to
+// a Secret.
 const (
 	partResources  = "resources"
 	partComposite  = "composite"
 	partConditions = "conditions"
 )
 
-// maxSecretPasses is how many times a secret value may pass from one patch to the next through the composite.
+// maxSecretPasses is how many times in a row a secret value may be written to the composite and read back from it.
 const maxSecretPasses = 3
 
-// A trace is a run of the steps, and what in its output depends on secret values. If the input has
-// any, the steps run again with others in their place, and what changes is secret.
+// A trace is a run of the steps, and the paths in its output that depend on secret values. To find those, the steps
+// run again with the secret values scrambled: what differs is secret.
 type trace struct {
 	state *step.State
 	err   error
 
 	tracer redact.Tracer
-	// scrambled and otherErr are the outcome for the other values. Both are nil if the steps did not run again.
+	// scrambled and scrambledErr are the outcome of the second run. Both are nil if there was none.
 	scrambled    *step.State
 	scrambledErr error
-	// readSecret is set if the render asked for a Secret, or its composite came from a render that did.
+	// readSecret is set if a step asked for a Secret, or if the composite was composed by a render that did.
 	readSecret bool
 
-	// secret selects values in output(state), and secretFields the fields of the composite that hold them.
+	// secret selects the secret values in tracedOutput(state), and secretFields the fields of the composite that
+	// hold them.
 	secret, secretFields fields.Patterns
 }
 
-// trace renders. A secret value that the steps write to the composite is never stored there, so the
-// next render could not read it back, as Compositions expect to. This one is repeated with it in place.
+// trace renders, and finds what depends on secrets.
+//
+// Compositions expect that a value which one render writes to the composite can be read back by the next. A secret
+// value is never stored on the composite, so trace repeats the render with the value in place.
 func (p *Program) trace(ctx context.Context, in Input) *trace {
 	var budget safetemplate.TimeBudget
 	t := p.traceOnce(ctx, in, nil, &budget)
@@ -69,8 +73,10 @@ func (p *Program) trace(ctx context.Context, in Input) *trace {
 	return t
 }
 
-// traceOnce is told which fields of the composite are secret besides those of its mark. All runs but a
-// render's first share one limit on the time in templates, and budget counts it.
+// traceOnce runs the steps, and runs them again with scrambled secrets if the input has any. secretFields are the
+// composite's secret fields besides those in its withheld annotation.
+//
+// The first run of a render has the whole time limit for templates. All later runs share budget.
 func (p *Program) traceOnce(ctx context.Context, in Input, secretFields fields.Patterns, budget *safetemplate.TimeBudget) *trace {
 	withheld := redact.Withheld(in.Composite.Object)
 	start := func(in Input) *step.State {
@@ -120,11 +126,12 @@ func (p *Program) traceOnce(ctx context.Context, in Input, secretFields fields.P
 	return t
 }
 
-// scrambleObserved returns what a state observes, with other values in place of the secret ones.
+// scrambleObserved returns the observed composite and resources of a state, with their secret values scrambled.
 func (p *Program) scrambleObserved(s *step.State, tracer *redact.Tracer, secretFields fields.Patterns) (step.Observed, map[string]step.Observed) {
 	scramble := func(o step.Observed, further ...fields.Path) step.Observed {
 		o.Object = tracer.Resource(o.Object, further...)
-		// Resources mode can copy connection details only to the composite's own.
+		// Resources mode can copy connection details only to the composite's connection secret, so they need no
+		// tracing.
 		if !p.legacy() {
 			o.ConnectionDetails = tracer.ScrambleData(o.ConnectionDetails)
 		}
@@ -137,7 +144,7 @@ func (p *Program) scrambleObserved(s *step.State, tracer *redact.Tracer, secretF
 	return scramble(s.ObservedComposite, secretFields...), observed
 }
 
-// tracedOutput is nil for no state.
+// tracedOutput returns the parts of a state that are searched for secret values, or nil for a nil state.
 func tracedOutput(s *step.State) any {
 	if s == nil {
 		return nil
@@ -166,7 +173,8 @@ func (t *trace) secretPathsUnder(part ...string) (paths fields.Patterns) {
 	return paths
 }
 
-// truncateAtLists ends each path at its first list, which would mean something else without one of its items.
+// truncateAtLists ends each path at its first list. A list with a secret item is left out as a whole, since it
+// would mean something else without that item.
 func truncateAtLists(object map[string]any, paths fields.Patterns) fields.Patterns {
 	for i, path := range paths {
 		for n := range path {
@@ -179,13 +187,13 @@ func truncateAtLists(object map[string]any, paths fields.Patterns) fields.Patter
 	return slices.CompactFunc(paths, slices.Equal)
 }
 
-// keyIsSecret reports whether the very key of one of the composite's fields was made from a secret.
+// keyIsSecret reports whether the last key of a path in the composite was itself made from a secret.
 func (t *trace) keyIsSecret(path fields.Path) bool {
 	return t.scrambled != nil && fields.Get(t.scrambled.Composite.Object, path...) == nil && !t.tracer.IsPublic(path[len(path)-1])
 }
 
-// withheld reports whether the render read a secret value, or might have. One that was only handed
-// some, and whose resources came out the same with others, did not.
+// withheld reports whether the render read a secret value, or might have. It is false for a render that merely had
+// secrets in its input, if its resources came out the same with those scrambled.
 func (t *trace) withheld() bool {
 	return t.readSecret || t.tracer.Found() && (t.scrambled == nil || len(t.secretPathsUnder(partResources)) > 0)
 }

@@ -102,7 +102,7 @@ type Result struct {
 
 	// secretFields are those of Composite that depend on a secret value. Finish leaves them out.
 	secretFields fields.Patterns
-	// partial marks a result that came with an error.
+	// partial is set if Render returned an error along with the result.
 	partial bool
 }
 

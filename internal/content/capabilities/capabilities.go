@@ -1,4 +1,5 @@
-// Package capabilities holds what a chart may know of its cluster, which is Helm's .Capabilities.
+// Package capabilities describes a cluster to a chart, as Helm's .Capabilities. Discover reads them from a cluster,
+// and Capabilities.Helm converts them.
 package capabilities
 
 import (
@@ -31,14 +32,14 @@ type API struct {
 	Resource string
 }
 
-// AddFlags adds the flags by which `helm template` takes them.
+// AddFlags adds the flags that `helm template` has for capabilities.
 func (c *Capabilities) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.KubeVersion, "kube-version", "", "the Kubernetes version for a chart's .Capabilities.KubeVersion")
 	flags.StringSliceVarP(&c.APIVersions, "api-versions", "a", nil, "GROUP/VERSION or GROUP/VERSION/KIND to add to a chart's .Capabilities.APIVersions")
 }
 
-// Discover asks a cluster. An aggregated API whose server is down keeps the kinds that it has in last,
-// so that no chart drops its resources over an outage.
+// Discover reads a cluster's capabilities. An aggregated API whose server is down keeps the kinds that it has in
+// last, so that no chart drops its resources because of an outage.
 func Discover(cluster discovery.DiscoveryInterface, last Capabilities) (Capabilities, error) {
 	version, err := cluster.ServerVersion()
 	if err != nil {
@@ -76,7 +77,7 @@ func (c Capabilities) Without(crds []string) Capabilities {
 	return c
 }
 
-// Helm returns them as a chart sees them.
+// Helm returns the capabilities in the form that a chart sees.
 func (c Capabilities) Helm() (*common.Capabilities, error) {
 	helm := common.DefaultCapabilities.Copy()
 	if c.KubeVersion != "" {

@@ -14,15 +14,16 @@ import (
 	"github.com/axle-hub/axle/internal/content/manifest"
 )
 
-// A Setting is what charts are given beside their values. With the zero value they see Helm's default
-// capabilities, and make new random values.
+// A Setting is what charts are given besides their values. With the zero value they see Helm's default
+// capabilities, and generate new random values.
 type Setting struct {
 	// Capabilities is called only if a chart mentions them.
 	Capabilities func() (capabilities.Capabilities, error)
-	// Keep has charts use the values in Generated, and the build return them with the new ones.
+	// Keep makes charts reuse the values in Generated, and makes the build return those along with any new ones.
 	Keep      bool
 	Generated generated.Record
-	// Applied are resources as JSON, from a build that kept no values. Theirs are taken over.
+	// Applied are resources, as JSON, from an earlier build that kept no values. The generated values in them are
+	// reused.
 	Applied [][]byte
 }
 
@@ -49,7 +50,7 @@ func (b *Built) Documents() (_ []manifest.Document, err error) {
 // os.DirFS is.
 //
 // A plain folder is read with all that is below it but for hidden names, and a kustomization or
-// chart found there is built as such. One tenant's builds take turns.
+// chart found there is built as such. One tenant's builds run one at a time.
 func Build(ctx context.Context, tenant string, repo fs.FS, dir string, opts Options, setting Setting) (*Built, error) {
 	return buildWith(ctx, func(req request) ([]event, error) { return job.Run(ctx, tenant, repo, req) }, dir, opts, setting)
 }
@@ -106,7 +107,7 @@ type Resource struct {
 	Values  int
 	File    string
 	Outline manifest.Outline
-	// Generates is true if it is from a chart that has generated values to keep.
+	// Generates is true if the resource is from a chart that generates values, such as random passwords.
 	Generates bool
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/axle-hub/axle/internal/content/manifest"
 )
 
+// A builder is the state of one build in the child.
 type builder struct {
 	*reader
 	request
@@ -22,6 +23,7 @@ type builder struct {
 	needsCapabilities bool
 }
 
+// build sends the resources of the requested folder, and then the generated values that are to be kept.
 func (b *builder) build() (err error) {
 	if b.keeper, err = b.newKeeper(); err != nil {
 		return err
@@ -51,7 +53,7 @@ func (b *builder) buildRoot(dir string) error {
 	return b.buildFolder(actual, nil)
 }
 
-// buildFolder builds dir, which has no link in its path. above are the folders on the way there.
+// buildFolder builds dir, whose path has no symbolic link in it. above are the folders that led to it.
 func (b *builder) buildFolder(dir string, above []string) error {
 	switch chart, kustomization := IsChart(b.repo, dir), isKustomization(b.repo, dir); {
 	case chart && kustomization:
@@ -84,7 +86,8 @@ func (b *builder) buildFolder(dir string, above []string) error {
 	})
 }
 
-// add hands over finished resources. The builder keeps none, so a plain folder takes the memory of one file.
+// add sends finished resources to the parent. The builder keeps none, so a plain folder takes only the memory of
+// one file.
 func (b *builder) add(docs ...manifest.Document) error {
 	for _, d := range docs {
 		if err := b.addOne(d, false); err != nil {

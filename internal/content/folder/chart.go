@@ -60,7 +60,8 @@ func (b *builder) buildChart(dir string) error {
 	return nil
 }
 
-// noteCapabilities is given each of a chart's files and values, since tpl can make a template of any.
+// noteCapabilities records whether text mentions .Capabilities. It is called for each of a chart's files and
+// values, since tpl can run any of them as a template.
 func (b *builder) noteCapabilities(text []byte) {
 	b.needsCapabilities = b.needsCapabilities || bytes.Contains(text, []byte("Capabilities"))
 }
@@ -72,7 +73,7 @@ func repoPath(dir string, c *chart.Chart, name string) string {
 
 // renderWithGenerated renders with the generated values of earlier builds, if those are kept.
 func (b *builder) renderWithGenerated(dir string, c *chart.Chart, given map[string]any) (_ []*Resource, generates bool, _ error) {
-	// The guards refuse with the template's line what would otherwise end at the limit on memory.
+	// The child's limits bound a chart. The guards only make a huge call fail early, with the template's line.
 	funcs := safetemplate.GuardedFuncs()
 	delete(funcs, "fromJson") // Helm has its own
 	if b.keeper == nil {
@@ -82,7 +83,8 @@ func (b *builder) renderWithGenerated(dir string, c *chart.Chart, given map[stri
 	return generated.Render(b.keeper, funcs, func(funcs template.FuncMap) ([]*Resource, error) { return b.render(dir, c, given, funcs) })
 }
 
-// render leaves the resources encoded, since all of them decoded could pass the limit on memory.
+// render runs a chart's templates once. It returns the resources encoded, since decoding all of them could exceed
+// the memory limit.
 func (b *builder) render(dir string, c *chart.Chart, given map[string]any, funcs template.FuncMap) (all []*Resource, _ error) {
 	capabilities, err := b.Capabilities.Helm()
 	if err != nil {
@@ -125,7 +127,8 @@ func (b *builder) render(dir string, c *chart.Chart, given map[string]any, funcs
 	return all, nil
 }
 
-// redactTemplateError makes the error of a chart's templates fit for a status.
+// redactTemplateError removes values from the error of a chart's templates, and gives its paths from the top of the
+// repository.
 func redactTemplateError(err error, c *chart.Chart, dir string) error {
 	paths := strings.NewReplacer(c.Name()+"/templates/", path.Join(dir, "templates")+"/", c.Name()+"/charts/", path.Join(dir, "charts")+"/")
 	return fmt.Errorf("%s: %s", dir, paths.Replace(redact.Helm(err.Error(), templatesOf(c)...)))
@@ -141,7 +144,7 @@ func templatesOf(c *chart.Chart) (texts []string) {
 	return texts
 }
 
-// isSkippedHook reports a hook that Helm runs only to test, roll back or uninstall.
+// isSkippedHook reports whether d is a hook that Helm runs only to test, roll back or uninstall.
 func isSkippedHook(d manifest.Document) bool {
 	hook, isHook := d.GetAnnotations()["helm.sh/hook"]
 	return isHook && !strings.Contains(hook, "install") && !strings.Contains(hook, "upgrade")

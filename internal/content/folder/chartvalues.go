@@ -15,10 +15,12 @@ import (
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
+// chartValues merges the values files and the inline values, and enables the chart's dependencies by them.
 func (b *builder) chartValues(dir string, c *chart.Chart) (map[string]any, error) {
 	given := map[string]any{}
 	merge := func(name string, data []byte) error {
-		// Helm's own reader gives numbers the type that charts expect, and ours gives lines and limits.
+		// The file is parsed twice: package manifest gives errors with lines and enforces limits, and Helm gives
+		// numbers the type that charts expect.
 		if _, err := manifest.ParseMappingsStrict(name, data); err != nil {
 			return err
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/axle-hub/axle/internal/content/text"
 )
 
+// A request is what the parent asks of the child. Its fields are exported for encoding/gob.
 type request struct {
 	Dir     string
 	Options Options
@@ -25,7 +26,7 @@ type request struct {
 	Applied   [][]byte
 
 	Capabilities capabilities.Capabilities
-	// StopForCapabilities ends the build at the first chart that needs Capabilities.
+	// StopForCapabilities ends the build with errNeedsCapabilities at the first chart that mentions them.
 	StopForCapabilities bool
 }
 
@@ -39,9 +40,9 @@ func (r request) newKeeper() (*generated.Keeper, error) {
 	return generated.NewKeeper(r.Generated, cmp.Or(r.Options.Namespace, "default"), r.Applied)
 }
 
-// A event of a build's answer has one of its fields.
+// An event is one message from the child to the parent. Exactly one of its fields is set.
 type event struct {
-	// At is the file, chart or kustomization that is built next, and to blame if the child then ends.
+	// At is the file, chart or kustomization that is built next. If the child then dies, the error names it.
 	At        string
 	Resource  *Resource
 	Generated generated.Record
@@ -72,15 +73,15 @@ func serve(repo fs.FS, req request, send func(event)) {
 // maxErrorBytes bounds the message of a failed build, which may be a long chain of includes.
 const maxErrorBytes = 1200
 
-// sentinels are the errors that errors.Is still finds after they have left the child.
+// sentinels are the errors that errors.Is can still find in an error that has come from the child.
 var sentinels = []error{ErrMissing, errOutside, manifest.ErrRepeatedKey, manifest.ErrNotResource, errNeedsCapabilities, generated.ErrDamaged}
 
-// A wireError is an error on its way from the child.
+// A wireError is an error in a form that can be sent from the child to the parent.
 type wireError struct {
 	Text string
-	// Sentinel is a place in kinds, or -1.
+	// Sentinel is the index in sentinels of the error that it wraps, or -1.
 	Sentinel int
-	// Position and Reason are those of a manifest.Error in it.
+	// Position and Reason are those of the manifest.Error that it wraps, if any.
 	Position *manifest.Position
 	Reason   string
 }
@@ -104,7 +105,7 @@ func (f *wireError) toError() error {
 	return messageError{f.Text, cause}
 }
 
-// messageError has a text of its own, and a cause that may be nil.
+// A messageError has its own message, and wraps a cause that may be nil.
 type messageError struct {
 	text  string
 	cause error

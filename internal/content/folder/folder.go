@@ -1,6 +1,9 @@
-// Package folder builds one folder of a repository into resources. The folder is plain YAML or
-// JSON, a kustomization or a Helm chart. A build runs in a child process, so that its cost is
-// bounded. It starts no other program, uses no network, and reads nothing outside the repository.
+// Package folder builds one folder of a repository into resources. The folder is plain YAML or JSON, a
+// kustomization or a Helm chart. A build runs in a child process, so that its cost is bounded. It starts no other
+// program, uses no network, and reads nothing outside the repository.
+//
+// Start at Build in build.go, which is the parent's side. child.go has what the two processes exchange. In the
+// child, builder.go walks the folder, and hands over to chart.go and kustomize.go.
 package folder
 
 import (

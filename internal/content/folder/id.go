@@ -52,7 +52,8 @@ func definedTwice(d manifest.Document, first manifest.Position) error {
 	return d.Errorf("", "%s is also defined at %s", IDOf(d.Unstructured), first)
 }
 
-// checkIdentity refuses metadata that unstructured's getters would read as absent.
+// checkIdentity refuses an apiVersion, name, namespace, label or annotation that is malformed. The getters of
+// unstructured would silently read it as absent.
 func checkIdentity(d manifest.Document) error {
 	if _, err := schema.ParseGroupVersion(d.GetAPIVersion()); err != nil {
 		return d.Errorf("apiVersion", "%w", err)

@@ -21,7 +21,7 @@ func (b *builder) buildKustomization(dir string) error {
 	files := newKustomizeFS(b.reader)
 	built, err := runKustomize(files, dir)
 	if files.firstErr != nil {
-		return files.firstErr // kustomize hides some errors of its file system, and buries the rest
+		return files.firstErr // Kustomize drops some errors of its file system, and flattens the rest into text.
 	}
 	if err != nil {
 		return files.explain(err)
@@ -39,7 +39,7 @@ func (b *builder) buildKustomization(dir string) error {
 }
 
 func runKustomize(files *kustomizeFS, dir string) (resmap.ResMap, error) {
-	// One folder's schema must not reach the next.
+	// Kustomize keeps a kustomization's OpenAPI schema in a global, where it must not reach the next one.
 	defer openapi.ResetOpenAPI()
 	return krusty.MakeKustomizer(&krusty.Options{
 		Reorder:          krusty.ReorderOptionNone,

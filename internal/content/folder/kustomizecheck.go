@@ -76,7 +76,7 @@ func (k *kustomizeFS) checkKustomization(doc manifest.Document, spec *types.Kust
 	return nil
 }
 
-// atField gives an error the position of a field, unless it has a nearer one.
+// atField gives an error the position of a field, unless it already has a position in a file.
 func atField(doc manifest.Document, field string, err error) error {
 	if placed, ok := errors.AsType[*manifest.Error](err); ok && placed.File != inlineText {
 		return err
@@ -110,7 +110,8 @@ func (k *kustomizeFS) locate(dir, entry string) (string, fs.FileInfo, error) {
 	return name, info, err
 }
 
-// errNoSuchFile is for an entry that may be a literal or a manifest, put where a path belongs.
+// errNoSuchFile does not quote the entry, which may be a secret literal or a manifest that was put where a path
+// belongs.
 var errNoSuchFile = errors.New("it names no file in the repository")
 
 func (k *kustomizeFS) load(dir, entry string) (string, []byte, error) {
@@ -125,7 +126,7 @@ func (k *kustomizeFS) load(dir, entry string) (string, []byte, error) {
 func (k *kustomizeFS) checkResource(dir, entry string) error {
 	name, info, err := k.locate(dir, entry)
 	if err != nil || info.IsDir() {
-		return err // a folder's kustomization is vetted when it is read
+		return err // a folder's kustomization is checked when it is read
 	}
 	if docs, seen := k.resources[name]; seen {
 		return k.countResources(len(docs))
@@ -139,7 +140,8 @@ func (k *kustomizeFS) checkResource(dir, entry string) error {
 	return cmp.Or(err, k.countResources(len(k.resources[name])))
 }
 
-// countResources refuses resources before kustomize loads them. A base counts each time that it is used.
+// countResources enforces the limit on resources before Kustomize loads them. A base counts each time that it is
+// used.
 func (k *kustomizeFS) countResources(resources int) error {
 	if k.loaded += resources; k.loaded > maxKustomizeResources {
 		return fmt.Errorf("the kustomization has more than the limit of %d resources: split it into several below a plain folder", maxKustomizeResources)
@@ -209,8 +211,8 @@ type pluginConfig struct {
 	Replacements         []struct{ Path string }
 }
 
-// checkPlugins allows kustomize's built-in generators and transformers, from a file or inline. A
-// folder could assemble their configuration out of sight.
+// checkPlugins allows only Kustomize's built-in generators and transformers, from a file or inline. It refuses a
+// folder, whose kustomization could assemble a configuration that is never checked.
 func (k *kustomizeFS) checkPlugins(dir, entry string) error {
 	name, data := inlineText, []byte(entry)
 	if !isInline(entry) || exists(k.repo, dir, entry) {

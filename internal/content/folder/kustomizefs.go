@@ -20,23 +20,24 @@ import (
 // mountPoint is where kustomize, which wants absolute paths, finds the repository.
 const mountPoint = "/repository"
 
-// kustomizeFS is the repository as kustomize sees it. Kustomize has no switch for remote files and
-// bases, so each kustomization is vetted as it is read, before anything that it names is loaded.
+// kustomizeFS is the repository as Kustomize sees it. Kustomize has no option that turns off remote files and
+// bases, so each kustomization is checked as it is read, before anything that it names is loaded.
 type kustomizeFS struct {
-	// A build calls only the methods below. The rest meet an empty file system.
+	// Kustomize calls only CleanedAbs and ReadFile. Any other method reaches this empty file system.
 	filesys.FileSystem
 	*reader
 
 	rootFile    string // the first kustomization
 	keepOrigins bool
-	// resources holds the parsed files that kustomizations list as resources, and order their names.
+	// resources holds the parsed files that kustomizations list as resources. resourceFiles are their names, in the
+	// order of reading.
 	resources     map[string][]manifest.Document
 	resourceFiles []string
 	// verbatim are the files that a generator turns into data.
 	verbatim map[string]bool
 	// loaded counts the resources that kustomize is about to hold.
 	loaded int
-	// firstErr ends the build.
+	// firstErr is the first error of ReadFile. Every later call returns it too.
 	firstErr error
 }
 
@@ -95,7 +96,8 @@ func (k *kustomizeFS) ReadFile(name string) ([]byte, error) {
 	return data, err
 }
 
-// sanitizeKustomization vets a kustomization, and has the first one record where each resource came from.
+// sanitizeKustomization checks a kustomization, and returns it encoded anew. It makes the first kustomization
+// record which file each resource came from.
 func (k *kustomizeFS) sanitizeKustomization(file string, data []byte) ([]byte, error) {
 	docs, err := manifest.ParseMappingsStrict(file, data)
 	if err != nil {
@@ -124,11 +126,12 @@ func (k *kustomizeFS) sanitizeKustomization(file string, data []byte) ([]byte, e
 		k.keepOrigins = slices.Contains(spec.BuildMetadata, types.OriginAnnotations)
 		spec.BuildMetadata = append(spec.BuildMetadata, types.OriginAnnotations)
 	}
-	// Kustomize gets what was vetted, and no text that it might read in another way.
+	// Kustomize gets exactly what was checked, and not the original text, which it might parse differently.
 	return yaml.Marshal(spec)
 }
 
-// encodeDocuments hands kustomize resources as Axle reads them, so that a file means the same in every form of folder.
+// encodeDocuments gives Kustomize the resources as package manifest parsed them, so that a file means the same in a
+// kustomization as in a plain folder.
 func encodeDocuments(docs []manifest.Document) ([]byte, error) {
 	var out []byte
 	for _, d := range docs {

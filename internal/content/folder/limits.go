@@ -25,10 +25,10 @@ const (
 	maxKustomizeResources = 1000
 )
 
-// A outputSize adds up what a build gives.
+// An outputSize adds up the resources of one build, for its limits.
 type outputSize struct{ resources, bytes, values int }
 
-// encode encodes a document, unless that passes a limit.
+// encode turns a document into a Resource and counts it. It fails if that exceeds a limit.
 func (t *outputSize) encode(d manifest.Document) (*Resource, error) {
 	if t.resources++; t.resources > maxResources {
 		return nil, d.Errorf("", "the folder has more than the limit of %d resources", maxResources)

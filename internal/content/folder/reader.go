@@ -16,8 +16,8 @@ const (
 
 var errOutside = errors.New("leads out of the repository")
 
-// A reader is the only way from a build to the files. It follows links itself, so that none leads
-// out of the repository, and it keeps the build's accounts.
+// A reader is a build's only access to files. It follows symbolic links itself, so that none leads out of the
+// repository, and it counts what is read against the build's limits.
 type reader struct {
 	repo fs.FS
 

@@ -1,4 +1,5 @@
-// Package formats estimates the size of what a user's format string would print.
+// Package formats estimates how much a user's format string would print, so that a huge result can be refused
+// before it is allocated. Call Parse once, and Format.Fits for each set of arguments.
 package formats
 
 import "strings"

@@ -15,16 +15,18 @@ import (
 	"golang.org/x/crypto/bcrypt"
 )
 
-// missingKey stands for the key of a certificate that was applied without it, as a CA's usually is.
-// The certificate serves until the chart needs the key.
+// missingKey stands in for the key of a certificate that was applied without it, as a CA's usually is. Such a
+// certificate is reused until the chart needs its key.
 const missingKey = "(the key of this certificate was never stored)"
 
+// printsMissingKey reports whether the placeholder for a missing key has reached a resource.
 func (r *renderer) printsMissingKey(t *attempt) bool {
 	return slices.ContainsFunc(t.values, func(v value) bool { return bytes.Contains(v.Result, []byte(missingKey)) }) &&
 		len(fieldsOf(t.encoded, r.namespace).decoded().placesContaining(missingKey)) > 0
 }
 
-// findApplied returns, for each of a trial's values, the texts that the applied resources have in place of its own.
+// findApplied finds the values of an earlier render in the applied resources. For each value of the attempt, by
+// index, it returns the texts that those resources have in the same position.
 func (r *renderer) findApplied(t *attempt) map[int]map[string]string {
 	if len(r.applied) == 0 {
 		return nil
@@ -61,7 +63,8 @@ func (r *renderer) findApplied(t *attempt) map[int]map[string]string {
 	return inherited
 }
 
-// patternOf returns what matches content with other values for some texts, and those texts in their order.
+// patternOf returns a pattern that matches content with any other value in place of each of texts, with a group for
+// each. holes are the replaced texts, in the order of the groups.
 func patternOf(content string, texts []string) (_ *regexp.Regexp, holes []string) {
 	pattern := `(?s)\A`
 	for {
@@ -88,7 +91,8 @@ func patternOf(content string, texts []string) (_ *regexp.Regexp, holes []string
 	return compiled, holes
 }
 
-// adopt makes a value of texts that were applied, if the call could have given them. fresh is what it gives today.
+// adopt turns texts that were found in applied resources into a value. fits is true if the call could have returned
+// them. fresh is the call's new result.
 func (r *renderer) adopt(c call, fresh value, texts map[string]string) (_ value, fits bool) {
 	var result any = texts[""]
 	switch {
@@ -113,7 +117,8 @@ func (r *renderer) adopt(c call, fresh value, texts map[string]string) (_ value,
 	return value{Function: c.function, Call: c.digest, Result: mustEncode(result)}, fits
 }
 
-// certificateMatches reports whether an applied certificate has a fresh one's names, and the call's key and signer.
+// certificateMatches reports whether an applied certificate has the same names as a fresh one, and has the call's
+// key and signer.
 func certificateMatches(c call, applied, fresh, key string) bool {
 	old, wanted := parseCertificate(applied), parseCertificate(fresh)
 	if old == nil || wanted == nil || fmt.Sprint(old.Subject, old.DNSNames, old.IPAddresses) != fmt.Sprint(wanted.Subject, wanted.DNSNames, wanted.IPAddresses) {

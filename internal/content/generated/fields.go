@@ -12,14 +12,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// minSearchLength is the length from which a text is not in a field by accident.
+// minSearchLength is the shortest text that is searched for. A shorter one could be in a field by accident.
 const minSearchLength = 8
 
-// fields has the values of resources by a name that outlasts edits around them. A list's item is known
-// by its name, and the items that have none share one field.
+// fields holds the scalar values of resources, by a name that survives edits elsewhere in the resource. A list item
+// is identified by its name field, and the items that have none share one entry.
 type fields map[string][]string
 
-// fieldsOf takes the namespace of resources that state none.
+// fieldsOf indexes resources, which are JSON. namespace is the default for those that state none.
 func fieldsOf(resources [][]byte, namespace string) fields {
 	all := fields{}
 	for _, text := range resources {
@@ -54,7 +54,7 @@ func (f fields) add(name string, content any) {
 	}
 }
 
-// decoded returns the fields with what their values are the base64 of, once or twice, beside those values.
+// decoded returns the same fields with their base64 decodings added, up to two layers deep.
 func (f fields) decoded() fields {
 	all := make(fields, len(f))
 	for name, texts := range f {
@@ -71,7 +71,8 @@ func (f fields) decoded() fields {
 	return all
 }
 
-// placesContaining returns the places that have a text: each field, and the start of the line within it.
+// placesContaining returns the places that contain a text. Each match gives two: the field, and the field with the
+// start of the line, which tells the entries of a file apart.
 func (f fields) placesContaining(text string) (places []string) {
 	if len(text) < minSearchLength {
 		return nil
@@ -86,7 +87,7 @@ func (f fields) placesContaining(text string) (places []string) {
 	return places
 }
 
-// placesDiffering returns the places of the fields that are otherwise in other.
+// placesDiffering returns the places of the fields that have another value in other.
 func (f fields) placesDiffering(other fields) (places []string) {
 	for name, contents := range f {
 		if !slices.Equal(contents, other[name]) {

@@ -20,7 +20,7 @@ var randomFuncs = []string{
 // clockFuncs are those that read the time. The ones that format a date do so when they are given none.
 var clockFuncs = []string{"now", "ago", "durationRound", "date", "dateInZone", "date_in_zone", "htmlDate", "htmlDateInZone"}
 
-// A call is one use of such a function.
+// A call is one call of a function in randomFuncs or clockFuncs.
 type call struct {
 	function, digest string
 	args             []any
@@ -28,8 +28,8 @@ type call struct {
 	invoke func() value
 }
 
-// interceptGenerators returns funcs, in which answer gives the result of each call that depends on chance or the time.
-// A failure is a panic, which text/template turns into an error that names the function and its place.
+// interceptGenerators returns funcs plus the functions in randomFuncs and clockFuncs, whose results now come from
+// answer. They fail by panicking, which text/template turns into an error with the function's name and position.
 func interceptGenerators(funcs template.FuncMap, answer func(call) value) template.FuncMap {
 	originals, all := sprig.TxtFuncMap(), template.FuncMap{}
 	maps.Copy(originals, funcs)

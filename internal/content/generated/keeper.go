@@ -5,18 +5,18 @@ import (
 	"text/template"
 )
 
-// A Resource is one that a chart gives.
+// A Resource is a resource that a chart has rendered.
 type Resource interface {
 	// Encoded returns it as JSON.
 	Encoded() []byte
 }
 
-// A Keeper renders the charts of one holder with the values that they had before. It is costly, so it
-// belongs in the child process that renders.
+// A Keeper renders the charts of one holder with the values that they generated before. It renders each chart
+// several times, so it belongs in the child process.
 type Keeper struct {
 	namespace string
 	applied   fields
-	// stored has the values that no chart has taken yet.
+	// stored has the values of the last Record that no chart has used yet. next is the content of the next Record.
 	stored, next record
 }
 
@@ -34,8 +34,11 @@ func (k *Keeper) Record() (Record, error) {
 	}))
 }
 
-// Render calls chart until each value is where it was, and reports whether it generates any. The chart must
-// use the functions that it is given, which are funcs and those that generate, in place of its engine's own.
+// Render renders a chart, as often as it takes to give each stored value back to the field that it was in.
+// generates is true if the chart generates any value.
+//
+// chart must render with the functions that it is given in place of its engine's own. Those are funcs, and the
+// generating functions.
 func Render[R Resource](k *Keeper, funcs template.FuncMap, chart func(template.FuncMap) ([]R, error)) (resources []R, generates bool, _ error) {
 	r := &renderer{Keeper: k, funcs: funcs, chart: func(funcs template.FuncMap) (all []Resource, _ error) {
 		rendered, err := chart(funcs)

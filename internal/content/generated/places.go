@@ -8,13 +8,14 @@ import (
 // unusedPlace is the place of a result that the chart does not use, as in `.Values.password | default (randAlphaNum 16)`.
 const unusedPlace = "-"
 
-// A value that cannot be found by its text takes a render of its own. These bound them for one chart.
+// Locating a value that cannot be found by its text takes an extra render, a probe. These bound the probes for one
+// chart.
 const (
 	maxProbes      = 32
 	maxProbedBytes = 16 << 20
 )
 
-// locate gives each of a trial's values its places.
+// locate sets the Places of each of an attempt's values.
 func (r *renderer) locate(t *attempt) {
 	output := fieldsOf(t.encoded, r.namespace)
 	searched := output.decoded()
@@ -32,7 +33,8 @@ func (r *renderer) locate(t *attempt) {
 	}
 }
 
-// probe finds where a value goes that the chart hashes or rewrites, by what changes with it.
+// probe finds the places of a value that the chart hashes or rewrites. It renders again with only that value
+// changed, and returns the fields that differ.
 func (r *renderer) probe(t *attempt, varied int, output fields) []string {
 	other, err := r.renderOnce(func(so *attempt, c call) value {
 		i := len(so.values)
@@ -55,8 +57,9 @@ func (r *renderer) probe(t *attempt, varied int, output fields) []string {
 	return []string{unusedPlace}
 }
 
-// matcher returns whether a stored value belongs to a call: no other call has more of its places. Where
-// the places of either are not known, a value that no call lays claim to will do.
+// matcher returns a function that reports whether a stored value belongs to a call, both by index. It does if no
+// other call shares more places with it. A stored value that shares no place with any call may go to a call if the
+// places of either are unknown.
 func matcher(stored, calls []value) func(stored, call int) bool {
 	at := map[string][]int{}
 	for i, c := range calls {

@@ -1,8 +1,13 @@
-// Package generated keeps what a chart makes of chance and the time, so that the next render gives the same.
+// Package generated remembers the random values and times that a chart generates, so that the next render gives the
+// same output.
 //
-// Each value is made once, by the template function itself, and recorded with the fields that it ends up
-// in. A later call with the same arguments gets it back if it ends up in one of those fields. Neither a
-// template's file nor the order of calls counts, so a new password does not take the value of the next.
+// Each value is made once, by the template function itself, and is recorded with its places: the fields of the
+// resources that it ends up in. A later call with the same arguments gets the value back if its result goes to one
+// of those places. Neither the template's file nor the order of calls matters, so a newly added password does not
+// take the value of the one after it.
+//
+// Start at Render in keeper.go, and renderStable in renderer.go. adopt.go recovers values from resources that were
+// applied without a record.
 package generated
 
 import (
@@ -21,12 +26,13 @@ const (
 	maxUnusedValues = 100
 )
 
-// A Record holds the values of one holder's charts. It is as secret as they are. Empty is none.
+// A Record holds the generated values of one holder's charts, such as a Source's. It is as secret as those values.
+// It is empty if there are none.
 type Record []byte
 
 // record is the content of a Record.
 type record struct {
-	// Values are in the order of their calls, with the spare ones last.
+	// Values are in the order of their calls, followed by those that no template uses any more.
 	Values []value `json:"values"`
 	// Outputs are the digests of what each chart gave with them.
 	Outputs []string `json:"outputs"`
@@ -38,7 +44,7 @@ type value struct {
 	// Call is a digest of the function and its arguments.
 	Call   string          `json:"call"`
 	Result json.RawMessage `json:"result"`
-	// Places are digests of where it ends up. There are none if that is not known.
+	// Places are digests of the fields that the result ends up in. It is empty if they are not known.
 	Places []string `json:"places,omitempty"`
 }
 
@@ -52,21 +58,21 @@ func (r Record) decode() (content record, _ error) {
 	return content, nil
 }
 
-// encode adds as many of the spare values as there is room for.
-func (r record) encode(spare []value) (Record, error) {
-	spare = spare[:min(len(spare), maxUnusedValues)]
-	if len(r.Values)+len(spare) == 0 {
+// encode returns the Record, with as many of the unused values as there is room for.
+func (r record) encode(unused []value) (Record, error) {
+	unused = unused[:min(len(unused), maxUnusedValues)]
+	if len(r.Values)+len(unused) == 0 {
 		return nil, nil
 	}
 	for {
-		text, err := json.Marshal(record{slices.Concat(r.Values, spare), r.Outputs})
+		text, err := json.Marshal(record{slices.Concat(r.Values, unused), r.Outputs})
 		switch {
 		case err != nil, len(text) <= maxRecordBytes:
 			return text, err
-		case len(spare) == 0:
+		case len(unused) == 0:
 			return nil, fmt.Errorf("the generated values are larger than the limit of %d KiB", maxRecordBytes>>10)
 		}
-		spare = spare[:len(spare)/2]
+		unused = unused[:len(unused)/2]
 	}
 }
 
@@ -75,7 +81,7 @@ func digest(text []byte) string {
 	return base64.RawURLEncoding.EncodeToString(sum[:12])
 }
 
-// texts returns the result if it is a text, by the empty name, or else the Cert and Key of a certificate.
+// texts returns the strings in the result: a string itself under the key "", or the Cert and Key of a certificate.
 func (v value) texts() map[string]string {
 	var text string
 	if json.Unmarshal(v.Result, &text) == nil {

@@ -6,7 +6,7 @@ import (
 	"text/template"
 )
 
-// A renderer is at work on one chart.
+// A renderer is the state of one call of Render.
 type renderer struct {
 	*Keeper
 	chart func(template.FuncMap) ([]Resource, error)
@@ -17,11 +17,11 @@ type renderer struct {
 	needsKeys bool
 }
 
-// A attempt is one render.
+// An attempt is one render of the chart.
 type attempt struct {
-	// values has the result of each call that depends on chance.
+	// values has the result of each call of a random function.
 	values []value
-	// taken are the indexes of the stored values among them.
+	// taken has the indexes of the stored values that were reused.
 	taken map[int]bool
 
 	resources []Resource
@@ -31,8 +31,9 @@ type attempt struct {
 	size   int
 }
 
-// renderStable first hands out the stored values in their order, which shows where each call's result goes.
-// Unless the chart then gives what it gave before, it hands them out again by those places.
+// renderStable renders with the stored values in their recorded order. If the chart gives the same output as
+// before, that is the result. Otherwise this first attempt shows where the result of each call goes, and a second
+// attempt matches the stored values to the calls by those places.
 func (r *renderer) renderStable() (*attempt, error) {
 	first, err := r.renderOnce(func(t *attempt, c call) value {
 		if v, found := r.takeStored(t, c, func(int) bool { return true }); found {
@@ -52,7 +53,7 @@ func (r *renderer) renderStable() (*attempt, error) {
 	second, err := r.renderOnce(func(t *attempt, c call) value {
 		i := len(t.values)
 		if i >= len(first.values) || first.values[i].Function != c.function {
-			return c.invoke() // The chart takes another course with these values.
+			return c.invoke() // With these values the chart makes other calls than in the first attempt.
 		}
 		if v, found := r.takeStored(t, c, func(stored int) bool { return belongs(stored, i) }); found {
 			return v
@@ -75,7 +76,7 @@ func (r *renderer) renderStable() (*attempt, error) {
 	return second, nil
 }
 
-// renderOnce renders once. choose gives the result of each call that depends on chance.
+// renderOnce makes one attempt. choose gives the result of each call of a random function.
 func (r *renderer) renderOnce(choose func(*attempt, call) value) (_ *attempt, err error) {
 	t := &attempt{taken: map[int]bool{}}
 	t.resources, err = r.chart(interceptGenerators(r.funcs, func(c call) value {
@@ -97,7 +98,8 @@ func (r *renderer) renderOnce(choose func(*attempt, call) value) (_ *attempt, er
 	return t, nil
 }
 
-// takeStored returns the first stored value of such a call that is still free, and that may be used.
+// takeStored returns the first stored value of the same function and arguments that the attempt has not used yet,
+// and that may accepts.
 func (r *renderer) takeStored(t *attempt, c call, may func(stored int) bool) (value, bool) {
 	for i, v := range r.stored.Values {
 		if v.Call == c.digest && !t.taken[i] && may(i) {
@@ -108,6 +110,7 @@ func (r *renderer) takeStored(t *attempt, c call, may func(stored int) bool) (va
 	return value{}, false
 }
 
+// timeOf returns the result of a call that reads the clock: that of an equal earlier call, if there was one.
 func (r *renderer) timeOf(c call) value {
 	same := func(v value) bool { return v.Call == c.digest }
 	if i := slices.IndexFunc(r.times, same); i >= 0 {
@@ -123,7 +126,8 @@ func (r *renderer) timeOf(c call) value {
 	return r.times[len(r.times)-1]
 }
 
-// dropKeylessCertificates gives up the certificates that were found without their keys, and reports whether there were any.
+// dropKeylessCertificates stops reusing certificates that were adopted without their keys. It reports whether there
+// may have been any, so that another render is worthwhile.
 func (r *renderer) dropKeylessCertificates() bool {
 	before := len(r.stored.Values)
 	r.stored.Values = slices.DeleteFunc(r.stored.Values, func(v value) bool { return bytes.Contains(v.Result, []byte(missingKey)) })
@@ -131,7 +135,7 @@ func (r *renderer) dropKeylessCertificates() bool {
 	return len(r.stored.Values) < before || len(r.applied) > 0
 }
 
-// save moves a trial's values into the next Record.
+// save moves an attempt's values from the stored ones into the next Record.
 func (r *renderer) save(t *attempt) {
 	k := r.Keeper
 	k.next.Values = slices.Concat(k.next.Values, t.values, r.times)

@@ -29,8 +29,8 @@ func tooLarge(limit int64) error {
 	return fmt.Errorf("%w: the limit is %.4g MiB", ErrTooLarge, float64(limit)/(1<<20))
 }
 
-// An unpacker counts each object before it takes memory. It stands in for go-git's parser, which has
-// no limit, and holds the pack and several copies of each object.
+// An unpacker reads a pack, and counts each object against the limit before it allocates it. It replaces go-git's
+// parser, which has no limit, and holds the pack and several copies of each object.
 type unpacker struct {
 	objects     *memory.Storage
 	limit, size int64
@@ -146,7 +146,7 @@ func (u *unpacker) patch(from *packedObject, instructions []byte) ([]byte, error
 	if err := errors.Join(baseErr, sizeErr); err != nil {
 		return nil, err
 	}
-	u.size -= objectOverhead // the delta has paid it
+	u.size -= objectOverhead // It was counted for the delta already.
 	if err := u.count(from.kind, size); err != nil {
 		return nil, err
 	}

@@ -25,8 +25,9 @@ const (
 	maxListBytes = 16 << 20
 	// cacheTTL is how long a list or a commit waits in memory for a repository's other readers.
 	cacheTTL = 5 * time.Minute
-	// After a commit of this size, what it replaced goes back to the system at once. A build's process
-	// is about to need it, and the collector would wait until the heap had doubled.
+	// After a commit larger than largeCommit is fetched, the memory of the one that it replaced is returned to the
+	// system at once. A build's process is about to need it, and the garbage collector would wait until the heap
+	// had doubled.
 	largeCommit = 16 << 20
 )
 
@@ -56,7 +57,7 @@ type treeKey struct {
 type refList struct {
 	refs *packp.AdvRefs
 	err  error
-	at   time.Time // when the question was put
+	at   time.Time // when the request started
 }
 
 // Head is the commit that a ref pointed to.
@@ -81,7 +82,7 @@ func (p *Pool) Resolve(ctx context.Context, r Remote, ref string, notBefore time
 	}
 	key := r.key()
 	list := cacheGet(p, p.lists, key)
-	// A question that was already under way may be too old, and is then put again.
+	// A request that was already under way may have started before notBefore, and is then repeated.
 	for list == nil || list.at.Before(notBefore) {
 		var err error
 		list, err = doOnce(ctx, p, "list"+string(key[:]), func() (*refList, error) {
@@ -135,7 +136,7 @@ func (p *Pool) Fetch(ctx context.Context, r Remote, head Head) (*Tree, error) {
 	})
 }
 
-// evictFor forgets the largest commits until those that are kept, and one of this size, fit the limit together.
+// evictFor drops the largest cached commits until the rest, and a new one of this size, fit the limit together.
 func (p *Pool) evictFor(size int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -147,7 +148,7 @@ func (p *Pool) evictFor(size int64) {
 	}
 }
 
-// withSession runs one session with a deadline.
+// withSession connects to the server, and runs do with a deadline.
 func withSession[T any](ctx context.Context, r Remote, timeout time.Duration, limit int64, do func(context.Context, session) (*T, error)) (*T, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -163,7 +164,7 @@ func withSession[T any](ctx context.Context, r Remote, timeout time.Duration, li
 	return result, err
 }
 
-// doOnce runs do once for all who ask at the same time. A caller that gives up leaves it running.
+// doOnce runs do once for all concurrent callers with the same key. It keeps running if a caller gives up.
 func doOnce[T any](ctx context.Context, p *Pool, key string, do func() (*T, error)) (*T, error) {
 	select {
 	case <-ctx.Done():
@@ -180,7 +181,7 @@ func cacheGet[K comparable, V any](p *Pool, m map[K]*V, key K) *V {
 	return m[key]
 }
 
-// cacheSet stores a value until keepFor has passed or another replaces it.
+// cacheSet stores a value until cacheTTL has passed, or another value replaces it.
 func cacheSet[K comparable, V any](p *Pool, m map[K]*V, key K, value *V) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

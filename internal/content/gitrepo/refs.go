@@ -37,7 +37,7 @@ func resolve(refs *packp.AdvRefs, ref string) (plumbing.Hash, error) {
 	return plumbing.ZeroHash, fmt.Errorf("%q is both a branch and a tag: write %s or %s", ref, names[0], names[1])
 }
 
-// advertisedTip returns the advertised object that leads straight to the commit, if there is one.
+// advertisedTip returns the advertised reference's object that is, or is a tag of, the commit.
 func advertisedTip(refs *packp.AdvRefs, commit plumbing.Hash) (plumbing.Hash, bool) {
 	if refs.Head != nil && *refs.Head == commit {
 		return commit, true

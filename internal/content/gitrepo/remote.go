@@ -1,5 +1,7 @@
-// Package gitrepo reads commits as file systems: from a git server, within limits and with one
-// fetch shared among readers, or from a repository on disk. It needs no git program.
+// Package gitrepo reads commits as file systems: from a git server, within limits and with one fetch shared among
+// readers, or from a repository on disk. It needs no git program.
+//
+// Start at Pool in pool.go for a server, and at Local in local.go for a clone. Both return a Tree.
 package gitrepo
 
 import (
@@ -20,8 +22,8 @@ import (
 var ErrDenied = errors.New("the git server refused access")
 
 func init() {
-	// go-git hides multi_ack, without which Azure DevOps serves nothing. Its gap is in negotiating
-	// over commits that the client has, and this package never claims to have one.
+	// go-git turns off multi_ack, without which Azure DevOps serves nothing. go-git lacks only the negotiation over
+	// commits that the client already has, and this package never claims to have one.
 	transport.UnsupportedCapabilities = []capability.Capability{capability.ThinPack}
 }
 
@@ -39,7 +41,7 @@ type Credentials struct {
 	KnownHosts string
 }
 
-// Remote is a repository on a server, and the way into it.
+// Remote is a repository on a server, and the credentials for it.
 type Remote struct {
 	URL string
 	Credentials

@@ -19,8 +19,8 @@ import (
 // maxLinkBytes is the longest target that a symbolic link may have, as on Linux.
 const maxLinkBytes = 4096
 
-// Tree is the files of one commit. It follows no symbolic link: its reader decides where one may
-// lead, through fs.ReadLinkFS. A submodule is an irregular file.
+// Tree is the files of one commit, as an fs.ReadLinkFS. It does not follow symbolic links, so that the caller
+// decides where one may lead. A submodule is an irregular file.
 type Tree struct {
 	// Commit is the full hash.
 	Commit string

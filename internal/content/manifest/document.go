@@ -1,12 +1,14 @@
-// Package manifest is the one reader of users' YAML and JSON. It reads them as Kubernetes does
-// (YAML 1.1 booleans), and remembers where each field stood.
+// Package manifest is the one reader of users' YAML and JSON. It reads them as Kubernetes does (YAML 1.1 booleans),
+// and remembers the line of each field.
 //
-// Kubernetes keeps the last of two equal keys, so a missing "---" silently drops a resource. What a
-// user wrote is therefore read with the Read and Strict functions, which refuse a repeated key. The
-// others are for what a user cannot correct: a package, or the output of a chart or a template.
+// Kubernetes keeps the last of two equal keys, so a missing "---" silently drops a resource. What a user wrote is
+// therefore read with the Read and Strict functions, which refuse a repeated key (keys.go). The others are for what
+// a user cannot correct: a package, or the output of a chart or a template.
 //
-// Kubernetes also drops a tag that it does not know, so that the password !Hunter2 is empty. Every
-// function here refuses that. No error quotes a value, since any file may hold a Secret.
+// Kubernetes also drops a tag that it does not know, so that the password !Hunter2 is empty. Every function here
+// refuses that (quoting.go). No error quotes a value, since any file may hold a Secret.
+//
+// Start at Parse in parse.go, and Document in document.go.
 package manifest
 
 import (

@@ -18,10 +18,12 @@ import (
 // ErrRepeatedKey is wrapped by the error for a mapping that has the same key twice.
 var ErrRepeatedKey = errors.New("repeated key")
 
-// wellKnownSecretKeys are those that a missing "---" or a pasted block repeats in a Secret.
+// wellKnownSecretKeys are the keys that a missing "---" or a pasted block repeats in a Secret. They are safe to
+// show.
 var wellKnownSecretKeys = []string{"apiVersion", "kind", "metadata", "name", "namespace", "type", "data", "stringData", "secretGenerator"}
 
-// repeatedKey shows no value. In a file with a Secret, a key may be a line of one that lost its indentation.
+// repeatedKey returns the error for a repeated key. In a file with a Secret it hides the key, which may be a line
+// of a secret value that lost its indentation.
 func repeatedKey(file string, text []byte, key string, first, again int, hint string) error {
 	shown := fmt.Sprintf("%.253q", key)
 	if key == "" || !slices.Contains(wellKnownSecretKeys, key) && redact.MentionsSecret(text) {

@@ -6,8 +6,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// An Outline says on which line each field of a document stood. It has no values, and lets a
-// document keep its positions without its file, which may be costly to parse again.
+// An Outline records the line of each field of a document, and none of its values. With it a document keeps its
+// positions without its file, which may be costly to parse again.
 //
 // For each node it holds the line, the kind, a key's text, and the number of nodes directly below.
 type Outline []byte

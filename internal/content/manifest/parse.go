@@ -50,7 +50,7 @@ func ParseValueStrict(file string, data []byte) (any, error) { return strict.fir
 type parser struct {
 	uniqueKeys bool
 	warn       func(error) // as in Reader
-	// onlyResources is true if any other document is going to be refused as such.
+	// onlyResources is true if the caller goes on to refuse every document that is not a resource.
 	onlyResources bool
 }
 
@@ -133,7 +133,8 @@ func (p parser) values(file string, data []byte) ([]value, error) {
 	return values, nil
 }
 
-// checkYAML finds the faults that the parser of Kubernetes passes over. It holds the syntax of one document at a time.
+// checkYAML finds the faults that the parser of Kubernetes ignores: repeated keys, and values that need quotes. It
+// holds the syntax tree of one document at a time.
 func (p parser) checkYAML(file string, text []byte) error {
 	if !p.uniqueKeys && !mayNeedQuotes(text) {
 		return nil
@@ -145,7 +146,7 @@ func (p parser) checkYAML(file string, text []byte) error {
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var doc yaml.Node
 		err := decoder.Decode(&doc)
-		// The two parsers differ a little, and only a user can be asked to suit both.
+		// The two YAML libraries differ a little. Only a file that a user can correct must satisfy both.
 		if errors.Is(err, io.EOF) || err != nil && !p.uniqueKeys {
 			return nil
 		} else if err != nil {

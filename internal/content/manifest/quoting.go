@@ -18,15 +18,17 @@ import (
 // the password !Hunter2, which is a tag on an empty value. The error never shows the value.
 var ErrNeedsQuotes = errors.New("put it in quotes")
 
-// A strictness says how much doubt about a Secret's value is refused.
+// A strictness says which misreadings of a Secret's value are refused. Each level includes those before it.
 type strictness int
 
 const (
-	// valueLost is a value of which YAML keeps nothing, whoever wrote it.
+	// valueLost refuses a value of which YAML keeps nothing. It applies to every file.
 	valueLost strictness = iota
-	// valueTruncated is one that loses a part in a way that no author of a manifest intends.
+	// valueTruncated also refuses a value that loses a part in a way that no author intends. It applies to files
+	// that a user wrote.
 	valueTruncated
-	// valueAmbiguous is sound YAML, and may as well be a password that was pasted without quotes.
+	// valueAmbiguous also refuses valid YAML that could be a password pasted without quotes. It applies to a Secret
+	// that is about to be sealed.
 	valueAmbiguous
 )
 
@@ -40,7 +42,8 @@ var (
 	plainKey = regexp.MustCompile(`^[\w.-]{1,253}$`)
 )
 
-// mayNeedQuotes is a quick test that saves a second parse of most of what templates print.
+// mayNeedQuotes is a quick test for tags, and for anchors and comments near a Secret. It saves the second parse for
+// most of what templates print.
 func mayNeedQuotes(text []byte) bool {
 	startsAWord := func(sign byte) bool {
 		for i := 0; ; i++ {
@@ -56,7 +59,7 @@ func mayNeedQuotes(text []byte) bool {
 	return startsAWord('!') || bytes.Contains(text, []byte("Secret")) && (startsAWord('&') || startsAWord('#'))
 }
 
-// A sourceText is a file's text, for what its syntax tree does not keep.
+// A sourceText is a file's text, for the checks that need more than its syntax tree keeps.
 type sourceText struct {
 	file string
 	// lines gives the characters, by which the parser counts columns, and where each line starts and the last one ends.
@@ -86,6 +89,7 @@ func (w sourceText) lineFrom(node *yaml.Node, atMost int) string {
 	return strings.Trim(string(line[:min(atMost, len(line))]), " \t"+lineBreaks)
 }
 
+// needsQuotes returns an error that wraps ErrNeedsQuotes. It names the key only if that cannot be part of a value.
 func (w sourceText) needsQuotes(line int, key *yaml.Node, cause string) error {
 	subject := "a value"
 	if key != nil && plainKey.MatchString(key.Value) {
@@ -94,7 +98,7 @@ func (w sourceText) needsQuotes(line int, key *yaml.Node, cause string) error {
 	return &Error{Position{w.file, line}, fmt.Errorf("%s %s: %w", subject, cause, ErrNeedsQuotes)}
 }
 
-// checkValues refuses unknown tags anywhere in a document, and swallowed values in its Secrets.
+// checkValues refuses unknown tags anywhere in a document, and values in its Secrets that YAML would misread.
 func (w sourceText) checkValues(doc *yaml.Node, upTo strictness) error {
 	aliased := map[*yaml.Node]bool{}
 	var secrets []*yaml.Node
@@ -157,7 +161,8 @@ func (w sourceText) checkLiterals(generator *yaml.Node, upTo strictness) error {
 
 const causeTag = `has a YAML tag, as it starts with "!"`
 
-// misreading says how a Secret's value may differ from what is written, or returns no cause.
+// misreading says how YAML's reading of a Secret's value may differ from what is written, and from which strictness
+// on that is refused. cause is empty if it does not differ.
 func (w sourceText) misreading(value *yaml.Node, isBase64, isAliased bool) (cause string, _ strictness) {
 	// Enough to see past the blanks between a value and a comment.
 	const slack = 256
@@ -198,9 +203,9 @@ func (w sourceText) misreading(value *yaml.Node, isBase64, isAliased bool) (caus
 	return "", 0
 }
 
-// CheckSecretValues refuses a Secret unless each of its values is text that is read just as it is
-// written. It is for a value that nobody can look at afterwards, so it also refuses sound YAML that
-// may be a password without quotes.
+// CheckSecretValues refuses a Secret unless each of its values is text that is read exactly as it is written. It is
+// for a Secret that is about to be sealed, whose values nobody can inspect afterwards. It therefore also refuses
+// valid YAML that could be a password without quotes.
 func (d Document) CheckSecretValues() error {
 	if root := d.root(); root != nil && d.text != nil {
 		if err := newSourceText(d.File, d.text).checkSecret(root, valueAmbiguous, nil); err != nil {

@@ -8,8 +8,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// yamlRoots returns a function that gives the syntax of a file's documents. Syntax takes twenty
-// times the size of its text, so only the latest is held while they are asked for in order.
+// yamlRoots returns a function that gives the syntax tree of each document of a file. A tree takes twenty times the
+// size of its text, so only the latest is held for as long as they are asked for in order.
 func yamlRoots(text []byte) func(index int) *yaml.Node {
 	var (
 		mu      sync.Mutex

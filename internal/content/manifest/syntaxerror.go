@@ -71,7 +71,8 @@ func aliasError(file string, text []byte, name string) error {
 	return sourceText{file: file}.needsQuotes(line, key, `is a YAML alias with no anchor, as it starts with "*"`)
 }
 
-// valueError finds what is sound syntax and gives no value, for which the parser has no line either. It may return nil.
+// valueError finds a value that parses but cannot be decoded, for which the parser gives no line either. It returns
+// nil if it finds none.
 func valueError(file string, text []byte) error {
 	w := sourceText{file: file}
 	for _, root := range syntaxOf(text) {
@@ -93,7 +94,8 @@ func valueError(file string, text []byte) error {
 	return nil
 }
 
-// invisibleCharacterHint names a character that is hard to see, on a faulty line or the one before it.
+// invisibleCharacterHint names a tab, a non-breaking space or a Markdown fence on a faulty line or the one before
+// it.
 func invisibleCharacterHint(text []byte, line int) string {
 	n := 0
 	for content := range bytes.Lines(text) {

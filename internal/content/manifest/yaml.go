@@ -12,7 +12,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// parseYAML takes values from the parser that Kubernetes uses, and lines from the one that has them.
+// parseYAML decodes values with the library that Kubernetes uses, yaml.v2. Lines come from yaml.v3, and only on
+// demand.
 func parseYAML(file string, text []byte) ([]value, error) {
 	// Kubernetes reads by lines, so a block of text that ends the file still ends in a newline.
 	if !bytes.HasSuffix(text, []byte("\n")) {
@@ -21,7 +22,8 @@ func parseYAML(file string, text []byte) ([]value, error) {
 	syntax := yamlRoots(text)
 	source := &io.LimitedReader{R: bytes.NewReader(text)}
 	decoder := yaml11.NewDecoder(source)
-	// No text decodes to more than twice its length, or to more values than it has bytes, so only aliases can spend this.
+	// Without aliases, no text decodes to more than twice its length, or to more values than it has bytes. So only
+	// aliases can exhaust this budget.
 	budget := expansion{bytes: 2*len(text) + maxDocumentBytes, values: len(text) + maxAliasedValues}
 	var values []value
 	for i := 0; ; i++ {
@@ -48,7 +50,7 @@ func parseYAML(file string, text []byte) ([]value, error) {
 
 var errNoNumber = errors.New("JSON has no number for it")
 
-// conversionError places an error of toJSON, which has only values to go by.
+// conversionError adds a position to an error of toJSON, which sees only values.
 func (d Document) conversionError(err error) error {
 	if root := d.root(); root != nil && errors.Is(err, errNoNumber) {
 		placed := walk(root, nil, func(node, key *yaml.Node) error {
@@ -68,7 +70,7 @@ func (d Document) conversionError(err error) error {
 // maxAliasedValues is lower than the bytes that aliases may add, since an empty mapping takes 64 in memory.
 const maxAliasedValues = 250_000
 
-// expansion is what a file may still decode to.
+// An expansion is how many bytes and values a file may still decode to.
 type expansion struct{ bytes, values int }
 
 // toJSON gives a YAML value the types that it would have after a trip through JSON.

@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// A cost says about how many bytes a function allocates, garbage included, so that a call can be
-// paid for before it is made. A test holds each function to its cost.
+// A cost estimates how many bytes a function allocates, garbage included, so that the meter can be charged before
+// the call is made. A test checks each function against its cost.
 type cost struct {
 	// These are for each byte of the arguments' text, each byte that may be escaped, and each item of their lists and maps.
 	perByte, perEscape, perItem int
@@ -41,7 +41,7 @@ var costs = func() map[string]cost {
 		encryptAES urlParse urlJoin date`, cost{perByte: 12, perItem: 96})
 	add("dateInZone date_in_zone htmlDateInZone", cost{perByte: 12, perItem: 96, more: func(arguments) float64 { return 8 << 10 }}) // the zone's table
 	add("randAlphaNum randAlpha randAscii randNumeric", cost{more: func(a arguments) float64 { return 256 * max(a.number(0), 0) }})
-	// What these cannot read they quote in an error, which they may then drop.
+	// These quote an argument that they cannot parse in an error, even if they then drop the error.
 	add(`int int64 float64 add add1 sub mul div mod max min biggest addf add1f subf maxf minf ceil floor round toDate`,
 		cost{perByte: 12, perEscape: 16, perItem: 256})
 	// A product of exact decimals grows with each factor.
@@ -69,7 +69,7 @@ func (c cost) of(args arguments, e measurement) float64 {
 	return bytes
 }
 
-// valuesIn is at least half the number of values that JSON or YAML text spells out.
+// valuesIn estimates the number of values in JSON or YAML text. It returns at least half the true number.
 func valuesIn(text string) (n int) {
 	for i := range len(text) {
 		switch text[i] {
@@ -89,7 +89,7 @@ var anchor = regexp.MustCompile(`&([\w-]+)`)
 // yamlValuesIn adds what aliases could repeat, up to where the parser refuses them.
 func yamlValuesIn(text string) int {
 	const mostTimes, mostRepeated = 100, 1_200_000
-	n := valuesIn(text) + 2*strings.Count(text, "{") // a mapping is dearer
+	n := valuesIn(text) + 2*strings.Count(text, "{") // A mapping costs more.
 	anchors := anchor.FindAllStringSubmatch(text, mostTimes)
 	if len(anchors) == mostTimes || slices.ContainsFunc(anchors, func(m []string) bool { return strings.Contains(text, "*"+m[1]) }) {
 		// An alias at most doubles what came before, and what it repeats is not parsed again.

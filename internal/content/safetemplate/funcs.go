@@ -23,7 +23,7 @@ var shallow = []string{
 	"default", "empty", "coalesce", "ternary", "all", "any", "kindOf", "kindIs", "typeOf", "typeIs", "typeIsLike",
 }
 
-// selectors are the shallow functions whose result already existed.
+// selectors are the shallow functions that return an existing value, and so allocate nothing.
 var selectors = []string{"get", "set", "unset", "dig", "first", "mustFirst", "last", "mustLast", "default", "coalesce", "ternary"}
 
 var standardFuncs = sync.OnceValue(func() template.FuncMap {
@@ -59,8 +59,8 @@ func sortedValues(dict map[string]any) []any {
 	return values
 }
 
-// GuardedFuncs returns the functions that can cost far more than their arguments' size, each behind
-// its guard, and those whose order Sprig leaves to chance. They are for an engine that this package does not run, such as Helm's.
+// GuardedFuncs returns the functions that can cost far more than their arguments' size, each behind its guard, and
+// keys and values in sorted order. They are for an engine that this package does not run, such as Helm's.
 func GuardedFuncs() template.FuncMap {
 	funcs := template.FuncMap{"values": sortedValues}
 	for name, guard := range guards {
@@ -69,8 +69,8 @@ func GuardedFuncs() template.FuncMap {
 	return funcs
 }
 
-// intercept returns f with the same signature and a check on each side. It refuses a call by
-// panicking, which text/template turns into an error that names the function and its place.
+// intercept returns a function with the signature of f that calls before, f and after. It refuses a call by
+// panicking, which text/template turns into an error with the function's name and position.
 func intercept(f any, before func(arguments) error, after func(args arguments, result any) error) any {
 	fn := reflect.ValueOf(f)
 	call := fn.Call
@@ -93,7 +93,7 @@ func intercept(f any, before func(arguments) error, after func(args arguments, r
 	}).Interface()
 }
 
-// wrap returns f, guarded and metered.
+// wrap returns f with its guard in front, and with the cost of its arguments and its result charged to the meter.
 func (m *meter) wrap(name string, f any, accessor bool) any {
 	guard, isShallow, picks := guards[name], slices.Contains(shallow, name), slices.Contains(selectors, name)
 	price, known := costs[name]
@@ -111,7 +111,7 @@ func (m *meter) wrap(name string, f any, accessor bool) any {
 				return m.fail(errTooLarge)
 			}
 			if variadic {
-				e.items -= int(args.items(len(args) - 1)) // they are arguments, and their block has paid for them
+				e.items -= int(args.items(len(args) - 1)) // The enclosing block was charged for the arguments themselves.
 			}
 		}
 		if name == "dict" {

@@ -149,7 +149,8 @@ func printedKeys(a arguments) (e measurement) {
 	return e
 }
 
-// guardMerge copies the sources: maps shared with the destination could make it hold itself.
+// guardMerge replaces the sources of a merge by copies. If they shared maps with the destination, it could end up
+// holding itself.
 func guardMerge(a arguments) error {
 	sources, _ := a[1].([]map[string]any)
 	if err := checkSize(sizeOf(sources)); err != nil {

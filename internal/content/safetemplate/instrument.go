@@ -6,7 +6,7 @@ import (
 	"text/template/parse"
 )
 
-// The meter's functions, each of which passes a value on.
+// The names under which instrumented templates call the meter. Each function returns its argument.
 const (
 	checkFunc  = "_"
 	madeFunc   = "_made"
@@ -41,7 +41,8 @@ type instrumenter struct {
 	including bool
 }
 
-// instrument makes a template report its work, and tells calls of each function that it names.
+// instrument rewrites a template so that it reports its work. It calls calls with the name of each function that
+// the template uses.
 func instrument(tree *parse.Tree, calls func(string)) error {
 	if tree == nil {
 		return nil

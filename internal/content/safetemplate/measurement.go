@@ -8,8 +8,9 @@ import (
 // itemBytes is what an item of a list or map costs besides its text.
 const itemBytes = 16
 
-// An measurement measures values as if nothing in them were shared, which is what printing them costs.
-// It stops past maxValueBytes, and a value that is too deep or holds itself counts as past it.
+// A measurement is the size of some values, counted as if nothing in them were shared, since that is what printing
+// them costs. It stops counting past maxValueBytes. A value that is too deep or holds itself counts as past that
+// limit.
 type measurement struct {
 	size int
 	// text is in bytes, and items are those of lists and maps.

@@ -14,11 +14,11 @@ var errTooLarge = fmt.Errorf("a value exceeds the limit of %d MiB or %d levels",
 // mapItemBytes is what an item takes in a map that is being made or sorted.
 const mapItemBytes = 96
 
-// largeRun is held by the one run of the process that may allocate more than smallRunBytes. Each run has
-// its own limit, and a burst of claims would otherwise multiply that by the hub's workers.
+// largeRun is a lock, held by the one run in the process that may allocate more than smallRunBytes. Each run has
+// its own limit, and a burst of claims would otherwise multiply that by the number of the hub's workers.
 var largeRun = make(chan struct{}, 1)
 
-// A meter counts the work of one run. Once a limit is exceeded, everything it is asked fails.
+// A meter counts the work of one run. Once a limit has been exceeded, all its methods fail.
 type meter struct {
 	stop                         <-chan struct{}
 	allocated, iterations, stack int
@@ -69,8 +69,8 @@ func (m *meter) acquireLargeRun() bool {
 	}
 }
 
-// release lets the next large run go on. After one that passed the limit it first gives the memory back,
-// since the collector would let the next such run pile its own on top.
+// release unlocks largeRun. After a run that exceeded the memory limit it first returns the memory to the system,
+// since the garbage collector would let the next such run add its own on top.
 func (m *meter) release() {
 	if !m.large {
 		return
@@ -98,7 +98,8 @@ func (m *meter) checkValue(v any) (any, error) {
 	return v, m.allocate(0)
 }
 
-// chargeResult pays for what a method returned. Methods are not wrapped, and none makes more than a few times its arguments.
+// chargeResult charges for what a method returned. Methods are not wrapped as functions are, but none allocates
+// more than a few times its result.
 func (m *meter) chargeResult(v any) (any, error) {
 	size := sizeOf(v)
 	if size > maxValueBytes {
@@ -107,7 +108,7 @@ func (m *meter) chargeResult(v any) (any, error) {
 	return v, m.allocate(4 * size)
 }
 
-// chargeRange pays for the sorted copy that a loop makes of a map.
+// chargeRange charges for the sorted copy that a range loop makes of a map.
 func (m *meter) chargeRange(v any) (any, error) {
 	if value := reflect.ValueOf(v); value.Kind() == reflect.Map {
 		return v, m.allocate(mapItemBytes * value.Len())
@@ -115,6 +116,7 @@ func (m *meter) chargeRange(v any) (any, error) {
 	return v, nil
 }
 
+// An output collects what a template prints, and reports the marks of instrument.go to the meter.
 type output struct {
 	*meter
 	text []byte
@@ -139,7 +141,8 @@ func (o *output) Write(p []byte) (n int, err error) {
 	return len(p), err
 }
 
-// append doubles the buffer, where Go's own would copy a large one five times over.
+// append doubles the buffer when it is full. Go's append grows a large one in smaller steps, and would copy it five
+// times over.
 func (o *output) append(p []byte) error {
 	room := 0
 	if need := len(o.text) + len(p); need > cap(o.text) {

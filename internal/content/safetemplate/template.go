@@ -1,5 +1,14 @@
-// Package safetemplate runs users' Go templates, with sprig, inside the hub. A template cannot reach
-// the environment, files or the network, and its time, memory and stack are bounded.
+// Package safetemplate runs users' Go templates, with sprig, inside the hub. A template cannot reach the
+// environment, files or the network, and its time, memory and stack are bounded. Every limit on a template is in
+// this package.
+//
+// Start at Compile and Execute in template.go. Compile rewrites the template to report its loops and calls
+// (instrument.go), and each run counts those in a meter (meter.go). Each function is wrapped (funcs.go): a guard
+// refuses a call that is too large by itself (guards.go), and the meter is charged the call's estimated cost
+// (costs.go).
+//
+// Helm's engine cannot be instrumented. Charts get only the guards, through GuardedFuncs, and run in a child
+// process.
 package safetemplate
 
 import (

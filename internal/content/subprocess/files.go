@@ -16,7 +16,7 @@ const (
 	opReadFile
 )
 
-// A request is a child's question about one of its parent's files.
+// A request is a child's call on its parent's file system.
 type request struct {
 	Op   operation
 	Name string
@@ -84,7 +84,7 @@ func (notExistError) Unwrap() error   { return fs.ErrNotExist }
 // parentFS is the parent's files as the child sees them. They are read whole, by one goroutine.
 type parentFS struct {
 	ask func(request) reply
-	// known saves a question for each step of each path.
+	// known caches the results of Lstat, which would otherwise take a request for each element of each path.
 	known map[string]entry
 }
 

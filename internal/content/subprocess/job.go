@@ -1,6 +1,9 @@
-// Package subprocess runs work that users' input can make costly, and that cannot be interrupted, in a
-// second process of this program. The process has limits of memory and time, an empty environment,
-// and files only as its parent hands them over. It bounds cost, and is no sandbox for foreign code.
+// Package subprocess runs work that users' input can make costly, and that cannot be interrupted, in a second
+// process of this program. The process has limits of memory and time, an empty environment, and files only as its
+// parent hands them over. It bounds cost, and is no sandbox for foreign code.
+//
+// Start at Job in job.go. run.go is the parent's side of a process, serve.go the child's, and scheduler.go decides
+// when a job may start.
 package subprocess
 
 import (
@@ -20,11 +23,11 @@ const (
 	maxAnswerBytes = 64 << 20
 
 	maxStackBytes = 32 << 20
-	// wallClockFactor is how many times its processor time a run may last by the clock.
+	// wallClockFactor times the limit on processor time is the limit on a run's elapsed time.
 	wallClockFactor = 4
 )
 
-// Each error of a run reads as the rest of a sentence whose subject is the job.
+// The errors of a run. Each message continues a sentence that starts with the job, as in "the build was cut short".
 var (
 	// ErrLimit is wrapped by the error for a run that passed a limit. The same input would pass it again.
 	ErrLimit = errors.New("more than the limit")
@@ -49,8 +52,8 @@ type Job[In, Out any] struct {
 	Do func(files fs.FS, in In, answer func(Out))
 }
 
-// Run does the job in a child, once it is the tenant's turn. With an error, it returns the parts
-// that were answered until then.
+// Run runs the job in a child process, after the tenant's earlier jobs. With an error, it also returns the parts
+// that the child had sent until then.
 func (j Job[In, Out]) Run(ctx context.Context, tenant string, files fs.FS, in In) (parts []Out, err error) {
 	err = processes.schedule(ctx, tenant, func(l limits) error {
 		parts, err = j.run(ctx, l, files, in)

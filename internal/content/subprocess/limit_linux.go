@@ -13,7 +13,8 @@ import (
 const (
 	// spareAddresses is for what Go reserves and does not use: the rest of a 64 MiB arena, and threads' stacks.
 	spareAddresses = 128 << 20
-	// A job keeps its parent's priority at first, since a short one would otherwise wait long on a busy machine.
+	// A job's priority is lowered to niceness only after yieldAfter, since a short job would otherwise wait long on
+	// a busy machine.
 	yieldAfter = time.Second
 	niceness   = 5
 )

@@ -83,6 +83,8 @@ func start(ctx context.Context, job string, l limits, stderr io.Writer) (cmd *ex
 	return cmd, to, from, cmd.Start()
 }
 
+// exchange sends the limits and the input to the child. It then serves the child's requests for files, and collects
+// the parts of its answer until the child is done.
 func exchange[Out any](to *gob.Encoder, from *gob.Decoder, files fs.FS, l limits, in any) (parts []Out, err error) {
 	err = errors.Join(to.Encode(wireLimits{l.memory, l.time}), to.Encode(in))
 	for err == nil {
@@ -107,7 +109,8 @@ func (h *stderrPrefix) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// exitError says why a child ended without an answer.
+// exitError says why a child ended without an answer. It searches the child's standard error, because Go's runtime
+// reports running out of stack or memory in no other way.
 func (h stderrPrefix) exitError(l limits, state *os.ProcessState) error {
 	has := func(text string) bool { return bytes.Contains(h, []byte(text)) }
 	switch {

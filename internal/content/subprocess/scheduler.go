@@ -15,11 +15,11 @@ var (
 	processes = newScheduler()
 )
 
-// scheduler bounds the memory of all children together, and keeps tenants out of each other's way.
+// A scheduler bounds the memory of all children together, and keeps one tenant from delaying the others.
 //
-// A tenant runs one job at a time and there are two full places, so no tenant alone can delay
-// another. While both are taken, jobs try a third place with small limits, and only those that need
-// more wait. Each queue is served in order of arrival, and has at most one job of a tenant.
+// A tenant runs one job at a time, and there are two slots with the full limits, so no tenant alone can delay
+// another. While both are taken, jobs try a third slot with small limits, and only those that need more have to
+// wait. Each queue is served in order of arrival, and has at most one job of each tenant.
 type scheduler struct {
 	full, small chan struct{}
 
@@ -36,14 +36,15 @@ func newScheduler() *scheduler {
 	return &scheduler{full: make(chan struct{}, 2), small: make(chan struct{}, 1), tenants: map[string]*tenant{}}
 }
 
-// schedule calls run when there is a place for it, and once more if that place proves too small.
-func (t *scheduler) schedule(ctx context.Context, name string, run func(limits) error) error {
-	in := func(place chan struct{}, l limits) error {
-		defer func() { <-place }()
+// schedule calls run once a slot is free. If that was the small slot and the job did not fit, it calls run again in
+// a full slot.
+func (s *scheduler) schedule(ctx context.Context, name string, run func(limits) error) error {
+	in := func(slot chan struct{}, l limits) error {
+		defer func() { <-slot }()
 		return run(l)
 	}
-	own := t.join(name)
-	defer t.leave(name)
+	own := s.join(name)
+	defer s.leave(name)
 	select {
 	case own.running <- struct{}{}:
 		defer func() { <-own.running }()
@@ -51,16 +52,16 @@ func (t *scheduler) schedule(ctx context.Context, name string, run func(limits) 
 		return context.Cause(ctx)
 	}
 	select {
-	case t.full <- struct{}{}:
-		return in(t.full, fullLimits)
+	case s.full <- struct{}{}:
+		return in(s.full, fullLimits)
 	default:
 	}
-	for untried := t.small; ; untried = nil {
+	for untried := s.small; ; untried = nil {
 		select {
-		case t.full <- struct{}{}:
-			return in(t.full, fullLimits)
+		case s.full <- struct{}{}:
+			return in(s.full, fullLimits)
 		case untried <- struct{}{}:
-			if err := in(t.small, smallLimits); !errors.Is(err, ErrLimit) && !errors.Is(err, ErrCutShort) {
+			if err := in(s.small, smallLimits); !errors.Is(err, ErrLimit) && !errors.Is(err, ErrCutShort) {
 				return err
 			}
 		case <-ctx.Done():
@@ -69,20 +70,20 @@ func (t *scheduler) schedule(ctx context.Context, name string, run func(limits) 
 	}
 }
 
-func (t *scheduler) join(name string) *tenant {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.tenants[name] == nil {
-		t.tenants[name] = &tenant{running: make(chan struct{}, 1)}
+func (s *scheduler) join(name string) *tenant {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.tenants[name] == nil {
+		s.tenants[name] = &tenant{running: make(chan struct{}, 1)}
 	}
-	t.tenants[name].jobs++
-	return t.tenants[name]
+	s.tenants[name].jobs++
+	return s.tenants[name]
 }
 
-func (t *scheduler) leave(name string) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.tenants[name].jobs--; t.tenants[name].jobs == 0 {
-		delete(t.tenants, name)
+func (s *scheduler) leave(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.tenants[name].jobs--; s.tenants[name].jobs == 0 {
+		delete(s.tenants, name)
 	}
 }

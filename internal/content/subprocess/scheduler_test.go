@@ -10,7 +10,7 @@ import (
 
 func TestTenantsDoNotWaitForEachOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		places, running, ends := newScheduler(), make(chan map[string]limits, 1), map[string]chan error{}
+		slots, running, ends := newScheduler(), make(chan map[string]limits, 1), map[string]chan error{}
 		running <- map[string]limits{}
 		ctx, cancel := context.WithCancel(t.Context())
 		change := func(do func(map[string]limits)) {
@@ -23,7 +23,7 @@ func TestTenantsDoNotWaitForEachOther(t *testing.T) {
 			end := make(chan error)
 			ends[job] = end
 			go func() {
-				_ = places.schedule(ctx, strings.Fields(job)[0], func(l limits) error {
+				_ = slots.schedule(ctx, strings.Fields(job)[0], func(l limits) error {
 					change(func(now map[string]limits) { now[job] = l })
 					defer change(func(now map[string]limits) { delete(now, job) })
 					select {
@@ -59,8 +59,8 @@ func TestTenantsDoNotWaitForEachOther(t *testing.T) {
 
 		cancel()
 		expect(nil)
-		if len(places.tenants) > 0 {
-			t.Errorf("tenants without a job are kept: %v", places.tenants)
+		if len(slots.tenants) > 0 {
+			t.Errorf("tenants without a job are kept: %v", slots.tenants)
 		}
 	})
 }

@@ -1,4 +1,4 @@
-// Package text turns the bytes of a user's file into UTF-8.
+// Package text turns the bytes of a user's file into UTF-8 (Decode), and shortens long messages (Shorten).
 package text
 
 import (

@@ -144,7 +144,7 @@ func Open(file string) (v1.Image, error) {
 	return image, nil
 }
 
-// A .xpkg file has no place for a layer's annotations, so the image's labels repeat them.
+// layerLabel is the key of the image label that repeats a layer's annotation, for which a .xpkg file has no place.
 func layerLabel(digest v1.Hash) string { return annotationLayer + ":" + digest.String() }
 
 // annotate gives layers the annotations that the image's labels hold for them.

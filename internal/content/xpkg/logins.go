@@ -17,7 +17,7 @@ import (
 // optional path. As for the kubelet, the longest key that matches wins.
 type Logins map[string]authn.AuthConfig
 
-// Add takes in a Secret of either Docker config type. Earlier Secrets win over it.
+// Add adds the logins in a Secret of either Docker config type. Those of earlier Secrets win.
 func (l Logins) Add(secret *corev1.Secret) error {
 	var config struct {
 		Auths map[string]authn.AuthConfig `json:"auths"`

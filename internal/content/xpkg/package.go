@@ -1,5 +1,8 @@
-// Package xpkg reads, builds, pulls and pushes packages in Crossplane's format: an OCI image whose
-// file package.yaml holds a description of the package and the objects that it installs.
+// Package xpkg reads, builds, pulls and pushes packages in Crossplane's format: an OCI image whose file
+// package.yaml holds a description of the package and the objects that it installs.
+//
+// Start at Package in package.go. registry.go pulls and pushes, image.go reads an image, and build.go makes one
+// from a folder.
 package xpkg
 
 import (
@@ -73,7 +76,7 @@ func (o Object) Decode() (*unstructured.Unstructured, error) {
 	return u, u.UnmarshalJSON(o.json)
 }
 
-// add takes in the next document.
+// add adds a document: the package's description, or one of its objects.
 func (p *Package) add(doc manifest.Document) error {
 	data, err := doc.MarshalJSON()
 	if err != nil {
@@ -97,7 +100,7 @@ func (p *Package) add(doc manifest.Document) error {
 	return nil
 }
 
-// check runs once every document is in.
+// check validates the package once all its documents have been added.
 func (p *Package) check() error {
 	if p.description == nil {
 		return errors.New("no description of the package: it needs a Configuration, Provider or Function of " + metaGroup)

@@ -22,7 +22,7 @@ type Registry struct {
 	keychain  authn.Keychain
 }
 
-// NewRegistry trusts the system's CAs and those in caFile, which may be empty. It logs in nowhere.
+// NewRegistry returns an anonymous Registry that trusts the system's CAs and those in caFile, which may be empty.
 func NewRegistry(caFile string) (Registry, error) {
 	transport := remote.DefaultTransport.(*http.Transport).Clone()
 	if caFile != "" {

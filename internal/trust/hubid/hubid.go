@@ -1,5 +1,6 @@
-// Package hubid keeps the IDs by which a hub knows the resources that it delivered. Each ID is a Secret
-// in the hub's namespace, so that a restore or an import of keys adds to them and replaces none.
+// Package hubid stores the IDs by which a hub recognises the resources that it delivered. Each ID is a Secret in
+// the hub's namespace, so that a restore or an import of keys adds IDs and replaces none. hubid.go has the stored
+// format, and set.go carries IDs along with exported keys.
 package hubid
 
 import (
@@ -32,8 +33,8 @@ func Secret(namespace, id string, now time.Time) *corev1.Secret {
 // Is reports whether a Secret holds an ID.
 func Is(s *corev1.Secret) bool { return len(validation.IsDNS1123Label(s.Labels[Label])) == 0 }
 
-// In returns the IDs among Secrets. The first is the oldest, with which the hub marks what it writes:
-// so a hub that is restored goes on as the one that it replaces.
+// In returns the IDs that are stored in secrets, oldest first. A hub marks what it writes with the oldest, so a
+// restored hub continues under the ID of the hub that it replaces.
 func In(secrets []corev1.Secret) []string {
 	secrets = slices.DeleteFunc(slices.Clone(secrets), func(s corev1.Secret) bool { return !Is(&s) })
 	slices.SortFunc(secrets, func(a, b corev1.Secret) int {

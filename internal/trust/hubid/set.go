@@ -16,7 +16,7 @@ import (
 // annotation holds a Set, as JSON, on each key of an export. It is a stored format.
 const annotation = "axle.dev/hub-ids"
 
-// A Set holds IDs on their way to another hub, each with the time of its first use.
+// A Set holds IDs for export to another hub, each with the time of its first use.
 type Set map[string]time.Time
 
 // Load returns the IDs in a hub's namespace.
@@ -32,7 +32,7 @@ func Load(ctx context.Context, hub client.Reader, namespace string) (Set, error)
 	return ids, nil
 }
 
-// Annotate makes a Secret carry the IDs.
+// Annotate records the IDs in an annotation of a Secret.
 func (s Set) Annotate(secret *corev1.Secret) {
 	if len(s) > 0 {
 		text, _ := json.Marshal(s) // Times that were parsed can be encoded.
@@ -40,7 +40,7 @@ func (s Set) Annotate(secret *corev1.Secret) {
 	}
 }
 
-// Read adds the ID that a Secret holds, or those that it carries.
+// Read adds the ID that a Secret stores, and the IDs that Annotate recorded on it.
 func (s Set) Read(secret *corev1.Secret) error {
 	s.addOwn(secret)
 	text, carries := secret.Annotations[annotation]

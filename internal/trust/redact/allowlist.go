@@ -9,14 +9,15 @@ import (
 // maxExcerptBytes bounds the excerpt of a message that quotes a whole file.
 const maxExcerptBytes = 1024
 
-// A allowlist has the patterns of what a program says in its own words. Programs quote their input
-// in more ways than can be listed, so a message is cut down to these and the rest is withheld.
+// An allowlist matches the fixed phrases in a program's error messages. Programs quote their input in more ways
+// than can be listed, so a message is cut down to these phrases and the rest is redacted. It works on text because
+// the text is what would be shown, and it never decides how an error is handled.
 //
-// A pattern may take in a name or a path only beside the program's own words. What it captures in a
-// group is shown only if it is known to be public.
+// A pattern may match a name or a path only next to the program's own words. What a pattern captures in a group is
+// shown only if it is known to be public.
 type allowlist func() *regexp.Regexp
 
-// newAllowlist takes patterns, one a line. They are compiled on first use, which the agent never makes.
+// newAllowlist takes patterns, one on each line. They are compiled on first use, so the agent never pays for them.
 func newAllowlist(patterns ...string) allowlist {
 	return sync.OnceValue(func() *regexp.Regexp {
 		lines := strings.FieldsFunc(strings.Join(patterns, "\n"), func(r rune) bool { return r == '\n' })
@@ -26,7 +27,8 @@ func newAllowlist(patterns ...string) allowlist {
 	})
 }
 
-// excerpt returns the known phrases of a message on one line, with a placeholder for each stretch between them.
+// excerpt returns the allowed phrases of a message on one line, with Placeholder for each stretch between them. A
+// captured group must occur in one of the public texts.
 func (p allowlist) excerpt(message string, public ...string) string {
 	message = strings.Join(strings.Fields(message), " ")
 	var out strings.Builder

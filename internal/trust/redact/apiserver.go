@@ -31,13 +31,14 @@ const maxCauses = 5
 
 var (
 	secretRefusalAllowlist = newAllowlist(serverPhrases)
-	// Outside a Secret, a field that the schema lacks is a slip of the pen, and not a piece of a value.
+	// Outside a Secret, a field that the schema lacks is a typing error and may be named. In a Secret it may be a
+	// piece of a value.
 	refusalAllowlist = newAllowlist(serverPhrases, `\.[\w./\[\]*-]+: (?:field not declared in schema|expected (?:string|boolean|map|list|numeric))`)
 	plainPath        = regexp.MustCompile(`^[\w./\[\]-]*$`)
 )
 
-// Refusal words an API server's refusal of a resource that may carry secret values: who refused, and fields
-// and the kinds of their faults, are kept. Other errors, which never saw the resource, are returned as they are.
+// Refusal rewrites an API server's refusal of a resource that may hold secret values. It keeps who refused, the
+// fields, and the kinds of their faults. Any other error never saw the resource, and is returned unchanged.
 func Refusal(kind string, err error) error {
 	var refusal apierrors.APIStatus
 	if !errors.As(err, &refusal) {
@@ -64,7 +65,7 @@ func Refusal(kind string, err error) error {
 	return &redactedError{http.StatusText(int(status.Code)) + ": " + strings.Join(faults[:min(len(faults), maxCauses)], "; "), err}
 }
 
-// FieldFault words a schema's complaint without the field's value, which may be meant for a Secret.
+// FieldFault returns the message of a validation error without the field's value, which may be meant for a Secret.
 func FieldFault(fault *validation.Error) string {
 	without := *fault
 	without.BadValue = validation.OmitValueType{}

@@ -78,7 +78,8 @@ func (c *Copies) In(text string) bool {
 	return false
 }
 
-// lettersOf drops what quoting, wrapping and a change of case do to a text.
+// lettersOf keeps only letters and digits, in lower case, so that a text still matches after quoting, wrapping or a
+// change of case.
 func lettersOf(text string) string { return strings.Join(wordsIn(strings.ToLower(text)), "") }
 
 // wordsIn splits a text at everything but letters and digits.

@@ -20,10 +20,11 @@ const (
 type Compared struct {
 	// Manifest is nil if the side has none.
 	Manifest map[string]any
-	// Control is the same manifest, rendered with every secret input scrambled. Only what is the same in both
-	// is shown, so with none the manifest is withheld as a whole.
+	// Control is the same manifest, rendered with every secret input scrambled. Only what is the same in both is
+	// shown, so if it is nil the whole manifest is hidden.
 	Control map[string]any
-	// Written and Made are set if the manifest's render also makes Secrets. Made has their values.
+	// Written and Made are set if the manifest's render also makes Secrets. Written has the words of the render's
+	// input, and Made the values of those Secrets.
 	Written Vocabulary
 	Made    []string
 }
@@ -37,9 +38,10 @@ func HideInDiff(before, after Compared, copies *Copies) (b, a map[string]any) {
 	return b, a
 }
 
-// A masked is a scalar, and what may be shown of it.
+// A masked pairs a scalar with the text that may be shown for it.
 type masked struct{ value, shown any }
 
+// A mask replaces each scalar of one side of a diff with a masked.
 type mask struct {
 	Compared
 	copies *Copies
@@ -107,6 +109,7 @@ func (m mask) lines(text, control string) string {
 	return strings.Join(lines, "\n")
 }
 
+// mayBeSecret reports whether a text may hold a secret although the control render has it too.
 func (m mask) mayBeSecret(text string) bool {
 	if m.copies.In(text) || m.Written.hasUnknownWord(text) {
 		return true
@@ -120,7 +123,8 @@ func (m mask) mayBeSecret(text string) bool {
 	return slices.ContainsFunc(m.Made, original.In)
 }
 
-// resolveMasks gives what is shown of one side. A field that is hidden on the other side is hidden here too.
+// resolveMasks replaces each masked in one side with what is shown. A field that is hidden on the other side is
+// hidden here too.
 func resolveMasks(side, other any, isLater bool) any {
 	switch v := side.(type) {
 	case map[string]any:

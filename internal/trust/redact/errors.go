@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// summarizedError is an error that comes with a second text.
+// A summarizedError is an error with a second message that is safe to show.
 type summarizedError struct {
 	error
 	summary string
@@ -13,8 +13,9 @@ type summarizedError struct {
 
 func (s *summarizedError) Unwrap() error { return s.error }
 
-// Summarize returns err, with the words that Error shows in its place. They say where and what kind of
-// failure, and Error adds that the rest is left out. What later wraps the error must quote no value.
+// Summarize attaches a summary to err: where it happened and what kind of failure it is. Error shows the summary in
+// place of the message, followed by Placeholder. Whatever wraps the result must quote no value, since it is shown
+// too.
 func Summarize(err error, summary string) error {
 	if err == nil {
 		return nil
@@ -22,7 +23,7 @@ func Summarize(err error, summary string) error {
 	return &summarizedError{err, strings.TrimPrefix(summary+": "+Placeholder, ": ")}
 }
 
-// Safe returns err, and vouches that it quotes no value.
+// Safe declares that the message of err quotes no value, so that Error shows all of it.
 func Safe(err error) error {
 	if err == nil {
 		return nil
@@ -30,7 +31,8 @@ func Safe(err error) error {
 	return &summarizedError{err, err.Error()}
 }
 
-// Guard returns err with a summary, if only an empty one, so that what wraps it is shown.
+// Guard attaches an empty summary to err unless it has one. Error then hides the message of err, but still shows
+// what wraps it.
 func Guard(err error) error {
 	if _, has := errors.AsType[*summarizedError](err); has {
 		return err
@@ -38,7 +40,7 @@ func Guard(err error) error {
 	return Summarize(err, "")
 }
 
-// redactedError has another text than its cause, for errors.Is and errors.As to see through.
+// A redactedError replaces the message of its cause, which errors.Is and errors.As can still reach.
 type redactedError struct {
 	text  string
 	cause error
@@ -47,7 +49,8 @@ type redactedError struct {
 func (w *redactedError) Error() string { return w.text }
 func (w *redactedError) Unwrap() error { return w.cause }
 
-// Error returns an error that may quote a secret, with only what is known to be safe left of its text.
+// Error returns err with only the safe part of its message: the summary or safe message in it, and the prefixes
+// that were put before that. Without a summary, the message is Placeholder.
 func Error(err error) error {
 	if err == nil {
 		return nil

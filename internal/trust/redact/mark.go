@@ -14,13 +14,15 @@ import (
 const maxMarkBytes = 8 << 10
 
 var (
-	// What a provider's resource or an Object asks for under asked, it reports under reported.
+	// A provider's resource or an Object has its desired state under forProvider, and reports the live state under
+	// atProvider.
 	forProvider, atProvider = field.Path{"spec", "forProvider"}, field.Path{"status", "atProvider"}
 
 	secretData = field.Patterns{{"data"}, {"stringData"}, {"metadata", "annotations", corev1.LastAppliedConfigAnnotation}}
 )
 
-// Withheld reports whether a render that read a Secret has composed the resource.
+// Withheld reports whether a resource was composed by a render that read a Secret. None of its values may then be
+// shown.
 func Withheld(resource map[string]any) bool { return withheldAnnotation(resource) != "" }
 
 // MayHoldSecret reports whether a resource is withheld, is a Secret, or is an Object that delivers one.
@@ -33,8 +35,9 @@ func withheldAnnotation(resource map[string]any) string {
 	return field.Text(resource, "metadata", "annotations", keys.AnnotationWithheld)
 }
 
-// Mark returns the value of keys.AnnotationWithheld for a resource with secret values at paths.
-// It keeps the paths of the existing resource, which may be nil: the old values may still be around.
+// Mark returns the value of keys.AnnotationWithheld for a resource with secret values at paths. It keeps the paths
+// of the existing resource, which may be nil, since the old values may still be in its status or on a spoke. If the
+// paths do not fit, it shortens them, which covers more.
 func Mark(existing map[string]any, paths field.Patterns) string {
 	all := slices.Concat(withheldPaths(existing), paths)
 	for {
@@ -57,7 +60,7 @@ func Mark(existing map[string]any, paths field.Patterns) string {
 	}
 }
 
-// withheldPaths returns the paths in a resource's mark. A damaged mark stands for every field.
+// withheldPaths returns the paths in a resource's withheld annotation. A damaged annotation stands for every field.
 func withheldPaths(resource map[string]any) (paths field.Patterns) {
 	if mark := withheldAnnotation(resource); mark != "" && json.Unmarshal([]byte(mark), &paths) != nil {
 		return field.Patterns{{}}
@@ -92,7 +95,8 @@ func isSecret(resource map[string]any) bool {
 	return resource["apiVersion"] == "v1" && resource["kind"] == "Secret"
 }
 
-// referencedPaths returns the fields of an Object's mirror that its references fill. Any of them may have come from a Secret.
+// referencedPaths returns the fields of an Object's status.atProvider.manifest that its references fill. Any of
+// them may have come from a Secret.
 func referencedPaths(object map[string]any) (paths field.Patterns) {
 	for _, r := range field.List(object, "spec", "references") {
 		to := field.Text(r, "toFieldPath")

@@ -66,11 +66,12 @@ error looking up replacement source|options\.index \d+ is out of bounds|delimite
 unable to find field in structured data|field specified in var|cannot be mapped to a field|not found in corresponding resource
 exists in both commonLabels and labels|error parsing regexp|unable to parse requirement|file does not exist|is a folder, not a file`)
 
-// Kustomize returns what Kustomize's error says in its own words, and of files, resources and
-// fields. The error itself can hold whole resources, patches, literals and lines of env files.
+// Kustomize returns the fixed phrases of an error of Kustomize, and the files, resources and fields that it names.
+// The full message can hold whole resources, patches, literals and lines of env files.
 func Kustomize(message string) string { return kustomizeAllowlist.excerpt(message) }
 
-// templatePhrases are those of Go's templates. A name is captured, since tpl runs a value as a template.
+// templatePhrases are those of text/template. Names are captured, and so shown only if a template has them, since
+// tpl runs a value as a template.
 const templatePhrases = `
 (?:template: )?[\w./-]+:\d+:\d+:? executing(?: "[\w./-]+")?|(?:parse|execution) error (?:at|in) \([\w./-]+(?::\d+){0,2}\)|template: [\w./-]+:\d+
 at <([$.a-zA-Z][.\w]*)(?:>| )|error calling (\w+)|function "(\w+)" not defined|undefined variable "(\$\w+)"
@@ -99,7 +100,8 @@ var (
 
 const templateLiteral = `"(?:[^"\\\n]|\\.)*"|` + "`[^`]*`"
 
-// authorsPhrases are the patterns of what templates say when they fail, up to the values that they put in.
+// authorsPhrases returns patterns for the messages that templates pass to fail and required, without the values
+// that they format into them.
 func authorsPhrases(templates []string) string {
 	var patterns []string
 	for _, template := range templates {
@@ -116,13 +118,13 @@ func authorsPhrases(templates []string) string {
 	return strings.Join(patterns, "\n")
 }
 
-// Helm returns what Helm's error says in its own words, and in those of the chart's templates, whose
-// texts are given. Nothing that comes from the chart's values is kept, since any may be meant for a Secret.
+// Helm returns the fixed phrases of an error of Helm, and those that the given templates of the chart spell out.
+// Nothing from the chart's values is kept, since any value may be meant for a Secret.
 func Helm(message string, templates ...string) string {
 	return newAllowlist(yamlPhrases, limitPhrases, templatePhrases, helmPhrases, authorsPhrases(templates)).excerpt(message, templates...)
 }
 
-// compositionPhrases are those of the hub's engine. A resource's name is its place in the Composition.
+// compositionPhrases are those of package render. A resource's name here is its name within the Composition.
 const compositionPhrases = `
 (?:Composition|step|function|resource|credentials|extra resources|patchSet) "[\w.:/-]+"
 (?:patches|transforms|readinessChecks|connectionDetails)\[\d+\]|(?:from|to)FieldPath [\w./\[\]*-]+(?: is required and not set)?

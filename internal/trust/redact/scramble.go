@@ -7,13 +7,13 @@ import (
 	"unicode/utf8"
 )
 
-// ScrambleSecrets scrambles, in place, the values of the Secrets in a manifest.
+// ScrambleSecrets scrambles the values of the Secrets in a manifest, in place.
 func ScrambleSecrets(manifest map[string]any) {
 	eachSecretValue(manifest, func(plain string) string { return scrambleText(plain, keepPunctuation) })
 }
 
-// Scramble returns a text or a number of the same shape in which every letter and digit is another.
-// What is rendered from a value differs when it is rendered from that, however it is encoded.
+// Scramble returns a text or a number of the same shape in which every letter and digit is replaced. Whatever is
+// rendered from a value differs when it is rendered from the scrambled one, however it is encoded.
 func Scramble(value any) any {
 	switch v := value.(type) {
 	case string:

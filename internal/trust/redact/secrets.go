@@ -19,11 +19,11 @@ type Secrets struct {
 	forms map[string]bool
 	// longestFirst is forms, sorted so that a value is hidden before its parts are.
 	longestFirst []string
-	// pending are values whose forms are worked out only once there is a text to look for them in.
+	// pending are values that are added to forms only once there is a text to search.
 	pending [][]byte
 }
 
-// New returns Secrets that know no value yet.
+// New returns Secrets for the values at paths. It has none until Learn or LearnData is called.
 func New(paths field.Patterns) *Secrets { return &Secrets{paths: paths, forms: map[string]bool{}} }
 
 // Learn notes the secret values in a manifest or a live resource.
@@ -39,8 +39,8 @@ func (s *Secrets) Learn(resource map[string]any) {
 	})
 }
 
-// LearnData notes the values of a Secret, but for short ones such as a port: hiding those would
-// garble messages, and give them away by doing so.
+// LearnData adds the values of a Secret, except for short ones such as a port. Hiding those would garble messages,
+// and the gaps would give the values away.
 func (s *Secrets) LearnData(data map[string][]byte) {
 	for _, value := range data {
 		if len(value) >= minSearchLength {
@@ -49,7 +49,7 @@ func (s *Secrets) LearnData(data map[string][]byte) {
 	}
 }
 
-// add notes the forms in which servers and controllers repeat a value.
+// add adds a value, in each form in which servers and controllers repeat it.
 func (s *Secrets) add(value string) {
 	if value == Placeholder {
 		return
@@ -75,7 +75,7 @@ func (s *Secrets) add(value string) {
 	delete(s.forms, "")
 }
 
-// Text returns text without the values learnt.
+// Text replaces each known secret value in text with Placeholder.
 func (s *Secrets) Text(text string) string {
 	if text == "" || len(s.forms)+len(s.pending) == 0 {
 		return text
@@ -88,7 +88,8 @@ func (s *Secrets) Text(text string) string {
 			return cmp.Or(len(b)-len(a), strings.Compare(a, b))
 		})
 	}
-	// Cutting at placeholders keeps a value that is part of the word itself from being found in it.
+	// Splitting at existing placeholders keeps a value such as "act" from being found inside the placeholder
+	// itself.
 	parts := strings.Split(text, Placeholder)
 	for _, form := range s.longestFirst {
 		if !strings.Contains(text, form) {
@@ -126,8 +127,8 @@ func inWord(text string, i int) bool {
 	return c >= '0' && c <= '9' || c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z'
 }
 
-// Resource hides, in place, the secret fields of a live resource and any copy of their values.
-// What the manifest, its secrets blanked, has in the same place is no secret and stays.
+// Resource hides the secret fields of a live resource, and any copy of their values, in place. public is the
+// manifest with its secrets blanked: a value that it has in the same field is no secret, and stays.
 func (s *Secrets) Resource(live, public map[string]any) {
 	if len(s.paths) == 0 {
 		return

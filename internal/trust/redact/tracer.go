@@ -14,11 +14,11 @@ import (
 	"github.com/axle-hub/axle/apis/field"
 )
 
-// A Tracer finds the values in a computation's output that depend on secrets, in whatever encoding.
-// Its Resource and Data disguise the secrets in the input, the computation runs again on that, and
-// Trace compares the outputs. The zero value is ready to use.
+// A Tracer finds the values in a computation's output that depend on secrets, in whatever encoding. The caller
+// scrambles the secrets in the input with Resource and ScrambleData, runs the computation again on that, and gives
+// both outputs to Trace. The zero value is ready to use.
 type Tracer struct {
-	// secrets are the values that were disguised.
+	// secrets are the original values that were scrambled.
 	secrets []string
 	// pending is public input whose words are not yet in words.
 	pending []any
@@ -28,14 +28,14 @@ type Tracer struct {
 // Found reports whether the input had any secret value.
 func (t *Tracer) Found() bool { return len(t.secrets) > 0 }
 
-// AddPublic notes input that holds no secret.
+// AddPublic adds input that holds no secret. Its words may be shown.
 func (t *Tracer) AddPublic(value any) { t.pending = append(t.pending, value) }
 
 // Trace returns the paths of the values in got that depend on a secret, sorted.
 //
-// Other is the output for the disguised input. Where that has nothing to compare with, as when it is nil,
-// a value counts as secret unless it is made of the public input. Again is called, perhaps often, for
-// a later output for the true input, which tells what differs only because of chance or the time.
+// other is the output for the scrambled input. Where it has nothing to compare with, as when it is nil, a value
+// counts as secret unless it is made of the public input. again returns a second output for the real input, which
+// shows what differs merely because of randomness or the time. It may be called often.
 func (t *Tracer) Trace(got, other any, again func() any) (found field.Patterns) {
 	var walk func(at field.Path, got, other any)
 	walk = func(at field.Path, got, other any) {
@@ -65,8 +65,9 @@ func (t *Tracer) Trace(got, other any, again func() any) (found field.Patterns) 
 	return found
 }
 
-// dependsOnSecret judges a value that changed along with the secrets. If it changes by itself too, it depends on
-// them when it has a piece that only the true ones bring.
+// dependsOnSecret judges a value that differed when the secrets were scrambled. If it also differs between two runs
+// on the real input, it is secret only if it has a piece that both of those runs share and the scrambled run lacks,
+// or if it contains a secret.
 func (t *Tracer) dependsOnSecret(got, other, again any) bool {
 	if again == nil || again == got {
 		return true
@@ -84,7 +85,8 @@ func substrings(text string) sets.Set[string] {
 	return all
 }
 
-// Enough words of one or two characters spell anything. An IPv4 address has up to four.
+// maxShortWords bounds the words of one or two characters in a public value, since enough of them can spell
+// anything. An IPv4 address has up to four.
 const maxShortWords = 4
 
 // stateName is stricter than camelCase, which a piece of base64 often matches.

@@ -11,8 +11,8 @@ import (
 	"github.com/axle-hub/axle/apis/field"
 )
 
-// Resource returns a resource on the hub with other values in place of its secret ones, and of those
-// at the further paths. A resource that has none is returned itself, and any other is copied.
+// Resource returns a resource on the hub with its secret values scrambled, and also those at the further paths. It
+// returns a copy, or the resource itself if there is nothing to scramble.
 func (t *Tracer) Resource(resource map[string]any, further ...field.Path) map[string]any {
 	given, repeated := secretPaths(resource)
 	if given = append(given, further...); len(given)+len(repeated) > 0 {
@@ -22,6 +22,8 @@ func (t *Tracer) Resource(resource map[string]any, further ...field.Path) map[st
 	return resource
 }
 
+// scrambleCopy returns a copy of a resource with the values at given and repeated scrambled, and also each status
+// field that quotes one of them.
 func (t *Tracer) scrambleCopy(resource map[string]any, given, repeated field.Patterns) map[string]any {
 	// A controller may quote its spec anywhere in its status. A composite's status has been traced already.
 	echoes := New(nil)
@@ -52,7 +54,7 @@ func namesResource(at field.Path) bool {
 	return identityFields.Cover(at)
 }
 
-// ScrambleData is Resource for the data of a Secret.
+// ScrambleData returns a scrambled copy of a Secret's data.
 func (t *Tracer) ScrambleData(data map[string][]byte) map[string][]byte {
 	if data == nil {
 		return nil
@@ -80,7 +82,8 @@ func (t *Tracer) scrambleValue(value any) any {
 	return int64(len(digits)) // It was a fraction, or too large.
 }
 
-// scrambleSecret keeps base64 valid, so that a template can still decode it.
+// scrambleSecret remembers a secret, and returns it scrambled. Base64 stays valid, so that a template can still
+// decode it.
 func (t *Tracer) scrambleSecret(text string) string {
 	if text == "" {
 		return ""

@@ -10,15 +10,15 @@ import (
 	"github.com/axle-hub/axle/apis/keys"
 )
 
-// publicFields is what the API server or Axle writes on a resource, and what decides whether it holds data.
+// publicFields are written by the API server or Axle, or decide whether a resource holds data.
 var publicFields = field.Patterns{
 	{"metadata", "generation"}, {"metadata", "deletionTimestamp"},
 	{"metadata", "labels", "axle.dev/managed"}, {"metadata", "annotations", keys.AnnotationHoldsData},
 	{"spec", "persistentVolumeClaimRetentionPolicy"},
 }
 
-// Withhold replaces, in place, the values of a live resource whose manifest may hold a secret in any
-// form. Its identity stays, and of its status what has no room for one: counts, times and states.
+// Withhold replaces the values of a live resource whose manifest may hold a secret in any form, in place. Its
+// identity stays, and so do the status fields that have no room for a secret: counts, times and states.
 func Withhold(live map[string]any) {
 	field.Rewrite(live, func(at field.Path, value any) any {
 		ownMark := len(at) == 3 && at[1] == "annotations" && strings.HasPrefix(at[2], "object.axle.dev/")

@@ -12,8 +12,8 @@ import (
 	"github.com/axle-hub/axle/internal/trust/hubid"
 )
 
-// List returns the keys as the List of Secrets that "kubeseal --recovery-unseal" and kubectl read.
-// kubeseal refuses a List with any other Secret in it, so each key carries the hub's IDs.
+// List returns the keys as the List of Secrets that "kubeseal --recovery-unseal" and kubectl read. kubeseal refuses
+// a List with any other Secret in it, so the hub's IDs go in an annotation on each key.
 func (k Keys) List(namespace string, ids hubid.Set) *corev1.SecretList {
 	list := &corev1.SecretList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "List"}}
 	for _, key := range k {
@@ -81,7 +81,7 @@ func ImportIDs(ctx context.Context, hub client.Client, namespace string, ids hub
 	return nil
 }
 
-// createSecret makes the namespace if need be, so that keys can be restored before a hub first starts.
+// createSecret also creates the namespace if it is missing, so that keys can be restored before a hub first starts.
 func createSecret(ctx context.Context, hub client.Client, secret *corev1.Secret) error {
 	if err := hub.Create(ctx, secret); !apierrors.IsNotFound(err) {
 		return err

@@ -1,5 +1,5 @@
-// Package sealing reads and makes sealing keys, and seals and opens values, in the formats of
-// Sealed Secrets.
+// Package sealing reads and makes sealing keys (key.go), seals and opens values (seal.go), and exports and imports
+// keys (backup.go), all in the formats of Sealed Secrets.
 package sealing
 
 import (
@@ -90,7 +90,8 @@ func parseKey(certificatePEM, privatePEM []byte) (Key, error) {
 // Public returns what Seal takes.
 func (k Key) Public() *rsa.PublicKey { return &k.private.PublicKey }
 
-// Secret stores the key under a name derived from it, so a restored key never replaces another.
+// Secret returns the Secret that stores the key. Its name is derived from the key, so a restored key never replaces
+// another.
 func (k Key) Secret(namespace string) *corev1.Secret {
 	return &corev1.Secret{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
@@ -148,7 +149,7 @@ func (k Keys) Current() (Key, bool) {
 	return k[len(k)-1], true
 }
 
-// ParseCertificate reads the public key from what "axle cert" prints.
+// ParseCertificate reads the public key from a certificate in PEM.
 func ParseCertificate(pem []byte) (*rsa.PublicKey, error) {
 	certificates, err := cert.ParseCertsPEM(pem)
 	if err != nil {

@@ -118,8 +118,8 @@ func (k Keys) open(sealed []byte, b binding) ([]byte, bool) {
 	return nil, false
 }
 
-// diagnose tries the likely mistakes, as a wrong key and a wrong name fail alike: an edited name or
-// namespace, of which the template keeps the original, and a lost scope annotation.
+// diagnose says why a value did not open. A wrong key and a wrong name fail alike, so it tries the likely mistakes:
+// an edited name or namespace, of which the template keeps the original, and a lost scope annotation.
 func (k Keys) diagnose(sealed []byte, wanted binding, original bitnami.SecretMetadata) error {
 	for _, scope := range []Scope{upstream.StrictScope, upstream.NamespaceWideScope, upstream.ClusterWideScope} {
 		for _, b := range slices.Compact([]binding{{original.Namespace, original.Name, scope}, {wanted.namespace, wanted.name, scope}}) {

@@ -1,4 +1,5 @@
-// Package autoready is function-auto-ready, built in.
+// Package autoready is the built-in function-auto-ready. It marks a composed resource as ready by a CEL rule
+// (rules.go), by the rule for one of Kubernetes' own kinds (kinds.go), or by its Ready condition.
 package autoready
 
 import (

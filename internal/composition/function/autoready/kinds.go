@@ -7,6 +7,7 @@ import (
 	"github.com/axle-hub/axle/internal/composition/internal/value"
 )
 
+// An object is an observed resource.
 type object map[string]any
 
 // standardKinds say when a kind that has no Ready condition is ready.

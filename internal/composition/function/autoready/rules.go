@@ -62,6 +62,7 @@ func compileExpression(expression string) (cel.Program, error) {
 
 func (r *rules) empty() bool { return len(r.inline) == 0 && r.from.IsZero() }
 
+// withTimeout limits the time for all rules of a step. Without rules it saves the timer.
 func (r *rules) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	if r.empty() {
 		return ctx, func() {}
@@ -69,7 +70,7 @@ func (r *rules) withTimeout(ctx context.Context) (context.Context, context.Cance
 	return context.WithTimeoutCause(ctx, maxDuration, fmt.Errorf("the CEL rules ran longer than the limit of %s: %w", maxDuration, context.DeadlineExceeded))
 }
 
-// evaluate evaluates the rule for a kind, if there is one.
+// evaluate runs the CEL rule for an object's kind. hasRule is false if the kind has none.
 func (r *rules) evaluate(ctx context.Context, s *step.State, gvk schema.GroupVersionKind, object map[string]any) (ready, hasRule bool, err error) {
 	if r.empty() {
 		return false, false, nil
@@ -89,6 +90,7 @@ func (r *rules) evaluate(ctx context.Context, s *step.State, gvk schema.GroupVer
 	return ready, true, nil
 }
 
+// programFor returns the rule for a kind, or nil. A rule in the input wins over one in the context.
 func (r *rules) programFor(s *step.State, gvk schema.GroupVersionKind) (cel.Program, error) {
 	key := gvk.Group + "_" + gvk.Version + "_" + gvk.Kind
 	spellings := []string{key, strings.ReplaceAll(key, ".", "_")}

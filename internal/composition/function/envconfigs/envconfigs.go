@@ -1,5 +1,6 @@
-// Package envconfigs builds the environment from EnvironmentConfigs. It serves a Composition's
-// spec.environment, and the input of function-environment-configs.
+// Package envconfigs builds the environment from EnvironmentConfigs. It is the built-in
+// function-environment-configs, and also implements a Composition's spec.environment. Start at program.run;
+// select.go finds the configs.
 package envconfigs
 
 import (
@@ -27,7 +28,8 @@ var Function = step.Builtin{
 type program struct {
 	defaults map[string]any
 	sources  []source
-	// needsSource is the function's quirk: it does nothing, defaults included, unless it looks something up.
+	// needsSource copies a quirk of the upstream function: unless it looks up at least one entry of
+	// environmentConfigs it does nothing, and even ignores defaultData.
 	needsSource bool
 }
 
@@ -53,7 +55,7 @@ func compileInput(c step.Checker, input []byte) step.Func {
 	return p.run
 }
 
-// Compile compiles all of an environment but its patches.
+// Compile compiles a Composition's spec.environment, except for its patches.
 func Compile(c step.Checker, spec *v1.EnvironmentConfiguration) step.Func {
 	return compile(c, spec).run
 }
@@ -93,7 +95,8 @@ func compile(c step.Checker, spec *v1.EnvironmentConfiguration) *program {
 	return p
 }
 
-// run layers, from the bottom: the defaults, the environment so far, the configs, the Environment's values.
+// run merges the environment from these layers, of which later ones win: defaultData, the environment of earlier
+// steps, the EnvironmentConfigs, and the values of the claim's Environment.
 func (p *program) run(ctx context.Context, s *step.State) error {
 	env := value.CopyObject(p.defaults)
 	value.Overlay(env, s.Environment())

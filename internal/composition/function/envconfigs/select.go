@@ -18,7 +18,8 @@ import (
 // A configFinder returns EnvironmentConfigs in the order in which they merge.
 type configFinder func(context.Context, *step.State) ([]*unstructured.Unstructured, error)
 
-// errNoLabels says that every label of a selector was optional and dropped. It picks nothing rather than everything.
+// errNoLabels means that every label of a selector was optional and had no value. Such a selector selects nothing,
+// where an empty label selector would select everything.
 var errNoLabels = errors.New("the selector has no labels")
 
 func configSelector(name string, labels map[string]string, public bool) step.Selector {

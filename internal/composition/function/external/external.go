@@ -1,5 +1,6 @@
-// Package external runs a step in a function that is not built in, by translating the render's
-// state to and from Crossplane's function protocol.
+// Package external runs a step in a function that is not built in. It translates the render's state into a request
+// of Crossplane's function protocol (request.go), and the response back (response.go). Package remote makes the
+// call.
 package external
 
 import (
@@ -21,7 +22,8 @@ type Runner interface {
 	RunFunction(ctx context.Context, name string, req *fnv1.RunFunctionRequest) (*fnv1.RunFunctionResponse, error)
 }
 
-// Compile returns the step that calls a function. If its first call fails, the state is as it was.
+// Compile returns the step that calls a function. If the first call fails, the state is unchanged, so the caller
+// can still run a built-in function in its place.
 func Compile(c step.Checker, name string, rawInput []byte) func(context.Context, *step.State, Runner) error {
 	var input *structpb.Struct
 	if len(rawInput) > 0 {

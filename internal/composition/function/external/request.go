@@ -18,7 +18,7 @@ var readiness = map[metav1.ConditionStatus]fnv1.Ready{
 	metav1.ConditionFalse: fnv1.Ready_READY_FALSE,
 }
 
-// An encoder remembers its errors, so that a request can be written down in one piece.
+// An encoder converts objects to protobuf and collects the errors, so that a request can be one literal.
 type encoder struct{ err error }
 
 func (e *encoder) object(object map[string]any) *structpb.Struct {

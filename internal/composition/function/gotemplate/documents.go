@@ -16,7 +16,7 @@ import (
 const (
 	nameAnnotation  = "gotemplating.fn.crossplane.io/composition-resource-name"
 	readyAnnotation = "gotemplating.fn.crossplane.io/ready"
-	// Documents of this version are instructions, not resources.
+	// Documents of this apiVersion are instructions to the function, and not resources.
 	metaVersion = "meta.gotemplating.fn.crossplane.io/v1alpha1"
 )
 
@@ -70,6 +70,7 @@ func merge(into map[string]any, doc manifest.Document, field string) error {
 	return mergo.Merge(&into, from, mergo.WithOverride)
 }
 
+// applyMetaDocument carries out a document whose apiVersion is metaVersion.
 func applyMetaDocument(s *step.State, doc manifest.Document) error {
 	switch doc.GetKind() {
 	case "ExtraResources":
@@ -79,7 +80,7 @@ func applyMetaDocument(s *step.State, doc manifest.Document) error {
 	case "ClaimConditions":
 		return addConditions(s, doc)
 	case "CompositeConnectionDetails":
-		// A template is run before the values it wants exist, so "<no value>" here is no failure.
+		// A template also runs before the values that it reads exist, so "<no value>" earns no warning.
 		for key, field := range value.At[map[string]any](doc.Object, "data") {
 			encoded, isText := field.(string)
 			detail, err := base64.StdEncoding.DecodeString(encoded)

@@ -20,7 +20,8 @@ func summarizeExecError(err error) error {
 	return redact.Summarize(err, "the template failed")
 }
 
-// summarizeOutputError gives an error in what a template printed its summary: the line, and the kind of fault.
+// summarizeOutputError adds what may be shown of an error in a template's output in a render with secrets: the
+// line, and the kind of fault.
 func summarizeOutputError(err error, fault string) error {
 	if at, ok := errors.AsType[*manifest.Error](err); ok {
 		fault = at.String() + ": " + fault

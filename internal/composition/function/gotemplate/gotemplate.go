@@ -1,4 +1,6 @@
-// Package gotemplate is function-go-templating, built in.
+// Package gotemplate is the built-in function-go-templating. Start at run: it builds the template's data
+// (request.go), executes the template under the limits of package safetemplate, and applies each YAML document of
+// the output to the state (documents.go).
 package gotemplate
 
 import (
@@ -95,7 +97,7 @@ func inline(c step.Checker, in input, options safetemplate.Options) templateSour
 	return func(*step.State) (*safetemplate.Template, error) { return template, nil }
 }
 
-// fromEnvironment keeps the template that it compiled last.
+// fromEnvironment reads the template from the environment in each render. It caches the last one that it compiled.
 func fromEnvironment(key string, options safetemplate.Options) templateSource {
 	type compiled struct {
 		text     string

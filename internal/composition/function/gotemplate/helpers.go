@@ -11,10 +11,11 @@ import (
 )
 
 var helpers = template.FuncMap{
-	"randomChoice":              func(choices ...string) string { return choices[rand.IntN(len(choices))] }, // it guards nothing
+	"randomChoice":              func(choices ...string) string { return choices[rand.IntN(len(choices))] }, // not for secrets
 	"setResourceNameAnnotation": func(name string) string { return nameAnnotation + ": " + name },
 }
 
+// accessors are the template functions that read from the request. Only their results count against the limits.
 var accessors = template.FuncMap{
 	"getResourceCondition": resourceCondition,
 	"getCredentialData":    credentialData,
@@ -35,7 +36,7 @@ var accessors = template.FuncMap{
 	},
 }
 
-// copyAt returns a copy, which the template may change, or nil.
+// copyAt returns a copy of the value under keys, so that the template may change it, or nil.
 func copyAt[T any](req map[string]any, keys ...string) (picked T, err error) {
 	v := value.At[any](req, keys...)
 	if value.Size(v) > value.MaxBytes {
@@ -45,7 +46,7 @@ func copyAt[T any](req map[string]any, keys ...string) (picked T, err error) {
 	return picked, nil
 }
 
-// A condition has the fields, and prints as, the one that the real function returns.
+// A condition has the same fields as the upstream function's, and so prints the same.
 type condition struct {
 	Type               string      `json:"type"`
 	Status             string      `json:"status"`
@@ -55,7 +56,7 @@ type condition struct {
 	ObservedGeneration int64       `json:"observedGeneration,omitempty"`
 }
 
-// resourceCondition takes a resource, or an entry of .observed.resources.
+// resourceCondition is getResourceCondition. object is a resource, or an entry of .observed.resources.
 func resourceCondition(conditionType string, object map[string]any) condition {
 	if inner, ok := object["resource"].(map[string]any); ok && inner["status"] != nil {
 		object = inner

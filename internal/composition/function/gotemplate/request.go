@@ -11,8 +11,8 @@ import (
 // extraResourcesKey is where the context collects the extra resources of all steps so far.
 const extraResourcesKey = "apiextensions.crossplane.io/extra-resources"
 
-// request is a template's data: the function protocol's request as JSON, which leaves out empty maps.
-// It shares the state's resources.
+// request returns a template's data: the JSON form of the function protocol's request, which leaves out empty maps.
+// It does not copy the state's resources.
 func request(s *step.State, input map[string]any) map[string]any {
 	observed, desired, credentials := map[string]any{}, map[string]any{}, map[string]any{}
 	for name, o := range s.Observed {
@@ -36,6 +36,7 @@ func request(s *step.State, input map[string]any) map[string]any {
 	return withField(withField(withField(req, "credentials", credentials), "extraResources", extra), "requiredResources", extra)
 }
 
+// withField sets a field of object unless the value is empty, and returns object.
 func withField(object map[string]any, key string, field map[string]any) map[string]any {
 	if len(field) > 0 {
 		object[key] = field

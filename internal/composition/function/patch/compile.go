@@ -1,5 +1,8 @@
-// Package patch is the patch-and-transform engine. It serves a Composition's own resources, and
-// the input of function-patch-and-transform.
+// Package patch implements patches and transforms. It is the built-in function-patch-and-transform, and also
+// renders a Composition in Resources mode. The two differ in details, which a dialect selects.
+//
+// compile.go builds a program, and run.go runs it. patch.go applies one patch, and transform.go leads to the
+// transforms.
 package patch
 
 import (
@@ -22,10 +25,11 @@ var Function = step.Builtin{
 	Compile:     compileInput,
 }
 
-// Patch sets multiply, so their expansion has a limit of its own.
+// maxPatches bounds the patches of a Composition after its patch sets have been expanded.
 const maxPatches = 100_000
 
-// A dialect is one of the two engines whose behaviour, quirks included, Compositions rely on.
+// A dialect says whose behaviour to copy, quirks included: Crossplane's legacy Resources mode, or that of
+// function-patch-and-transform in a pipeline.
 type dialect int
 
 const (
@@ -130,7 +134,7 @@ func (d dialect) compile(c step.Checker, environment *v1.EnvironmentConfiguratio
 		}
 		p.templates = append(p.templates, t)
 	}
-	// Errors here name paths and types. The one place that quotes a value is patch.describe.
+	// The errors of run name only paths and types. patch.describe alone quotes a value, and only a public one.
 	return func(ctx context.Context, s *step.State) error { return redact.Safe(p.run(ctx, s)) }
 }
 

@@ -55,7 +55,8 @@ func convertTransform(c step.Checker, spec *v1.ConvertTransform) transform {
 	}
 }
 
-// formatApplies reports whether a format suits a conversion. It does not matter for a value that has the type already.
+// formatApplies reports whether a conversion accepts a format. Any format is accepted for a value that already has
+// the wanted type.
 func formatApplies(in any, toType, format string) bool {
 	switch in.(type) {
 	case string:
@@ -97,7 +98,7 @@ func toInt(in any, _ string) (any, bool) {
 	return nil, false
 }
 
-// Parsing a quantity takes time in proportion to the value of its exponent.
+// hugeQuantity matches quantities that are too slow to parse: the time grows with the value of the exponent.
 var hugeQuantity = regexp.MustCompile(`[eE][-+]?\d{4}|\d{100}`)
 
 func toFloat(in any, format string) (any, bool) {

@@ -57,7 +57,8 @@ func clamp(in any, low, high int64) (any, error) {
 	return in, nil
 }
 
-// truncate saturates, where Go's conversion would depend on the processor.
+// truncate converts a float to the nearest int64 towards zero. It saturates, where Go's conversion would depend on
+// the processor.
 func truncate(f float64) int64 {
 	if f >= math.MaxInt64 {
 		return math.MaxInt64

@@ -16,8 +16,8 @@ import (
 	"github.com/axle-hub/axle/internal/content/formats"
 )
 
-// A side is something that patches read or write. The composite and the resource are read as
-// observed and written as desired.
+// A side is an object that patches read or write. The composite and the composed resource are read from their
+// observed state, and written to their desired state.
 type side int
 
 const (
@@ -26,6 +26,7 @@ const (
 	environment
 )
 
+// A route says from where to where a type of patch copies, and whether it combines several fields.
 type route struct {
 	from, to side
 	combine  bool
@@ -182,8 +183,8 @@ func (p *patch) read(s *step.State, from map[string]any) (v any, found bool, err
 		case !found:
 			return nil, false, nil
 		}
-		// The function gets its input over a protocol whose only numbers are floats. Its
-		// environment was converted when the step began.
+		// The upstream function gets its input over gRPC, where every number is a float. The environment was
+		// converted when the step began.
 		if p.dialect == pipeline && p.from != environment {
 			v = value.Floats(v)
 		}
@@ -239,8 +240,8 @@ func (p *patch) mergeAt(s *step.State, target value.Path, to map[string]any, v a
 	return target.Set(to, merged[key])
 }
 
-// describe names a transform's input. It shows the value only if the composite's own spec or
-// metadata gave it, since anything else may have come from a Secret.
+// describe names a transform's input for an error. It shows the value only if it comes from the composite's own
+// spec or metadata, since anything else may have come from a Secret.
 func (p *patch) describe(s *step.State, v any) string {
 	names := make([]string, len(p.sources))
 	show := p.from == composite && !s.SecretComposite

@@ -11,7 +11,7 @@ import (
 	"github.com/axle-hub/axle/internal/composition/internal/value"
 )
 
-// patchObjects holds what patches read and write, by side.
+// patchObjects holds the objects that patches read from and write to, indexed by side.
 type patchObjects struct{ from, to [3]map[string]any }
 
 func (p *program) run(ctx context.Context, s *step.State) error {
@@ -56,7 +56,8 @@ func (on *patchObjects) apply(s *step.State, p *patch) error {
 	return p.apply(s, on.from[p.from], on.to[p.to])
 }
 
-// newResource returns the resource before its patches, named as the existing one is.
+// newResource returns a copy of the resource's base, with the name and namespace of the existing resource if there
+// is one.
 func (t template) newResource(s *step.State) (*step.Desired, error) {
 	base := t.base
 	if base == nil {
@@ -82,7 +83,9 @@ func (t template) newResource(s *step.State) (*step.Desired, error) {
 	return desired, nil
 }
 
-// renderPipeline fails on any fault but a missing source, which holds back only a resource's creation.
+// renderPipeline renders one resource as the upstream function does. A failed patch fails the step. A missing
+// required field does not: it keeps a new resource from being created, and only skips the patch for an existing
+// one.
 func renderPipeline(s *step.State, t template, on *patchObjects, desired *step.Desired) error {
 	_, exists := s.Observed[t.name]
 	for _, p := range t.patches {
@@ -102,8 +105,9 @@ func renderPipeline(s *step.State, t template, on *patchObjects, desired *step.D
 	return s.SetDesired(t.name, desired)
 }
 
-// renderLegacy skips a resource whose own patches fail. Crossplane patches the composite only
-// after it has applied the resources, so a fault there does not hold them back.
+// renderLegacy renders one resource as Resources mode does. A failed patch to the resource skips that resource.
+// Crossplane patches the composite only after it has applied the resources, so a failed patch to the composite does
+// not hold them back.
 func renderLegacy(s *step.State, t template, on *patchObjects, desired *step.Desired) error {
 	for _, p := range t.patches {
 		if p.to == composite {

@@ -87,7 +87,7 @@ func onText(edit func(string) string) transform {
 	return func(in any) (any, error) { return edit(text(in)), nil }
 }
 
-// digest sums a string's own bytes, and anything else as JSON.
+// digest returns a transform that hashes a string's own bytes, and the JSON of any other value.
 func digest(sum func([]byte) string) transform {
 	return func(in any) (any, error) {
 		if s, ok := in.(string); ok {
@@ -139,7 +139,7 @@ func (d dialect) join(in any, separator string) (any, error) {
 		items[i] = text(item)
 	}
 	joined := strings.Join(items, separator)
-	// The function ends the list with a separator too, and removes only its last byte.
+	// The upstream function ends the list with a separator too, and then removes only its last byte.
 	if d == pipeline && len(list) > 0 && separator != "" {
 		joined += separator[:len(separator)-1]
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/axle-hub/axle/internal/composition/internal/value"
 )
 
-// A transform changes neither its input nor, later, its output. Its errors do not quote the input.
+// A transform must not change its input, nor keep and later change its output. Its errors must not quote the input.
 type transform func(any) (any, error)
 
 func (d dialect) transform(c step.Checker, spec v1.Transform) transform {
@@ -45,7 +45,8 @@ func (d dialect) transform(c step.Checker, spec v1.Transform) transform {
 	return nil
 }
 
-// deferErrors turns a transform's problems into a transform that fails.
+// deferErrors compiles a transform. If that finds a problem, it returns a transform that fails with it when a
+// render reaches it.
 func deferErrors(c step.Checker, compile func(step.Checker) transform) (t transform) {
 	if err := c.Deferred(func(c step.Checker) { t = compile(c) }); err != nil {
 		return func(any) (any, error) { return nil, err }
@@ -53,7 +54,7 @@ func deferErrors(c step.Checker, compile func(step.Checker) transform) (t transf
 	return t
 }
 
-// subtype returns the type of a transform or a pattern, which only legacy mode may omit.
+// subtype returns the type of a transform or a pattern. Only Resources mode may omit it, and then gets fallback.
 func (d dialect) subtype(c step.Checker, given, fallback string) string {
 	if given == "" && d == pipeline {
 		c.At("type").Failf("is required in Pipeline mode; Resources mode takes it to be %s", fallback)

@@ -1,4 +1,5 @@
-// Package remote calls composition functions over Crossplane's gRPC protocol.
+// Package remote is the gRPC client for composition functions that run outside the hub. Start at
+// Client.RunFunction.
 package remote
 
 import (

@@ -34,47 +34,49 @@ type Read struct {
 	Field, Path string
 }
 
-// Findings are what compiling has found so far.
+// Findings collects what the Checkers of one Composition report.
 type Findings struct {
 	Problems []Problem
-	// Deferred problems fail only a render that reaches them.
+	// Deferred problems do not make the Composition invalid. They fail only a render that reaches them.
 	Deferred []Problem
 	Reads    []Read
 	// ReadsUnnamedFields is set by Checker.ReadsUnnamedFields.
 	ReadsUnnamedFields bool
 }
 
-// A Checker is a place in the Composition that is being compiled.
+// A Checker validates one field of the Composition that is being compiled, and reports problems with that field's
+// path. At and Item return the Checkers of the fields below it.
 type Checker struct {
 	findings      *Findings
 	field, within string
 }
 
-// Spec returns the place where compiling starts.
+// Spec returns the Checker for the Composition's spec.
 func (f *Findings) Spec() Checker { return Checker{findings: f, field: "spec"} }
 
-// At moves to a field.
+// At returns the Checker for a field below c.
 func (c Checker) At(name string) Checker {
 	c.field += "." + name
 	return c
 }
 
-// Item moves to an item of a list field.
+// Item returns the Checker for an item of a list field below c.
 func (c Checker) Item(name string, i int) Checker { return c.At(name + "[" + strconv.Itoa(i) + "]") }
 
-// In names the step or resource that c stands for.
+// In returns a Checker whose problems also name a step or resource, as in `step "render": `.
 func (c Checker) In(noun, name string) Checker {
 	c.within = strings.TrimPrefix(fmt.Sprintf("%s: %s %q", c.within, noun, name), ": ")
 	return c
 }
 
-// Failf records a problem here.
+// Failf reports a problem with the field.
 func (c Checker) Failf(format string, args ...any) {
 	c.findings.Problems = append(c.findings.Problems, Problem{c.field, c.within, fmt.Sprintf(format, args...)})
 }
 
-// Deferred runs a check that Crossplane makes only while it renders, so that a Composition in use may
-// well fail it. It returns the first problem, for the render that gets this far.
+// Deferred runs a check that Crossplane makes only while it renders. A Composition that is in use may well fail
+// such a check, so its problems do not make the Composition invalid. Deferred returns the first of them, for the
+// caller to return from a render that reaches this field.
 func (c Checker) Deferred(check func(Checker)) error {
 	var found Findings
 	check(Checker{&found, c.field, c.within})
@@ -85,7 +87,7 @@ func (c Checker) Deferred(check func(Checker)) error {
 	return Problem{Field: found.Problems[0].Field, Message: found.Problems[0].Message}
 }
 
-// Require records that a field is missing, unless it is present.
+// Require reports that the field called name is required, unless it is present. It returns present.
 func (c Checker) Require(name string, present bool) bool {
 	if !present {
 		c.At(name).Failf("is required")
@@ -93,12 +95,12 @@ func (c Checker) Require(name string, present bool) bool {
 	return present
 }
 
-// Unknown records that a field holds none of the values that it may.
+// Unknown reports that the field called name has none of the allowed values.
 func (c Checker) Unknown(name, got string, allowed ...string) {
 	c.At(name).Failf("is %q, and must be one of %s", got, strings.Join(allowed, ", "))
 }
 
-// Path parses the field path that a field holds.
+// Path parses text, the field path in the field called name, and reports it if it is not valid.
 func (c Checker) Path(name, text string) value.Path {
 	path, err := value.ParsePath(text)
 	if err != nil {
@@ -121,15 +123,15 @@ func (c Checker) CompositePath(name, text string) value.Path {
 // whole status.atProvider.manifest of each Object.
 func (c Checker) ReadsUnnamedFields() { c.findings.ReadsUnnamedFields = true }
 
-// InputHeader is what every function's input may start with.
+// InputHeader has the fields that every function's input may have. Embed it in the input's type.
 type InputHeader struct {
 	APIVersion string         `json:"apiVersion"`
 	Kind       string         `json:"kind"`
 	Metadata   map[string]any `json:"metadata"`
 }
 
-// Decode reads a function's input. An unknown field is a problem, as it is to the real functions:
-// ignoring it would render something other than what its author meant.
+// Decode unmarshals a function's input, and reports whether that worked. An unknown field is a problem, as it is to
+// the upstream functions: ignoring it would render something other than what its author meant.
 func (c Checker) Decode(input []byte, into any) bool {
 	if len(input) == 0 {
 		c.Failf("is required")

@@ -25,7 +25,7 @@ type Selector struct {
 	APIVersion, Kind string
 	Namespace, Name  string
 	Labels           map[string]string
-	// Public is set where no secret value can have gone into the selector, whatever else the render reads.
+	// Public is set if the selector cannot hold a secret value, even in a render that reads a Secret.
 	Public bool
 }
 
@@ -42,10 +42,10 @@ func (s Selector) String() string {
 	return fmt.Sprintf("%s with labels %q", s.Kind, labels.Set(s.Labels))
 }
 
-// Requirements are selectors by the names that a step knows them by.
+// Requirements are the extra resources that a step asks for, by names of the step's choice.
 type Requirements map[string]Selector
 
-// FetchRequired looks the requirements up, and adds the answers to Required.
+// FetchRequired looks up the wanted resources, and adds them to Required.
 func (s *State) FetchRequired(ctx context.Context, wanted Requirements) error {
 	if len(wanted) > maxRequirements {
 		return redact.Safe(fmt.Errorf("asks for more than the limit of %d sets of extra resources", maxRequirements))
@@ -72,7 +72,8 @@ func (s *State) FetchRequired(ctx context.Context, wanted Requirements) error {
 	return nil
 }
 
-// RunWithRequirements calls try, and again with what it asked for in Required, until it asks for the same twice running.
+// RunWithRequirements implements Crossplane's rounds for extra resources. It calls try, fetches what try asked for
+// into Required, and repeats until two calls in a row ask for the same.
 func (s *State) RunWithRequirements(ctx context.Context, try func() (Requirements, error)) error {
 	given, written := s.Required, s.copiedBytes
 	var previous Requirements

@@ -1,5 +1,8 @@
-// Package step is what the steps of a render share: the state that passes from one to the next,
-// and the limits on it.
+// Package step is the interface between the renderer and a built-in function.
+//
+// A function declares itself as a Builtin (builtin.go). It validates its input with a Checker (checker.go), and
+// returns a Func. The Func reads and changes the State (state.go) that passes from one step of a pipeline to the
+// next.
 package step
 
 import (
@@ -21,20 +24,24 @@ import (
 // MaxResources bounds the composed resources of one composite.
 const MaxResources = 1000
 
-// maxCopiedBytes bounds the data that patches and look-ups move in one render.
+// maxCopiedBytes bounds the data that patches and look-ups copy in one render.
 const maxCopiedBytes = 4 * value.MaxBytes
 
-// ErrTooMuchCopied is the error for a render past that bound.
+// ErrTooMuchCopied is the error for a render that copies more than maxCopiedBytes.
 var ErrTooMuchCopied = fmt.Errorf("the render copies more than the limit of %d MiB", maxCopiedBytes>>20)
 
 // EnvironmentKey is where the context holds the environment.
 const EnvironmentKey = "apiextensions.crossplane.io/environment"
 
-// A Func is a compiled step. It is safe for concurrent use.
+// A Func is a compiled step. It must be safe for concurrent use, and must give the same output for the same State:
+// a render with secret values runs it more than once and compares the results.
+//
+// If the render has secret values, the text of an error is shown only as far as redact.Safe or redact.Summarize
+// allow.
 type Func func(ctx context.Context, s *State) error
 
-// State is one render in progress. Observed values belong to the caller: a step copies what it
-// takes from them. Desired values and the context belong to the render.
+// State is one render in progress. Observed values belong to the caller, so a step must not change them, and copies
+// what it takes from them. Desired values and the context belong to the render, and a step changes them in place.
 type State struct {
 	ObservedComposite Observed
 	Observed          map[string]Observed
@@ -48,21 +55,23 @@ type State struct {
 	Conditions []Condition
 	Warnings   []error
 	TTL        time.Duration
-	// CompositePatchErr is a failure that leaves the desired resources sound.
+	// CompositePatchErr is the first failed patch to the composite in Resources mode. The render reports it, but
+	// the desired resources are still valid.
 	CompositePatchErr error
 
 	// SecretComposite is set if the composite's own spec or metadata may hold a secret value.
 	SecretComposite bool
 
-	// Values are the Environment's. They win over whatever EnvironmentConfigs say.
+	// Values are spec.values of the claim's Environment. They override what EnvironmentConfigs say.
 	Values map[string]any
 	// TemplateBudget is the time limit that all templates of the render share.
 	TemplateBudget safetemplate.TimeBudget
-	// copiedBytes counts the bytes spent so far.
+	// copiedBytes is the sum of what was given to CountCopy.
 	copiedBytes int
 
 	Lookup Lookup
-	// Credentials and Required are those of the step that is running.
+	// Credentials are the Secrets that the running step lists, and Required the extra resources that it has asked
+	// for, both by the names that the step gave them.
 	Credentials map[string]map[string][]byte
 	Required    map[string][]*unstructured.Unstructured
 }
@@ -84,7 +93,7 @@ type Desired struct {
 // Skipped is a resource that could not be rendered this time.
 type Skipped struct {
 	Name, Reason string
-	// Faulty is set unless the resource only waits for a value.
+	// Faulty is false if the resource only waits for a required field, and true if a patch failed.
 	Faulty bool
 }
 
@@ -112,10 +121,11 @@ func (s *State) SetDesired(name string, d *Desired) error {
 // Warnf records a warning that quotes no value.
 func (s *State) Warnf(format string, args ...any) { s.Warn(redact.Safe(fmt.Errorf(format, args...))) }
 
-// Warn records a warning. Of one that may quote a secret, only its summary is shown.
+// Warn records a warning that may quote a secret. If the render has secret values, only the warning's summary is
+// shown; see redact.Summarize.
 func (s *State) Warn(warning error) { s.Warnings = append(s.Warnings, redact.Guard(warning)) }
 
-// CountCopy accounts for bytes that a step is about to copy.
+// CountCopy counts bytes that a step is about to copy, and fails once the render has copied too much.
 func (s *State) CountCopy(bytes int) error {
 	if s.copiedBytes += bytes; s.copiedBytes > maxCopiedBytes {
 		return ErrTooMuchCopied
@@ -123,10 +133,10 @@ func (s *State) CountCopy(bytes int) error {
 	return nil
 }
 
-// CountCopyOf is Spend for a value's size.
+// CountCopyOf is CountCopy for the size of a value.
 func (s *State) CountCopyOf(v any) error { return s.CountCopy(value.Size(v)) }
 
-// Environment returns the context's environment, which it makes if need be.
+// Environment returns the environment in the context, and creates it if there is none.
 func (s *State) Environment() map[string]any {
 	env := value.Child(s.Context, EnvironmentKey)
 	if env["apiVersion"] == nil && env["kind"] == nil {
@@ -135,7 +145,7 @@ func (s *State) Environment() map[string]any {
 	return env
 }
 
-// Find asks the Lookup, and sorts the answer by namespace and name.
+// Find looks up resources on the hub, and sorts them by namespace and name.
 func (s *State) Find(ctx context.Context, selector Selector) ([]*unstructured.Unstructured, error) {
 	if s.Lookup == nil {
 		return nil, nil

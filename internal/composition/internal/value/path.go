@@ -34,7 +34,8 @@ func (p Path) String() string { return p.text }
 // IsZero reports whether p is no path.
 func (p Path) IsZero() bool { return p.segments == nil }
 
-// Get returns the value at p, without copying it. A null is found; what lies under one is not.
+// Get returns the value at p, without copying it. A field that is null counts as found, and a field below a null
+// does not.
 func (p Path) Get(object map[string]any) (v any, found bool, err error) {
 	v = object
 	for i, s := range p.segments {
@@ -63,7 +64,7 @@ func (p Path) Get(object map[string]any) (v any, found bool, err error) {
 	return v, true, nil
 }
 
-// Set puts v itself at p, making maps and lengthening lists on the way.
+// Set stores v at p, without copying it. It creates maps and lengthens lists on the way.
 func (p Path) Set(object map[string]any, v any) error {
 	_, err := p.set(object, 0, v)
 	return err

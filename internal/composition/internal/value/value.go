@@ -1,4 +1,5 @@
-// Package value works on the values that JSON decodes to: maps, lists and scalars.
+// Package value reads, copies and measures the values that JSON decodes to: maps, lists and scalars. path.go has
+// field paths, and value.go the rest.
 package value
 
 import (
@@ -13,14 +14,14 @@ const (
 	maxDepth = 200
 )
 
-// nodeBytes is what a value costs besides its text, so that many small ones count too.
+// nodeBytes is the size of a value besides its text, so that many small values count too.
 const nodeBytes = 8
 
 // ErrTooLarge is the error for a value past the limits.
 var ErrTooLarge = fmt.Errorf("exceeds the limit of %d MiB or %d levels of rendered data", MaxBytes>>20, maxDepth)
 
-// Size is about the length of v as JSON. It stops counting past MaxBytes, and counts a value
-// deeper than MaxDepth as past it.
+// Size estimates the length of v as JSON. It stops counting once it passes MaxBytes. A value that nests deeper than
+// maxDepth counts as larger than MaxBytes.
 func Size(v any) int { return size(v, 0, maxDepth) }
 
 func size(v any, total, depth int) int {
@@ -54,7 +55,7 @@ func Copy(v any) any { return convert(v, normalizeScalar) }
 // CopyObject is Copy for a map. It never returns nil.
 func CopyObject(object map[string]any) map[string]any { return convertObject(object, normalizeScalar) }
 
-// Floats returns v as a function receives it, with every number a float64.
+// Floats returns a copy of v as an upstream function receives it over gRPC, with every number a float64.
 func Floats(v any) any { return convert(v, intToFloat) }
 
 func convert(v any, scalar func(any) any) any {
