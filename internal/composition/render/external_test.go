@@ -2,10 +2,14 @@ package render
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"testing"
 	"time"
 
 	fnv1 "github.com/crossplane/function-sdk-go/proto/v1"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/structpb"
 )
@@ -70,5 +74,17 @@ func TestAnotherNameMayStandForABuiltinFunction(t *testing.T) {
 		spec := pipeline(`{step: a, functionRef: {name: pt}, input: {apiVersion: ` + apiVersion + `, resources: [{name: w, ` + base + `}]}}`)
 		functions := functionFunc(func(*fnv1.RunFunctionRequest) (*fnv1.RunFunctionResponse, error) { return nil, answer })
 		same(t, field(mustRender(t, spec, Input{Composite: composite(t, ""), Functions: functions}), "kind"), "Widget")
+	}
+}
+
+func TestARenderWithSecretsHidesWhatAFailedCallSaid(t *testing.T) {
+	for want, answer := range map[string]error{
+		`step "own": function "mine": (redacted)`:         fmt.Errorf("call: %w", status.Error(codes.Internal, password)),
+		`step "own": function "mine": it has no endpoint`: errors.New("it has no endpoint"),
+	} {
+		in := handed(t)
+		in.Functions = functionFunc(func(*fnv1.RunFunctionRequest) (*fnv1.RunFunctionResponse, error) { return nil, answer })
+		_, err := mustCompile(t, pipeline(`{step: own, functionRef: {name: mine}}`)).Render(t.Context(), in)
+		same(t, fmt.Sprint(err), `Composition "apps": `+want)
 	}
 }

@@ -22,6 +22,8 @@ func TestTransforms(t *testing.T) {
 		{`20`, str(`type: Format, fmt: "%.0f"`), `"%!f(int64=20)"`, `"20"`},
 		{`111122223333`, str(`type: Format, fmt: "%v"`), `"111122223333"`, `"1.11122223333e+11"`},
 		{`[a, b]`, str(`type: Join, join: {separator: ", "}`), `a, b`, `a, b,`},
+		{`20`, str(`type: Format, fmt: "%s"`), `"%!s(int64=20)"`, `"%!s(float64=20)"`},
+		{`4000000`, str(`type: Format, fmt: "%vm"`), `4000000m`, `4e+06m`},
 
 		{`[a, 1]`, str(`type: Join, join: {separator: "-"}`), `a-1`, ""},
 		{`20`, convert(`toType: int`) + "," + str(`type: Format, fmt: "%03d"`), `"020"`, ""},
@@ -55,6 +57,42 @@ func TestTransforms(t *testing.T) {
 		{`500m`, convert(`toType: float64, format: quantity`), `0.5`, ""},
 		{`'{"a":1}'`, convert(`toType: object, format: json`), `{a: 1}`, ""},
 		{`'[1]'`, convert(`toType: array, format: json`), `[1]`, ""},
+		{`20`, str(`type: Format, fmt: "%vGi"`), `20Gi`, ""},
+		{`0.126`, str(`type: Format, fmt: "%.2f"`), `"0.13"`, ""},
+		{`false`, str(`type: Format, fmt: "tls=%t"`), `tls=false`, ""},
+		{`[a, 2]`, str(`type: Format, fmt: "%v"`), `"[a 2]"`, ""},
+		{`{b: 2, a: x}`, str(`type: Format, fmt: "%v"`), `"map[a:x b:2]"`, ""},
+		{`true`, str(`type: Convert, convert: ToUpper`), `"TRUE"`, ""},
+		{`12`, str(`type: Convert, convert: ToBase64`), `MTI=`, ""},
+		{`a"b`, str(`type: Convert, convert: ToJson`), `'"a\"b"'`, ""},
+		{`{a: 1}`, str(`type: Convert, convert: ToSha256`) + "," + str(`type: Format, fmt: "%.8s"`), `015abd7f`, ""},
+		{`éa`, str(`type: Convert, convert: ToUpper`), `ÉA`, ""},
+		{`{b: [true], a: <}`, str(`type: Convert, convert: ToJson`), `'{"a":"\u003c","b":[true]}'`, ""},
+		{`[a, true]`, str(`type: Join, join: {separator: ""}`), `atrue`, ""},
+		{`abc`, str(`type: TrimPrefix, trim: b`), `abc`, ""},
+		{`abc`, str(`type: TrimSuffix, trim: b`), `abc`, ""},
+		{`eu-west-1`, str(`type: Regexp, regexp: {match: "w[a-z]+"}`), `west`, ""},
+		{`[]`, str(`type: Join, join: {separator: "-"}`), `""`, ""},
+		{`a.b`, str(`type: Replace, replace: {search: ., replace: ""}`), `ab`, ""},
+		{`-3`, arithmetic(`type: Multiply, multiply: 5`), `-15`, ""},
+		{`3`, arithmetic(`type: Multiply, multiply: 0`), `0`, ""},
+		{`4`, arithmetic(`type: ClampMin, clampMin: 4`), `4`, ""},
+		{`-2`, arithmetic(`type: ClampMax, clampMax: 0`), `-2`, ""},
+		{`4.5`, arithmetic(`type: ClampMax, clampMax: 4`), `4.5`, ""},
+		{`4.5`, arithmetic(`type: ClampMin, clampMin: 5`), `5`, ""},
+		{`true`, convert(`toType: string`) + "," + `{type: map, map: {"true": Up, "false": Down}}`, `Up`, ""},
+		{`z`, match + `}}`, `null`, ""},
+		{`ab`, `{type: match, match: {patterns: [{type: regexp, regexp: b, result: first}, {type: literal, literal: ab, result: second}]}}`, `first`, ""},
+		{`"0"`, convert(`toType: bool`), `false`, ""},
+		{`3`, convert(`toType: bool`), `false`, ""},
+		{`"7"`, convert(`toType: string`), `"7"`, ""},
+		{`"2.25"`, convert(`toType: float64`), `2.25`, ""},
+		{`2.75`, convert(`toType: int64`), `2`, ""},
+		{`true`, convert(`toType: int64`), `1`, ""},
+		{`111122223333`, convert(`toType: string`), `"111122223333"`, ""},
+		{`2Ki`, convert(`toType: float64, format: quantity`), `2048`, ""},
+		{`3M`, convert(`toType: float64, format: quantity`), `3000000`, ""},
+		{`"6"`, convert(`toType: float64, format: quantity`), `6`, ""},
 	} {
 		for mode, spec := range modes {
 			t.Run(mode+" "+c.transforms, func(t *testing.T) {
@@ -129,7 +167,7 @@ func TestOnlyAPipelineKeepsTheNameOfABase(t *testing.T) {
 }
 
 func TestReadinessChecks(t *testing.T) {
-	in := Input{Composite: composite(t, ""), Observed: []Observed{existing(t, "w", `status: {s: up, e: "", i: 3, b: true, conditions: [{type: Up, status: "True"}]}`)}}
+	in := Input{Composite: composite(t, ""), Observed: []Observed{existing(t, "w", `status: {s: up, e: "", i: 3, b: true, f: false, conditions: [{type: Up, status: "True"}, {type: Busy, status: "False"}]}`)}}
 	for checks, want := range map[string][2]bool{
 		`{type: MatchInteger, fieldPath: status.i, matchInteger: 3}`: {true, false},
 		`{type: MatchInteger, fieldPath: status.i, matchInteger: 4}`: {},
@@ -137,12 +175,17 @@ func TestReadinessChecks(t *testing.T) {
 		`{type: None}`:                          {true, true},
 		`{type: NonEmpty, fieldPath: status.s}`: {true, true},
 		`{type: NonEmpty, fieldPath: status.x}`: {},
-		`{type: MatchString, fieldPath: status.s, matchString: up}`:          {true, true},
-		`{type: MatchString, fieldPath: status.i, matchString: up}`:          {},
-		`{type: MatchTrue, fieldPath: status.b}`:                             {true, true},
-		`{type: None}, {type: MatchFalse, fieldPath: status.b}`:              {},
-		`{type: MatchString, fieldPath: status.e, matchString: ""}`:          {true, true},
-		`{type: MatchCondition, matchCondition: {type: Up, status: "True"}}`: {true, true},
+		`{type: NonEmpty, fieldPath: status.e}`: {true, true},
+		`{type: MatchString, fieldPath: status.s, matchString: UP}`:             {},
+		`{type: MatchTrue, fieldPath: status.s}`:                                {},
+		`{type: MatchFalse, fieldPath: status.f}`:                               {true, true},
+		`{type: MatchCondition, matchCondition: {type: Busy, status: "False"}}`: {true, true},
+		`{type: MatchString, fieldPath: status.s, matchString: up}`:             {true, true},
+		`{type: MatchString, fieldPath: status.i, matchString: up}`:             {},
+		`{type: MatchTrue, fieldPath: status.b}`:                                {true, true},
+		`{type: None}, {type: MatchFalse, fieldPath: status.b}`:                 {},
+		`{type: MatchString, fieldPath: status.e, matchString: ""}`:             {true, true},
+		`{type: MatchCondition, matchCondition: {type: Up, status: "True"}}`:    {true, true},
 	} {
 		resources := `{name: w, ` + base + `, readinessChecks: [` + checks + `]}`
 		got := [2]bool{mustRender(t, legacy(resources), in).Resources[0].Ready, mustRender(t, modes["Pipeline"](resources), in).Resources[0].Ready}

@@ -148,11 +148,14 @@ func TestAnOutsideFunctionIsNotCalledWithOtherSecrets(t *testing.T) {
 
 func TestReadsMirror(t *testing.T) {
 	for spec, want := range map[string]bool{
-		legacy(`{` + base + `, patches: [{type: ToCompositeFieldPath, fromFieldPath: status.atProvider.arn}]}`):           false,
-		legacy(`{` + base + `, readinessChecks: [{type: NonEmpty, fieldPath: status.atProvider.manifest.status.phase}]}`): true,
-		pipeline(templateStep("a", `{{ dig "status" "atProvider" "manifest" 1 . }}`)):                                     true,
-		pipeline(templateStep("a", widget("1"))):                                                                          false,
-		pipeline(`{step: own, functionRef: {name: mine}}`):                                                                true,
+		legacy(`{` + base + `, patches: [{type: ToCompositeFieldPath, fromFieldPath: status.atProvider.arn}]}`):                 false,
+		legacy(`{` + base + `, readinessChecks: [{type: NonEmpty, fieldPath: status.atProvider.manifest.status.phase}]}`):       true,
+		pipeline(templateStep("a", `{{ dig "status" "atProvider" "manifest" 1 . }}`)):                                           true,
+		pipeline(templateStep("a", widget("1"))):                                                                                false,
+		pipeline(`{step: a, functionRef: {name: function-go-templating}, input: {source: Environment, environment: {key: k}}}`): true,
+		pipeline(`{step: a, functionRef: {name: function-auto-ready}, input: {celHealthCheckCustomizationFrom: rules}}`):        true,
+		pipeline(`{step: a, functionRef: {name: function-auto-ready}}`):                                                         false,
+		pipeline(`{step: own, functionRef: {name: mine}}`):                                                                      true,
 	} {
 		same(t, []any{spec, mustCompile(t, spec).ReadsMirror()}, []any{spec, want})
 	}

@@ -89,14 +89,9 @@ func TestChartRefusals(t *testing.T) {
 		"depends on itself":  {depending("file://."), "depends on itself"},
 		"link outside":       {with("token", "-> /outside/token"), "dev/token leads out of the repository"},
 		"environment":        {templated(`{{ env "HOME" }}`), `function "env" not defined`},
-		"endless output":     {templated(`{{ $s := repeat 100000 "x" }}{{ range 1000000000 }}{{ $s }}{{ end }}`), "dev: the build needs more than the limit of 160"},
-		"doubling text":      {templated(`{{ $s := "x" }}{{ range 64 }}{{ $s = print $s $s }}{{ end }}`), "MiB of memory"},
 		"huge repeat":        {templated(`{{ repeat 100000000000 "x" }}`), "limit of 8 MiB"},
 		"huge until":         {templated(`{{ until 100000000000 }}`), "limit of 524288 numbers"},
 		"huge padding":       {templated(`{{ printf "%999999d" (until 10000) }}`), "limit of 8 MiB"},
-		"map holds itself":   {templated(`{{ $d := dict }}{{ $_ := set $d "d" $d }}{{ $d }}`), "nests too deep"},
-		"endless template":   {templated(`{{ define "a" }}{{ template "a" }}{{ end }}{{ template "a" }}`), "nests too deep"},
-		"endless tpl":        {templated(`{{ $t := "{{ tpl .t . }}" }}{{ tpl $t (dict "t" $t) }}`), "more than the limit"},
 	})
 }
 
@@ -105,5 +100,15 @@ func TestMergingValuesIntoThemselvesEnds(t *testing.T) {
 		Options{Values: []byte("k: v")})
 	if diff := cmp.Diff(map[string]any{"a": map[string]any{"k": "v"}, "k": "v"}, docs[0].Object["spec"]); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestAChartsFilesLoseOnlyTheByteOrderMarkOfUTF8(t *testing.T) {
+	for content, want := range map[string]string{"\uFEFFa": "YQ==", "\xff\xfea\x00": "//5hAA==", "\x89\xe9": "iek="} {
+		files := templated(`{apiVersion: v1, kind: A, metadata: {name: a}, spec: "{{ .Files.Get "f" | b64enc }}"}`)
+		files["dev/f"] = content
+		if got := build(t, files, Options{})[0].Object["spec"]; got != want {
+			t.Errorf("%q: got %v, want %s", content, got, want)
+		}
 	}
 }

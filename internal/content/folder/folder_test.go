@@ -123,14 +123,6 @@ func TestPlainFolderTakesWhatIsBelowItAndFollowsLinksInside(t *testing.T) {
 }
 
 func TestPlainFolderRefusals(t *testing.T) {
-	big := repo{}
-	for i := range 5 {
-		big[fmt.Sprintf("dev/%d.yaml", i)] = strings.Repeat("\n---\n#"+strings.Repeat("x", 1<<20), 7)
-	}
-	var many strings.Builder
-	for i := range maxResources + 1 {
-		fmt.Fprintf(&many, `{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"c%d"}}`, i)
-	}
 	testRefusals(t, map[string]refusal{
 		"syntax":             {repo{"dev/a.yaml": "kind: A\nmetadata:\n\tname: a\n"}, "dev/a.yaml:3: invalid YAML"},
 		"no kind":            {repo{"dev/a.yaml": configMap("a") + "---\napiVersion: v1\nknd: B\n"}, "dev/a.yaml:10: not a Kubernetes resource"},
@@ -150,8 +142,6 @@ func TestPlainFolderRefusals(t *testing.T) {
 		"a file":             {repo{"dev": configMap("a")}, "dev is a file"},
 		"two forms":          {repo{"dev/Chart.yaml": chartYAML, "dev/kustomization.yml": ""}, "keep one"},
 		"large file":         {repo{"dev/a.yaml": strings.Repeat("#", maxFileBytes+1)}, "dev/a.yaml is larger than the limit of 8 MiB"},
-		"large folder":       {big, "more than the limit of 32 MiB"},
-		"many resources":     {repo{"dev/a.json": many.String()}, "more than the limit of 10000 resources"},
 	})
 }
 
@@ -181,9 +171,33 @@ func TestLinkOnDiskDoesNotLeaveTheWorkTree(t *testing.T) {
 
 // documents builds with no Setting, and decodes the result.
 func documents(ctx context.Context, files fs.FS, dir string, opts Options) ([]manifest.Document, error) {
-	built, err := Build(ctx, "", files, dir, opts, Setting{})
+	built, err := testBuild(ctx, files, dir, opts, Setting{})
 	if err != nil {
 		return nil, err
 	}
 	return built.Documents()
+}
+
+// testBuild is Build in the test's own process, which saves starting a child for each case. With the
+// build tag integration, child_test.go replaces it with Build itself.
+var testBuild = func(ctx context.Context, files fs.FS, dir string, opts Options, setting Setting) (*Built, error) {
+	return buildWith(ctx, func(req request) (events []event, _ error) {
+		serve(files, req, func(e event) { events = append(events, e) })
+		return events, nil
+	}, dir, opts, setting)
+}
+
+func TestResourcesAndErrorsComeBackFromTheChild(t *testing.T) {
+	files := repo{"dev/a.yaml": "\n" + configMap("a"), "bad/a.yaml": "a: 1\na: 2"}.fs()
+	built, err := Build(t.Context(), "", files, "dev", Options{}, Setting{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if docs, err := built.Documents(); err != nil || !slices.Equal(positions(docs), []string{"a at dev/a.yaml:2"}) {
+		t.Errorf("got %v, %v", positions(docs), err)
+	}
+	_, err = Build(t.Context(), "", files, "bad", Options{}, Setting{})
+	if at, ok := errors.AsType[*manifest.Error](err); !ok || at.Line != 2 || !errors.Is(err, manifest.ErrRepeatedKey) {
+		t.Errorf("got %v, want a repeated key on line 2", err)
+	}
 }

@@ -33,7 +33,7 @@ func (r *release) buildRepo(files repo) map[string]string {
 	r.t.Helper()
 	var err error
 	r.setting.Keep = true
-	if r.last, err = Build(r.t.Context(), "", files.fs(), "dev", Options{}, r.setting); err != nil {
+	if r.last, err = testBuild(r.t.Context(), files.fs(), "dev", Options{}, r.setting); err != nil {
 		r.t.Fatal(err)
 	}
 	r.setting = Setting{Generated: r.last.Generated}
@@ -157,11 +157,11 @@ func TestValuesThatNothingRecordedAreTakenOver(t *testing.T) {
 
 func TestARecordThatIsDamagedOrTooLargeFailsTheBuild(t *testing.T) {
 	t.Parallel()
-	chart := templated(`{apiVersion: v1, kind: A, metadata: {name: a}, spec: [{{ range 1000 }}"{{ randAlpha 1000 | trunc 1 }}", {{ end }}]}`).fs()
-	if _, err := Build(t.Context(), "", chart, "dev", Options{}, Setting{Keep: true, Generated: []byte("hunter2")}); !errors.Is(err, generated.ErrDamaged) {
+	chart := templated(`{apiVersion: v1, kind: A, metadata: {name: a}, spec: [{{ range 12 }}"{{ randBytes 60000 }}", {{ end }}]}`).fs()
+	if _, err := testBuild(t.Context(), chart, "dev", Options{}, Setting{Keep: true, Generated: []byte("hunter2")}); !errors.Is(err, generated.ErrDamaged) {
 		t.Errorf("got %v, want %v", err, generated.ErrDamaged)
 	}
-	if _, err := Build(t.Context(), "", chart, "dev", Options{}, Setting{Keep: true}); !strings.Contains(fmt.Sprint(err), "limit of 900 KiB") {
+	if _, err := testBuild(t.Context(), chart, "dev", Options{}, Setting{Keep: true}); !strings.Contains(fmt.Sprint(err), "limit of 900 KiB") {
 		t.Errorf("got %v, want a refusal", err)
 	}
 }

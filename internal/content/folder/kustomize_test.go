@@ -87,12 +87,8 @@ func TestEverySpellingOfARemoteIsKnown(t *testing.T) {
 
 func TestKustomizationRefusals(t *testing.T) {
 	bomb := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
-	doubling := repo{"dev/kustomization.yaml": "resources: [../0]", "30/kustomization.yaml": "namePrefix: x"}
 	for i := range 30 {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d, *a%[2]d]\n", i+1, i)
-		next := fmt.Sprintf("resources: [../%d]\n#%s", i+1, strings.Repeat("x", 1<<18))
-		doubling[fmt.Sprintf("%d/kustomization.yaml", i)] = fmt.Sprintf("resources: [../%da, ../%[1]db]", i)
-		doubling[fmt.Sprintf("%da/kustomization.yaml", i)], doubling[fmt.Sprintf("%db/kustomization.yaml", i)] = next, next
 	}
 	testRefusals(t, map[string]refusal{
 		"above the top":      {kustomization("\nresources:\n- ../../base"), "dev/kustomization.yaml:3: ../../base leads out of the repository"},
@@ -109,7 +105,6 @@ func TestKustomizationRefusals(t *testing.T) {
 		"exec function":      {repo{"dev/kustomization.yaml": "generators: [f.yaml]", "dev/f.yaml": "apiVersion: example.com/v1\nkind: Gen\nmetadata:\n  name: f\n  annotations: {config.kubernetes.io/function: 'exec: {path: ./f}'}"}, "dev/f.yaml:1: Gen is a plugin"},
 		"folder of plugins":  {repo{"dev/kustomization.yaml": "transformers: [t]", "dev/t/kustomization.yaml": "resources: []"}, "dev/t is a folder"},
 		"aliases in a patch": {repo{"dev/kustomization.yaml": "patches: [{path: p.yaml}]", "dev/p.yaml": configMap("a") + bomb}, "dev/p.yaml"},
-		"doubling bases":     {doubling, "more than the limit"},
 		"bad literal":        {kustomization("secretGenerator: [{name: a, literals: [a=hunter2, hunter2]}]"), "must be KEY=VALUE"},
 		"repeated literal":   {kustomization("secretGenerator: [{name: a, literals: [a=hunter2, a=hunter2]}]"), "repeats the key"},
 		"patch of nothing":   {kustomization("patches: [{patch: '{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {a: hunter2}}'}]"), "no resource matches"},

@@ -12,7 +12,7 @@ func withPassword(written string) string {
 	return secretHead + "stringData:\n  user: é\n  password: " + written + "\n  last: x\n"
 }
 
-// readers are in order of rigour: what one refuses, the later ones refuse too.
+// readers are in order of strictness: what one refuses, the later ones refuse too.
 var readers = []func(text string) ([]Document, error){
 	valueLost:      func(text string) ([]Document, error) { return Parse("f", []byte(text)) },
 	valueTruncated: func(text string) ([]Document, error) { return ParseStrict("f", []byte(text)) },
@@ -77,17 +77,17 @@ func TestPasswordsThatYAMLWouldChangeAreRefused(t *testing.T) {
 				_, err := read("\ufeff" + strings.ReplaceAll(withPassword(written), "\n", lineEnd))
 				if strictness(level) < c.from {
 					if err != nil {
-						t.Errorf("%q at rigour %d: %v", written, level, err)
+						t.Errorf("%q at strictness %d: %v", written, level, err)
 					}
 					continue
 				}
 				if err == nil {
-					t.Errorf("%q is accepted at rigour %d", written, level)
+					t.Errorf("%q is accepted at strictness %d", written, level)
 					continue
 				}
 				said := err.Error()
 				if !strings.Contains(said, "value of password") || !strings.Contains(said, c.cause) || !strings.Contains(said, "f:6:") && !strings.Contains(said, "line 6") || strings.Contains(said, "Hunter") {
-					t.Errorf("%q at rigour %d: got %q, want the key, line 6 and %q", written, level, said, c.cause)
+					t.Errorf("%q at strictness %d: got %q, want the key, line 6 and %q", written, level, said, c.cause)
 				}
 			}
 		}

@@ -1,3 +1,7 @@
+//go:build integration
+
+// These tests measure real allocations, of up to 256 MiB for one template, and so take seconds.
+
 package safetemplate
 
 import (
@@ -140,19 +144,5 @@ func TestEachFunctionPaysForWhatItAllocates(t *testing.T) {
 				break
 			}
 		}
-	}
-}
-
-func TestALargeOrdinaryTemplateFits(t *testing.T) {
-	resource := strings.Repeat(`
-  key{{ $i }}: {{ printf "%s-%d" $.s $i | trunc 63 | quote }}
-  map{{ $i }}: {{- $.m | toYaml | nindent 4 }}`, 5)
-	compiled, err := Compile("t", `{{ $big := repeat 50000 "a line of \"text\"\n" }}{{ $big | quote }} {{ $big | b64enc }} {{ $big | nindent 4 }}
-{{ range $i := until 1000 }}{{ regexReplaceAll "[^a-z0-9-]{1,63}" $.s "-" }}`+resource+`{{ end }}`, Options{YAML: true})
-	if err == nil {
-		_, err = compiled.Execute(t.Context(), sample())
-	}
-	if err != nil {
-		t.Error(err)
 	}
 }

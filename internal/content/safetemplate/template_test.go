@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"text/template"
 	"time"
 )
@@ -137,17 +138,69 @@ func FuzzTemplate(f *testing.F) {
 	})
 }
 
+func TestALargeOrdinaryTemplateFits(t *testing.T) {
+	resource := strings.Repeat(`
+  key{{ $i }}: {{ printf "%s-%d" $.s $i | trunc 63 | quote }}
+  map{{ $i }}: {{- $.m | toYaml | nindent 4 }}`, 5)
+	compiled, err := Compile("t", `{{ $big := repeat 50000 "a line of \"text\"\n" }}{{ $big | quote }} {{ $big | b64enc }} {{ $big | nindent 4 }}
+{{ range $i := until 1000 }}{{ regexReplaceAll "[^a-z0-9-]{1,63}" $.s "-" }}`+resource+`{{ end }}`, Options{YAML: true})
+	if err == nil {
+		_, err = compiled.Execute(t.Context(), sample())
+	}
+	if err != nil {
+		t.Error(err)
+	}
+}
+
 func TestARunThatTimesOutBehindAnotherLargeOneSaysSo(t *testing.T) {
 	const large = `{{ repeat 5000000 "x" | len }}`
-	largeRun <- struct{}{}
-	ctx, cancel := context.WithTimeoutCause(t.Context(), 2*time.Second, ErrTimeLimit)
-	defer cancel()
-	_, err := execute(ctx, large)
-	<-largeRun
-	if !errors.Is(err, ErrQueued) || !errors.Is(err, ErrTimeLimit) {
-		t.Errorf("got %v, want %v", err, ErrQueued)
-	}
-	if got, err := execute(t.Context(), large); got != "5000000" || err != nil {
-		t.Errorf("with no other run: got %q, %v", got, err)
+	synctest.Test(t, func(t *testing.T) {
+		// The fake clock moves on only while runs wait for a channel that was made in here.
+		defer func(shared chan struct{}) { largeRun = shared }(largeRun)
+		largeRun = make(chan struct{}, 1)
+
+		largeRun <- struct{}{}
+		_, err := execute(t.Context(), large)
+		synctest.Wait()
+		<-largeRun
+		if !errors.Is(err, ErrQueued) || !errors.Is(err, ErrTimeLimit) {
+			t.Errorf("got %v, want %v", err, ErrQueued)
+		}
+		if got, err := execute(t.Context(), large); got != "5000000" || err != nil {
+			t.Errorf("with no other run: got %q, %v", got, err)
+		}
+	})
+}
+
+func TestRunsThatShareABudgetShareOneTimeLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pause := func() string { time.Sleep(maxDuration * 2 / 5); return "" }
+		slow, err := Compile("t", `{{ pause }}`, Options{Funcs: template.FuncMap{"pause": pause}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var budget TimeBudget
+		for i, want := range []error{nil, nil, ErrTimeLimit} {
+			if _, err := slow.ExecuteWithin(t.Context(), &budget, nil); !errors.Is(err, want) {
+				t.Errorf("run %d: got %v, want %v", i, err, want)
+			}
+		}
+		if _, err := slow.Execute(t.Context(), nil); err != nil {
+			t.Errorf("with a limit of its own: %v", err)
+		}
+	})
+}
+
+func TestAnExecErrorSummarizesWithoutValues(t *testing.T) {
+	for text, want := range map[string]string{
+		"\n{{ fail .s }}":           "template: t:2:3: error calling fail",
+		`{{ .s.field }}`:            "template: t:1:5: can't evaluate field",
+		`{{ range .s }}{{ end }}`:   "template: t:1:9: range can't iterate",
+		`{{ template "absent" . }}`: "template: t:1:12",
+	} {
+		_, err := execute(t.Context(), text)
+		if failure, ok := errors.AsType[*ExecError](err); !ok || failure.Summary != want {
+			t.Errorf("%s: got %#v, want the summary %q", text, err, want)
+		}
 	}
 }

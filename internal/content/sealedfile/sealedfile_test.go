@@ -3,9 +3,14 @@ package sealedfile
 import (
 	"crypto/rand"
 	"crypto/rsa"
+	"crypto/x509"
+	"encoding/pem"
 	"errors"
+	"math/big"
 	"strings"
 	"testing"
+
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/axle-hub/axle/internal/content/manifest"
 )
@@ -24,6 +29,25 @@ func TestOnlyValuesThatAreReadAsWrittenAreSealed(t *testing.T) {
 		_, err = SealDocuments(docs, &key.PublicKey, nil)
 		if sound && err != nil || !sound && (!errors.Is(err, manifest.ErrNeedsQuotes) || !strings.HasPrefix(err.Error(), "f:8: the value of password")) {
 			t.Errorf("%q: got %v", written, err)
+		}
+	}
+}
+
+func TestACertificateIsReadHoweverAShellSavedIt(t *testing.T) {
+	key, err := rsa.GenerateKey(rand.Reader, 1024)
+	if err != nil {
+		t.Fatal(err)
+	}
+	template := &x509.Certificate{SerialNumber: big.NewInt(1)}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
+	if err != nil {
+		t.Fatal(err)
+	}
+	plain := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(plain, "\n", "\r\n"))
+	for name, saved := range map[string]string{"plain": plain, "byte-order mark": "\ufeff" + plain, "UTF-16": utf16} {
+		if got, err := ParseCertificate([]byte(saved)); err != nil || !got.Equal(&key.PublicKey) {
+			t.Errorf("%s: %v", name, err)
 		}
 	}
 }

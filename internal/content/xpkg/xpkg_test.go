@@ -172,3 +172,11 @@ func FuzzReadStream(f *testing.F) {
 		}
 	})
 }
+
+func TestAPullSecretMayStartWithAByteOrderMark(t *testing.T) {
+	logins := Logins{}
+	config := "\ufeff" + `{"auths": {"r.example.com": {"username": "me", "password": "pw"}}}`
+	if err := logins.Add(&corev1.Secret{Data: map[string][]byte{corev1.DockerConfigJsonKey: []byte(config)}}); err != nil || logins["r.example.com"].Username != "me" {
+		t.Errorf("got %d logins, %v", len(logins), err)
+	}
+}

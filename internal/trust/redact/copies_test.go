@@ -41,3 +41,16 @@ func TestScramblingChangesEachPartAndKeepsTheType(t *testing.T) {
 		t.Errorf("the Secret has %q", got)
 	}
 }
+
+func TestATracerScramblesEveryByteButWhiteSpace(t *testing.T) {
+	const secret = "aZ9 &é\xff\n/"
+	got := new(Tracer).ScrambleData(map[string][]byte{"k": []byte(secret)})["k"]
+	if len(got) != len(secret) {
+		t.Fatalf("%q became %q, of another length", secret, got)
+	}
+	for i, c := range got {
+		if isSpace := secret[i] == ' ' || secret[i] == '\n'; (c == secret[i]) != isSpace {
+			t.Errorf("byte %d of %q became %q", i, secret, c)
+		}
+	}
+}

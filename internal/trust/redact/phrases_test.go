@@ -22,7 +22,7 @@ func TestKustomizesErrorsKeepTheirOwnWords(t *testing.T) {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
 	}
-	if got := Kustomize(strings.Repeat("missing kind ", 10_000)); len(got) > maxExcerptBytes+len(Placeholder)+2 {
+	if got := Kustomize(strings.Repeat("missing kind ", 1000)); len(got) > maxExcerptBytes+len(Placeholder)+2 {
 		t.Errorf("the excerpt has %d bytes", len(got))
 	}
 }

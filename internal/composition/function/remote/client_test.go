@@ -14,11 +14,15 @@ import (
 
 	fnv1 "github.com/crossplane/function-sdk-go/proto/v1"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
-// echo answers with the caller's address, or never if the request's tag says so.
+// echo answers with the caller's address, unless the request's tag tells it to hang or to refuse.
 type echo struct {
 	fnv1.UnimplementedFunctionRunnerServiceServer
 }
@@ -27,6 +31,9 @@ func (echo) RunFunction(ctx context.Context, req *fnv1.RunFunctionRequest) (*fnv
 	if req.GetMeta().GetTag() == "hang" {
 		<-ctx.Done()
 		return nil, ctx.Err()
+	}
+	if req.GetMeta().GetTag() == "refuse" {
+		return nil, status.Error(codes.PermissionDenied, "hunter2 is wrong")
 	}
 	caller, _ := peer.FromContext(ctx)
 	return &fnv1.RunFunctionResponse{Meta: &fnv1.ResponseMeta{Tag: caller.Addr.String()}}, nil
@@ -101,5 +108,16 @@ func TestFailuresSayWhy(t *testing.T) {
 	server.Stop()
 	if _, err := caller(t, endpoint, time.Minute)(""); err == nil || !strings.Contains(err.Error(), "cannot reach "+endpoint.Target) {
 		t.Errorf("a stopped function: %v", err)
+	}
+}
+
+func TestOnlyTheCodeOfARefusalIsSafeToShow(t *testing.T) {
+	endpoint, _ := serve(t, "v1")
+	_, err := caller(t, endpoint, time.Minute)("refuse")
+	if want := "call " + endpoint.Target + ": rpc error: code = PermissionDenied desc = hunter2 is wrong"; err == nil || err.Error() != want {
+		t.Fatalf("got %v, want %s", err, want)
+	}
+	if got, want := redact.Error(err).Error(), "call "+endpoint.Target+": code PermissionDenied: (redacted)"; got != want || status.Code(err) != codes.PermissionDenied {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
