@@ -23,7 +23,6 @@ func shorten(message string) string {
 type shortenedError struct{ error }
 
 func (e shortenedError) Error() string { return shorten(e.error.Error()) }
-
 func (e shortenedError) Unwrap() error { return e.error }
 
 func (p *Program) messagePrefix() string { return fmt.Sprintf("Composition %q: ", p.name) }

@@ -1,8 +1,6 @@
 package render
 
-import (
-	"testing"
-)
+import "testing"
 
 // combine is a patch of a type that formats some fields into one.
 func combine(patchType, format, to string, from ...string) string {

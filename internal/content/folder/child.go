@@ -87,22 +87,25 @@ type wireError struct {
 }
 
 func toWireError(err error) *wireError {
-	f := &wireError{Text: text.Shorten(err.Error(), maxErrorBytes), Sentinel: slices.IndexFunc(sentinels, func(kind error) bool { return errors.Is(err, kind) })}
-	if placed, ok := errors.AsType[*manifest.Error](err); ok {
-		f.Position, f.Reason = &placed.Position, text.Shorten(placed.Err.Error(), maxErrorBytes)
+	w := &wireError{
+		Text:     text.Shorten(err.Error(), maxErrorBytes),
+		Sentinel: slices.IndexFunc(sentinels, func(sentinel error) bool { return errors.Is(err, sentinel) }),
 	}
-	return f
+	if placed, ok := errors.AsType[*manifest.Error](err); ok {
+		w.Position, w.Reason = &placed.Position, text.Shorten(placed.Err.Error(), maxErrorBytes)
+	}
+	return w
 }
 
-func (f *wireError) toError() error {
+func (w *wireError) toError() error {
 	var cause error
-	if f.Sentinel >= 0 {
-		cause = sentinels[f.Sentinel]
+	if w.Sentinel >= 0 {
+		cause = sentinels[w.Sentinel]
 	}
-	if f.Position != nil {
-		cause = &manifest.Error{Position: *f.Position, Err: messageError{f.Reason, cause}}
+	if w.Position != nil {
+		cause = &manifest.Error{Position: *w.Position, Err: messageError{w.Reason, cause}}
 	}
-	return messageError{f.Text, cause}
+	return messageError{w.Text, cause}
 }
 
 // A messageError has its own message, and wraps a cause that may be nil.
@@ -111,6 +114,5 @@ type messageError struct {
 	cause error
 }
 
-func (r messageError) Error() string { return r.text }
-
-func (r messageError) Unwrap() error { return r.cause }
+func (e messageError) Error() string { return e.text }
+func (e messageError) Unwrap() error { return e.cause }

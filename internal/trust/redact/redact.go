@@ -12,9 +12,7 @@
 // and API servers are cut down to known phrases (allowlist.go, phrases.go, apiserver.go).
 package redact
 
-import (
-	"github.com/axle-hub/axle/apis/field"
-)
+import "github.com/axle-hub/axle/apis/field"
 
 // Placeholder stands where a secret value was.
 const Placeholder = "(redacted)"

@@ -14,9 +14,9 @@ import (
 	"github.com/axle-hub/axle/apis/field"
 )
 
-// A Tracer finds the values in a computation's output that depend on secrets, in whatever encoding. The caller
-// scrambles the secrets in the input with Resource and ScrambleData, runs the computation again on that, and gives
-// both outputs to Trace. The zero value is ready to use.
+// A Tracer finds the values in a computation's output that depend on secrets, in whatever encoding. The caller has
+// it scramble the secrets in the input (tracerinput.go), runs the computation again on that, and gives both outputs
+// to Trace. The zero value is ready to use.
 type Tracer struct {
 	// secrets are the original values that were scrambled.
 	secrets []string
