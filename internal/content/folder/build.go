@@ -1,33 +1,29 @@
 package folder
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
-	"strings"
 
-	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/axle-hub/axle/internal/content/capabilities"
 	"github.com/axle-hub/axle/internal/content/generated"
 	"github.com/axle-hub/axle/internal/content/manifest"
-	"github.com/axle-hub/axle/internal/content/subprocess"
 )
 
-// A Setting is what charts are given beside their values. With the zero value they see Helm's default
-// capabilities, and make new random values.
+// A Setting is what charts are given besides their values. With the zero value they see Helm's default
+// capabilities, and generate new random values.
 type Setting struct {
 	// Capabilities is called only if a chart mentions them.
 	Capabilities func() (capabilities.Capabilities, error)
-	// Keep has charts use the values in Generated, and the build return them with the new ones.
+	// Keep makes charts reuse the values in Generated, and makes the build return those along with any new ones.
 	Keep      bool
 	Generated generated.Record
-	// Applied are resources as JSON, from a build that kept no values. Theirs are taken over.
+	// Applied are resources, as JSON, from an earlier build that kept no values. The generated values in them are
+	// reused.
 	Applied [][]byte
 }
 
@@ -54,42 +50,54 @@ func (b *Built) Documents() (_ []manifest.Document, err error) {
 // os.DirFS is.
 //
 // A plain folder is read with all that is below it but for hidden names, and a kustomization or
-// chart found there is built as such. One tenant's builds take turns.
+// chart found there is built as such. One tenant's builds run one at a time.
 func Build(ctx context.Context, tenant string, repo fs.FS, dir string, opts Options, setting Setting) (*Built, error) {
-	o := order{Dir: dir, Options: opts, Keep: setting.Keep, Generated: setting.Generated, Applied: setting.Applied, MayAsk: setting.Capabilities != nil}
-	built, err := o.run(ctx, tenant, repo)
-	if !errors.Is(err, errAsksCapabilities) {
-		return built, err
-	}
-	if o.Capabilities, err = setting.Capabilities(); err != nil {
-		return nil, err
-	}
-	o.MayAsk = false
-	return o.run(ctx, tenant, repo)
+	return buildWith(ctx, func(req request) ([]event, error) { return job.Run(ctx, tenant, repo, req) }, dir, opts, setting)
 }
 
-func (o order) run(ctx context.Context, tenant string, repo fs.FS) (*Built, error) {
-	parts, err := job.Run(ctx, tenant, repo, o)
-	built, at := &Built{}, o.Dir
-	for _, p := range parts {
+// buildWith is Build, with run in place of the child process. It first builds without the cluster's
+// capabilities, which cost requests to the cluster, and builds again only if a chart needs them.
+func buildWith(ctx context.Context, run func(request) ([]event, error), dir string, opts Options, setting Setting) (*Built, error) {
+	req := request{
+		Dir: dir, Options: opts, Keep: setting.Keep, Generated: setting.Generated, Applied: setting.Applied,
+		StopForCapabilities: setting.Capabilities != nil,
+	}
+	events, err := run(req)
+	built, err := assemble(ctx, dir, events, err)
+	if !errors.Is(err, errNeedsCapabilities) {
+		return built, err
+	}
+	if req.Capabilities, err = setting.Capabilities(); err != nil {
+		return nil, err
+	}
+	req.StopForCapabilities = false
+	events, err = run(req)
+	return assemble(ctx, dir, events, err)
+}
+
+// assemble turns the events of a child into a result. If the child did not finish, runErr says why, and
+// the error names the file that it was building.
+func assemble(ctx context.Context, dir string, events []event, runErr error) (*Built, error) {
+	built, at := &Built{}, dir
+	for _, e := range events {
 		switch {
-		case p.Fault != nil:
-			return nil, p.Fault.err()
-		case p.Resource != nil:
-			built.Resources = append(built.Resources, p.Resource)
-		case p.Generated != nil:
-			built.Generated = p.Generated
+		case e.Err != nil:
+			return nil, e.Err.toError()
+		case e.Resource != nil:
+			built.Resources = append(built.Resources, e.Resource)
+		case e.Generated != nil:
+			built.Generated = e.Generated
 		default:
-			at = p.At
+			at = e.At
 		}
 	}
 	switch {
-	case err == nil:
+	case runErr == nil:
 		return built, nil
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	}
-	return nil, &manifest.Error{Position: manifest.Position{File: at}, Err: fmt.Errorf("the build %w", err)}
+	return nil, &manifest.Error{Position: manifest.Position{File: at}, Err: fmt.Errorf("the build %w", runErr)}
 }
 
 // A Resource is a document in the form that takes least memory.
@@ -99,7 +107,7 @@ type Resource struct {
 	Values  int
 	File    string
 	Outline manifest.Outline
-	// Generates is true if it is from a chart that has generated values to keep.
+	// Generates is true if the resource is from a chart that generates values, such as random passwords.
 	Generates bool
 }
 
@@ -114,101 +122,3 @@ func (r *Resource) Document() (manifest.Document, error) {
 	}
 	return d, nil
 }
-
-type order struct {
-	Dir     string
-	Options Options
-
-	Keep      bool
-	Generated generated.Record
-	Applied   [][]byte
-
-	Capabilities capabilities.Capabilities
-	// MayAsk ends the build at the first chart that needs Capabilities.
-	MayAsk bool
-}
-
-var errAsksCapabilities = errors.New("a chart asks for the cluster's capabilities")
-
-// newKeeper returns nil if nothing is to be kept.
-func (o order) newKeeper() (*generated.Keeper, error) {
-	if !o.Keep {
-		return nil, nil
-	}
-	return generated.NewKeeper(o.Generated, cmp.Or(o.Options.Namespace, "default"), o.Applied)
-}
-
-// A part of a build's answer has one of its fields.
-type part struct {
-	// At is the file, chart or kustomization that is built next, and to blame if the child then ends.
-	At        string
-	Resource  *Resource
-	Generated generated.Record
-	Fault     *fault
-}
-
-var job = subprocess.Job[order, part]{Name: "build", Do: func(repo fs.FS, o order, answer func(part)) {
-	defer func() {
-		if recover() != nil {
-			// What it panicked with may quote a secret.
-			answer(part{Fault: faultOf(fmt.Errorf("%s: the build crashed on this folder", o.Dir))})
-		}
-	}()
-	archive.MaxDecompressedChartSize = maxTotalBytes
-	b := &builder{reader: &reader{repo: repo}, order: o, answer: answer, defined: map[ID]manifest.Position{}}
-	if err := b.all(); err != nil {
-		answer(part{Fault: faultOf(err)})
-	}
-}}
-
-func init() { job.ServeIfChild() }
-
-// kinds are the errors that errors.Is still finds after they have left the child.
-var kinds = []error{ErrMissing, errOutside, manifest.ErrRepeatedKey, manifest.ErrNotResource, errAsksCapabilities, generated.ErrDamaged}
-
-// A fault is an error on its way from the child.
-type fault struct {
-	Text string
-	// Kind is a place in kinds, or -1.
-	Kind int
-	// Position and Reason are those of a manifest.Error in it.
-	Position *manifest.Position
-	Reason   string
-}
-
-func faultOf(err error) *fault {
-	f := &fault{Text: shorten(err.Error()), Kind: slices.IndexFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })}
-	if placed, ok := errors.AsType[*manifest.Error](err); ok {
-		f.Position, f.Reason = &placed.Position, shorten(placed.Err.Error())
-	}
-	return f
-}
-
-// shorten cuts the middle out of a long message, such as a chain of includes.
-func shorten(text string) string {
-	const keep = 600
-	if len(text) <= 2*keep {
-		return text
-	}
-	return strings.ToValidUTF8(text[:keep]+" … "+text[len(text)-keep:], "")
-}
-
-func (f *fault) err() error {
-	var cause error
-	if f.Kind >= 0 {
-		cause = kinds[f.Kind]
-	}
-	if f.Position != nil {
-		cause = &manifest.Error{Position: *f.Position, Err: reworded{f.Reason, cause}}
-	}
-	return reworded{f.Text, cause}
-}
-
-// reworded has a text of its own, and a cause that may be nil.
-type reworded struct {
-	text  string
-	cause error
-}
-
-func (r reworded) Error() string { return r.text }
-func (r reworded) Unwrap() error { return r.cause }

@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
@@ -15,6 +16,7 @@ import (
 	"helm.sh/helm/v4/pkg/ignore"
 
 	"github.com/axle-hub/axle/internal/content/manifest"
+	"github.com/axle-hub/axle/internal/content/text"
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
@@ -69,7 +71,7 @@ func (b *builder) loadDependency(dep *chart.Dependency, above []string) (*chart.
 // chartFiles reads what Helm would read from a folder on disk.
 func (b *builder) chartFiles(root string) ([]*archive.BufferedFile, error) {
 	rules := ignore.Empty()
-	if name := path.Join(root, ignore.HelmIgnore); has(b.repo, name, "") {
+	if name := path.Join(root, ignore.HelmIgnore); exists(b.repo, name, "") {
 		data, err := b.read(name)
 		if err != nil {
 			return nil, err
@@ -86,7 +88,7 @@ func (b *builder) chartFiles(root string) ([]*archive.BufferedFile, error) {
 		skip := func(name string, info fs.FileInfo) bool {
 			return info.Name() == ".git" || rules.Ignore(prefix+path.Base(name), info)
 		}
-		return b.each(dir, above, skip, func(name, actual string, info fs.FileInfo) error {
+		return b.forEachEntry(dir, above, skip, func(name, actual string, info fs.FileInfo) error {
 			if info.IsDir() {
 				return walk(actual, prefix+path.Base(name)+"/", append(above, dir))
 			}
@@ -94,7 +96,11 @@ func (b *builder) chartFiles(root string) ([]*archive.BufferedFile, error) {
 			if err != nil {
 				return err
 			}
-			found, err := b.unpack(name, &archive.BufferedFile{Name: prefix + path.Base(name), Data: bytes.TrimPrefix(data, []byte("\uFEFF"))})
+			// Helm drops the byte-order mark of UTF-8 text, and passes any other file on unchanged.
+			if utf8.Valid(data) {
+				data, _ = text.Decode(data) // It cannot fail on valid UTF-8.
+			}
+			found, err := b.unpack(name, &archive.BufferedFile{Name: prefix + path.Base(name), Data: data})
 			files = append(files, found...)
 			return err
 		})
@@ -124,7 +130,7 @@ func (b *builder) unpack(origin string, file *archive.BufferedFile) ([]*archive.
 	}
 	var files []*archive.BufferedFile
 	for _, f := range inner {
-		if err := b.spend(origin, int64(len(f.Data))); err != nil {
+		if err := b.count(origin, int64(len(f.Data))); err != nil {
 			return nil, err
 		}
 		found, err := b.unpack(origin+"/"+f.Name, &archive.BufferedFile{Name: dir + "/" + f.Name, Data: f.Data})

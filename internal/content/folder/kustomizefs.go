@@ -20,24 +20,25 @@ import (
 // mountPoint is where kustomize, which wants absolute paths, finds the repository.
 const mountPoint = "/repository"
 
-// kustomizeFS is the repository as kustomize sees it. Kustomize has no switch for remote files and
-// bases, so each kustomization is vetted as it is read, before anything that it names is loaded.
+// kustomizeFS is the repository as Kustomize sees it. Kustomize has no option that turns off remote files and
+// bases, so each kustomization is checked as it is read, before anything that it names is loaded.
 type kustomizeFS struct {
-	// A build calls only the methods below. The rest meet an empty file system.
+	// Kustomize calls only CleanedAbs and ReadFile. Any other method reaches this empty file system.
 	filesys.FileSystem
 	*reader
 
-	top         string // the first kustomization
+	rootFile    string // the first kustomization
 	keepOrigins bool
-	// resources holds the parsed files that kustomizations list as resources, and order their names.
-	resources map[string][]manifest.Document
-	order     []string
+	// resources holds the parsed files that kustomizations list as resources. resourceFiles are their names, in the
+	// order of reading.
+	resources     map[string][]manifest.Document
+	resourceFiles []string
 	// verbatim are the files that a generator turns into data.
 	verbatim map[string]bool
 	// loaded counts the resources that kustomize is about to hold.
 	loaded int
-	// refusal ends the build.
-	refusal error
+	// firstErr is the first error of ReadFile. Every later call returns it too.
+	firstErr error
 }
 
 func newKustomizeFS(r *reader) *kustomizeFS {
@@ -74,12 +75,12 @@ func (k *kustomizeFS) CleanedAbs(name string) (filesys.ConfirmedDir, string, err
 
 // ReadFile implements filesys.FileSystem.
 func (k *kustomizeFS) ReadFile(name string) ([]byte, error) {
-	if k.refusal != nil {
-		return nil, k.refusal
+	if k.firstErr != nil {
+		return nil, k.firstErr
 	}
 	name = inRepo(name)
 	isKustomization := slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(name))
-	if isKustomization && !has(k.repo, name, "") {
+	if isKustomization && !exists(k.repo, name, "") {
 		return nil, fs.ErrNotExist // kustomize tries each spelling
 	}
 	if _, info, err := k.resolve(name); err == nil && info.IsDir() {
@@ -87,16 +88,17 @@ func (k *kustomizeFS) ReadFile(name string) ([]byte, error) {
 	}
 	data, err := k.read(name)
 	if docs, isResource := k.resources[name]; err == nil && isKustomization {
-		data, err = k.kustomization(name, data)
+		data, err = k.sanitizeKustomization(name, data)
 	} else if err == nil && isResource && !k.verbatim[name] {
-		data, err = encode(docs)
+		data, err = encodeDocuments(docs)
 	}
-	k.refusal = err
+	k.firstErr = err
 	return data, err
 }
 
-// kustomization vets a kustomization, and has the first one record where each resource came from.
-func (k *kustomizeFS) kustomization(file string, data []byte) ([]byte, error) {
+// sanitizeKustomization checks a kustomization, and returns it encoded anew. It makes the first kustomization
+// record which file each resource came from.
+func (k *kustomizeFS) sanitizeKustomization(file string, data []byte) ([]byte, error) {
 	docs, err := manifest.ParseMappingsStrict(file, data)
 	if err != nil {
 		return nil, err
@@ -116,20 +118,21 @@ func (k *kustomizeFS) kustomization(file string, data []byte) ([]byte, error) {
 	} else if err != nil {
 		return nil, docs[0].Errorf("", "%w", err)
 	}
-	if err := k.vet(docs[0], &spec); err != nil {
+	if err := k.checkKustomization(docs[0], &spec); err != nil {
 		return nil, err
 	}
-	if k.top == "" {
-		k.top = file
+	if k.rootFile == "" {
+		k.rootFile = file
 		k.keepOrigins = slices.Contains(spec.BuildMetadata, types.OriginAnnotations)
 		spec.BuildMetadata = append(spec.BuildMetadata, types.OriginAnnotations)
 	}
-	// Kustomize gets what was vetted, and no text that it might read in another way.
+	// Kustomize gets exactly what was checked, and not the original text, which it might parse differently.
 	return yaml.Marshal(spec)
 }
 
-// encode hands kustomize resources as Axle reads them, so that a file means the same in every form of folder.
-func encode(docs []manifest.Document) ([]byte, error) {
+// encodeDocuments gives Kustomize the resources as package manifest parsed them, so that a file means the same in a
+// kustomization as in a plain folder.
+func encodeDocuments(docs []manifest.Document) ([]byte, error) {
 	var out []byte
 	for _, d := range docs {
 		text, err := yaml.Marshal(d.Object)

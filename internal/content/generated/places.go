@@ -5,24 +5,25 @@ import (
 	"slices"
 )
 
-// nowhere is the place of a result that the chart does not use, as in `.Values.password | default (randAlphaNum 16)`.
-const nowhere = "-"
+// unusedPlace is the place of a result that the chart does not use, as in `.Values.password | default (randAlphaNum 16)`.
+const unusedPlace = "-"
 
-// A value that cannot be found by its text takes a render of its own. These bound them for one chart.
+// Locating a value that cannot be found by its text takes an extra render, a probe. These bound the probes for one
+// chart.
 const (
 	maxProbes      = 32
 	maxProbedBytes = 16 << 20
 )
 
-// locate gives each of a trial's values its places.
-func (r *renderer) locate(t *trial) {
+// locate sets the Places of each of an attempt's values.
+func (r *renderer) locate(t *attempt) {
 	output := fieldsOf(t.encoded, r.namespace)
 	searched := output.decoded()
 	probes := min(maxProbes, maxProbedBytes/max(t.size, 1))
 	for i := range t.values {
 		var places []string
 		for _, text := range t.values[i].texts() {
-			places = append(places, searched.holding(text)...)
+			places = append(places, searched.placesContaining(text)...)
 		}
 		if len(places) == 0 && probes > 0 {
 			places, probes = r.probe(t, i, output), probes-1
@@ -32,31 +33,33 @@ func (r *renderer) locate(t *trial) {
 	}
 }
 
-// probe finds where a value goes that the chart hashes or rewrites, by what changes with it.
-func (r *renderer) probe(t *trial, varied int, output fields) []string {
-	other, err := r.try(func(so *trial, c call) value {
+// probe finds the places of a value that the chart hashes or rewrites. It renders again with only that value
+// changed, and returns the fields that differ.
+func (r *renderer) probe(t *attempt, varied int, output fields) []string {
+	other, err := r.renderOnce(func(so *attempt, c call) value {
 		i := len(so.values)
 		if i >= len(t.values) || t.values[i].Call != c.digest {
-			return c.make()
+			return c.invoke()
 		}
 		v := t.values[i]
 		// A short value may come up again, and some calls have only one result.
 		for tries := 0; i == varied && tries < 64 && bytes.Equal(v.Result, t.values[i].Result); tries++ {
-			v = c.make()
+			v = c.invoke()
 		}
 		return v
 	})
 	if err != nil {
 		return nil
 	}
-	if places := output.differing(fieldsOf(other.encoded, r.namespace)); len(places) > 0 {
+	if places := output.placesDiffering(fieldsOf(other.encoded, r.namespace)); len(places) > 0 {
 		return places
 	}
-	return []string{nowhere}
+	return []string{unusedPlace}
 }
 
-// matcher returns whether a stored value belongs to a call: no other call has more of its places. Where
-// the places of either are not known, a value that no call lays claim to will do.
+// matcher returns a function that reports whether a stored value belongs to a call, both by index. It does if no
+// other call shares more places with it. A stored value that shares no place with any call may go to a call if the
+// places of either are unknown.
 func matcher(stored, calls []value) func(stored, call int) bool {
 	at := map[string][]int{}
 	for i, c := range calls {

@@ -9,17 +9,16 @@ import (
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/fieldpath"
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/axle-hub/axle/internal/content/text"
 )
 
 // Limits on one file.
 const (
 	MaxFileBytes = 32 << 20
-	// MaxDocumentBytes bounds one YAML document, and what aliases may add to a file.
-	MaxDocumentBytes = 4 << 20
+	// maxDocumentBytes bounds one YAML document, and what aliases may add to a file.
+	maxDocumentBytes = 4 << 20
 )
 
 // ErrNotResource is wrapped by the error for a document that is not a mapping with apiVersion and kind.
@@ -51,7 +50,7 @@ func ParseValueStrict(file string, data []byte) (any, error) { return strict.fir
 type parser struct {
 	uniqueKeys bool
 	warn       func(error) // as in Reader
-	// onlyResources is true if any other document is going to be refused as such.
+	// onlyResources is true if the caller goes on to refuse every document that is not a resource.
 	onlyResources bool
 }
 
@@ -116,17 +115,17 @@ func (p parser) values(file string, data []byte) ([]value, error) {
 	if len(data) > MaxFileBytes {
 		return nil, &Error{Position{File: file}, errFileTooLarge}
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
+	decoded, err := text.Decode(data)
 	if err != nil {
-		return nil, &Error{Position{File: file}, fmt.Errorf("save the file as UTF-8: %w", err)}
+		return nil, &Error{Position{File: file}, err}
 	}
-	values, isJSON := parseJSON(text)
+	values, isJSON := parseJSON(decoded)
 	if !isJSON {
-		if values, err = parseYAML(file, text); err == nil {
-			err = p.checkYAML(file, text)
+		if values, err = parseYAML(file, decoded); err == nil {
+			err = p.checkYAML(file, decoded)
 		}
 	} else if p.uniqueKeys {
-		err = checkJSONKeys(file, text)
+		err = checkJSONKeys(file, decoded)
 	}
 	if err != nil {
 		return nil, err
@@ -134,19 +133,20 @@ func (p parser) values(file string, data []byte) ([]value, error) {
 	return values, nil
 }
 
-// checkYAML finds the faults that the parser of Kubernetes passes over. It holds the syntax of one document at a time.
+// checkYAML finds the faults that the parser of Kubernetes ignores: repeated keys, and values that need quotes. It
+// holds the syntax tree of one document at a time.
 func (p parser) checkYAML(file string, text []byte) error {
-	if !p.uniqueKeys && !maySwallow(text) {
+	if !p.uniqueKeys && !mayNeedQuotes(text) {
 		return nil
 	}
-	written, upTo := writingOf(file, text), lost
+	written, upTo := newSourceText(file, text), valueLost
 	if p.uniqueKeys {
-		upTo = cut
+		upTo = valueTruncated
 	}
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var doc yaml.Node
 		err := decoder.Decode(&doc)
-		// The two parsers differ a little, and only a user can be asked to suit both.
+		// The two YAML libraries differ a little. Only a file that a user can correct must satisfy both.
 		if errors.Is(err, io.EOF) || err != nil && !p.uniqueKeys {
 			return nil
 		} else if err != nil {

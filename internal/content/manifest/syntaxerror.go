@@ -24,19 +24,41 @@ var (
 	keyAndValue   = regexp.MustCompile(`^[ -]*["']?([\w.-]{1,253})["']?:[ \t]+`)
 )
 
-// syntaxError places a parser's error, and leaves out its quotations: the file may hold a Secret.
-func syntaxError(file string, text []byte, err error) error {
+// A parserError is the content of a YAML parser's error.
+type parserError struct {
+	// line is 0 if the parser gave none.
+	line int
+	// problem may quote the file.
+	problem string
+	// unknownAnchor is set if the problem is an alias whose anchor, of this name, does not exist.
+	unknownAnchor string
+}
+
+// parseParserError parses the message of err, because both YAML libraries report syntax errors only as text.
+func parseParserError(err error) parserError {
 	m := yamlMessage.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(m[1]) // 0 if the message has none
-	if anchor := unknownAnchor.FindStringSubmatch(m[2]); anchor != nil {
-		return aliasError(file, text, anchor[1])
+	parsed := parserError{problem: m[2]}
+	parsed.line, _ = strconv.Atoi(m[1])
+	if anchor := unknownAnchor.FindStringSubmatch(parsed.problem); anchor != nil {
+		parsed.unknownAnchor = anchor[1]
 	}
-	if line == 0 {
+	return parsed
+}
+
+// syntaxError gives a parser's error a position and a hint. It leaves out what the parser quoted, since
+// the file may hold a Secret.
+func syntaxError(file string, text []byte, err error) error {
+	e := parseParserError(err)
+	if e.unknownAnchor != "" {
+		return aliasError(file, text, e.unknownAnchor)
+	}
+	if e.line == 0 {
 		if err := valueError(file, text); err != nil {
 			return err
 		}
 	}
-	return &Error{Position{file, line}, fmt.Errorf("invalid YAML: %s%s", redact.YAMLProblem(m[2]), cmp.Or(hint(text, line), quotingHint(text, line)))}
+	hint := cmp.Or(invisibleCharacterHint(text, e.line), quotingHint(text, e.line))
+	return &Error{Position{file, e.line}, fmt.Errorf("invalid YAML: %s%s", redact.YAMLProblem(e.problem), hint)}
 }
 
 // aliasError finds an alias that has no anchor, for which the parser gives no line.
@@ -46,20 +68,21 @@ func aliasError(file string, text []byte, name string) error {
 		line = 1 + bytes.Count(text[:at[4]], []byte("\n"))
 		key.Value = string(text[max(at[2], 0):max(at[3], 0)])
 	}
-	return writing{file: file}.refuse(line, key, `is a YAML alias with no anchor, as it starts with "*"`)
+	return sourceText{file: file}.needsQuotes(line, key, `is a YAML alias with no anchor, as it starts with "*"`)
 }
 
-// valueError finds what is sound syntax and gives no value, for which the parser has no line either. It may return nil.
+// valueError finds a value that parses but cannot be decoded, for which the parser gives no line either. It returns
+// nil if it finds none.
 func valueError(file string, text []byte) error {
-	w := writing{file: file}
+	w := sourceText{file: file}
 	for _, root := range syntaxOf(text) {
 		err := walk(root, nil, func(node, key *yaml.Node) error {
 			if node.Kind == yaml.ScalarNode && node.Style&yaml.TaggedStyle != 0 && node.Decode(new(any)) != nil {
-				return w.refuse(node.Line, key, `does not fit its YAML tag, which is what follows a "!"`)
+				return w.needsQuotes(node.Line, key, `does not fit its YAML tag, which is what follows a "!"`)
 			}
 			for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
 				if kind := node.Content[i].Kind; kind == yaml.MappingNode || kind == yaml.SequenceNode {
-					return w.refuse(node.Content[i].Line, key, `has a list or a mapping for a key, as "{{" gives`)
+					return w.needsQuotes(node.Content[i].Line, key, `has a list or a mapping for a key, as "{{" gives`)
 				}
 			}
 			return nil
@@ -71,8 +94,9 @@ func valueError(file string, text []byte) error {
 	return nil
 }
 
-// hint names a character that is hard to see, on a faulty line or the one before it.
-func hint(text []byte, line int) string {
+// invisibleCharacterHint names a tab, a non-breaking space or a Markdown fence on a faulty line or the one before
+// it.
+func invisibleCharacterHint(text []byte, line int) string {
 	n := 0
 	for content := range bytes.Lines(text) {
 		switch n++; {

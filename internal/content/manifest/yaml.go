@@ -12,7 +12,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// parseYAML takes values from the parser that Kubernetes uses, and lines from the one that has them.
+// parseYAML decodes values with the library that Kubernetes uses, yaml.v2. Lines come from yaml.v3, and only on
+// demand.
 func parseYAML(file string, text []byte) ([]value, error) {
 	// Kubernetes reads by lines, so a block of text that ends the file still ends in a newline.
 	if !bytes.HasSuffix(text, []byte("\n")) {
@@ -21,16 +22,17 @@ func parseYAML(file string, text []byte) ([]value, error) {
 	syntax := yamlRoots(text)
 	source := &io.LimitedReader{R: bytes.NewReader(text)}
 	decoder := yaml11.NewDecoder(source)
-	// No text decodes to more than twice its length, or to more values than it has bytes, so only aliases can spend this.
-	budget := expansion{bytes: 2*len(text) + MaxDocumentBytes, values: len(text) + maxAliasedValues}
+	// Without aliases, no text decodes to more than twice its length, or to more values than it has bytes. So only
+	// aliases can exhaust this budget.
+	budget := expansion{bytes: 2*len(text) + maxDocumentBytes, values: len(text) + maxAliasedValues}
 	var values []value
 	for i := 0; ; i++ {
-		source.N = MaxDocumentBytes
+		source.N = maxDocumentBytes
 		var raw any
 		err := decoder.Decode(&raw)
 		switch {
 		case source.N == 0:
-			return nil, &Error{Position{File: file}, fmt.Errorf("document %d is larger than the limit of %d MiB", i+1, MaxDocumentBytes>>20)}
+			return nil, &Error{Position{File: file}, fmt.Errorf("document %d is larger than the limit of %d MiB", i+1, maxDocumentBytes>>20)}
 		case errors.Is(err, io.EOF):
 			return values, nil
 		case err != nil:
@@ -40,40 +42,21 @@ func parseYAML(file string, text []byte) ([]value, error) {
 		}
 		v := value{text: text, syntax: func() *yaml.Node { return syntax(i) }}
 		if v.content, err = budget.toJSON(raw); err != nil {
-			return nil, Document{File: file, syntax: v.syntax}.notJSON(err)
+			return nil, Document{File: file, syntax: v.syntax}.conversionError(err)
 		}
 		values = append(values, v)
 	}
 }
 
-// syntaxOf returns the root of each document, up to the first that does not parse.
-func syntaxOf(text []byte) []*yaml.Node {
-	var roots []*yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
-		var doc yaml.Node
-		if decoder.Decode(&doc) != nil {
-			return roots
-		}
-		roots = append(roots, nth(doc.Content, 0))
-	}
-}
-
-func nth(nodes []*yaml.Node, i int) *yaml.Node {
-	if i >= len(nodes) {
-		return nil
-	}
-	return nodes[i]
-}
-
 var errNoNumber = errors.New("JSON has no number for it")
 
-// notJSON places an error of toJSON, which has only values to go by.
-func (d Document) notJSON(err error) error {
+// conversionError adds a position to an error of toJSON, which sees only values.
+func (d Document) conversionError(err error) error {
 	if root := d.root(); root != nil && errors.Is(err, errNoNumber) {
 		placed := walk(root, nil, func(node, key *yaml.Node) error {
 			var number float64
 			if node.Tag == "!!float" && node.Decode(&number) == nil && (math.IsNaN(number) || math.IsInf(number, 0)) {
-				return writing{file: d.File}.refuse(node.Line, key, "is read as infinite or undefined, and "+err.Error())
+				return sourceText{file: d.File}.needsQuotes(node.Line, key, "is read as infinite or undefined, and "+err.Error())
 			}
 			return nil
 		})
@@ -87,7 +70,7 @@ func (d Document) notJSON(err error) error {
 // maxAliasedValues is lower than the bytes that aliases may add, since an empty mapping takes 64 in memory.
 const maxAliasedValues = 250_000
 
-// expansion is what a file may still decode to.
+// An expansion is how many bytes and values a file may still decode to.
 type expansion struct{ bytes, values int }
 
 // toJSON gives a YAML value the types that it would have after a trip through JSON.
@@ -96,7 +79,7 @@ func (e *expansion) toJSON(raw any) (any, error) {
 		return nil, fmt.Errorf("aliases expand the file by more than the limit of %d values", maxAliasedValues)
 	}
 	if e.bytes--; e.bytes < 0 {
-		return nil, fmt.Errorf("aliases expand the file by more than the limit of %d MiB", MaxDocumentBytes>>20)
+		return nil, fmt.Errorf("aliases expand the file by more than the limit of %d MiB", maxDocumentBytes>>20)
 	}
 	var err error
 	switch v := raw.(type) {

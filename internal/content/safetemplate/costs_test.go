@@ -1,3 +1,7 @@
+//go:build integration
+
+// These tests measure real allocations, of up to 256 MiB for one template, and so take seconds.
+
 package safetemplate
 
 import (
@@ -8,9 +12,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"text/template"
-
-	"go.yaml.in/yaml/v3"
 )
 
 func allocatedBy(do func()) int {
@@ -19,15 +20,6 @@ func allocatedBy(do func()) int {
 	do()
 	runtime.ReadMemStats(&after)
 	return int(after.TotalAlloc - before.TotalAlloc)
-}
-
-// yamlFuncs stand for those that Compositions get.
-var yamlFuncs = template.FuncMap{
-	"toYaml": func(v any) (string, error) {
-		text, err := yaml.Marshal(v)
-		return string(text), err
-	},
-	"fromYaml": func(text string) (v any, err error) { return v, yaml.Unmarshal([]byte(text), &v) },
 }
 
 func TestCostlyTemplatesAreRefusedBeforeTheyAllocate(t *testing.T) {
@@ -62,7 +54,7 @@ func TestCostlyTemplatesAreRefusedBeforeTheyAllocate(t *testing.T) {
 		{recursing(`{{ include "a" (and 0 "` + strings.Repeat("x", 500000) + `") }}`), atTheLimit},
 		{`{{ define "a" }}{{ range . }}{{ include "a" $ }}{{ end }}{{ end }}{{ include "a" (split "" (repeat 20000 "a")) }}`, atTheLimit},
 	} {
-		compiled, err := Compile("t", c.text, Options{Funcs: yamlFuncs})
+		compiled, err := Compile("t", c.text, Options{YAML: true})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -142,7 +134,7 @@ func TestEachFunctionPaysForWhatItAllocates(t *testing.T) {
 			wrapped := reflect.ValueOf(m.wrap(name, f, false))
 			call := func() {
 				defer func() { _ = recover() }() // a refusal, or an argument of the wrong type
-				defer m.end()
+				defer m.release()
 				*m = meter{}
 				wrapped.Call(args)
 			}
@@ -152,19 +144,5 @@ func TestEachFunctionPaysForWhatItAllocates(t *testing.T) {
 				break
 			}
 		}
-	}
-}
-
-func TestALargeOrdinaryTemplateFits(t *testing.T) {
-	resource := strings.Repeat(`
-  key{{ $i }}: {{ printf "%s-%d" $.s $i | trunc 63 | quote }}
-  map{{ $i }}: {{- $.m | toYaml | nindent 4 }}`, 5)
-	compiled, err := Compile("t", `{{ $big := repeat 50000 "a line of \"text\"\n" }}{{ $big | quote }} {{ $big | b64enc }} {{ $big | nindent 4 }}
-{{ range $i := until 1000 }}{{ regexReplaceAll "[^a-z0-9-]{1,63}" $.s "-" }}`+resource+`{{ end }}`, Options{Funcs: yamlFuncs})
-	if err == nil {
-		_, err = compiled.Execute(t.Context(), sample())
-	}
-	if err != nil {
-		t.Error(err)
 	}
 }

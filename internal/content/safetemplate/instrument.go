@@ -6,7 +6,7 @@ import (
 	"text/template/parse"
 )
 
-// The meter's functions, each of which passes a value on.
+// The names under which instrumented templates call the meter. Each function returns its argument.
 const (
 	checkFunc  = "_"
 	madeFunc   = "_made"
@@ -26,7 +26,7 @@ const maxNesting = 1000
 // text. The output knows them by their address, and prints nothing for them. The length of an
 // enter or leave mark is the depth of the template's blocks, and that of a work mark is its block's work.
 var (
-	workMark  [MaxSourceBytes]byte
+	workMark  [maxSourceBytes]byte
 	loopMark  [1]byte
 	enterMark [maxNesting + 1]byte
 	leaveMark [maxNesting + 1]byte
@@ -41,7 +41,8 @@ type instrumenter struct {
 	including bool
 }
 
-// instrument makes a template report its work, and tells calls of each function that it names.
+// instrument rewrites a template so that it reports its work. It calls calls with the name of each function that
+// the template uses.
 func instrument(tree *parse.Tree, calls func(string)) error {
 	if tree == nil {
 		return nil

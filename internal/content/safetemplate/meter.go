@@ -8,17 +8,17 @@ import (
 	"sync/atomic"
 )
 
-// ErrTooLarge is the error for a value past the limits.
-var ErrTooLarge = fmt.Errorf("a value exceeds the limit of %d MiB or %d levels", MaxValueBytes>>20, maxValueDepth)
+// errTooLarge is the error for a value past the limits.
+var errTooLarge = fmt.Errorf("a value exceeds the limit of %d MiB or %d levels", maxValueBytes>>20, maxValueDepth)
 
 // mapItemBytes is what an item takes in a map that is being made or sorted.
 const mapItemBytes = 96
 
-// largeRun is held by the one run of the process that may allocate more than smallRunBytes. Each run has
-// its own limit, and a burst of claims would otherwise multiply that by the hub's workers.
+// largeRun is a lock, held by the one run in the process that may allocate more than smallRunBytes. Each run has
+// its own limit, and a burst of claims would otherwise multiply that by the number of the hub's workers.
 var largeRun = make(chan struct{}, 1)
 
-// A meter counts the work of one run. Once a limit is exceeded, everything it is asked fails.
+// A meter counts the work of one run. Once a limit has been exceeded, all its methods fail.
 type meter struct {
 	stop                         <-chan struct{}
 	allocated, iterations, stack int
@@ -41,7 +41,7 @@ func (m *meter) allocate(bytes int) error {
 		return m.fail(fmt.Errorf("what the template allocates exceeds the limit of %d MiB", maxAllocatedBytes>>20))
 	}
 	if m.allocated > smallRunBytes && !m.large {
-		m.large = m.awaitTurn()
+		m.large = m.acquireLargeRun()
 	}
 	select {
 	case <-m.stop:
@@ -51,8 +51,8 @@ func (m *meter) allocate(bytes int) error {
 	}
 }
 
-// awaitTurn takes largeRun, and reports false if the run is stopped first.
-func (m *meter) awaitTurn() bool {
+// acquireLargeRun takes largeRun, and reports false if the run is stopped first.
+func (m *meter) acquireLargeRun() bool {
 	select {
 	case largeRun <- struct{}{}:
 		return true
@@ -69,9 +69,9 @@ func (m *meter) awaitTurn() bool {
 	}
 }
 
-// end lets the next large run go on. After one that passed the limit it first gives the memory back,
-// since the collector would let the next such run pile its own on top.
-func (m *meter) end() {
+// release unlocks largeRun. After a run that exceeded the memory limit it first returns the memory to the system,
+// since the garbage collector would let the next such run add its own on top.
+func (m *meter) release() {
 	if !m.large {
 		return
 	}
@@ -91,30 +91,32 @@ func (m *meter) iterate(stack int) error {
 	return m.allocate(0)
 }
 
-func (m *meter) check(v any) (any, error) {
-	if sizeOf(v) > MaxValueBytes {
-		return nil, m.fail(ErrTooLarge)
+func (m *meter) checkValue(v any) (any, error) {
+	if sizeOf(v) > maxValueBytes {
+		return nil, m.fail(errTooLarge)
 	}
 	return v, m.allocate(0)
 }
 
-// made pays for what a method returned. Methods are not wrapped, and none makes more than a few times its arguments.
-func (m *meter) made(v any) (any, error) {
+// chargeResult charges for what a method returned. Methods are not wrapped as functions are, but none allocates
+// more than a few times its result.
+func (m *meter) chargeResult(v any) (any, error) {
 	size := sizeOf(v)
-	if size > MaxValueBytes {
-		return nil, m.fail(ErrTooLarge)
+	if size > maxValueBytes {
+		return nil, m.fail(errTooLarge)
 	}
 	return v, m.allocate(4 * size)
 }
 
-// ranged pays for the sorted copy that a loop makes of a map.
-func (m *meter) ranged(v any) (any, error) {
+// chargeRange charges for the sorted copy that a range loop makes of a map.
+func (m *meter) chargeRange(v any) (any, error) {
 	if value := reflect.ValueOf(v); value.Kind() == reflect.Map {
 		return v, m.allocate(mapItemBytes * value.Len())
 	}
 	return v, nil
 }
 
+// An output collects what a template prints, and reports the marks of instrument.go to the meter.
 type output struct {
 	*meter
 	text []byte
@@ -131,19 +133,20 @@ func (o *output) Write(p []byte) (n int, err error) {
 		err = o.iterate(len(p))
 	case &p[0] == &leaveMark[0]:
 		o.stack -= len(p)
-	case len(o.text)+len(p) > MaxValueBytes:
-		err = o.fail(fmt.Errorf("the template prints more than the limit of %d MiB", MaxValueBytes>>20))
+	case len(o.text)+len(p) > maxValueBytes:
+		err = o.fail(fmt.Errorf("the template prints more than the limit of %d MiB", maxValueBytes>>20))
 	default:
 		err = o.append(p)
 	}
 	return len(p), err
 }
 
-// append doubles the buffer, where Go's own would copy a large one five times over.
+// append doubles the buffer when it is full. Go's append grows a large one in smaller steps, and would copy it five
+// times over.
 func (o *output) append(p []byte) error {
 	room := 0
 	if need := len(o.text) + len(p); need > cap(o.text) {
-		room = min(max(need, 2*cap(o.text)), MaxValueBytes)
+		room = min(max(need, 2*cap(o.text)), maxValueBytes)
 	}
 	if err := o.allocate(len(p) + room); err != nil {
 		return err

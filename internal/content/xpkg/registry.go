@@ -22,7 +22,7 @@ type Registry struct {
 	keychain  authn.Keychain
 }
 
-// NewRegistry trusts the system's CAs and those in caFile, which may be empty. It logs in nowhere.
+// NewRegistry returns an anonymous Registry that trusts the system's CAs and those in caFile, which may be empty.
 func NewRegistry(caFile string) (Registry, error) {
 	transport := remote.DefaultTransport.(*http.Transport).Clone()
 	if caFile != "" {
@@ -76,7 +76,7 @@ func (r Registry) Pull(ctx context.Context, ref name.Reference, digest string) (
 	if err != nil {
 		return nil, fmt.Errorf("pull %s: %w", ref, err)
 	}
-	p, err := Read(image)
+	p, err := readImage(image)
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", ref, err)
 	}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 // Copies finds secret values that were copied by hand, as they are or in a common encoding. It cannot
@@ -25,12 +26,12 @@ func (c *Copies) Add(values ...string) {
 	for _, value := range values {
 		parts := []string{value, strings.TrimSpace(value)}
 		for line := range strings.Lines(value) {
-			if line = strings.TrimSpace(line); len(line) >= 2*distinctive {
+			if line = strings.TrimSpace(line); len(line) >= 2*minSearchLength {
 				parts = append(parts, line)
 			}
 		}
 		for _, part := range slices.Compact(parts) {
-			if len(part) >= distinctive {
+			if len(part) >= minSearchLength {
 				c.addForms(part)
 			}
 		}
@@ -53,10 +54,10 @@ func (c *Copies) addForms(plain string) {
 		c.forms = map[string][]string{}
 	}
 	for _, form := range forms {
-		if letters := lettersOf(form); len(letters) >= distinctive {
+		if letters := lettersOf(form); len(letters) >= minSearchLength {
 			form = letters
 		}
-		if start := form[:distinctive]; !slices.Contains(c.forms[start], form) {
+		if start := form[:minSearchLength]; !slices.Contains(c.forms[start], form) {
 			c.forms[start] = append(c.forms[start], form)
 		}
 	}
@@ -68,8 +69,8 @@ func (c *Copies) In(text string) bool {
 		return false
 	}
 	for _, text := range []string{text, lettersOf(text)} {
-		for ; len(text) >= distinctive; text = text[1:] {
-			if slices.ContainsFunc(c.forms[text[:distinctive]], func(form string) bool { return strings.HasPrefix(text, form) }) {
+		for ; len(text) >= minSearchLength; text = text[1:] {
+			if slices.ContainsFunc(c.forms[text[:minSearchLength]], func(form string) bool { return strings.HasPrefix(text, form) }) {
 				return true
 			}
 		}
@@ -77,11 +78,13 @@ func (c *Copies) In(text string) bool {
 	return false
 }
 
-// lettersOf drops what quoting, wrapping and a change of case do to a text.
-func lettersOf(text string) string { return strings.Join(wordsIn(text), "") }
+// lettersOf keeps only letters and digits, in lower case, so that a text still matches after quoting, wrapping or a
+// change of case.
+func lettersOf(text string) string { return strings.Join(wordsIn(strings.ToLower(text)), "") }
 
+// wordsIn splits a text at everything but letters and digits.
 func wordsIn(text string) []string {
-	return strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !isWordRune(r) })
+	return strings.FieldsFunc(text, func(r rune) bool { return !isWordRune(r) })
 }
 
 // A Vocabulary has the words that people wrote in a render's input. Any other word in the output was
@@ -90,7 +93,7 @@ type Vocabulary map[string]bool
 
 // Add notes the words of a text.
 func (v Vocabulary) Add(text string) {
-	for _, word := range wordsIn(text) {
+	for _, word := range wordsIn(strings.ToLower(text)) {
 		v[word] = true
 	}
 }
@@ -98,7 +101,9 @@ func (v Vocabulary) Add(text string) {
 // smallQuantity is what templates compute for replicas, ports and sizes.
 var smallQuantity = regexp.MustCompile(`^\d{1,5}(?:[kmgt]i?|[sh])?$`)
 
-// Lacks reports whether a text has a word that was computed. A nil Vocabulary lacks none.
-func (v Vocabulary) Lacks(text string) bool {
-	return v != nil && slices.ContainsFunc(wordsIn(text), func(word string) bool { return !v[word] && !smallQuantity.MatchString(word) })
+// hasUnknownWord reports whether a text has a word that was computed. A nil Vocabulary lacks none.
+func (v Vocabulary) hasUnknownWord(text string) bool {
+	return v != nil && slices.ContainsFunc(wordsIn(strings.ToLower(text)), func(word string) bool { return !v[word] && !smallQuantity.MatchString(word) })
 }
+
+func isWordRune(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }

@@ -1,177 +1,41 @@
 // Package redact decides what may be shown of a secret value, and of whatever was made from one.
 //
-// A value that was copied as it is can be looked for, which Secrets does. One that a template has
-// worked on cannot. There a Tracer finds out what depends on it, and Withhold and Error leave out
-// everything that is not known to be safe.
+// A value that was copied as it is can be searched for. Secrets (secrets.go) hides such values in messages and
+// resources, and Copies (copies.go) also finds them in common encodings.
+//
+// A value that a template has worked on cannot be searched for. Instead the computation runs again with its secrets
+// scrambled (scramble.go), and what differs is secret. Tracer (tracer.go) does this for a render, and HideInDiff
+// (diff.go) for a diff. A resource from such a render is withheld: an annotation lists its secret paths (mark.go),
+// and none of its values are shown (withhold.go).
+//
+// Errors show only what is known to be safe. Axle's own errors say so themselves (errors.go). Those of libraries
+// and API servers are cut down to known phrases (allowlist.go, phrases.go, apiserver.go).
 package redact
 
-import (
-	"cmp"
-	"encoding/base64"
-	"encoding/json"
-	"fmt"
-	"maps"
-	"slices"
-	"strconv"
-	"strings"
-
-	"github.com/axle-hub/axle/apis/field"
-)
+import "github.com/axle-hub/axle/apis/field"
 
 // Placeholder stands where a secret value was.
 const Placeholder = "(redacted)"
 
-// A value shorter than this occurs inside other words by chance, and is only hidden where it stands alone.
-const distinctive = 6
+// minSearchLength is the shortest value that is searched for anywhere in a text. A shorter one occurs inside other
+// words by chance, and is hidden only where it stands alone.
+const minSearchLength = 6
 
-// identity is what a resource is found and ordered by, and cannot be hidden.
-var identity = field.Patterns{
+// identityFields are the fields by which a resource is found and ordered. They are never hidden.
+var identityFields = field.Patterns{
 	{"apiVersion"}, {"kind"}, {"metadata", "name"}, {"metadata", "namespace"}, {"metadata", "uid"},
 	{"metadata", "resourceVersion"}, {"metadata", "creationTimestamp"},
 }
 
-// Blank replaces, in place, each value that paths select.
+// Blank replaces each value that paths select with Placeholder, in place.
 func Blank(resource map[string]any, paths field.Patterns) {
 	if len(paths) == 0 {
 		return
 	}
 	field.Rewrite(resource, func(at field.Path, value any) any {
-		if paths.Cover(at) && !identity.Cover(at) {
+		if paths.Cover(at) && !identityFields.Cover(at) {
 			return Placeholder
 		}
 		return value
-	})
-}
-
-// Secrets hides the values at some paths of a resource, wherever else they turn up.
-type Secrets struct {
-	paths field.Patterns
-	forms map[string]bool
-	// longestFirst is forms, sorted so that a value is hidden before its parts are.
-	longestFirst []string
-	// unread are values whose forms are worked out only once there is a text to look for them in.
-	unread [][]byte
-}
-
-// New returns Secrets that know no value yet.
-func New(paths field.Patterns) *Secrets { return &Secrets{paths: paths, forms: map[string]bool{}} }
-
-// Learn notes the secret values in a manifest or a live resource.
-func (s *Secrets) Learn(resource map[string]any) {
-	if len(s.paths) == 0 {
-		return
-	}
-	field.Rewrite(resource, func(at field.Path, value any) any {
-		if s.paths.Cover(at) && !identity.Cover(at) {
-			s.add(fmt.Sprint(value))
-		}
-		return value
-	})
-}
-
-// LearnData notes the values of a Secret, but for short ones such as a port: hiding those would
-// garble messages, and give them away by doing so.
-func (s *Secrets) LearnData(data map[string][]byte) {
-	for _, value := range data {
-		if len(value) >= distinctive {
-			s.unread = append(s.unread, value)
-		}
-	}
-}
-
-// add notes the forms in which servers and controllers repeat a value.
-func (s *Secrets) add(value string) {
-	if value == Placeholder {
-		return
-	}
-	plain := []string{value}
-	if decoded, err := base64.StdEncoding.DecodeString(value); err == nil {
-		plain = append(plain, string(decoded))
-	}
-	for _, text := range plain {
-		quoted := strconv.Quote(text)
-		marshalled, _ := json.Marshal(text) // A string always marshals.
-		s.forms[text] = true
-		s.forms[strings.TrimSpace(text)] = true
-		s.forms[base64.StdEncoding.EncodeToString([]byte(text))] = true
-		s.forms[quoted[1:len(quoted)-1]] = true
-		s.forms[string(marshalled[1:len(marshalled)-1])] = true
-		for line := range strings.Lines(text) {
-			if line = strings.TrimSpace(line); len(line) >= 2*distinctive {
-				s.forms[line] = true
-			}
-		}
-	}
-	delete(s.forms, "")
-}
-
-// Text returns text without the values learnt.
-func (s *Secrets) Text(text string) string {
-	if text == "" || len(s.forms)+len(s.unread) == 0 {
-		return text
-	}
-	for _, value := range s.unread {
-		s.add(string(value))
-	}
-	if s.unread = nil; len(s.longestFirst) != len(s.forms) {
-		s.longestFirst = slices.SortedFunc(maps.Keys(s.forms), func(a, b string) int {
-			return cmp.Or(len(b)-len(a), strings.Compare(a, b))
-		})
-	}
-	// Cutting at placeholders keeps a value that is part of the word itself from being found in it.
-	parts := strings.Split(text, Placeholder)
-	for _, form := range s.longestFirst {
-		if !strings.Contains(text, form) {
-			continue
-		}
-		var next []string
-		for _, part := range parts {
-			next = append(next, cutAt(part, form)...)
-		}
-		parts = next
-	}
-	return strings.Join(parts, Placeholder)
-}
-
-func cutAt(text, form string) []string {
-	if len(form) >= distinctive {
-		return strings.Split(text, form)
-	}
-	var parts []string
-	start := 0
-	for i := 0; i+len(form) <= len(text); i++ {
-		end := i + len(form)
-		if i >= start && text[i:end] == form && !inWord(text, i-1) && !inWord(text, end) {
-			parts, start = append(parts, text[start:i]), end
-		}
-	}
-	return append(parts, text[start:])
-}
-
-func inWord(text string, i int) bool {
-	if i < 0 || i >= len(text) {
-		return false
-	}
-	c := text[i]
-	return c >= '0' && c <= '9' || c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z'
-}
-
-// Resource hides, in place, the secret fields of a live resource and any copy of their values.
-// What the manifest, its secrets blanked, has in the same place is no secret and stays.
-func (s *Secrets) Resource(live, public map[string]any) {
-	if len(s.paths) == 0 {
-		return
-	}
-	field.Rewrite(live, func(at field.Path, value any) any {
-		text, isText := value.(string)
-		switch {
-		case identity.Cover(at):
-			return value
-		case s.paths.Cover(at):
-			return Placeholder
-		case !isText || field.Text(public, at...) == text:
-			return value
-		}
-		return s.Text(text)
 	})
 }

@@ -2,7 +2,6 @@ package sealing
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,12 +9,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/axle-hub/axle/internal/content/manifest"
 	"github.com/axle-hub/axle/internal/trust/hubid"
 )
 
-// List returns the keys as the List of Secrets that "kubeseal --recovery-unseal" and kubectl read.
-// kubeseal refuses a List with any other Secret in it, so each key carries the hub's IDs.
+// List returns the keys as the List of Secrets that "kubeseal --recovery-unseal" and kubectl read. kubeseal refuses
+// a List with any other Secret in it, so the hub's IDs go in an annotation on each key.
 func (k Keys) List(namespace string, ids hubid.Set) *corev1.SecretList {
 	list := &corev1.SecretList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "List"}}
 	for _, key := range k {
@@ -24,36 +22,6 @@ func (k Keys) List(namespace string, ids hubid.Set) *corev1.SecretList {
 		list.Items = append(list.Items, *secret)
 	}
 	return list
-}
-
-// KeysIn reads an export, or the Secrets of keys and IDs as kubectl prints them. It leaves out the
-// keys that are marked as retired.
-func KeysIn(documents []manifest.Document) (Keys, hubid.Set, error) {
-	var keys Keys
-	ids := hubid.Set{}
-	for _, d := range documents {
-		secret, err := secretIn(d)
-		if err != nil {
-			return nil, nil, err
-		}
-		if err := ids.Read(secret); err != nil {
-			return nil, nil, d.Errorf("", "%w", err)
-		}
-		if hubid.Is(secret) {
-			continue
-		}
-		key, err := KeyOf(secret)
-		if err != nil {
-			return nil, nil, d.Errorf("", "%w", err)
-		}
-		if state, labelled := secret.Labels[KeyLabel]; !labelled || state == KeyActive {
-			keys = append(keys, key)
-		}
-	}
-	if len(keys) == 0 {
-		return nil, nil, errors.New("the input holds no active sealing key")
-	}
-	return keys, ids, nil
 }
 
 // An Outcome is what became of a key that was to be imported.
@@ -89,7 +57,7 @@ func (k Keys) Import(ctx context.Context, hub client.Client, namespace string, r
 			report(key, outcome)
 			continue
 		}
-		if err := store(ctx, hub, key.Secret(namespace)); err != nil {
+		if err := createSecret(ctx, hub, key.Secret(namespace)); err != nil {
 			return fmt.Errorf("store the key %s: %w", key.Fingerprint, err)
 		}
 		known[key.Fingerprint] = Present
@@ -101,7 +69,7 @@ func (k Keys) Import(ctx context.Context, hub client.Client, namespace string, r
 // ImportIDs stores the IDs that the namespace lacks, and reports on each.
 func ImportIDs(ctx context.Context, hub client.Client, namespace string, ids hubid.Set, report func(id string, o Outcome)) error {
 	for _, secret := range ids.Secrets(namespace) {
-		switch id, err := secret.Labels[hubid.Label], store(ctx, hub, secret); {
+		switch id, err := secret.Labels[hubid.Label], createSecret(ctx, hub, secret); {
 		case err == nil:
 			report(id, Added)
 		case apierrors.IsAlreadyExists(err):
@@ -113,8 +81,8 @@ func ImportIDs(ctx context.Context, hub client.Client, namespace string, ids hub
 	return nil
 }
 
-// store makes the namespace if need be, so that keys can be restored before a hub first starts.
-func store(ctx context.Context, hub client.Client, secret *corev1.Secret) error {
+// createSecret also creates the namespace if it is missing, so that keys can be restored before a hub first starts.
+func createSecret(ctx context.Context, hub client.Client, secret *corev1.Secret) error {
 	if err := hub.Create(ctx, secret); !apierrors.IsNotFound(err) {
 		return err
 	}

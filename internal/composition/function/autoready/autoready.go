@@ -1,4 +1,5 @@
-// Package autoready is function-auto-ready, built in.
+// Package autoready is the built-in function-auto-ready. It marks a composed resource as ready by a CEL rule
+// (rules.go), by the rule for one of Kubernetes' own kinds (kinds.go), or by its Ready condition.
 package autoready
 
 import (
@@ -14,10 +15,18 @@ import (
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
-// CompileFunction compiles the input of function-auto-ready, which may be empty.
-func CompileFunction(c step.Check, raw []byte) step.Func {
+// Function is function-auto-ready.
+var Function = step.Builtin{
+	Name:        "function-auto-ready",
+	InputGroup:  "autoready.fn.crossplane.io",
+	Description: "The `Ready` condition, rules for Kubernetes' own kinds, and CEL rules in `celHealthCheckCustomization`",
+	Compile:     compileInput,
+}
+
+// compileInput compiles the input of function-auto-ready, which may be empty.
+func compileInput(c step.Checker, raw []byte) step.Func {
 	var in struct {
-		step.Header
+		step.InputHeader
 		Rules     map[string]string `json:"celHealthCheckCustomization"`
 		RulesFrom string            `json:"celHealthCheckCustomizationFrom"`
 		// TTL has no effect: everything that readiness depends on is watched.
@@ -28,7 +37,7 @@ func CompileFunction(c step.Check, raw []byte) step.Func {
 	}
 	rules := compileRules(c, in.Rules, in.RulesFrom)
 	return func(ctx context.Context, s *step.State) error {
-		ctx, cancel := rules.limit(ctx)
+		ctx, cancel := rules.withTimeout(ctx)
 		defer cancel()
 		for _, name := range s.Order {
 			desired, observed := s.Desired[name], s.Observed[name].Object
@@ -36,16 +45,16 @@ func CompileFunction(c step.Check, raw []byte) step.Func {
 				continue
 			}
 			gvk := (&unstructured.Unstructured{Object: observed}).GroupVersionKind()
-			ready, ruled, err := rules.judge(ctx, s, gvk, observed)
+			ready, hasRule, err := rules.evaluate(ctx, s, gvk, observed)
 			switch check := standardKinds[gvk.GroupKind()]; {
 			case ctx.Err() != nil:
 				return fmt.Errorf("resource %q: %w", name, redact.Safe(context.Cause(ctx)))
 			case err != nil:
 				s.Warn(fmt.Errorf("resource %q: CEL rule: %w", name, redact.Guard(err)))
 				desired.Ready = metav1.ConditionFalse
-			case ruled && !ready:
+			case hasRule && !ready:
 				desired.Ready = metav1.ConditionFalse
-			case ruled, check != nil && check(observed), value.ConditionStatus(observed, keys.Ready) == "True":
+			case hasRule, check != nil && check(observed), value.ConditionStatus(observed, keys.Ready) == "True":
 				desired.Ready = metav1.ConditionTrue
 			}
 		}

@@ -1,5 +1,6 @@
-// Package envconfigs builds the environment from EnvironmentConfigs. It serves a Composition's
-// spec.environment, and the input of function-environment-configs.
+// Package envconfigs builds the environment from EnvironmentConfigs. It is the built-in
+// function-environment-configs, and also implements a Composition's spec.environment. Start at program.run;
+// select.go finds the configs.
 package envconfigs
 
 import (
@@ -16,22 +17,31 @@ import (
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
+// Function is function-environment-configs.
+var Function = step.Builtin{
+	Name:        "function-environment-configs",
+	InputGroup:  "environmentconfigs.fn.crossplane.io",
+	Description: "References, selectors, `defaultData` and `toFieldPath`",
+	Compile:     compileInput,
+}
+
 type program struct {
 	defaults map[string]any
 	sources  []source
-	// needsSource is the function's quirk: it does nothing, defaults included, unless it looks something up.
+	// needsSource copies a quirk of the upstream function: unless it looks up at least one entry of
+	// environmentConfigs it does nothing, and even ignores defaultData.
 	needsSource bool
 }
 
 type source struct {
-	pick   picker
+	find   configFinder
 	target value.Path // zero for the root
 }
 
-// CompileFunction compiles the input of function-environment-configs.
-func CompileFunction(c step.Check, input []byte) step.Func {
+// compileInput compiles the input of function-environment-configs.
+func compileInput(c step.Checker, input []byte) step.Func {
 	var in struct {
-		step.Header
+		step.InputHeader
 		Spec v1.EnvironmentConfiguration `json:"spec"`
 	}
 	if !c.Decode(input, &in) {
@@ -45,10 +55,12 @@ func CompileFunction(c step.Check, input []byte) step.Func {
 	return p.run
 }
 
-// Compile compiles all of an environment but its patches.
-func Compile(c step.Check, spec *v1.EnvironmentConfiguration) step.Func { return compile(c, spec).run }
+// Compile compiles a Composition's spec.environment, except for its patches.
+func Compile(c step.Checker, spec *v1.EnvironmentConfiguration) step.Func {
+	return compile(c, spec).run
+}
 
-func compile(c step.Check, spec *v1.EnvironmentConfiguration) *program {
+func compile(c step.Checker, spec *v1.EnvironmentConfiguration) *program {
 	p := &program{defaults: map[string]any{}}
 	for key, raw := range spec.DefaultData {
 		var v any
@@ -66,11 +78,11 @@ func compile(c step.Check, spec *v1.EnvironmentConfiguration) *program {
 		switch config.Type {
 		case "", "Reference":
 			if c.Require("ref.name", config.Ref != nil && config.Ref.Name != "") {
-				s.pick = byName(config.Ref.Name, optional)
+				s.find = byName(config.Ref.Name, optional)
 			}
 		case "Selector":
 			if c.Require("selector", config.Selector != nil) {
-				s.pick = byLabels(c.At("selector"), config.Selector)
+				s.find = byLabels(c.At("selector"), config.Selector)
 			}
 		default:
 			c.Unknown("type", config.Type, "Reference", "Selector")
@@ -83,13 +95,14 @@ func compile(c step.Check, spec *v1.EnvironmentConfiguration) *program {
 	return p
 }
 
-// run layers, from the bottom: the defaults, the environment so far, the configs, the Environment's values.
+// run merges the environment from these layers, of which later ones win: defaultData, the environment of earlier
+// steps, the EnvironmentConfigs, and the values of the claim's Environment.
 func (p *program) run(ctx context.Context, s *step.State) error {
 	env := value.CopyObject(p.defaults)
 	value.Overlay(env, s.Environment())
 	looked := false
 	for i, source := range p.sources {
-		configs, err := source.pick(ctx, s)
+		configs, err := source.find(ctx, s)
 		if errors.Is(err, errNoLabels) {
 			continue
 		} else if err == nil {
@@ -114,7 +127,7 @@ func (p *program) run(ctx context.Context, s *step.State) error {
 func (src source) merge(s *step.State, env map[string]any, configs []*unstructured.Unstructured) error {
 	for _, config := range configs {
 		data := value.At[map[string]any](config.Object, "data")
-		if err := s.Spend(value.Size(data) + src.target.Size()); err != nil {
+		if err := s.CountCopy(value.Size(data) + src.target.Size()); err != nil {
 			return err
 		}
 		if !src.target.IsZero() {

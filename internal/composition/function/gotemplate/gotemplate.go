@@ -1,4 +1,6 @@
-// Package gotemplate is function-go-templating, built in.
+// Package gotemplate is the built-in function-go-templating. Start at run: it builds the template's data
+// (request.go), executes the template under the limits of package safetemplate, and applies each YAML document of
+// the output to the state (documents.go).
 package gotemplate
 
 import (
@@ -6,7 +8,6 @@ import (
 	"fmt"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
@@ -17,10 +18,18 @@ import (
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
+// Function is function-go-templating.
+var Function = step.Builtin{
+	Name:        "function-go-templating",
+	InputGroup:  "gotemplating.fn.crossplane.io",
+	Description: "The sources `Inline` and `Environment`; sprig; the documents `Context`, `ExtraResources`, `ClaimConditions` and `CompositeConnectionDetails`",
+	Compile:     compileInput,
+}
+
 const templateName = "manifests"
 
 type input struct {
-	step.Header
+	step.InputHeader
 	Source string `json:"source"`
 	Inline struct {
 		Template  string   `json:"template"`
@@ -39,26 +48,27 @@ type input struct {
 	TTL string `json:"ttl"`
 }
 
-// A source gives the template for one render.
-type source func(*step.State) (*safetemplate.Template, error)
+// A templateSource gives the template for one render.
+type templateSource func(*step.State) (*safetemplate.Template, error)
 
-// CompileFunction compiles the input of function-go-templating.
-func CompileFunction(c step.Check, raw []byte) step.Func {
+// compileInput compiles the input of function-go-templating.
+func compileInput(c step.Checker, raw []byte) step.Func {
 	var in input
 	var asData map[string]any
 	if !c.Decode(raw, &in) || kjson.Unmarshal(raw, &asData) != nil {
 		return nil
 	}
-	options := safetemplate.Options{Options: in.Options, Funcs: helpers, Accessors: accessors}
+	options := safetemplate.Options{Options: in.Options, YAML: true, Funcs: helpers, Accessors: accessors}
 	if in.Delims.Left != "" && in.Delims.Right != "" {
 		options.Left, options.Right = in.Delims.Left, in.Delims.Right
 	}
-	var load source
+	var load templateSource
 	switch in.Source {
 	case "Inline":
 		load = inline(c.At("inline"), in, options)
 	case "Environment":
 		c.Require("environment.key", in.Environment.Key != "")
+		c.ReadsUnnamedFields()
 		load = fromEnvironment(in.Environment.Key, options)
 	case "FileSystem":
 		c.At("source").Failf("FileSystem is not supported: the built-in function has no files. Use Inline, or run your own image as a Function with another name")
@@ -74,7 +84,7 @@ func CompileFunction(c step.Check, raw []byte) step.Func {
 	}
 }
 
-func inline(c step.Check, in input, options safetemplate.Options) source {
+func inline(c step.Checker, in input, options safetemplate.Options) templateSource {
 	text, field := in.Inline.Template, "template"
 	if text == "" && len(in.Inline.Templates) > 0 {
 		text, field = strings.Join(in.Inline.Templates, "\n---\n"), "templates"
@@ -87,8 +97,8 @@ func inline(c step.Check, in input, options safetemplate.Options) source {
 	return func(*step.State) (*safetemplate.Template, error) { return template, nil }
 }
 
-// fromEnvironment keeps the template that it compiled last.
-func fromEnvironment(key string, options safetemplate.Options) source {
+// fromEnvironment reads the template from the environment in each render. It caches the last one that it compiled.
+func fromEnvironment(key string, options safetemplate.Options) templateSource {
 	type compiled struct {
 		text     string
 		template *safetemplate.Template
@@ -110,32 +120,22 @@ func fromEnvironment(key string, options safetemplate.Options) source {
 	}
 }
 
-// execute shares one template's time limit among all steps and rounds of a render.
-func execute(ctx context.Context, s *step.State, template *safetemplate.Template, data map[string]any) ([]byte, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, safetemplate.MaxDuration-s.TemplateTime, safetemplate.ErrTimeLimit)
-	defer cancel()
-	start := time.Now()
-	defer func() { s.TemplateTime += time.Since(start) }()
-	text, err := template.Execute(ctx, data)
-	return text, inTemplate(err)
-}
-
 func run(ctx context.Context, s *step.State, template *safetemplate.Template, input map[string]any) error {
 	var docs []manifest.Document
-	err := s.Settle(ctx, func() (step.Requirements, error) {
+	err := s.RunWithRequirements(ctx, func() (step.Requirements, error) {
 		data := request(s, input)
 		if template.Mutates() {
 			data = value.CopyObject(data)
 		}
-		text, err := execute(ctx, s, template, data)
+		text, err := template.ExecuteWithin(ctx, &s.TemplateBudget, data)
 		if err != nil {
-			return nil, err
+			return nil, summarizeExecError(err)
 		}
 		if docs, err = manifest.ParseMappings("the template's output", text); err != nil {
-			return nil, inOutput(err, "invalid YAML")
+			return nil, summarizeOutputError(err, "invalid YAML")
 		}
 		wanted, err := requirements(docs)
-		return wanted, inOutput(err, "ExtraResources is not valid")
+		return wanted, summarizeOutputError(err, "ExtraResources is not valid")
 	})
 	if err != nil {
 		return err
@@ -147,11 +147,11 @@ func run(ctx context.Context, s *step.State, template *safetemplate.Template, in
 		if doc.GetKind() == "" {
 			return redact.Safe(doc.Errorf("", "a document has no kind"))
 		}
-		if err := take(s, doc); err != nil {
-			return inOutput(doc.Errorf("", "%s: %w", doc.GetKind(), err), "the document is refused")
+		if err := applyDocument(s, doc); err != nil {
+			return summarizeOutputError(doc.Errorf("", "%s: %w", doc.GetKind(), err), "the document is refused")
 		}
 	}
-	for name, found := range required(s) {
+	for name, found := range extraResources(s) {
 		value.Child(s.Context, extraResourcesKey)[name] = value.Copy(found)
 	}
 	return nil

@@ -25,7 +25,7 @@ type Selector struct {
 	APIVersion, Kind string
 	Namespace, Name  string
 	Labels           map[string]string
-	// Public is set where no secret value can have gone into the selector, whatever else the render reads.
+	// Public is set if the selector cannot hold a secret value, even in a render that reads a Secret.
 	Public bool
 }
 
@@ -42,11 +42,11 @@ func (s Selector) String() string {
 	return fmt.Sprintf("%s with labels %q", s.Kind, labels.Set(s.Labels))
 }
 
-// Requirements are selectors by the names that a step knows them by.
+// Requirements are the extra resources that a step asks for, by names of the step's choice.
 type Requirements map[string]Selector
 
-// Require looks the requirements up, and adds the answers to Required.
-func (s *State) Require(ctx context.Context, wanted Requirements) error {
+// FetchRequired looks up the wanted resources, and adds them to Required.
+func (s *State) FetchRequired(ctx context.Context, wanted Requirements) error {
 	if len(wanted) > maxRequirements {
 		return redact.Safe(fmt.Errorf("asks for more than the limit of %d sets of extra resources", maxRequirements))
 	}
@@ -63,7 +63,7 @@ func (s *State) Require(ctx context.Context, wanted Requirements) error {
 			return fmt.Errorf("extra resources %q: %w", name, redact.Summarize(err, "the look-up failed"))
 		}
 		for _, r := range found {
-			if err := s.SpendOn(r.Object); err != nil {
+			if err := s.CountCopyOf(r.Object); err != nil {
 				return fmt.Errorf("extra resources %q: %w", name, redact.Safe(err))
 			}
 		}
@@ -72,17 +72,18 @@ func (s *State) Require(ctx context.Context, wanted Requirements) error {
 	return nil
 }
 
-// Settle calls try, and again with what it asked for in Required, until it asks for the same twice running.
-func (s *State) Settle(ctx context.Context, try func() (Requirements, error)) error {
-	given, written := s.Required, s.written
+// RunWithRequirements implements Crossplane's rounds for extra resources. It calls try, fetches what try asked for
+// into Required, and repeats until two calls in a row ask for the same.
+func (s *State) RunWithRequirements(ctx context.Context, try func() (Requirements, error)) error {
+	given, written := s.Required, s.copiedBytes
 	var previous Requirements
 	for range maxRounds + 1 {
 		wanted, err := try()
 		if err != nil || len(wanted)+len(previous) == 0 || reflect.DeepEqual(wanted, previous) {
 			return err
 		}
-		previous, s.Required, s.written = wanted, maps.Clone(given), written
-		if err := s.Require(ctx, wanted); err != nil {
+		previous, s.Required, s.copiedBytes = wanted, maps.Clone(given), written
+		if err := s.FetchRequired(ctx, wanted); err != nil {
 			return err
 		}
 	}
