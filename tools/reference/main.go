@@ -1,4 +1,4 @@
-// Command reference writes docs/reference from the CRDs, the commands, the charts and the metrics.
+// Command reference writes docs/reference from the CRDs, the commands, the built-in functions, the charts and the metrics.
 package main
 
 //go:generate go run . ../..
@@ -15,6 +15,7 @@ var pages = []struct {
 }{
 	{"apis.md", writeAPIs},
 	{"commands.md", writeCommands},
+	{"functions.md", writeFunctions},
 	{"values.md", writeValues},
 	{"metrics.md", writeMetrics},
 }

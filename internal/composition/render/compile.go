@@ -119,8 +119,9 @@ func (p *Program) Reads() []Read { return p.reads }
 // status.atProvider.manifest.
 func (p *Program) ReadsMirror() bool { return p.readsMirror }
 
-// mentionsMirror matches atProvider, unless a field other than manifest follows it.
-var mentionsMirror = regexp.MustCompile(`atProvider([^.]|\.manifest)`)
+// mentionsMirror matches atProvider, unless a field other than manifest follows it. It also matches a
+// patch or a template that takes a composed resource's whole status, which holds the mirror.
+var mentionsMirror = regexp.MustCompile(`atProvider([^.]|\.manifest)|"fromFieldPath":"status"|(\)|\.resources\.\w+)(\.resource)?\.status[^.\w]`)
 
 // legacy reports whether the Composition is in Resources mode.
 func (p *Program) legacy() bool { return p.templateNames != nil }

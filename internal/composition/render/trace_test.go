@@ -150,6 +150,10 @@ func TestReadsMirror(t *testing.T) {
 	for spec, want := range map[string]bool{
 		legacy(`{` + base + `, patches: [{type: ToCompositeFieldPath, fromFieldPath: status.atProvider.arn}]}`):                 false,
 		legacy(`{` + base + `, readinessChecks: [{type: NonEmpty, fieldPath: status.atProvider.manifest.status.phase}]}`):       true,
+		legacy(`{` + base + `, patches: [{type: ToCompositeFieldPath, fromFieldPath: status, toFieldPath: status.all}]}`):       true,
+		pipeline(templateStep("a", `{{ .observed.resources.db.resource.status | toYaml }}`)):                                    true,
+		pipeline(templateStep("a", `{{ (getComposedResource . "db").status | toYaml }}`)):                                       true,
+		pipeline(templateStep("a", `{{ .observed.composite.resource.status | toYaml }}`)):                                       false,
 		pipeline(templateStep("a", `{{ dig "status" "atProvider" "manifest" 1 . }}`)):                                           true,
 		pipeline(templateStep("a", widget("1"))):                                                                                false,
 		pipeline(`{step: a, functionRef: {name: function-go-templating}, input: {source: Environment, environment: {key: k}}}`): true,
