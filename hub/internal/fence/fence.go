@@ -1,8 +1,11 @@
 // Package fence keeps whatever descends from a claim inside the claim's Environment and namespace.
 //
-// A controller makes one Fence, and asks it for a Pass each time it reconciles a resource. The
-// Pass's checks return nil, a *blocked.Error, or another error if the hub could not be read. The fence
-// wakes a blocked subject when the answer may have changed.
+// A controller makes one Fence. Each time that it reconciles a resource, the subject, it asks the Fence
+// whose that is, and then checks what it may do. A check returns nil, a *blocked.Error, or another error
+// if the hub could not be read. The Fence wakes a blocked subject when the answer may have changed.
+//
+// Start reading at checker.go. owner.go finds out whose a resource is, team.go has the rules that need
+// only names and labels, and access.go and secrets.go have those that read further resources.
 package fence
 
 import (
@@ -14,8 +17,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/hub/internal/ownership/connection"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
 	"github.com/axle-hub/axle/hub/internal/runtime/changes"
@@ -27,13 +32,16 @@ import (
 )
 
 // AnnotationEnvironment records, on a composite, the Environment that its claim was last seen in.
-// Without it, deleting or narrowing an Environment would set its claims free instead of stopping them.
+// Without it, deleting or narrowing an Environment would leave its claims unfenced instead of stopping them.
 const AnnotationEnvironment = xr.AnnotationEnvironment
+
+// ConnectionSecretType is the type of every connection secret.
+const ConnectionSecretType = connection.SecretType
 
 // ReasonRefused is the reason of a refusal, and of the condition that reports it.
 const ReasonRefused = "Fenced"
 
-// IsRefused reports whether err is the fence's final no, rather than a wait for the answer.
+// IsRefused reports whether err is a refusal by the fence, rather than a wait for its answer.
 func IsRefused(err error) bool {
 	return blocked.IsStalled(err) && blocked.As(err).Reason == ReasonRefused
 }
@@ -42,34 +50,30 @@ func refuse(format string, args ...any) error {
 	return blocked.Stalledf(ReasonRefused, format, args...)
 }
 
-// orAbsent returns err, or else the wait for a resource that does not exist.
-func orAbsent(err error) error { return cmp.Or(err, blocked.Waitingf("it does not exist")) }
-
 // A Fence answers one controller's questions.
 type Fence struct {
-	h         *host.Host
-	resources *watched.Set
-	wake      func(lineage.ID)
-	waiting   waiters.Set[lineage.ID, lineage.ID]
-
-	credentials credentials
+	host        *host.Host
+	resources   *watched.Set
+	credentials CredentialIndex
+	wake        func(lineage.ID)
+	// waiting links each subject to what it read. An ID without a name stands for a whole kind.
+	waiting waiters.Set[lineage.ID, lineage.ID]
 
 	mu sync.Mutex
-	// known is nil while it has to be read again.
-	known *snapshot
+	// cached is nil while the snapshot has to be read again.
+	cached *snapshot
 }
 
 // AddToScheme registers the kinds that a Fence reads. Call it before the manager starts.
 func AddToScheme(h *host.Host) error { return fleetv1alpha1.AddToScheme(h.Manager.GetScheme()) }
 
 // New returns a Fence that works until ctx ends. It calls wake, which must not block, with each
-// subject whose answers may have changed since its last Pass.
+// subject whose answers may have changed since it was last checked.
 func New(ctx context.Context, h *host.Host, wake func(lineage.ID)) (*Fence, error) {
-	f := &Fence{h: h, wake: wake}
+	f := &Fence{host: h, wake: wake}
 	f.resources = watched.New(ctx, h.Store, f.resourceChanged)
-	return f, errors.Join(f.followRules(ctx), changes.Follow(ctx, h.Manager.GetCache(), &corev1.Secret{}, func(before, after *corev1.Secret) {
-		secret := cmp.Or(after, before)
-		f.waiting.Wake(secretID(secret.Namespace, secret.Name), f.wake)
+	return f, errors.Join(f.watchSnapshot(ctx), changes.Follow(ctx, h.Manager.GetCache(), &corev1.Secret{}, func(before, after *corev1.Secret) {
+		f.waiting.Wake(secretID(client.ObjectKeyFromObject(cmp.Or(after, before))), f.wake)
 	}))
 }
 
@@ -77,15 +81,14 @@ func New(ctx context.Context, h *host.Host, wake func(lineage.ID)) (*Fence, erro
 func (f *Fence) Forget(subject lineage.ID) { f.waiting.Forget(subject) }
 
 func (f *Fence) resourceChanged(e watched.Event) {
-	if b, a := e.Before, e.After; b != nil && a != nil && b.GetGeneration() == a.GetGeneration() && sameMarks(b, a) {
+	if e.Before != nil && e.After != nil && onlyStatusChanged(e.Before, e.After) {
 		return
 	}
-	f.credentials.byConfig.Delete(e.ID)
 	f.waiting.Wake(e.ID, f.wake)
 	f.waiting.Wake(lineage.ID{GroupKind: e.ID.GroupKind}, f.wake)
 }
 
-func sameMarks(a, b *store.Item) bool {
-	return maps.Equal(a.GetLabels(), b.GetLabels()) && maps.Equal(a.GetAnnotations(), b.GetAnnotations()) &&
-		equality.Semantic.DeepEqual(a.GetOwnerReferences(), b.GetOwnerReferences())
+func onlyStatusChanged(a, b *store.Item) bool {
+	return a.Generation == b.Generation && maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations) &&
+		equality.Semantic.DeepEqual(a.OwnerReferences, b.OwnerReferences)
 }

@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/axle-hub/axle/apis/apiextensions/v1beta1"
 )
 
 const (
@@ -20,8 +22,13 @@ const (
 
 var (
 	// CRDKind is the kind whose metadata tells which providers are installed.
-	CRDKind   = extv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
-	spokeKind = schema.GroupVersionKind{Group: "kubernetes.crossplane.io", Version: "v1alpha1", Kind: configKind}
+	CRDKind = extv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
+	// UsageKind is that of a Usage.
+	UsageKind = v1beta1.GroupVersion.WithKind("Usage")
+
+	spokeKind     = schema.GroupVersionKind{Group: "kubernetes.crossplane.io", Version: "v1alpha1", Kind: configKind}
+	namespaceKind = schema.GroupKind{Kind: "Namespace"}
+	secretKind    = schema.GroupKind{Kind: "Secret"}
 )
 
 // IsConfigCRD reports whether a CRD is that of a provider's ProviderConfig.

@@ -3,20 +3,15 @@ package fence
 import (
 	"context"
 	"fmt"
-	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/axle-hub/axle/hub/internal/ownership/connection"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
 )
 
-var secretKind = schema.GroupKind{Kind: "Secret"}
-
-// A secretUse is what a claim's descendant does with a Secret.
+// A secretUse is what a subject does with a Secret.
 type secretUse int
 
 const (
@@ -28,104 +23,82 @@ const (
 	publishing
 )
 
-// ConnectionSecretType is the type of every connection secret.
-const ConnectionSecretType corev1.SecretType = "connection.crossplane.io/v1alpha1"
-
-// WriteSecret checks that the subject may write a connection secret.
-func (p *Pass) WriteSecret(ctx context.Context, namespace, name string) error {
-	if !p.Fenced() {
-		return nil
-	}
-	if err := p.check(func() error { return p.useSecret(ctx, namespace, name, publishing) }); err != nil {
-		return fmt.Errorf("may not write Secret %s/%s: %w", namespace, name, err)
-	}
-	return nil
-}
-
 // useSecret is the rule for Secrets. One in a shared namespace is open to all, unless it was written for
 // another namespace's claim or is another Environment's credential. In a namespace that only holds
-// connection secrets, a claim has those that were written for the claims of its own namespace.
-func (p *Pass) useSecret(ctx context.Context, namespace, name string, use secretUse) error {
-	if namespace == p.namespace {
+// connection secrets, a team has those that were written for its own claims.
+func (a access) useSecret(ctx context.Context, key types.NamespacedName, use secretUse) error {
+	if key.Namespace == a.team.namespace {
 		return nil
 	}
-	closed := p.useNamespace(namespace)
-	if closed != nil && !p.holdsConnectionSecrets(namespace) {
+	closed := a.team.useNamespace(key.Namespace)
+	if closed != nil && !a.team.keepsConnectionSecretsIn(key.Namespace) {
 		return closed
 	}
-	p.fence.waiting.Add(p.subject, secretID(namespace, name))
-	secret := &corev1.Secret{}
-	err := p.fence.h.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, secret)
+	secret, err := a.hub.secret(ctx, key)
 	switch {
-	case apierrors.IsNotFound(err) && closed != nil && use != publishing:
-		return blocked.Waitingf("it is not yet a connection secret of the claim: %v", closed)
-	case apierrors.IsNotFound(err) && use == reading:
-		return orAbsent(nil)
-	case apierrors.IsNotFound(err):
-		return p.notCredential(ctx, namespace, name)
 	case err != nil:
-		return fmt.Errorf("read Secret %s/%s: %w", namespace, name, err)
+		return err
+	case secret == nil && closed != nil && use != publishing:
+		return blocked.Waitingf("it is not yet a connection secret of the claim: %v", closed)
+	case secret == nil && use == reading:
+		return waitForAbsent()
+	case secret == nil:
+		return a.refuseCredential(ctx, key)
 	}
-	owner, owned := lineage.Parent(secret)
-	connection := secret.Type == ConnectionSecretType
-	if owned && (connection || lineage.Composed(secret)) {
-		if mine, err := p.useSecretOf(ctx, owner); mine || err != nil {
+	writer, hasWriter := lineage.Parent(secret)
+	isConnection := secret.Type == connection.SecretType
+	if hasWriter && (isConnection || lineage.Composed(secret)) {
+		if own, err := a.useSecretWrittenFor(ctx, writer); own || err != nil {
 			return err
 		}
 	}
 	// A connection secret without an owner is one that a restore stripped, which its writer takes back.
-	if closed != nil && (use != publishing || owned || !connection) {
+	if takesBack := use == publishing && isConnection && !hasWriter; closed != nil && !takesBack {
 		return closed
 	}
-	return p.notCredential(ctx, namespace, name)
+	return a.refuseCredential(ctx, key)
 }
 
-// useSecretOf reports whether a Secret's owner descends from a claim of the subject's namespace, and
-// fails if the subject may not read that owner.
-func (p *Pass) useSecretOf(ctx context.Context, owner lineage.Ref) (mine bool, err error) {
-	if owner.ID() == p.subject {
+// useSecretWrittenFor fails if the team may not read the resource that a Secret was written for. It
+// reports whether that resource descends from one of the team's claims.
+func (a access) useSecretWrittenFor(ctx context.Context, writer lineage.Ref) (own bool, err error) {
+	if writer.ID() == a.subject {
 		return true, nil
 	}
-	if namespaced, err := p.fence.resources.Namespaced(owner.GroupVersionKind); err != nil || namespaced {
-		return false, err // The owner is a claim beside the Secret.
+	if writer.Namespace == "" {
+		// A namespaced owner is then a claim beside the Secret, and the rule for their namespace decides.
+		if namespaced, err := a.hub.namespaced(writer.GroupVersionKind); err != nil || namespaced {
+			return false, err
+		}
 	}
-	if err := p.read(ctx, owner); err != nil {
-		return false, fmt.Errorf("it was written for %s: %w", owner, err)
+	if err := a.read(ctx, writer); err != nil {
+		return false, fmt.Errorf("it was written for %s: %w", writer, err)
 	}
-	return p.descends(ctx, owner), nil
+	item, _ := a.hub.get(ctx, writer) // What cannot be read is not proved to be the team's.
+	return item != nil && a.descendsFromOwnClaim(ctx, writer, item), nil
 }
 
-// descends reports whether a resource is proved to come from a claim of the subject's namespace.
-func (p *Pass) descends(ctx context.Context, ref lineage.Ref) bool {
-	item, err := p.get(ctx, ref)
-	if err != nil || item == nil {
-		return false
-	}
-	from, err := p.trace(ctx, ref, item)
-	return err == nil && from.namespace == p.namespace
+func (a access) descendsFromOwnClaim(ctx context.Context, ref lineage.Ref, item resource) bool {
+	o, err := findOwner(ctx, a.hub, a.subject, ref, item)
+	return err == nil && o.isClaimIn(a.team.namespace)
 }
 
-// notCredential fails for a Secret that a ProviderConfig uses which the subject may not.
-func (p *Pass) notCredential(ctx context.Context, namespace, name string) error {
-	secret := secretRef{corev1.SecretReference{Namespace: namespace, Name: name}, naming}
-	for _, group := range p.configGroups {
-		kind, err := configKindIn(p.fence.h.Client.RESTMapper(), group)
+// refuseCredential fails for the credential of a ProviderConfig that the team neither may use nor has composed.
+func (a access) refuseCredential(ctx context.Context, key types.NamespacedName) error {
+	for _, group := range a.team.configGroups {
+		credentials, err := a.hub.credentials(ctx, group)
 		if err != nil {
 			return err
 		}
-		if p.recording {
-			p.fence.waiting.Add(p.subject, lineage.ID{GroupKind: kind.GroupKind()})
-		}
-		configs, err := p.fence.resources.List(ctx, kind)
-		if err != nil {
-			return err
-		}
-		for _, config := range configs {
-			ref := lineage.To(kind, config)
-			if !slices.Contains(p.fence.credentials.of(ref.ID(), config), secret) {
+		for _, ref := range credentials[key] {
+			config, err := a.hub.get(ctx, ref)
+			if err != nil {
+				return err
+			}
+			if config == nil {
 				continue
 			}
-			if err := p.judgeConfig(ref, config); err != nil && !p.descends(ctx, ref) {
+			if err := a.team.useConfig(ref, config); err != nil && !a.descendsFromOwnClaim(ctx, ref, config) {
 				return fmt.Errorf("it is a ProviderConfig's credential: %w", err)
 			}
 		}
@@ -133,6 +106,6 @@ func (p *Pass) notCredential(ctx context.Context, namespace, name string) error 
 	return nil
 }
 
-func secretID(namespace, name string) lineage.ID {
-	return lineage.ID{GroupKind: secretKind, Namespace: namespace, Name: name}
+func secretID(key types.NamespacedName) lineage.ID {
+	return lineage.ID{GroupKind: secretKind, Namespace: key.Namespace, Name: key.Name}
 }

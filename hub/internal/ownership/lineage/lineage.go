@@ -1,5 +1,6 @@
-// Package lineage says which composite a resource was composed by. The answer is a name, never a
-// UID, and it outlasts a restore that strips owner references.
+// Package lineage identifies resources on the hub, and says which composite composed each. The answer
+// is a kind, a namespace and a name, never a UID, so it outlasts a restore that changes UIDs or strips
+// owner references. Start reading at Parent.
 package lineage
 
 import (
@@ -12,9 +13,9 @@ import (
 	"github.com/axle-hub/axle/apis/keys"
 )
 
-// Annotations with which every composed resource is born.
+// Annotations that every composed resource has from its creation on.
 const (
-	// AnnotationParent is the composite, as Kind.version.group/name.
+	// AnnotationParent is the composite, as Kind.version.group/name or Kind.version.group/namespace/name.
 	AnnotationParent = keys.StatePrefix + "parent"
 	// AnnotationParentUID is the composite's first UID, which a composite that is made again inherits.
 	AnnotationParentUID = keys.StatePrefix + "parent-uid"
@@ -60,10 +61,17 @@ func (r Ref) Mark() string {
 
 // Parent returns the composite that AnnotationParent names, or else the controller of o.
 func Parent(o metav1.Object) (Ref, bool) {
+	if parent, ok := annotatedParent(o); ok {
+		return parent, true
+	}
+	return Controller(o)
+}
+
+func annotatedParent(o metav1.Object) (Ref, bool) {
 	kind, name, _ := strings.Cut(o.GetAnnotations()[AnnotationParent], "/")
 	gvk, _ := schema.ParseKindArg(kind)
 	if gvk == nil || name == "" {
-		return Controller(o)
+		return Ref{}, false
 	}
 	if namespace, name, ok := strings.Cut(name, "/"); ok {
 		return Ref{*gvk, namespace, name}, true
@@ -71,8 +79,37 @@ func Parent(o metav1.Object) (Ref, bool) {
 	return Ref{GroupVersionKind: *gvk, Name: name}, true
 }
 
-// IsChild reports whether parent is the parent of o. An owner reference has no namespace: it names a
-// cluster-scoped resource, or one in the namespace of o.
+// Controller returns what the controller owner reference of o names. An owner reference has no
+// namespace, so the result has one only if AnnotationParent names the same owner in the namespace of
+// o. For any other owner that may be namespaced, see Locate.
+func Controller(o metav1.Object) (Ref, bool) {
+	owner := metav1.GetControllerOfNoCopy(o)
+	if owner == nil {
+		return Ref{}, false
+	}
+	ref := Ref{schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind), o.GetNamespace(), owner.Name}
+	if ref.Namespace != "" {
+		if parent, _ := annotatedParent(o); parent.ID() != ref.ID() {
+			ref.Namespace = ""
+		}
+	}
+	return ref, true
+}
+
+// Locate completes the reference to an owner of dependent. Kubernetes requires an owner of a namespaced
+// kind to be in its dependent's namespace. A kind whose scope is unknown gets no namespace, so that
+// reading the owner reports the fault.
+func Locate(owner Ref, dependent metav1.Object, namespaced func(schema.GroupVersionKind) (bool, error)) Ref {
+	if owner.Namespace == "" && dependent.GetNamespace() != "" {
+		if is, err := namespaced(owner.GroupVersionKind); is && err == nil {
+			owner.Namespace = dependent.GetNamespace()
+		}
+	}
+	return owner
+}
+
+// IsChild reports whether parent is the parent of o. Without AnnotationParent it goes by the owner
+// reference, which names a cluster-scoped resource or one in the namespace of o.
 func IsChild(o metav1.Object, parent ID) bool {
 	named, ok := Parent(o)
 	if o.GetAnnotations()[AnnotationParent] == "" && parent.Namespace == o.GetNamespace() {
@@ -81,22 +118,13 @@ func IsChild(o metav1.Object, parent ID) bool {
 	return ok && named.ID() == parent
 }
 
-// Controller returns what the controller owner reference of o names, taken to be cluster-scoped.
-func Controller(o metav1.Object) (Ref, bool) {
-	owner := metav1.GetControllerOfNoCopy(o)
-	if owner == nil {
-		return Ref{}, false
-	}
-	return Ref{GroupVersionKind: schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind), Name: owner.Name}, true
-}
-
 // WithoutController returns the owner references of o, less its controller.
 func WithoutController(o metav1.Object) []metav1.OwnerReference {
 	return slices.DeleteFunc(slices.Clone(o.GetOwnerReferences()), func(r metav1.OwnerReference) bool { return r.Controller != nil && *r.Controller })
 }
 
-// Composed reports whether o bears the marks that Axle and Crossplane give a composed resource.
-// They prove no descent, but a resource that has them is not an administrator's.
+// Composed reports whether o has the annotations or the generated name that Axle and Crossplane give a
+// composed resource. They do not prove whose it is, but it cannot be taken for an administrator's.
 func Composed(o metav1.Object) bool {
 	annotations := o.GetAnnotations()
 	return annotations[AnnotationParent] != "" || annotations[keys.AnnotationResourceName] != "" ||

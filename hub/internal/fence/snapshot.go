@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,19 +19,40 @@ import (
 	"github.com/axle-hub/axle/hub/internal/runtime/changes"
 )
 
-// rules is the topic of every answer: whatever a snapshot holds.
-var rules = lineage.ID{}
+// snapshotID stands for the snapshot among the things that a subject waits on. Every subject does.
+var snapshotID = lineage.ID{}
 
-// A snapshot is what the fence goes by, for every subject alike.
+// A snapshot holds what the rules need to know of the hub, whatever the subject. It is never changed.
 type snapshot struct {
 	// active is as Active says.
 	active       bool
+	hubNamespace string
 	environments fleetv1alpha1.Environments
 	selectors    fleetv1alpha1.SpokeSelectors
 	// configGroups are the API groups that have a ProviderConfig kind.
 	configGroups []string
 	// connectionNamespaces are those that Compositions name for their connection secrets.
 	connectionNamespaces sets.Set[string]
+}
+
+// environmentsListing returns the sorted names of the Environments that list a namespace.
+func (s *snapshot) environmentsListing(namespace string) (names []string) {
+	for i := range s.environments {
+		if s.environments[i].HasNamespace(namespace) {
+			names = append(names, s.environments[i].Name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// configGroupOf returns the API group of the ProviderConfig that the resources of a group use, or "".
+// That is the group itself or the nearest above it: s3.aws.upbound.io uses that of aws.upbound.io.
+func (s *snapshot) configGroupOf(group string) string {
+	for group != "" && !slices.Contains(s.configGroups, group) {
+		_, group, _ = strings.Cut(group, ".")
+	}
+	return group
 }
 
 // Active reports whether a hub's claims are fenced: it has an Environment, or a spoke that remembers
@@ -46,78 +68,81 @@ func Active(ctx context.Context, cached client.Reader) (bool, error) {
 	if err := cached.List(ctx, &spokes, client.UnsafeDisableDeepCopy); err != nil {
 		return false, fmt.Errorf("list ProviderConfigs: %w", err)
 	}
-	return slices.ContainsFunc(spokes.Items, func(spoke spokev1.ProviderConfig) bool { return remembers(&spoke) }), nil
+	return slices.ContainsFunc(spokes.Items, func(spoke spokev1.ProviderConfig) bool { return remembersEnvironment(&spoke) }), nil
 }
 
-func remembers(spoke *spokev1.ProviderConfig) bool {
+func remembersEnvironment(spoke *spokev1.ProviderConfig) bool {
 	return spoke != nil && spoke.Annotations[fleetv1alpha1.AnnotationOwners] != ""
 }
 
+// snapshot returns the cached snapshot, or reads a new one.
 func (f *Fence) snapshot(ctx context.Context) (_ *snapshot, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.known != nil {
-		return f.known, nil
+	if f.cached != nil {
+		return f.cached, nil
 	}
 	var (
 		environments fleetv1alpha1.EnvironmentList
 		revisions    xpv1.CompositionRevisionList
 	)
 	for _, list := range []client.ObjectList{&environments, &revisions} {
-		if err := f.h.Client.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
+		if err := f.host.Client.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
 			return nil, fmt.Errorf("list %T: %w", list, err)
 		}
 	}
-	s := &snapshot{environments: environments.Items, connectionNamespaces: sets.New[string]()}
+	s := &snapshot{hubNamespace: f.host.Namespace, environments: environments.Items, connectionNamespaces: sets.New[string]()}
 	s.selectors = s.environments.SpokeSelectors()
 	for i := range revisions.Items {
 		s.connectionNamespaces.Insert(revisions.Items[i].Spec.WriteConnectionSecretsToNamespace)
 	}
-	if s.active, err = Active(ctx, f.h.Client); err != nil {
+	if s.active, err = Active(ctx, f.host.Client); err != nil {
 		return nil, err
 	}
-	if s.configGroups, err = configGroups(ctx, f.h.Client); err != nil {
+	if s.configGroups, err = configGroups(ctx, f.host.Client); err != nil {
 		return nil, err
 	}
-	f.known = s
+	f.cached = s
 	return s, nil
 }
 
-// followRules drops the snapshot whenever it is outdated.
-func (f *Fence) followRules(ctx context.Context) error {
-	cache := f.h.Manager.GetCache()
+// watchSnapshot drops the snapshot whenever it is outdated.
+func (f *Fence) watchSnapshot(ctx context.Context) error {
+	cache := f.host.Manager.GetCache()
 	return errors.Join(
 		changes.Follow(ctx, cache, &fleetv1alpha1.Environment{}, func(before, after *fleetv1alpha1.Environment) {
-			f.dropIf(func(*snapshot) bool {
+			f.invalidateIf(func(*snapshot) bool {
 				return before == nil || after == nil || !slices.Equal(before.Spec.Namespaces, after.Spec.Namespaces) ||
 					!slices.Equal(before.Spec.SharedNamespaces, after.Spec.SharedNamespaces) || !equality.Semantic.DeepEqual(before.Spec.Spokes, after.Spec.Spokes)
 			})
 		}),
 		changes.Follow(ctx, cache, &spokev1.ProviderConfig{}, func(before, after *spokev1.ProviderConfig) {
-			f.dropIf(func(s *snapshot) bool { return len(s.environments) == 0 && remembers(before) != remembers(after) })
+			f.invalidateIf(func(s *snapshot) bool {
+				return len(s.environments) == 0 && remembersEnvironment(before) != remembersEnvironment(after)
+			})
 		}),
 		changes.Follow(ctx, cache, &xpv1.CompositionRevision{}, func(_, after *xpv1.CompositionRevision) {
-			f.dropIf(func(s *snapshot) bool {
+			f.invalidateIf(func(s *snapshot) bool {
 				return s.active && after != nil && after.Spec.WriteConnectionSecretsToNamespace != "" &&
 					!s.connectionNamespaces.Has(after.Spec.WriteConnectionSecretsToNamespace)
 			})
 		}),
 		changes.Follow(ctx, cache, changes.Metadata(CRDKind), func(before, after *metav1.PartialObjectMetadata) {
-			f.dropIf(func(*snapshot) bool {
+			f.invalidateIf(func(*snapshot) bool {
 				return before == nil && IsConfigCRD(after) || after == nil && IsConfigCRD(before)
 			})
 		}))
 }
 
-// dropIf forgets the snapshot and wakes all who went by it.
-func (f *Fence) dropIf(outdated func(*snapshot) bool) {
+// invalidateIf forgets the snapshot and wakes every subject that was checked against it.
+func (f *Fence) invalidateIf(outdated func(*snapshot) bool) {
 	f.mu.Lock()
-	drop := f.known != nil && outdated(f.known)
+	drop := f.cached != nil && outdated(f.cached)
 	if drop {
-		f.known = nil
+		f.cached = nil
 	}
 	f.mu.Unlock()
 	if drop {
-		f.waiting.Wake(rules, f.wake)
+		f.waiting.Wake(snapshotID, f.wake)
 	}
 }
