@@ -2,104 +2,53 @@ package source
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
+	"sync/atomic"
 	"time"
 
+	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
-	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/internal/ownership/removal"
-	"github.com/axle-hub/axle/internal/content/folder"
-	"github.com/axle-hub/axle/internal/converge/deletion"
+	"github.com/axle-hub/axle/hub/internal/runtime/host"
+	"github.com/axle-hub/axle/hub/internal/runtime/store"
+	"github.com/axle-hub/axle/internal/converge/compare"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
-const (
-	parallelWrites = 16
-	firstBackoff   = 250 * time.Millisecond
-	maxBackoff     = 5 * time.Minute
-	// freeRepairs is how often in a row a resource is put back at once. After that something is
-	// fighting over it, and each round waits longer.
-	freeRepairs = 5
-	calmAfter   = time.Minute
-	// staleTries is how often a conflict is put down to a cache that is behind, and not reported.
-	staleTries = 3
-)
+// fieldManager is one for all Sources, so that a resource's next Source can remove its fields.
+const fieldManager = "axle-source"
 
-// A memo is what earlier passes learnt of one manifest.
-type memo struct {
-	of string // the manifest's digest
-
-	// matches and notReady describe the live resource at this version.
-	liveVersion string
-	matches     bool
-	notReady    string
-	hasMatched  bool
-	// made is the UID of the live resource, if that was last seen marked as made by the Source.
-	made types.UID
-	// closedGate is true once the Source's gate has been closed for this manifest.
-	closedGate bool
-
-	tries     int
-	notBefore time.Time
-	// err is the last try's, and epoch the reconciler's at that time.
-	err   error
-	epoch int64
+// An applier writes a revision's manifests to the hub.
+type applier struct {
+	host  *host.Host
+	snap  *snapshot
+	epoch *atomic.Int64
 }
 
-// recall gives each entry its memo, and forgets all others.
-func (p *pass) recall(entries []*entry) {
-	memos := make(map[folder.ID]*memo, len(entries))
-	for _, e := range entries {
-		if e.memo = p.memos[e.id]; e.memo == nil || e.of != e.digest {
-			e.memo = &memo{of: e.digest}
-		}
-		memos[e.id] = e.memo
-		p.compare(e)
-	}
-	p.memos = memos
-}
-
-// compare works out, with no request, whether the live resource is as the manifest has it.
-func (p *pass) compare(e *entry) {
-	if holderOf(e.live) != p.src.Name || e.live.Annotations[keys.AnnotationApplied] != e.digest || e.live.DeletionTimestamp != nil || isRetained(e.live) {
-		e.liveVersion, e.matches = "", false
-		return
-	}
-	if e.liveVersion == e.live.ResourceVersion {
-		return
-	}
-	wanted, live := e.manifest(p.src.Name, e.id.Namespace).Object, e.live.Unstructured()
-	found := fingerprint(wanted, live.Object)
-	e.liveVersion = e.live.ResourceVersion
-	e.matches = found == p.next[e.id] || found == fingerprint(wanted, wanted)
-	if e.made = ""; removal.OriginOf(e.live) == deletion.Made {
-		e.made = e.live.UID
-	}
-	e.hasMatched = e.hasMatched || e.matches
-	e.notReady = unready(live, p.claimKinds.Has(e.id.GroupKind) || p.compositeKinds.Has(e.id.GroupKind))
-}
-
-// apply writes what differs, stage by stage, and reports whether every entry now matches.
-func (p *pass) apply(ctx context.Context, entries []*entry) bool {
-	var stages [stageCount][]*entry
-	for _, e := range entries {
-		if e.matches {
-			e.err = nil
+// apply writes what differs, stage by stage, and puts the fingerprints in next. It reports whether
+// every resource now matches.
+func (a applier) apply(ctx context.Context, desired []*desiredResource, next inventory) (complete bool, out outcome) {
+	var stages [stageCount][]*desiredResource
+	for _, d := range desired {
+		if d.matches {
+			d.err = nil
 		} else {
-			stages[stageOf(e.id.GroupKind)] = append(stages[stageOf(e.id.GroupKind)], e)
+			stages[stageOf(d.id.GroupKind)] = append(stages[stageOf(d.id.GroupKind)], d)
 		}
 	}
-	complete := true
 	for s, differing := range stages {
-		p.applyAll(ctx, differing)
+		a.applyDue(ctx, differing, next)
 		rejected := false
-		for _, e := range differing {
-			if !e.matches {
-				p.fail(p.explain(e))
-				complete, rejected = false, rejected || e.err != nil
+		for _, d := range differing {
+			if !d.matches {
+				out.merge(d.explain(time.Now()))
+				rejected = rejected || d.err != nil
 			}
 		}
 		// A claim must not arrive without its Environment's fence, or meet an outdated Composition.
@@ -107,93 +56,119 @@ func (p *pass) apply(ctx context.Context, entries []*entry) bool {
 			break
 		}
 	}
-	return complete
+	return out.failure == nil, out
 }
 
-func (p *pass) applyAll(ctx context.Context, entries []*entry) {
-	now, epoch := time.Now(), p.epoch.Load()
-	var writers errgroup.Group
-	writers.SetLimit(writersFor(entries))
-	var written []*entry
-	stored := make([]string, len(entries))
-	write := p.write
-	if len(entries) > 0 && p.rev.holdsSecret() {
-		write = p.writeDiscreetly
+func (a applier) applyDue(ctx context.Context, differing []*desiredResource, next inventory) {
+	now, epoch := time.Now(), a.epoch.Load()
+	due := filter(differing, func(d *desiredResource) bool { return d.isDue(now, epoch) })
+	write := a.write
+	if len(due) > 0 && a.snap.revision.holdsSecret() {
+		write = a.writeRedacted
 	}
-	for _, e := range entries {
-		blocked := e.heldBy != "" || e.live != nil && e.live.DeletionTimestamp != nil
-		if resting := now.Before(e.notBefore) && (e.err == nil || e.epoch == epoch); blocked || resting {
-			continue
-		}
-		if e.epoch = epoch; e.err == nil && now.After(e.notBefore.Add(calmAfter)) {
-			e.tries = 0
-		}
-		i := len(written)
-		written = append(written, e)
-		writers.Go(func() error {
-			stored[i], e.err = write(ctx, e)
+	var writers errgroup.Group
+	writers.SetLimit(writersFor(differing))
+	stored := make([]string, len(due))
+	for i, d := range due {
+		writers.Go(func() (err error) {
+			stored[i], err = write(ctx, d)
+			d.recordTry(now, epoch, err)
 			return nil
 		})
 	}
-	_ = writers.Wait() // each entry has its own error
-	for i, e := range written {
-		e.tries++
-		if e.err != nil {
-			e.notBefore = now.Add(backoff(e.tries))
-			continue
+	_ = writers.Wait() // each resource has its own error
+	for i, d := range due {
+		if d.err == nil {
+			next[d.id] = stored[i]
+			d.compare(a.snap.source.Name, stored[i], a.snap.kinds)
 		}
-		e.notBefore = now.Add(backoff(e.tries - freeRepairs))
-		p.next[e.id], e.liveVersion = stored[i], ""
-		p.compare(e)
 	}
 }
 
-func backoff(tries int) time.Duration {
-	if tries <= 0 {
-		return 0
+// writeRedacted is write for a folder that holds a Secret. The API server quotes values in its
+// refusals, and in its warnings, which the client logs.
+func (a applier) writeRedacted(ctx context.Context, d *desiredResource) (string, error) {
+	stored, err := a.write(log.IntoContext(ctx, logr.Discard()), d)
+	if err != nil {
+		return "", redact.Refusal(d.id.Kind, err)
 	}
-	return min(firstBackoff<<min(tries-1, 20), maxBackoff)
+	return stored, nil
 }
 
-// write applies an entry, and returns its value for the inventory.
-func (p *pass) write(ctx context.Context, e *entry) (string, error) {
-	if err := p.disown(ctx, e); err != nil {
+// write applies a manifest, brings d.live up to date, and returns the value for the inventory.
+func (a applier) write(ctx context.Context, d *desiredResource) (string, error) {
+	if err := a.takeOverDroppedFields(ctx, d); err != nil {
 		return "", err
 	}
-	got, err := p.applyEntry(ctx, e)
+	got, err := a.applyManifest(ctx, d)
 	if err != nil {
 		return "", err
 	}
-	before := e.live
-	e.live = got
+	src := a.snap.source
 	switch {
-	case before != nil && before.ResourceVersion == got.ResourceVersion:
-	case before == nil && e.hasMatched, holderOf(before) == p.src.Name && !isRetained(before) && before.Annotations[keys.AnnotationApplied] == e.digest:
-		countChange(p.src.Spec.Environment, actionRepair)
-		p.Events.Eventf(p.src, nil, corev1.EventTypeWarning, "Repaired", "Apply", "%s was changed on the hub, and has been put back", e.id)
+	case d.live != nil && d.live.ResourceVersion == got.ResourceVersion:
+	case d.isRepair(src.Name):
+		countChange(src.Spec.Environment, actionRepair)
+		a.host.Events.Eventf(src, nil, corev1.EventTypeWarning, "Repaired", "Apply", "%s was changed on the hub, and has been put back", d.id)
 	default:
-		countChange(p.src.Spec.Environment, actionApply)
-		log.FromContext(ctx).V(1).Info("Applied", "resource", e.id.String(), "commit", p.rev.commit)
+		countChange(src.Spec.Environment, actionApply)
+		log.FromContext(ctx).V(1).Info("Applied", "resource", d.id.String(), "commit", a.snap.revision.commit)
 	}
-	wanted := e.manifest(p.src.Name, e.id.Namespace)
-	if stored := fingerprint(wanted.Object, got.Unstructured().Object); stored != fingerprint(wanted.Object, wanted.Object) {
+	d.live = got
+	wanted := d.manifest(src.Name, d.id.Namespace).Object
+	if stored := fingerprint(wanted, got.Unstructured().Object); stored != fingerprint(wanted, wanted) {
 		return stored, nil
 	}
 	return "", nil
 }
 
-// explain says why an entry does not match, and sees to another try.
-func (p *pass) explain(e *entry) *failure {
-	switch {
-	case e.heldBy != "":
-		return &failure{fleet.ReasonHeldByAnotherSource, e.errorf("belongs to Source %s, until it leaves that Source's folder", e.heldBy)}
-	case e.live != nil && e.live.DeletionTimestamp != nil:
-		return &failure{fleet.ReasonApplyFailed, e.errorf("is being deleted on the hub, and will then be made again")}
+// takeOverDroppedFields comes before the apply of a changed manifest. It takes the fields that the manifest
+// drops from the tool that the resource was adopted from, so that the API server removes them.
+func (a applier) takeOverDroppedFields(ctx context.Context, d *desiredResource) error {
+	if appliedBy(d.live) == "" || d.isApplied() || !mayBeShared(d.live) {
+		return nil
 	}
-	p.recheck(time.Until(e.notBefore))
-	if e.err != nil {
-		p.undecided = p.undecided || isStale(e.err) && e.tries <= staleTries
-		return &failure{fleet.ReasonApplyFailed, e.errorf("was not applied: %w", e.err)}
+	live := &unstructured.Unstructured{}
+	live.SetGroupVersionKind(d.live.GroupVersionKind())
+	if err := a.host.Reader.Get(ctx, d.live.Key(), live); err != nil {
+		return fmt.Errorf("read its managed fields: %w", err)
 	}
-	return &failure{fleet.ReasonApplyFailed, e.errorf("keeps being changed on the hub, and is put back at growing intervals")}
+	entries, changed := compare.Disown(live.Object, markedManifest(a.snap, d, time.Now()).Object, fieldManager, nil, compare.Manager.Deploys)
+	if !changed {
+		return nil
+	}
+	read := &store.Item{PartialObjectMetadata: d.live.PartialObjectMetadata}
+	read.ResourceVersion = live.GetResourceVersion()
+	if _, err := a.host.Store.PatchMetadata(ctx, read, map[string]any{"managedFields": entries}, fieldManager); err != nil {
+		return fmt.Errorf("take over its fields: %w", err)
+	}
+	return nil
+}
+
+// applyManifest also takes a retained resource back. Its record goes first, so that nobody can confirm
+// the deletion of what is in use again, and its annotation last, so that a crash repeats all of this.
+func (a applier) applyManifest(ctx context.Context, d *desiredResource) (*store.Item, error) {
+	if isRetained(d.live) {
+		if err := a.host.Retained.TakeBack(ctx, d.live); err != nil {
+			return nil, err
+		}
+	}
+	got, err := a.host.Store.Apply(ctx, markedManifest(a.snap, d, time.Now()), fieldManager)
+	if err != nil || !isRetained(d.live) {
+		return got, err
+	}
+	if got, err = annotate(ctx, a.host.Store, got, removal.AnnotationRetained, nil); err != nil {
+		return nil, fmt.Errorf("take it back: %w", err)
+	}
+	return got, nil
+}
+
+// annotate removes the annotation if value is nil. Only the UID is a precondition: a conflict with a
+// change of status would leave the annotation at odds with what it stands for.
+func annotate(ctx context.Context, s *store.Store, item *store.Item, key string, value any) (*store.Item, error) {
+	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"uid": item.UID, "annotations": map[string]any{key: value}}})
+	if err != nil {
+		return nil, err
+	}
+	return s.Patch(ctx, item.GroupVersionKind(), item.Key(), types.MergePatchType, patch, fieldManager)
 }

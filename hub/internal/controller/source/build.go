@@ -18,14 +18,14 @@ import (
 	"github.com/axle-hub/axle/internal/content/gitrepo"
 )
 
-// A loader makes revisions, of git and of what charts need from the hub.
+// A loader makes revisions. It reads git, and gives charts what they need from the hub.
 type loader struct {
 	*host.Host
 	pool         *gitrepo.Pool
 	capabilities *hubCapabilities
 }
 
-// A hubError is a build's failure that is not the folder's, and is worth another try.
+// A hubError is a failure to read or write the hub during a build. The folder is not at fault, so it is tried again.
 type hubError struct{ error }
 
 func (e hubError) Unwrap() error { return e.error }
@@ -58,6 +58,7 @@ func (l *loader) build(ctx context.Context, rev *revision, repo fs.FS, in input)
 	return err
 }
 
+// buildWith is build with the generated values that secret holds.
 func (l *loader) buildWith(ctx context.Context, rev *revision, repo fs.FS, in input, secret *corev1.Secret) error {
 	stored := secret.Data[keyGenerated]
 	rev.record, rev.capabilities = "", ""
@@ -88,7 +89,8 @@ func (l *loader) buildWith(ctx context.Context, rev *revision, repo fs.FS, in in
 		return err
 	}
 
-	// A chart that brings a CRD only where it is missing would have it pruned and made in turns.
+	// A chart that brings a CRD only where it is missing would have it pruned and made in turns. So it is
+	// built again with the Source's own CRDs hidden, and that build counts if it brings one of them back.
 	if rev.capabilities != "" {
 		var err error
 		if hidden, err = droppedCRDs(ctx, l.Client, in.source, rev); err != nil {
@@ -102,6 +104,7 @@ func (l *loader) buildWith(ctx context.Context, rev *revision, repo fs.FS, in in
 		}
 	}
 
+	// Without a stored record, the generated values are taken from the resources that are on the hub.
 	if len(record) > 0 && len(stored) == 0 {
 		var err error
 		if setting.Applied, err = l.applied(ctx, in, rev); err != nil {
@@ -134,7 +137,7 @@ func (r *revision) fill(built []*folder.Resource) error {
 		if err != nil {
 			return err
 		}
-		res, err := prepare(doc)
+		res, err := newResource(doc)
 		if err != nil {
 			return err
 		}

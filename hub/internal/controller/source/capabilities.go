@@ -18,13 +18,13 @@ import (
 	"github.com/axle-hub/axle/internal/content/folder"
 )
 
-// discoveryLag is how long the API server gets to list a CRD's kind. It also makes one look serve a burst of CRDs.
+// discoveryLag is how long the API server gets to list a CRD's kind. It also makes one discovery serve a burst of CRDs.
 const discoveryLag = time.Second
 
 // hubCapabilities are the hub's version and APIs. They are read only for a chart that asks for them.
 type hubCapabilities struct {
 	discovery discovery.DiscoveryInterface
-	// changed is called when they may have changed.
+	// changed is called when the capabilities may have changed.
 	changed func()
 	settle  *time.Timer
 	current atomic.Bool
@@ -46,7 +46,7 @@ func (h *hubCapabilities) crdChanged() {
 	})
 }
 
-// get returns them and their digest. It makes requests if it is told to, or a CRD has changed.
+// get returns the capabilities and their digest. It makes requests if afresh is set, or a CRD has changed.
 func (h *hubCapabilities) get(afresh bool) (capabilities.Capabilities, string, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -61,7 +61,7 @@ func (h *hubCapabilities) get(afresh bool) (capabilities.Capabilities, string, e
 	return h.known, h.digest, nil
 }
 
-// differFrom reports whether they are known to have another digest now.
+// differFrom reports whether the capabilities are known to have another digest now.
 func (h *hubCapabilities) differFrom(digest string) bool {
 	_, now, err := h.get(false)
 	return err == nil && now != digest

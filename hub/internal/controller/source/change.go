@@ -24,26 +24,26 @@ type change struct {
 	// revision is the last that was merged into the change. It is empty for one from before a restart.
 	revision string
 	written  writes
-	// leavers are what the change replaces.
-	leavers sets.Set[folder.ID]
+	// replaced are the stale resources that the change takes the place of.
+	replaced sets.Set[folder.ID]
 	// applied is true once the whole folder is on the hub.
 	applied  bool
 	patience removal.Patience
 }
 
-// merged returns the change after a look at a revision that writes and drops these resources. Nil
+// merged returns the change after a revision that writes and drops these resources. Nil
 // stands for no change.
-func (c *change) merged(rev *revision, written writes, leavers sets.Set[folder.ID]) *change {
+func (c *change) merged(rev *revision, written writes, replaced sets.Set[folder.ID]) *change {
 	// A commit does not wait for what an earlier one broke, unless that one has still to prune.
 	if c != nil && c.applied && c.revision != "" && c.revision != rev.id &&
-		(len(written) > 0 || len(leavers) > 0) && len(c.leavers.Intersection(leavers)) == 0 {
+		(len(written) > 0 || len(replaced) > 0) && len(c.replaced.Intersection(replaced)) == 0 {
 		c = nil
 	}
 	if c == nil && len(written) == 0 {
 		return nil
 	}
 	next := *cmp.Or(c, &change{})
-	next.revision, next.leavers = rev.id, leavers
+	next.revision, next.replaced = rev.id, replaced
 	earlier := next.written
 	next.written = writes{}
 	for id, kind := range earlier {
@@ -59,8 +59,8 @@ func (c *change) merged(rev *revision, written writes, leavers sets.Set[folder.I
 	return &next
 }
 
-// left returns how long the change may still keep the gate closed.
-func (c *change) left(now time.Time) time.Duration {
+// timeLeft returns how long the change may still keep the gate closed.
+func (c *change) timeLeft(now time.Time) time.Duration {
 	return c.patience.Left(removal.DefaultDeadline, now)
 }
 

@@ -33,43 +33,43 @@ func writesOf(names string) writes {
 }
 
 func TestWhatACommitWaitsFor(t *testing.T) {
-	earlier := func(leavers string) *change {
-		return &change{revision: "one", written: writesOf("a"), leavers: idsOf(leavers), applied: true}
+	earlier := func(replaced string) *change {
+		return &change{revision: "one", written: writesOf("a"), replaced: idsOf(replaced), applied: true}
 	}
 	for name, c := range map[string]struct {
-		before           *change
-		written, leavers string
-		want             string
-		waitsAnew        bool
+		before            *change
+		written, replaced string
+		want              string
+		waitsAnew         bool
 	}{
-		"only a removal":                      {leavers: "x", want: "nothing"},
-		"a replacement":                       {written: "b", leavers: "x", want: "b", waitsAnew: true},
+		"only a removal":                      {replaced: "x", want: "nothing"},
+		"a replacement":                       {written: "b", replaced: "x", want: "b", waitsAnew: true},
 		"a commit to another folder":          {before: earlier(""), want: "a"},
-		"a removal after a broken change":     {before: earlier(""), leavers: "x", want: "nothing"},
+		"a removal after a broken change":     {before: earlier(""), replaced: "x", want: "nothing"},
 		"a change after a broken change":      {before: earlier(""), written: "b", want: "b", waitsAnew: true},
-		"a removal while a replacement waits": {before: earlier("x"), leavers: "x y", want: "a"},
-		"a change while a replacement waits":  {before: earlier("x"), written: "b", leavers: "x", want: "a b", waitsAnew: true},
+		"a removal while a replacement waits": {before: earlier("x"), replaced: "x y", want: "a"},
+		"a change while a replacement waits":  {before: earlier("x"), written: "b", replaced: "x", want: "a b", waitsAnew: true},
 		"the rest of a half-applied change":   {before: &change{revision: "one", written: writesOf("a")}, written: "b", want: "a b", waitsAnew: true},
 		"a late write of the same commit":     {before: &change{revision: "two", written: writesOf("a"), applied: true}, written: "b", want: "a b", waitsAnew: true},
-		"a change from before a restart":      {before: &change{written: writesOf("a")}, leavers: "x", want: "a"},
-		"the removal of what was awaited":     {before: &change{revision: "one", written: writesOf("y"), leavers: idsOf("x"), applied: true}, leavers: "x y"},
+		"a change from before a restart":      {before: &change{written: writesOf("a")}, replaced: "x", want: "a"},
+		"the removal of what was awaited":     {before: &change{revision: "one", written: writesOf("y"), replaced: idsOf("x"), applied: true}, replaced: "x y"},
 	} {
 		began := time.Unix(1000, 0)
 		if c.before != nil {
-			c.before.left(began)
+			c.before.timeLeft(began)
 		}
 		rev := &revision{id: "two", stated: map[folder.ID]bool{}}
 		for id := range idsOf("a b") {
 			rev.stated[id] = true
 		}
-		next, got := c.before.merged(rev, writesOf(c.written), idsOf(c.leavers)), "nothing"
+		next, got := c.before.merged(rev, writesOf(c.written), idsOf(c.replaced)), "nothing"
 		if next != nil {
 			var names []string
 			for _, id := range slices.SortedFunc(maps.Keys(next.written), folder.ID.Compare) {
 				names = append(names, id.Name)
 			}
 			got = strings.Join(names, " ")
-			if anew := next.left(began.Add(removal.DefaultDeadline)) > 0; anew != c.waitsAnew {
+			if anew := next.timeLeft(began.Add(removal.DefaultDeadline)) > 0; anew != c.waitsAnew {
 				t.Errorf("%s: the wait begins anew: %v", name, anew)
 			}
 		}

@@ -13,8 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/axle-hub/axle/apis/field"
 	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/hub/internal/fence"
+	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/internal/content/folder"
 	"github.com/axle-hub/axle/internal/content/manifest"
 )
@@ -33,27 +36,27 @@ type reach struct {
 	secrets []string
 	// renamable marks a SealedSecret whose ciphertext may have been sealed for another name.
 	renamable bool
-	// field is one that no confined Source may set, and why says what it would give.
-	field, why string
+	// forbidden is the first field that no confined Source may set, and why says what it would give.
+	forbidden, why string
 }
 
-func (r *reach) forbid(field, why string) {
-	if r.field == "" {
-		r.field, r.why = field, why
+func (r *reach) forbid(path, why string) {
+	if r.forbidden == "" {
+		r.forbidden, r.why = path, why
 	}
 }
 
 func reachOf(doc manifest.Document) reach {
 	var r reach
 	r.readMetadata(doc.Object, "metadata")
-	spec := child(doc.Object, "spec")
+	spec := field.Map(doc.Object, "spec")
 	if doc.GroupVersionKind().GroupKind() != kindSealedSecret {
 		if spec["resourceRef"] != nil {
 			r.forbid("spec.resourceRef", "it could bind a composite that is not the claim's")
 		}
-		for _, field := range []string{"writeConnectionSecretToRef", "publishConnectionDetailsTo"} {
-			if name, ok := child(spec, field)["name"].(string); ok {
-				r.secrets = append(r.secrets, name)
+		for _, name := range []string{"writeConnectionSecretToRef", "publishConnectionDetailsTo"} {
+			if secret, ok := field.Get(spec, name, "name").(string); ok {
+				r.secrets = append(r.secrets, secret)
 			}
 		}
 		return r
@@ -61,34 +64,34 @@ func reachOf(doc manifest.Document) reach {
 
 	r.secrets = []string{doc.GetName()}
 	r.readMetadata(doc.Object, "spec", "template", "metadata")
-	template := child(spec, "template")
-	for _, field := range []string{"name", "namespace"} {
-		if value, _ := child(template, "metadata")[field].(string); value != "" && value != child(doc.Object, "metadata")[field] {
-			r.forbid("spec.template.metadata."+field, "it differs from the SealedSecret's own")
+	template := field.Map(spec, "template")
+	for _, name := range []string{"name", "namespace"} {
+		if value := field.Text(template, "metadata", name); value != "" && value != field.Text(doc.Object, "metadata", name) {
+			r.forbid("spec.template.metadata."+name, "it differs from the SealedSecret's own")
 		}
 	}
-	if kind, _ := template["type"].(string); kind == string(corev1.SecretTypeServiceAccountToken) || kind == string(corev1.SecretTypeBootstrapToken) {
+	if kind := field.Text(template, "type"); kind == string(corev1.SecretTypeServiceAccountToken) || kind == string(corev1.SecretTypeBootstrapToken) {
 		r.forbid("spec.template.type", "that type is a credential for the hub")
 	}
 	return r
 }
 
 func (r *reach) readMetadata(object map[string]any, path ...string) {
-	meta, prefix := child(object, path...), strings.Join(path, ".")+"."
-	if list, _ := meta["ownerReferences"].([]any); len(list) > 0 {
+	meta, prefix := field.Map(object, path...), strings.Join(path, ".")+"."
+	if len(field.List(meta, "ownerReferences")) > 0 {
 		r.forbid(prefix+"ownerReferences", "it could pass for another resource's child")
 	}
-	if list, _ := meta["finalizers"].([]any); len(list) > 0 {
+	if len(field.List(meta, "finalizers")) > 0 {
 		r.forbid(prefix+"finalizers", "it could block deletion")
 	}
-	for _, field := range []string{"labels", "annotations"} {
-		for _, key := range slices.Sorted(maps.Keys(child(meta, field))) {
+	for _, name := range []string{"labels", "annotations"} {
+		for _, key := range slices.Sorted(maps.Keys(field.Map(meta, name))) {
 			if keys.IsState(key) {
-				r.forbid(prefix+field+"["+key+"]", "it is the hub's own record")
+				r.forbid(prefix+name+"["+key+"]", "it is the hub's own record")
 			}
 		}
 	}
-	annotations := child(meta, "annotations")
+	annotations := field.Map(meta, "annotations")
 	if annotations[annotationClusterWide] == "true" {
 		r.forbid(prefix+"annotations["+annotationClusterWide+"]", "it could unseal a copy of another Environment's secret")
 	}
@@ -136,60 +139,52 @@ func (c *confinement) permitsKind(kind schema.GroupKind) error {
 	return fmt.Errorf("a Source confined to Environment %s may apply only claims, SealedSecrets and ConfigMaps, and no XRD offers %s as a claim", c.environment, kind)
 }
 
-// secretUsers names, for each Secret that holds credentials, a ProviderConfig or Source that uses it.
-type secretUsers map[types.NamespacedName]string
+// credentialsOf returns the Secrets that Sources use for git and for their webhooks.
+func credentialsOf(sources []fleet.Source, hubNamespace string) fence.Credentials {
+	credentials := fence.Credentials{}
+	for i := range sources {
+		spec, user := &sources[i].Spec, lineage.To(sourceKind, &sources[i])
+		if spec.Git.SecretRef != nil {
+			credentials.Add(secretKey(*spec.Git.SecretRef, hubNamespace), user)
+		}
+		if spec.Webhook != nil {
+			credentials.Add(secretKey(spec.Webhook.SecretRef, hubNamespace), user)
+		}
+	}
+	return credentials
+}
 
-// guards says why a confined Source may not affect a Secret.
-func (u secretUsers) guards(namespace, name string) error {
-	if user, used := u[types.NamespacedName{Namespace: namespace, Name: name}]; used {
-		return fmt.Errorf("%s uses Secret %s/%s", user, namespace, name)
+// refuseCredential says why a confined Source may not affect a Secret.
+func refuseCredential(credentials fence.Credentials, namespace, name string) error {
+	if users := credentials[types.NamespacedName{Namespace: namespace, Name: name}]; len(users) > 0 {
+		return fmt.Errorf("%s %s uses Secret %s/%s", users[0].Kind, users[0].Name, namespace, name)
 	}
 	return nil
 }
 
-// admits says why the Source may not apply a manifest as id. live is the resource on the hub, or nil.
-func (c *confinement) admits(res *resource, id folder.ID, live metav1.Object, users secretUsers) error {
+// admits says why the Source may not apply a manifest.
+func (c *confinement) admits(d *desiredResource, credentials fence.Credentials) error {
 	if c == nil {
 		return nil
 	}
-	if err := c.permits(id); err != nil {
-		return res.errorf("is refused: %w", err)
+	if err := c.permits(d.id); err != nil {
+		return d.errorf("is refused: %w", err)
 	}
-	if res.reach.field != "" {
-		return res.origin.Errorf(res.reach.field, "%s is refused: a confined Source may not set %s, since %s", id, res.reach.field, res.reach.why)
+	if d.reach.forbidden != "" {
+		return d.origin.Errorf(d.reach.forbidden, "%s is refused: a confined Source may not set %s, since %s", d.id, d.reach.forbidden, d.reach.why)
 	}
-	for _, name := range res.reach.secrets {
-		if err := users.guards(id.Namespace, name); err != nil {
-			return res.errorf("is refused: %w", err)
+	for _, name := range d.reach.secrets {
+		if err := refuseCredential(credentials, d.id.Namespace, name); err != nil {
+			return d.errorf("is refused: %w", err)
 		}
 	}
-	if res.reach.renamable && slices.ContainsFunc(slices.Collect(maps.Keys(users)), func(s types.NamespacedName) bool { return s.Namespace == id.Namespace }) {
-		return res.errorf("is refused: a namespace-wide SealedSecret could unseal a copy of the credentials in namespace %s", id.Namespace)
+	if d.reach.renamable && slices.ContainsFunc(slices.Collect(maps.Keys(credentials)), func(s types.NamespacedName) bool { return s.Namespace == d.id.Namespace }) {
+		return d.errorf("is refused: a namespace-wide SealedSecret could unseal a copy of the credentials in namespace %s", d.id.Namespace)
 	}
-	if live != nil {
-		if owner := metav1.GetControllerOfNoCopy(live); owner != nil {
-			return res.errorf("is refused: on the hub it belongs to %s %s", owner.Kind, owner.Name)
+	if d.live != nil {
+		if owner := metav1.GetControllerOfNoCopy(d.live); owner != nil {
+			return d.errorf("is refused: on the hub it belongs to %s %s", owner.Kind, owner.Name)
 		}
 	}
 	return nil
-}
-
-// secretRefs finds each {name, namespace} under a key that ends in "secretRef", which is how every
-// provider's ProviderConfig names its credentials.
-func secretRefs(value any, found func(types.NamespacedName)) {
-	switch v := value.(type) {
-	case []any:
-		for _, item := range v {
-			secretRefs(item, found)
-		}
-	case map[string]any:
-		for key, field := range v {
-			name, _ := child(v, key)["name"].(string)
-			namespace, _ := child(v, key)["namespace"].(string)
-			if name != "" && strings.HasSuffix(strings.ToLower(key), "secretref") {
-				found(types.NamespacedName{Namespace: namespace, Name: name})
-			}
-			secretRefs(field, found)
-		}
-	}
 }

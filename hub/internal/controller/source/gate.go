@@ -6,111 +6,81 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/axle-hub/axle/apis/keys"
-	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/hub/internal/ownership/removal"
 	"github.com/axle-hub/axle/hub/internal/runtime/status"
 	"github.com/axle-hub/axle/internal/content/folder"
 )
 
-// annotationChanged is the time (RFC 3339) at which a Source last changed a resource that its gate
-// waits for. It is part of that write, and tells a restarted hub what it was waiting for.
-const annotationChanged = keys.StatePrefix + "changed"
+// A gate keeps a Source's removal.Gate closed from the first write of a change until all of the change is
+// Healthy. Meanwhile neither the Source nor the claims, composites and Objects below it prune.
+type gate struct {
+	gates        *removal.Gates
+	id           lineage.ID
+	requeueAfter func(time.Duration)
 
-// isHolder reports whether resources of the kind are claims, composites or Objects.
-func (s surroundings) isHolder(kind schema.GroupKind) bool {
-	return s.claimKinds.Has(kind) || s.compositeKinds.Has(kind) || kind == objectv1.ObjectKind.GroupKind()
+	// change is nil while the gate is open.
+	change *change
+	// resumed is true once a change from before a restart has been looked for.
+	resumed bool
+	// leaving is shared with the published gate, so it is replaced and never changed.
+	leaving sets.Set[lineage.ID]
 }
 
-// closesGate reports whether changing a resource of the kind can move a resource between holders.
-func (s surroundings) closesGate(kind schema.GroupKind) bool {
-	return s.isHolder(kind) || kind == kindComposition || kind == kindEnvironmentConfig
-}
+func (g *gate) publish() { g.gates.Set(g.id, removal.Gate{Open: g.change == nil, Leaving: g.leaving}) }
 
-// isChange tells a new manifest from one that is only put back, or taken over from another Source.
-func (p *pass) isChange(e *entry) bool {
-	return p.closesGate(e.id.GroupKind) && e.heldBy == "" && !e.hasMatched &&
-		(e.live == nil || e.live.Annotations[keys.AnnotationApplied] != e.digest)
-}
-
-// applyChange is apply behind a closed gate.
-func (p *pass) applyChange(ctx context.Context, entries []*entry, leavers []*leaver) bool {
-	changed := slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return !p.isChange(e) })
-	dropped := sets.New[folder.ID]()
-	for _, l := range leavers {
-		dropped.Insert(l.id)
+// addWrites adds to the change the resources that a revision writes, in place of the stale ones.
+func (g *gate) addWrites(rev *revision, changed []*desiredResource, stale []staleResource) {
+	written, replaced := writes{}, sets.New[folder.ID]()
+	for _, d := range changed {
+		written[d.id], d.closedGate = d.id.WithVersion(d.version), true
 	}
-	merge := func(include func(*entry) bool) {
-		written := writes{}
-		for _, e := range changed {
-			if include(e) {
-				written[e.id], e.closedGate = e.id.WithVersion(e.version), true
-			}
-		}
-		p.change = p.change.merged(p.rev, written, dropped)
+	for _, r := range stale {
+		replaced.Insert(r.id)
 	}
-
-	// A write that is refused again and again closes the gate once, and once more when it is accepted.
-	merge(func(e *entry) bool { return !e.closedGate })
-	p.noteLeaving(leavers)
-	p.setGate()
-	complete := p.apply(ctx, entries) && len(entries) == len(p.rev.resources)
-	merge(func(e *entry) bool { return e.matches })
-	if p.change != nil && complete {
-		p.change.applied = true
-	}
-	return complete
+	g.change = g.change.merged(rev, written, replaced)
 }
 
-// noteLeaving remembers the leavers whose successors may take over what they hold.
-func (p *pass) noteLeaving(leavers []*leaver) {
-	p.leaving = sets.New[lineage.ID]()
-	for _, l := range leavers {
-		if !l.spared() {
-			p.leaving.Insert(lineage.ID(l.id))
+// setLeaving notes the stale resources that are to be deleted, so that their successors may take over what they hold.
+func (g *gate) setLeaving(stale []staleResource) {
+	g.leaving = sets.New[lineage.ID]()
+	for _, r := range stale {
+		if !r.stays() {
+			g.leaving.Insert(lineage.ID(r.id))
 		}
 	}
 }
 
-func (p *pass) setGate() {
-	p.Gates.Set(removal.SourceID(p.src.Name), removal.Gate{Open: p.change == nil, Leaving: p.leaving})
-}
-
-// updateGate opens the gate if the change is Healthy or overdue. Otherwise it says what is awaited.
-func (p *pass) updateGate(ctx context.Context) (awaited string) {
-	defer p.setGate()
-	if p.change == nil {
+// update opens the gate if the change is Healthy or overdue. Otherwise it says what is awaited.
+func (g *gate) update(ctx context.Context, o *observer) (awaited string) {
+	defer g.publish()
+	if g.change == nil {
 		return ""
 	}
-	awaited = p.firstAwaited(ctx)
-	left := p.change.left(time.Now())
+	awaited = firstAwaited(ctx, o, g.change)
+	left := g.change.timeLeft(time.Now())
 	if awaited == "" || left == 0 {
-		p.change = nil
+		g.change = nil
 		return ""
 	}
-	// The result of a pass that fails cannot ask for another at a set time.
-	p.queue.AddAfter(requestFor(p.src.Name), left)
+	g.requeueAfter(left)
 	return awaited
 }
 
-func (p *pass) firstAwaited(ctx context.Context) string {
-	if !p.change.applied {
+func firstAwaited(ctx context.Context, o *observer, c *change) string {
+	if !c.applied {
 		return "the folder is applied"
 	}
-	for _, id := range slices.SortedFunc(maps.Keys(p.change.written), folder.ID.Compare) {
-		if !p.isHolder(id.GroupKind) {
+	for _, id := range slices.SortedFunc(maps.Keys(c.written), folder.ID.Compare) {
+		if !o.snap.kinds.isHolder(id.GroupKind) {
 			continue
 		}
-		p.watch(p.change.written[id])
-		// What cannot be read is not known to be Healthy, and observe reports the error.
-		live, _ := p.get(ctx, p.change.written[id], id)
+		// What cannot be read is not known to be Healthy, and observeDesired reports the error.
+		live, _ := o.get(ctx, c.written[id], id)
 		if live == nil || !healthyAt(live.Generation, status.Conditions(live.Unstructured())) {
 			return id.String() + " is Healthy"
 		}
@@ -118,44 +88,43 @@ func (p *pass) firstAwaited(ctx context.Context) string {
 	return ""
 }
 
-// resumeChange finds the change that the Source may have been in before the hub started.
-func (p *pass) resumeChange(ctx context.Context) {
-	if p.resumed {
+// resume finds the change that the Source may have been in before the hub started.
+func (g *gate) resume(ctx context.Context, o *observer) {
+	if g.resumed {
 		return
 	}
-	p.resumed = true
-	written, latest, err := p.recentWrites(ctx)
+	g.resumed = true
+	written, latest, err := recentWrites(ctx, o)
 	if err != nil {
 		log.FromContext(ctx).Error(err, "Cannot tell what the Source changed last")
 		latest = time.Now()
 	}
 	if !latest.IsZero() {
-		p.change = &change{written: written}
-		p.change.left(latest)
+		g.change = &change{written: written}
+		g.change.timeLeft(latest) // The first call starts the wait.
 	}
 }
 
 // recentWrites returns what the Source changed within the deadline, and when it last did.
-func (p *pass) recentWrites(ctx context.Context) (written writes, latest time.Time, _ error) {
-	held, err := decodeInventory(p.src.Annotations[annotationInventory])
+func recentWrites(ctx context.Context, o *observer) (written writes, latest time.Time, _ error) {
+	held, err := decodeInventory(o.snap.source.Annotations[annotationInventory])
 	if err != nil {
 		return nil, latest, err
 	}
-	written = writes{}
-	now, kinds := time.Now(), map[schema.GroupKind]*meta.RESTMapping{}
+	written, now := writes{}, time.Now()
 	for id := range held {
-		if !p.closesGate(id.GroupKind) {
+		if !o.snap.kinds.closesGate(id.GroupKind) {
 			continue
 		}
-		live, err := p.find(ctx, id, kinds)
+		live, err := o.find(ctx, id)
 		if err != nil {
 			return written, latest, err
 		}
-		if holderOf(live) != p.src.Name {
+		if appliedBy(live) != o.snap.source.Name {
 			continue
 		}
 		if at := changedAt(live, now); now.Sub(at) < removal.DefaultDeadline {
-			written[id] = kinds[id.GroupKind].GroupVersionKind
+			written[id] = o.mappings[id.GroupKind].GroupVersionKind
 			if at.After(latest) {
 				latest = at
 			}
@@ -164,7 +133,7 @@ func (p *pass) recentWrites(ctx context.Context) (written writes, latest time.Ti
 	return written, latest, nil
 }
 
-// changedAt is zero for a resource without the annotation. Another replica's clock may be ahead.
+// changedAt is zero for a resource without annotationChanged. Another replica's clock may be ahead.
 func changedAt(o metav1.Object, now time.Time) time.Time {
 	at, _ := time.Parse(time.RFC3339, o.GetAnnotations()[annotationChanged])
 	if at.After(now) {

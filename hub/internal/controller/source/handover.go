@@ -1,7 +1,6 @@
 package source
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -10,63 +9,64 @@ import (
 	"github.com/axle-hub/axle/internal/content/gitrepo"
 )
 
-// findHeirs has each Source that could take a leaver look at git again, since the resource may have
-// moved to a folder that is polled later. It reports whether the rest may now be let go.
-func (p *pass) findHeirs(leavers []*leaver) bool {
-	p.pruneRequest.see(fmt.Sprint(p.rev.id, p.rev.found, p.confirmed(), p.src.Generation))
+// A peer is another Source, and what its poller knows.
+type peer struct {
+	source *fleet.Source
+	pollResult
+}
+
+// couldTake returns a test of whether a stale resource could have moved to a Source.
+func couldTake(snap *snapshot, src *fleet.Source) func(staleResource) bool {
+	limits := snap.confinementOf(src)
+	return func(r staleResource) bool { return r.mayHaveMoved() && limits.permits(r.id) == nil }
+}
+
+// possibleTakers returns the other Sources that a stale resource could have moved to.
+func possibleTakers(snap *snapshot, stale []staleResource) (takers []*fleet.Source) {
+	for i := range snap.sources {
+		src := &snap.sources[i]
+		if src.Name != snap.source.Name && src.DeletionTimestamp == nil && slices.ContainsFunc(stale, couldTake(snap, src)) {
+			takers = append(takers, src)
+		}
+	}
+	return takers
+}
+
+// planHandover returns the stale resources with takenBy set. It also returns a reason to hold the prune
+// back, while a peer that has not polled since asked, or that is failing, could have one of the rest.
+func planHandover(snap *snapshot, stale []staleResource, peers []peer, asked time.Time) (_ []staleResource, hold *outcome) {
+	stale = slices.Clone(stale)
 	var late, broken string
-	for i := range p.sources {
-		peer := &p.sources[i]
-		if peer.Name == p.src.Name || peer.DeletionTimestamp != nil {
+	for _, p := range peers {
+		could := couldTake(snap, p.source)
+		if !slices.ContainsFunc(stale, could) {
 			continue
 		}
-		limits := p.confinementOf(peer)
-		candidates := those(leavers, func(l *leaver) bool { return l.unclaimed() && limits.permits(l.id) == nil })
-		if len(candidates) == 0 {
-			continue
-		}
-		seen := p.pollers.peek(peer, p.pruneRequest.at)
-		failing := seen.rev != nil && seen.rev.failure != nil
-		// One that cannot be read stands in the way only if this very commit may be what broke it.
-		related := gitrepo.Identify(peer.Spec.Git.URL) == gitrepo.Identify(p.src.Spec.Git.URL) &&
-			failing && (seen.rev.commit != "" || peer.Annotations[annotationInventory] != "")
-		switch unreachable := failing && seen.rev.commit == ""; {
+		failing := p.rev != nil && p.rev.failure != nil
+		unreachable := failing && p.rev.commit == ""
+		// A failing peer stands in the way only if this very commit may be what broke it.
+		related := failing && gitrepo.Identify(p.source.Spec.Git.URL) == gitrepo.Identify(snap.source.Spec.Git.URL) &&
+			(!unreachable || p.source.Annotations[annotationInventory] != "")
+		switch {
 		case unreachable && !related:
-		case !unreachable && seen.at.Before(p.pruneRequest.at):
-			late = peer.Name
+		case !unreachable && p.at.Before(asked):
+			late = p.source.Name
 		case related:
-			broken = peer.Name
+			broken = p.source.Name
 		default:
-			for _, l := range candidates {
-				if seen.rev.has(l.id) {
-					l.heir = peer.Name
+			for i, r := range stale {
+				if could(r) && p.rev.has(r.id) {
+					stale[i].takenBy = p.source.Name
 				}
 			}
 		}
 	}
 	switch {
-	case !slices.ContainsFunc(leavers, (*leaver).unclaimed):
+	case !slices.ContainsFunc(stale, staleResource.mayHaveMoved):
 	case late != "":
-		p.fail(failf(fleet.ReasonPruning, "waiting to see whether Source %s takes over what left the folder", late))
-		p.passing = true
-		return false
-	case broken != "" && !p.confirmed() && len(doomedOf(leavers)) > 0:
-		p.askConfirmation(leavers, fmt.Sprintf("what left the folder may have moved to Source %s, which is failing", broken))
-		return false
+		hold = &outcome{failure: pruningf("waiting to see whether Source %s takes over what left the folder", late), transient: true}
+	case broken != "" && !snap.confirmed() && slices.ContainsFunc(stale, staleResource.awaitsDeletion):
+		hold = askConfirmation(snap, stale, fmt.Sprintf("what left the folder may have moved to Source %s, which is failing", broken))
 	}
-	return true
-}
-
-// sourcesAreCurrent asks the API server whether the cache knew every Source. The revision that
-// drops a resource may also have made the Source that takes it.
-func (p *pass) sourcesAreCurrent(ctx context.Context) (bool, error) {
-	var live fleet.SourceList
-	if err := p.Reader.List(ctx, &live); err != nil {
-		return false, fmt.Errorf("list Sources: %w", err)
-	}
-	current := slices.EqualFunc(live.Items, p.sources, func(a, b fleet.Source) bool { return a.UID == b.UID && a.Generation == b.Generation })
-	if !current {
-		p.recheck(100 * time.Millisecond)
-	}
-	return current, nil
+	return stale, hold
 }

@@ -36,6 +36,20 @@ func (inv inventory) sorted() []folder.ID {
 	return slices.SortedFunc(maps.Keys(inv), folder.ID.Compare)
 }
 
+func (inv inventory) has(id folder.ID) bool {
+	_, listed := inv[id]
+	return listed
+}
+
+// add lists the resources that are new, unless another Source holds them.
+func (inv inventory) add(desired []*desiredResource) {
+	for _, d := range desired {
+		if !inv.has(d.id) && d.heldBy == "" {
+			inv[d.id] = ""
+		}
+	}
+}
+
 func decodeInventory(text string) (inventory, error) {
 	inv := inventory{}
 	if text == "" {

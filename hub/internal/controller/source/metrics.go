@@ -27,15 +27,15 @@ var (
 	}, []string{"result"})
 )
 
-// A phase is a value of the state label.
-type phase string
+// A state is a value of the label of that name.
+type state string
 
 const (
-	phaseSynced      phase = "synced"
-	phaseProgressing phase = "progressing"
-	phaseFailing     phase = "failing"
-	phaseUnconfirmed phase = "unconfirmed"
-	phaseSuspended   phase = "suspended"
+	stateSynced      state = "synced"
+	stateProgressing state = "progressing"
+	stateFailing     state = "failing"
+	stateUnconfirmed state = "unconfirmed"
+	stateSuspended   state = "suspended"
 )
 
 // An action is a value of the action label.
@@ -52,37 +52,37 @@ func init() {
 	webhooksTotal.WithLabelValues("refused")
 }
 
-type standing struct {
+type sourceState struct {
 	environment string
-	phase       phase
+	state       state
 }
 
-// census keeps an environment's series from its first Source to its last.
-var census = struct {
+// sourceStates counts each environment's Sources, so that its series last from the first of them to the last.
+var sourceStates = struct {
 	sync.Mutex
-	sources map[string]standing
+	sources map[string]sourceState
 	size    map[string]int
-}{sources: map[string]standing{}, size: map[string]int{}}
+}{sources: map[string]sourceState{}, size: map[string]int{}}
 
-// setStanding records a Source's state. Nil means that it is gone.
-func setStanding(name string, now *standing) {
-	census.Lock()
-	defer census.Unlock()
-	before, known := census.sources[name]
-	delete(census.sources, name)
+// setSourceState records a Source's state. Nil means that it is gone.
+func setSourceState(name string, now *sourceState) {
+	sourceStates.Lock()
+	defer sourceStates.Unlock()
+	before, known := sourceStates.sources[name]
+	delete(sourceStates.sources, name)
 	if now != nil {
-		census.sources[name] = *now
-		if census.size[now.environment]++; census.size[now.environment] == 1 {
+		sourceStates.sources[name] = *now
+		if sourceStates.size[now.environment]++; sourceStates.size[now.environment] == 1 {
 			startSeries(now.environment)
 		}
-		sourcesGauge.WithLabelValues(now.environment, string(now.phase)).Inc()
+		sourcesGauge.WithLabelValues(now.environment, string(now.state)).Inc()
 	}
 	if !known {
 		return
 	}
-	sourcesGauge.WithLabelValues(before.environment, string(before.phase)).Dec()
-	if census.size[before.environment]--; census.size[before.environment] == 0 {
-		delete(census.size, before.environment)
+	sourcesGauge.WithLabelValues(before.environment, string(before.state)).Dec()
+	if sourceStates.size[before.environment]--; sourceStates.size[before.environment] == 0 {
+		delete(sourceStates.size, before.environment)
 		for _, vec := range []*prometheus.MetricVec{sourcesGauge.MetricVec, pollsTotal.MetricVec, changesTotal.MetricVec} {
 			vec.DeletePartialMatch(prometheus.Labels{"environment": before.environment})
 		}
@@ -90,8 +90,8 @@ func setStanding(name string, now *standing) {
 }
 
 func startSeries(environment string) {
-	for _, p := range []phase{phaseSynced, phaseProgressing, phaseFailing, phaseUnconfirmed, phaseSuspended} {
-		sourcesGauge.WithLabelValues(environment, string(p))
+	for _, s := range []state{stateSynced, stateProgressing, stateFailing, stateUnconfirmed, stateSuspended} {
+		sourcesGauge.WithLabelValues(environment, string(s))
 	}
 	for _, a := range []action{actionApply, actionRepair, actionPrune} {
 		changesTotal.WithLabelValues(environment, string(a))

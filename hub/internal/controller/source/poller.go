@@ -17,14 +17,14 @@ import (
 type pollers struct {
 	ctx    context.Context
 	loader *loader
-	// news is called when a poller has something that a Source may be waiting for.
-	news func()
+	// changed is called when a poller has something that any Source may be waiting for.
+	changed func()
 
 	mu     sync.Mutex
 	byName map[string]*poller
 }
 
-// poller's fields below input are guarded by pollers.mu.
+// A poller polls for one Source, until its input changes. The fields after wake are guarded by pollers.mu.
 type poller struct {
 	input input
 	stop  context.CancelFunc
@@ -33,22 +33,21 @@ type poller struct {
 	uid         types.UID
 	generation  int64
 	environment string
-	view
-	// wanted is the time that someone needs view.at to reach.
+	pollResult
+	// wanted is the time that someone needs pollResult.at to reach.
 	wanted time.Time
 }
 
-// A view is what a poller knows.
-type view struct {
-	// rev is nil until the first look has ended.
+// A pollResult is what a poller knows.
+type pollResult struct {
+	// rev is nil until the first poll has ended.
 	rev *revision
 	// at is a time before which every push is included in rev.
 	at time.Time
 }
 
-// follow makes sure that the Source is polled as in says, and returns what is known so far.
-func (ps *pollers) follow(src *fleet.Source, in input) view {
-	in.source, in.tenant, in.confined = src.Name, tenantOf(src), src.Spec.Environment != ""
+// ensure makes sure that the Source is polled as in says, and returns what is known so far.
+func (ps *pollers) ensure(src *fleet.Source, in input) pollResult {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	p := ps.byName[src.Name]
@@ -62,15 +61,15 @@ func (ps *pollers) follow(src *fleet.Source, in input) view {
 		p = &poller{input: in, stop: stop, wake: make(chan struct{}, 1)}
 		ps.byName[src.Name] = p
 		if !in.suspended {
-			p.ask(time.Now())
+			p.request(time.Now())
 		}
 		go ps.run(ctx, p, known)
 	}
 	if p.uid != src.UID || p.generation != src.Generation {
 		p.uid, p.generation, p.environment = src.UID, src.Generation, src.Spec.Environment
-		ps.news()
+		ps.changed()
 	}
-	return p.view
+	return p.pollResult
 }
 
 // forget ends the polling of a Source that is gone.
@@ -80,47 +79,48 @@ func (ps *pollers) forget(name string) {
 	if p := ps.byName[name]; p != nil {
 		p.stop()
 		delete(ps.byName, name)
-		ps.news()
+		ps.changed()
 	}
 }
 
-// peek returns what another Source's poller knows of its present spec, and has it look again unless
+// peek returns what another Source's poller knows of its present spec, and has it poll again unless
 // it has since notBefore.
-func (ps *pollers) peek(src *fleet.Source, notBefore time.Time) view {
+func (ps *pollers) peek(src *fleet.Source, notBefore time.Time) pollResult {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	p := ps.byName[src.Name]
 	if p == nil || p.uid != src.UID || p.generation < src.Generation {
-		return view{}
+		return pollResult{}
 	}
-	p.ask(notBefore)
-	return p.view
+	p.request(notBefore)
+	return p.pollResult
 }
 
-// wakeAll has every Source on a repository look at it now.
-func (ps *pollers) wakeAll(url string, now time.Time) {
+// pollRepository has every Source on a repository poll it now.
+func (ps *pollers) pollRepository(url string, now time.Time) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	repository := gitrepo.Identify(url)
 	for _, p := range ps.byName {
 		if !p.input.suspended && gitrepo.Identify(p.input.remote.URL) == repository {
-			p.ask(now)
+			p.request(now)
 		}
 	}
 }
 
-// wakeCharts has the Sources look again whose charts asked for the hub's capabilities.
-func (ps *pollers) wakeCharts() {
+// pollCharts has the Sources poll again whose charts asked for the hub's capabilities.
+func (ps *pollers) pollCharts() {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	for _, p := range ps.byName {
 		if !p.input.suspended && p.rev != nil && p.rev.capabilities != "" {
-			p.ask(time.Now())
+			p.request(time.Now())
 		}
 	}
 }
 
-func (p *poller) ask(notBefore time.Time) {
+// request wakes the poller, unless it has polled since notBefore or is about to.
+func (p *poller) request(notBefore time.Time) {
 	if !notBefore.After(p.at) || !notBefore.After(p.wanted) {
 		return
 	}
@@ -136,8 +136,8 @@ func (ps *pollers) run(ctx context.Context, p *poller, known *revision) {
 	var at time.Time
 	retry := time.Second
 	for {
-		// Another Source's list will do if it is newer than this one's last. Sources on one
-		// repository so fall into step, and ask once between them.
+		// Another Source's listing of the repository's references will do if it is newer than this one's
+		// last. So the Sources on one repository fall into step, and ask the server once between them.
 		notBefore := at.Add(time.Nanosecond)
 		select {
 		case <-ctx.Done():
@@ -155,15 +155,15 @@ func (ps *pollers) run(ctx context.Context, p *poller, known *revision) {
 		if ctx.Err() != nil {
 			return
 		}
-		ps.publish(p, view{known, at})
+		ps.publish(p, pollResult{known, at})
 		if known.capabilities != "" && known.id != "" && ps.loader.capabilities.differFrom(known.capabilities) {
 			ps.mu.Lock()
-			p.ask(time.Now()) // They changed during the build, when wakeCharts could not know of this chart.
+			p.request(time.Now()) // The capabilities changed during the build, when pollCharts could not know of this chart.
 			ps.mu.Unlock()
 		}
 
 		wait := time.Until(at.Add(p.input.interval))
-		if known.id == "" {
+		if known.id == "" { // Another try may give more.
 			wait, retry = retry, min(2*retry, p.input.interval)
 		} else {
 			retry = time.Second
@@ -177,13 +177,13 @@ func (ps *pollers) run(ctx context.Context, p *poller, known *revision) {
 	}
 }
 
-func (ps *pollers) publish(p *poller, next view) {
+func (ps *pollers) publish(p *poller, next pollResult) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	countPoll(p.environment, next.rev.failure == nil)
 	changed, asked := !p.rev.same(next.rev), p.wanted.After(p.at)
-	p.view = next
+	p.pollResult = next
 	if changed || asked {
-		ps.news()
+		ps.changed()
 	}
 }

@@ -1,135 +1,107 @@
 package source
 
 import (
-	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/hub/internal/ownership/removal"
+	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
 	"github.com/axle-hub/axle/internal/content/folder"
 	"github.com/axle-hub/axle/internal/converge/deletion"
 )
 
 const (
 	// sizeable is the number of resources from which pruning more than half needs a confirmation.
-	sizeable  = 10
+	sizeable = 10
+	// maxListed bounds the resources that status.pendingPrune names.
 	maxListed = 50
 )
 
-func (p *pass) confirmed() bool { return p.src.Annotations[fleet.AnnotationConfirmed] == p.rev.id }
-
 // suspicious reports whether deleting so many of a Source's resources looks like an accident.
-func suspicious(doomed, owned, wanted int) bool {
-	return doomed > 0 && (wanted == 0 || owned >= sizeable && 2*doomed > owned)
+func suspicious(deleted, owned, wanted int) bool {
+	return deleted > 0 && (wanted == 0 || owned >= sizeable && 2*deleted > owned)
 }
 
-// awaitsConfirmation holds back the whole of a revision that would prune suspiciously much.
-func (p *pass) awaitsConfirmation(entries []*entry, leavers []*leaver) bool {
-	owned := len(leavers)
-	for _, e := range entries {
-		if holderOf(e.live) == p.src.Name {
-			owned++
-		}
-	}
-	tooMany := func() bool { return suspicious(len(doomedOf(leavers)), owned, len(p.rev.resources)) }
-	if p.confirmed() || !tooMany() {
-		return false
-	}
-	if !p.findHeirs(leavers) {
-		return true
-	}
-	if !tooMany() {
-		return false
-	}
+// confirmationFor returns the request for a confirmation, if the revision would prune suspiciously much without one.
+func confirmationFor(snap *snapshot, desired []*desiredResource, stale []staleResource) *outcome {
+	src, rev := snap.source, snap.revision
+	owned := len(stale) + len(filter(desired, func(d *desiredResource) bool { return appliedBy(d.live) == src.Name }))
 	switch {
-	case p.rev.missing:
-		p.askConfirmation(leavers, fmt.Sprintf("commit %.7s has no folder %s", p.rev.commit, p.src.Spec.Path))
-	case len(p.rev.resources) == 0:
-		p.askConfirmation(leavers, fmt.Sprintf("the folder is empty at commit %.7s", p.rev.commit))
-	default:
-		p.askConfirmation(leavers, fmt.Sprintf("commit %.7s drops more than half of %d resources", p.rev.commit, owned))
-	}
-	return true
-}
-
-func (p *pass) askConfirmation(leavers []*leaver, why string) {
-	doomed := doomedOf(leavers)
-	p.pending = &fleet.PendingPrune{ID: p.rev.id, Count: int32(len(doomed))} // an inventory is far smaller
-	for _, l := range doomed[:min(len(doomed), maxListed)] {
-		p.pending.Resources = append(p.pending.Resources, l.id.String())
-	}
-	p.failure = failf(fleet.ReasonConfirmationRequired, "%s: `axle source confirm %s` deletes %d", why, p.src.Name, len(doomed))
-}
-
-// prune lets the leavers go. A stage is gone before the one under it is touched, so that claims can
-// still reach their spokes while they are deleted.
-func (p *pass) prune(ctx context.Context, leavers []*leaver) error {
-	if !p.findHeirs(leavers) {
+	case snap.confirmed() || !suspicious(len(filter(stale, staleResource.awaitsDeletion)), owned, len(rev.resources)):
 		return nil
+	case rev.missing:
+		return askConfirmation(snap, stale, fmt.Sprintf("commit %.7s has no folder %s", rev.commit, src.Spec.Path))
+	case len(rev.resources) == 0:
+		return askConfirmation(snap, stale, fmt.Sprintf("the folder is empty at commit %.7s", rev.commit))
 	}
-	p.noteLeaving(leavers)
-	awaited := p.updateGate(ctx)
-	draining, err := p.drainSpokes(ctx, leavers)
-	if err != nil {
-		return err
+	return askConfirmation(snap, stale, fmt.Sprintf("commit %.7s drops more than half of %d resources", rev.commit, owned))
+}
+
+func askConfirmation(snap *snapshot, stale []staleResource, why string) *outcome {
+	deleted := filter(stale, staleResource.awaitsDeletion)
+	pending := &fleet.PendingPrune{ID: snap.revision.id, Count: int32(len(deleted))} // an inventory is far smaller
+	for _, r := range deleted[:min(len(deleted), maxListed)] {
+		pending.Resources = append(pending.Resources, r.id.String())
 	}
-	// A drain can take days, so it holds up only the spoke and its credentials.
-	leavers = those(leavers, func(l *leaver) bool {
-		return l.spared() || !slices.ContainsFunc(draining, func(spoke *leaver) bool { return l == spoke || givesAccess(l.id, spoke.live) })
-	})
-	for s := stageCount - 1; s >= 0; s-- {
-		var batch, going []*leaver
-		for _, l := range those(leavers, func(l *leaver) bool { return stageOf(l.id.GroupKind) == s }) {
-			switch fate := l.fate(awaited != "", false); {
-			case l.heir != "":
-				p.fail(failf(fleet.ReasonPruning, "%s waits for Source %s to take it over", l.id, l.heir))
-			case fate == deletion.Deleted && l.live.DeletionTimestamp != nil:
-				going = append(going, l)
-			case fate == deletion.Deferred:
-				p.fail(failf(fleet.ReasonPruning, "%s is pruned once %s, or %.0f minutes after the change", l.id, awaited, removal.DefaultDeadline.Minutes()))
-				p.passing = true
-			case fate == deletion.Deleted && p.isOccupied(l):
-			default:
-				batch, going = append(batch, l), append(going, l)
+	return &outcome{
+		pending: pending,
+		failure: stalledf(fleet.ReasonConfirmationRequired, "%s: `axle source confirm %s` deletes %d", why, snap.source.Name, len(deleted)),
+	}
+}
+
+func pruningf(format string, args ...any) *blocked.Error {
+	return waiting(fleet.ReasonPruning, fmt.Errorf(format, args...))
+}
+
+// A prunePlan is what to do now with the stale resources of one stage.
+type prunePlan struct {
+	// release are those whose fate can be carried out. pending adds those whose deletion has begun.
+	release, pending []staleResource
+	// outcome says why the others wait.
+	outcome outcome
+}
+
+// planPrune decides on the stale resources of one stage. awaited is what the gate waits for, or is
+// empty, and own is the Source's inventory after the stages before.
+func planPrune(snap *snapshot, stale []staleResource, awaited string, own inventory) (plan prunePlan) {
+	for _, r := range stale {
+		fate := r.fate(awaited != "", false)
+		switch {
+		case r.takenBy != "":
+			plan.outcome.fail(pruningf("%s waits for Source %s to take it over", r.id, r.takenBy))
+			continue
+		case fate == deletion.Deferred:
+			plan.outcome.fail(pruningf("%s is pruned once %s, or %.0f minutes after the change", r.id, awaited, removal.DefaultDeadline.Minutes()))
+			plan.outcome.transient = true
+			continue
+		case fate == deletion.Deleted && r.live.DeletionTimestamp != nil:
+			plan.pending = append(plan.pending, r)
+			continue
+		case fate == deletion.Deleted && stageOf(r.id.GroupKind) == stageContainers:
+			if occupant, source := findOccupant(snap, own, r); source != "" {
+				if snap.source.DeletionTimestamp == nil { // a deleted Source leaves it behind
+					plan.outcome.fail(pruningf("%s is not deleted while it holds %s of Source %s", r.id, occupant, source))
+				}
+				continue
 			}
 		}
-		if err := p.releaseAll(ctx, batch); err != nil {
-			return err
-		}
-		if going = those(going, func(l *leaver) bool { _, listed := p.next[l.id]; return listed }); len(going) > 0 {
-			p.fail(failf(fleet.ReasonPruning, "%s is being pruned", going[0].id))
-			p.passing = p.passing || len(batch) > 0
-			return nil
-		}
+		plan.release, plan.pending = append(plan.release, r), append(plan.pending, r)
 	}
-	return nil
+	return plan
 }
 
-// isOccupied reports whether deleting a Namespace or CRD would take a Source's resource with it.
-func (p *pass) isOccupied(l *leaver) bool {
-	if stageOf(l.id.GroupKind) != stageContainers {
-		return false
-	}
-	inside := func(id folder.ID) bool { return id.Namespace == l.id.Name }
-	if l.id.GroupKind == kindCRD {
-		kind, _ := child(l.live.Unstructured().Object, "spec", "names")["kind"].(string)
-		_, group, _ := strings.Cut(l.id.Name, ".")
-		inside = func(id folder.ID) bool { return id.Group == group && id.Kind == kind }
-	}
-	for i := range p.sources {
-		name, held := p.sources[i].Name, p.next
-		if name != p.src.Name {
-			held, _ = decodeInventory(p.sources[i].Annotations[annotationInventory]) // that Source reports the damage
+// findOccupant returns a resource that deleting a Namespace or CRD would take along, and the name of its Source.
+func findOccupant(snap *snapshot, own inventory, container staleResource) (_ folder.ID, source string) {
+	for i := range snap.sources {
+		src, held := &snap.sources[i], own
+		if src.Name != snap.source.Name {
+			held, _ = decodeInventory(src.Annotations[annotationInventory]) // that Source reports the damage
 		}
 		ids := held.sorted()
-		if n := slices.IndexFunc(ids, inside); n >= 0 {
-			if p.src.DeletionTimestamp == nil { // a deleted Source leaves it behind
-				p.fail(failf(fleet.ReasonPruning, "%s is not deleted while it holds %s of Source %s", l.id, ids[n], name))
-			}
-			return true
+		if n := slices.IndexFunc(ids, container.contains); n >= 0 {
+			return ids[n], src.Name
 		}
 	}
-	return false
+	return folder.ID{}, ""
 }

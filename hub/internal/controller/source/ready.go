@@ -8,18 +8,19 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/axle-hub/axle/apis/field"
 	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/internal/runtime/status"
 	"github.com/axle-hub/axle/internal/converge/health"
 )
 
-// awaited names the conditions that must be True on the hub's own kinds. kstatus alone would call
+// readyConditions names the conditions that must be True on the hub's own kinds. kstatus alone would call
 // one ready before its controller had said anything.
-func awaited(u *unstructured.Unstructured, composed bool) []string {
+func readyConditions(u *unstructured.Unstructured, ofXRD bool) []string {
 	kind := u.GroupVersionKind().GroupKind()
 	switch {
-	case composed, kind.Group == "kubernetes.crossplane.io" && kind.Kind == "Object":
+	case ofXRD, kind == kindObject:
 		return []string{keys.Ready}
 	case kind == kindXRD:
 		return []string{"Established"}
@@ -31,13 +32,13 @@ func awaited(u *unstructured.Unstructured, composed bool) []string {
 	return nil
 }
 
-// unready says why a resource is not ready, or is empty. composed marks a claim or a composite.
-func unready(u *unstructured.Unstructured, composed bool) string {
-	// Its readiness is its own to report. Waiting for it would deadlock a Source that applies itself.
+// unready says why a resource is not ready, or is empty. ofXRD is true for a claim or a composite.
+func unready(u *unstructured.Unstructured, ofXRD bool) string {
+	// A Source reports its own readiness. Waiting for that would deadlock a Source that applies itself.
 	if u.GroupVersionKind().GroupKind() == sourceKind.GroupKind() {
 		return ""
 	}
-	types := awaited(u, composed)
+	types := readyConditions(u, ofXRD)
 	if types == nil {
 		if verdict := health.Judge(u, u.Object, nil); verdict.State != health.Healthy {
 			return cmp.Or(verdict.Message, string(verdict.State))
@@ -45,7 +46,7 @@ func unready(u *unstructured.Unstructured, composed bool) string {
 		return ""
 	}
 	reported := status.Conditions(u)
-	// Ready speaks of whatever runs, which after an undo or a failure is not what the folder says.
+	// Ready describes what is running. After an undo or a failure that is not what the folder says, and Synced is False.
 	if c := meta.FindStatusCondition(reported, keys.Synced); c != nil && c.Status == metav1.ConditionFalse && c.ObservedGeneration == u.GetGeneration() {
 		return cmp.Or(c.Message, c.Reason, "it is not "+keys.Synced)
 	}
@@ -57,7 +58,7 @@ func unready(u *unstructured.Unstructured, composed bool) string {
 			return cmp.Or(c.Message, c.Reason, "it is not "+conditionType)
 		}
 	}
-	if composed {
+	if ofXRD {
 		return rollingOut(u)
 	}
 	return ""
@@ -65,11 +66,10 @@ func unready(u *unstructured.Unstructured, composed bool) string {
 
 // rollingOut says how far a claim's change has come, while some copies have yet to get it or pass it.
 func rollingOut(claim *unstructured.Unstructured) string {
-	rollout := child(claim.Object, "status", "rollout")
-	message, _ := rollout["message"].(string)
+	rollout := field.Map(claim.Object, "status", "rollout")
 	// An XRD may have a status.rollout of its own, which has no change.
-	if phase, _ := rollout["phase"].(string); rollout["change"] != nil && slices.Contains(unfinished, fleet.RolloutPhase(phase)) {
-		return "its rollout is " + phase + ": " + message
+	if phase := field.Text(rollout, "phase"); rollout["change"] != nil && slices.Contains(unfinished, fleet.RolloutPhase(phase)) {
+		return "its rollout is " + phase + ": " + field.Text(rollout, "message")
 	}
 	return ""
 }

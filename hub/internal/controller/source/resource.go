@@ -9,27 +9,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/axle-hub/axle/apis/field"
 	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/internal/content/folder"
 	"github.com/axle-hub/axle/internal/content/manifest"
 	"github.com/axle-hub/axle/internal/converge"
-)
-
-var (
-	kindNamespace    = schema.GroupKind{Kind: "Namespace"}
-	kindConfigMap    = schema.GroupKind{Kind: "ConfigMap"}
-	kindSecret       = schema.GroupKind{Kind: "Secret"}
-	kindCRD          = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
-	kindXRD          = schema.GroupKind{Group: "apiextensions.crossplane.io", Kind: "CompositeResourceDefinition"}
-	kindSealedSecret = schema.GroupKind{Group: "bitnami.com", Kind: "SealedSecret"}
-
-	kindComposition       = schema.GroupKind{Group: kindXRD.Group, Kind: "Composition"}
-	kindEnvironmentConfig = schema.GroupKind{Group: kindXRD.Group, Kind: "EnvironmentConfig"}
-	sourceKind            = fleet.GroupVersion.WithKind("Source")
 )
 
 // A resource is one manifest of a folder, ready to apply but for its namespace.
@@ -38,13 +25,14 @@ type resource struct {
 	version string
 	json    []byte
 	digest  string
-	values  int // in json
+	values  int // how many mappings, lists and scalars json has
 	// origin gives positions for errors. It has no content.
 	origin manifest.Document
 	reach  reach
 }
 
-func prepare(doc manifest.Document) (*resource, error) {
+// newResource takes over doc, and drops from it what a Source never applies.
+func newResource(doc manifest.Document) (*resource, error) {
 	res := &resource{stated: folder.IDOf(doc.Unstructured), version: doc.GroupVersionKind().Version, origin: doc, reach: reachOf(doc)}
 	res.origin.Unstructured = nil
 	if res.stated.GroupKind == kindSecret {
@@ -54,11 +42,11 @@ func prepare(doc manifest.Document) (*resource, error) {
 	}
 	// People commit what `kubectl get` printed. These fields are the hub's, and mean nothing here.
 	delete(doc.Object, "status")
-	for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "managedFields", "selfLink"} {
-		unstructured.RemoveNestedField(doc.Object, "metadata", field)
+	for _, name := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "managedFields", "selfLink"} {
+		unstructured.RemoveNestedField(doc.Object, "metadata", name)
 	}
-	for _, field := range []string{"labels", "annotations"} {
-		pairs := child(doc.Object, "metadata", field)
+	for _, name := range []string{"labels", "annotations"} {
+		pairs := field.Map(doc.Object, "metadata", name)
 		for key, value := range pairs {
 			if keys.IsState(key) || key == corev1.LastAppliedConfigAnnotation {
 				delete(pairs, key)
@@ -80,26 +68,26 @@ func prepare(doc manifest.Document) (*resource, error) {
 // by key. It also finds the faults whose message from the API server would quote a value.
 func foldStringData(doc manifest.Document) error {
 	data := map[string]any{}
-	for _, field := range []string{"data", "stringData"} {
-		pairs, ok := doc.Object[field].(map[string]any)
-		if !ok && doc.Object[field] != nil {
-			return doc.Errorf(field, "%s is not a mapping", field)
+	for _, name := range []string{"data", "stringData"} {
+		pairs, ok := doc.Object[name].(map[string]any)
+		if !ok && doc.Object[name] != nil {
+			return doc.Errorf(name, "%s is not a mapping", name)
 		}
 		for _, key := range slices.Sorted(maps.Keys(pairs)) {
 			text, ok := pairs[key].(string)
 			if !ok && pairs[key] != nil {
-				return doc.Errorf(field+"["+key+"]", "the value of %s is not text: put it in quotes", key)
+				return doc.Errorf(name+"["+key+"]", "the value of %s is not text: put it in quotes", key)
 			}
 			value := []byte(text)
-			if field == "data" {
+			if name == "data" {
 				var err error
 				if value, err = base64.StdEncoding.DecodeString(text); err != nil {
-					return doc.Errorf(field+"["+key+"]", "the value of %s is not base64", key)
+					return doc.Errorf(name+"["+key+"]", "the value of %s is not base64", key)
 				}
 			}
 			data[key] = base64.StdEncoding.EncodeToString(value)
 		}
-		delete(doc.Object, field)
+		delete(doc.Object, name)
 	}
 	if len(data) > 0 {
 		doc.Object["data"] = data
@@ -118,16 +106,6 @@ func (r *resource) manifest(source, namespace string) *unstructured.Unstructured
 	return u
 }
 
-// writersFor says how many of the entries may be written at once. Each write holds its manifest
-// decoded, so those in flight together get the memory of one resource of the largest size.
-func writersFor(entries []*entry) int {
-	writers := parallelWrites
-	for _, e := range entries {
-		writers = min(writers, folder.MaxResourceValues/max(e.values, 1), folder.MaxResourceBytes/max(len(e.json), 1))
-	}
-	return max(writers, 1)
-}
-
 // errorf places an error at the resource's manifest.
 func (r *resource) errorf(format string, args ...any) error {
 	return r.origin.Errorf("", "%s "+format, append([]any{r.stated}, args...)...)
@@ -143,6 +121,7 @@ func fingerprint(manifest, object map[string]any) string {
 	return digest(text)
 }
 
+// project returns the parts of value that shape has too.
 func project(shape, value any) any {
 	fields, isMap := shape.(map[string]any)
 	values, alsoMap := value.(map[string]any)
@@ -150,9 +129,9 @@ func project(shape, value any) any {
 		return value
 	}
 	projected := make(map[string]any, len(fields))
-	for name, field := range fields {
-		if field != nil {
-			projected[name] = project(field, values[name])
+	for name, inner := range fields {
+		if inner != nil {
+			projected[name] = project(inner, values[name])
 		}
 	}
 	return projected
@@ -161,36 +140,4 @@ func project(shape, value any) any {
 func digest(data []byte) string {
 	sum := sha256.Sum256(data)
 	return base64.RawURLEncoding.EncodeToString(sum[:9])
-}
-
-// A stage orders kinds. Stages are applied first to last, and pruned last to first.
-type stage int
-
-const (
-	stageContainers  stage = iota // what other resources live in
-	stageCredentials              // what gives access
-	stageDefinitions              // what claims are shaped, fenced and delivered by
-	stageInstances
-	stageCount
-)
-
-func stageOf(kind schema.GroupKind) stage {
-	switch {
-	case kind == kindNamespace, kind == kindCRD:
-		return stageContainers
-	case kind == kindSecret, kind == kindSealedSecret, kind == kindConfigMap, kind.Kind == "ServiceAccount", kind.Group == "rbac.authorization.k8s.io":
-		return stageCredentials
-	case kind.Kind == "Usage", kind.Kind == "Source":
-		return stageInstances
-	case kind.Group == kindXRD.Group, kind.Group == "pkg.crossplane.io", kind.Group == fleet.GroupVersion.Group, kind.Kind == "ProviderConfig":
-		return stageDefinitions
-	}
-	return stageInstances
-}
-
-// child returns the map at a path without copying it, or nil.
-func child(object map[string]any, path ...string) map[string]any {
-	value, _, _ := unstructured.NestedFieldNoCopy(object, path...)
-	fields, _ := value.(map[string]any)
-	return fields
 }

@@ -1,17 +1,21 @@
 package source
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"time"
 
 	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
 	"github.com/axle-hub/axle/internal/content/folder"
 	"github.com/axle-hub/axle/internal/content/gitrepo"
 	"github.com/axle-hub/axle/internal/content/subprocess"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 // An input is all that decides what a Source's poller does.
@@ -28,41 +32,36 @@ type input struct {
 	unusable string
 }
 
-// A revision is what a look at git gave: a folder's resources, or a failure. It does not change.
+// A revision is what a poll of git gave: a folder's resources, or a failure. It does not change.
 type revision struct {
 	// id stands for the commit and the way it is built. It is empty if another try may give more.
 	id     string
 	commit string
 	author string
-	// from is id without what charts took from the hub. Of that, capabilities and record are the digests, or empty.
-	from, capabilities, record string
+	// from is id without what charts took from the hub.
+	from string
+	// capabilities and record are the digests of what charts took: the hub's APIs, and generated values. Each may be empty.
+	capabilities, record string
 	// found is a time after the commit was seen.
 	found time.Time
 	// expires is when a build that was cut short gets another try. It is zero for any other.
 	expires time.Time
 
 	resources []*resource
-	stated    map[folder.ID]bool
+	// stated has each resource's ID as its manifest has it, and again with anyNamespace.
+	stated map[folder.ID]bool
 	// generates are the resources of charts that generate values.
 	generates map[folder.ID]bool
 	// namespace is that of resources which state none.
 	namespace string
-	missing   bool
-	failure   *failure
+	// missing is true if the commit has no such folder.
+	missing bool
+	failure *blocked.Error
 }
 
-// A failure is why a Source is not Synced.
-type failure struct {
-	reason string
-	err    error
-}
-
-func failf(reason, format string, args ...any) *failure {
-	return &failure{reason, fmt.Errorf(format, args...)}
-}
-
+// same reports whether a Source would do and say the same with either revision.
 func (r *revision) same(other *revision) bool {
-	return r == other || r != nil && r.failure != nil && other.failure != nil && r.commit == other.commit && r.failure.err.Error() == other.failure.err.Error()
+	return r == other || r != nil && r.failure != nil && other.failure != nil && r.commit == other.commit && r.failure.Error() == other.failure.Error()
 }
 
 // has reports whether the folder holds a resource that is on the hub as id.
@@ -76,12 +75,22 @@ func (r *revision) has(id folder.ID) bool {
 
 const anyNamespace = "*"
 
-// load asks git for the ref's commit and, unless that gives known, builds the folder. It also
+// holdsSecret reports whether the folder has a Secret, as a resource or inside one. Any other resource
+// may then carry a copy of a value, in whatever form a chart or a kustomization gave it.
+func (r *revision) holdsSecret() bool {
+	return slices.ContainsFunc(r.resources, func(res *resource) bool {
+		// A Secret that seems empty may have its values in the wrong place. Inside a resource, an empty one is a reference.
+		return res.stated.GroupKind == kindSecret ||
+			bytes.Contains(res.json, []byte(`"kind":"Secret"`)) && len(redact.ValuesOfSecrets(res.manifest("", "").Object)) > 0
+	})
+}
+
+// load asks git for the ref's commit, and builds the folder unless known is still right. It also
 // returns a time before which every push is included.
 func (l *loader) load(ctx context.Context, in input, notBefore time.Time, known *revision) (*revision, time.Time) {
 	start := time.Now()
 	if in.unusable != "" {
-		return &revision{failure: failf(fleet.ReasonFetchFailed, "%s", in.unusable)}, start
+		return &revision{failure: stalledf(fleet.ReasonFetchFailed, "%s", in.unusable)}, start
 	}
 	head, err := l.pool.Resolve(ctx, in.remote, in.ref, notBefore)
 	if err != nil {
@@ -106,7 +115,7 @@ func (l *loader) load(ctx context.Context, in input, notBefore time.Time, known 
 		failed.capabilities, failed.record = rev.capabilities, rev.record
 		return failed, head.At
 	case rev.capabilities != "":
-		// One commit can now give other resources, which a confirmation of its deletions must not cover.
+		// With other capabilities the same commit can give other resources, which a confirmation of its deletions must not cover.
 		content := []byte(id)
 		for _, res := range rev.resources {
 			content = append(content, res.digest...)
@@ -120,10 +129,10 @@ func (l *loader) load(ctx context.Context, in input, notBefore time.Time, known 
 const rebuildAfter = 5 * time.Minute
 
 func buildFailed(id, commit string, err error) *revision {
-	rev := &revision{id: id, from: id, commit: commit, failure: &failure{fleet.ReasonBuildFailed, err}}
+	rev := &revision{id: id, from: id, commit: commit, failure: stalled(fleet.ReasonBuildFailed, err)}
 	switch _, ofHub := errors.AsType[hubError](err); {
 	case ofHub:
-		rev.id, rev.failure.reason = "", keys.ReasonReconcileError
+		rev.id, rev.failure = "", waiting(keys.ReasonReconcileError, err)
 	case errors.Is(err, subprocess.ErrNotStarted):
 		rev.id = ""
 	case errors.Is(err, subprocess.ErrCutShort):
@@ -137,7 +146,7 @@ func fetchFailed(in input, id, commit string, err error) *revision {
 	if errors.Is(err, gitrepo.ErrDenied) {
 		reason = fleet.ReasonAccessDenied
 	}
-	return &revision{id: id, from: id, commit: commit, failure: failf(reason, "fetch %s: %s", in.remote, localPort.ReplaceAllString(err.Error(), ""))}
+	return &revision{id: id, from: id, commit: commit, failure: waiting(reason, fmt.Errorf("fetch %s: %s", in.remote, localPort.ReplaceAllString(err.Error(), "")))}
 }
 
 // localPort differs in each try, and would turn one lasting failure into a status write per try.

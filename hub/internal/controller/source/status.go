@@ -11,51 +11,82 @@ import (
 
 	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
+	"github.com/axle-hub/axle/hub/internal/runtime/pace"
 	"github.com/axle-hub/axle/hub/internal/runtime/status"
 )
 
-// settleTime is how long a passing state must last to be written, and the least time between two
+// settleTime is how long a transient state must last to be written, and the least time between two
 // writes that only move the counts.
 const settleTime = time.Second
 
-// An outcome is what a pass has to report.
+// An outcome is what a reconcile, or one step of it, has to report.
 type outcome struct {
-	// undecided means that there is nothing to say yet, and passing that the failure should end by itself in a moment.
-	undecided, passing bool
 	// failure is the first reason why the Source is not Synced.
-	failure *failure
-	// counts is nil unless the pass got as far as comparing.
+	failure *blocked.Error
+	// silent means that there is nothing to say yet, and transient that the failure should end by itself in a moment.
+	silent, transient bool
+	pending           *fleet.PendingPrune
+	recheckIn         time.Duration
+
+	// revision is nil for a suspended Source.
+	revision *revision
+	// answersSync is true if git was polled after the last request for a sync.
+	answersSync bool
+	// counts is nil unless the reconcile got as far as comparing.
 	counts       *fleet.SourceResources
 	firstUnready string
-	pending      *fleet.PendingPrune
-	answersSync  bool
-	recheckIn    time.Duration
 }
 
-// fail keeps the first failure, but a rejection says more than a wait that may follow from it.
-func (o *outcome) fail(f *failure) {
-	if o.failure == nil || f != nil && o.failure.reason == fleet.ReasonWaitingForKind && f.reason != fleet.ReasonWaitingForKind {
+func waiting(reason string, err error) *blocked.Error {
+	return &blocked.Error{Reason: reason, Err: err}
+}
+
+func stalled(reason string, err error) *blocked.Error {
+	return &blocked.Error{Stalled: true, Reason: reason, Err: err}
+}
+
+func stalledf(reason, format string, args ...any) *blocked.Error {
+	return stalled(reason, fmt.Errorf(format, args...))
+}
+
+func suspended() *blocked.Error { return stalledf(fleet.ReasonSuspended, "the Source is suspended") }
+
+// fail keeps the first failure, except a wait for a kind: a later rejection may be its cause, and says more.
+func (o *outcome) fail(f *blocked.Error) {
+	if o.failure == nil || f != nil && o.failure.Reason == fleet.ReasonWaitingForKind && f.Reason != fleet.ReasonWaitingForKind {
 		o.failure = f
 	}
 }
 
-func (p *pass) count(entries []*entry) {
-	p.counts = &fleet.SourceResources{Total: int32(len(p.rev.resources))} // a folder's size is limited
-	for _, e := range entries {
-		if !e.matches {
-			continue
-		}
-		if p.counts.Applied++; e.notReady == "" {
-			p.counts.Ready++
-		} else if p.firstUnready == "" {
-			p.firstUnready = fmt.Sprintf("%s: %s", e.id, e.notReady)
-		}
+// merge adds the outcome of a step. A request for a confirmation replaces any failure, so that someone sees it.
+func (o *outcome) merge(step outcome) {
+	if o.fail(step.failure); step.pending != nil {
+		o.failure, o.pending = step.failure, step.pending
 	}
+	o.silent, o.transient = o.silent || step.silent, o.transient || step.transient
+	o.recheckIn = pace.Sooner(o.recheckIn, step.recheckIn)
 }
 
-// statusFor is the status that an outcome gives. rev is nil for a suspended Source.
-func statusFor(src *fleet.Source, rev *revision, o outcome) fleet.SourceStatus {
-	next := *src.Status.DeepCopy()
+// count also says why the first resource that is applied but not ready is so.
+func count(desired []*desiredResource, total int) (counts *fleet.SourceResources, firstUnready string) {
+	counts = &fleet.SourceResources{Total: int32(total)} // a folder's size is limited
+	for _, d := range desired {
+		if !d.matches {
+			continue
+		}
+		if counts.Applied++; d.notReady == "" {
+			counts.Ready++
+		} else if firstUnready == "" {
+			firstUnready = fmt.Sprintf("%s: %s", d.id, d.notReady)
+		}
+	}
+	return counts, firstUnready
+}
+
+// statusFor is the status that an outcome gives.
+func statusFor(src *fleet.Source, o outcome) fleet.SourceStatus {
+	next, rev := *src.Status.DeepCopy(), o.revision
 	next.ObservedGeneration, next.PendingPrune = src.Generation, o.pending
 	if o.answersSync {
 		next.ObservedSyncRequest = src.Annotations[fleet.AnnotationSyncRequested]
@@ -72,13 +103,13 @@ func statusFor(src *fleet.Source, rev *revision, o outcome) fleet.SourceStatus {
 		})
 	}
 	if f := o.failure; f != nil {
-		// A pass that stopped short has not withdrawn the question.
+		// The request for a confirmation stands, though this reconcile failed before it got to that.
 		if asked := src.Status.PendingPrune; o.pending == nil && asked != nil && rev != nil && asked.ID == rev.id &&
 			src.Annotations[fleet.AnnotationConfirmed] != rev.id {
 			next.PendingPrune = asked
 		}
-		set(keys.Synced, false, f.reason, f.err.Error())
-		set(keys.Ready, false, f.reason, f.err.Error())
+		set(keys.Synced, false, f.Reason, f.Error())
+		set(keys.Ready, false, f.Reason, f.Error())
 		return next
 	}
 	next.Commit = rev.commit
@@ -91,32 +122,34 @@ func statusFor(src *fleet.Source, rev *revision, o outcome) fleet.SourceStatus {
 	return next
 }
 
-// report is the one place that writes a Source's status.
-func (p *pass) report(ctx context.Context, err error) error {
+// report is the one place that writes a Source's status. err is that of the reconcile.
+func (s *syncer) report(ctx context.Context, src *fleet.Source, out *outcome, err error) error {
 	if err != nil {
-		p.failure, p.undecided, p.passing = &failure{keys.ReasonReconcileError, err}, false, false
+		out.failure, out.silent, out.transient = waiting(keys.ReasonReconcileError, err), false, false
 	}
-	next := p.src.Status
-	if wait := settleTime - time.Since(p.pruneRequest.at); p.passing && wait > 0 {
-		p.recheck(wait)
-	} else if !p.undecided {
-		next = statusFor(p.src, p.rev, p.outcome)
-	}
-	setStanding(p.src.Name, &standing{p.src.Spec.Environment, phaseOf(next)})
-	if equality.Semantic.DeepEqual(next, p.src.Status) {
+	now := time.Now()
+	next, wait := planStatus(src, *out, now.Sub(s.pruneRequest.at), s.writer.pacer.Throttle(now, 1))
+	setSourceState(src.Name, &sourceState{src.Spec.Environment, stateOf(next)})
+	if out.recheckIn = pace.Sooner(out.recheckIn, wait); wait > 0 || equality.Semantic.DeepEqual(next, src.Status) {
 		return nil
 	}
-	if wait := settleTime - time.Since(p.statusAt); wait > 0 && onlyProgressDiffers(next, p.src.Status) {
-		p.recheck(wait)
-		return nil
+	return s.writer.updateStatus(ctx, src, next)
+}
+
+// planStatus returns the next status, and how long to put off its write. pruningFor is the time since
+// the prune began, and throttled how long a write that only moves the counts must still wait.
+func planStatus(src *fleet.Source, o outcome, pruningFor, throttled time.Duration) (next fleet.SourceStatus, wait time.Duration) {
+	switch {
+	case o.transient && pruningFor < settleTime:
+		return src.Status, settleTime - pruningFor
+	case o.silent:
+		return src.Status, 0
 	}
-	version := p.src.ResourceVersion
-	p.src.Status, p.statusAt = next, time.Now()
-	if err := p.Client.Status().Update(ctx, p.src); err != nil {
-		return err
+	next = statusFor(src, o)
+	if !equality.Semantic.DeepEqual(next, src.Status) && onlyProgressDiffers(next, src.Status) {
+		wait = throttled
 	}
-	p.wroteOver(version)
-	return nil
+	return next, wait
 }
 
 // onlyProgressDiffers reports whether two statuses differ in nothing but counts and Ready's message.
@@ -131,16 +164,16 @@ func onlyProgressDiffers(a, b fleet.SourceStatus) bool {
 	return equality.Semantic.DeepEqual(blur(a.DeepCopy()), blur(b.DeepCopy()))
 }
 
-func phaseOf(s fleet.SourceStatus) phase {
+func stateOf(s fleet.SourceStatus) state {
 	switch synced := meta.FindStatusCondition(s.Conditions, keys.Synced); {
 	case synced == nil, synced.Reason == fleet.ReasonPruning, synced.Reason == fleet.ReasonWaitingForKind:
-		return phaseProgressing
+		return stateProgressing
 	case synced.Status == metav1.ConditionTrue:
-		return phaseSynced
+		return stateSynced
 	case synced.Reason == fleet.ReasonSuspended:
-		return phaseSuspended
+		return stateSuspended
 	case synced.Reason == fleet.ReasonConfirmationRequired:
-		return phaseUnconfirmed
+		return stateUnconfirmed
 	}
-	return phaseFailing
+	return stateFailing
 }

@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/internal/content/folder"
 )
 
@@ -50,30 +48,5 @@ func TestInventoryHoldsTheLargestFolderOrRefusesIt(t *testing.T) {
 	}
 	if _, err := decodeInventory("edited by hand"); err == nil {
 		t.Error("a damaged inventory reads as an empty one")
-	}
-}
-
-func TestWhichPrunesAreSuspicious(t *testing.T) {
-	for _, c := range []struct {
-		doomed, owned, wanted int
-		want                  bool
-	}{
-		{0, 0, 0, false}, {1, 1, 0, true}, {8, 9, 1, false}, {5, 10, 5, false}, {6, 10, 4, true}, {10, 10, 10, true}, {0, 50, 0, false},
-	} {
-		if got := suspicious(c.doomed, c.owned, c.wanted); got != c.want {
-			t.Errorf("%+v: got %v", c, got)
-		}
-	}
-}
-
-func TestNoEnvironmentGivesTheHubsNamespacesOrASharedOne(t *testing.T) {
-	dev, prod := fleet.Environment{}, fleet.Environment{}
-	dev.Name, dev.Spec.Namespaces = "dev", []string{"dev", "hub", "kube-system", "both"}
-	prod.Name, prod.Spec.Namespaces = "prod", []string{"both"}
-	limits := &confinement{environment: "dev", environments: fleet.Environments{dev, prod}, hubNamespace: "hub"}
-	for namespace, want := range map[string]string{"dev": "<nil>", "hub": "the hub's own", "kube-system": "the hub's own", "both": "more than one Environment"} {
-		if got := fmt.Sprint(limits.permits(folder.ID{GroupKind: kindConfigMap, Namespace: namespace, Name: "x"})); !strings.Contains(got, want) {
-			t.Errorf("%s: got %q, want %q", namespace, got, want)
-		}
 	}
 }

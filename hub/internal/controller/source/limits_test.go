@@ -27,20 +27,20 @@ func TestOnlyABuildThatMayEndOtherwiseIsTriedAgain(t *testing.T) {
 }
 
 func TestLargeResourcesAreWrittenFewAtATime(t *testing.T) {
-	small := &entry{resource: &resource{values: 50, json: make([]byte, 1000)}}
+	small := &desiredResource{resource: &resource{values: 50, json: make([]byte, 1000)}}
 	for want, other := range map[int]*resource{
 		parallelWrites: small.resource,
 		3:              {json: make([]byte, 1<<20)},
 		1:              {values: folder.MaxResourceValues},
 	} {
-		if got := writersFor([]*entry{small, {resource: other}}); got != want {
+		if got := writersFor([]*desiredResource{small, {resource: other}}); got != want {
 			t.Errorf("got %d writers, want %d", got, want)
 		}
 	}
 }
 
 func TestNoTenantTakesAllWorkersAndNoSourceIsForgotten(t *testing.T) {
-	s := newShares()
+	s := newTenantLimiter()
 	var began []string
 	for _, name := range []string{"a", "b", "c", "d", "c", "e"} {
 		if s.take("dev", name) {
