@@ -3,19 +3,14 @@ package sealedsecret
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/go-logr/logr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/axle-hub/axle/hub/internal/runtime/host"
 	"github.com/axle-hub/axle/internal/trust/sealing"
 )
 
@@ -48,9 +43,9 @@ func (k *keyring) load(ctx context.Context) (sealing.Keys, string, error) {
 	if version := strings.Join(versions, ","); version != k.version {
 		k.version = version
 		k.keys = sealing.KeysOf(secrets, func(err error) { k.log.Error(err, "Ignoring a sealing key") })
-		certificateExpiry.Set(0)
+		expiryGauge.Set(0)
 		if current, ok := k.keys.Current(); ok {
-			certificateExpiry.Set(float64(current.Certificate.NotAfter.Unix()))
+			expiryGauge.Set(float64(current.Certificate.NotAfter.Unix()))
 		}
 	}
 	return k.keys, k.version, nil
@@ -67,7 +62,7 @@ func (k *keyring) current(ctx context.Context) (sealing.Key, error) {
 	return sealing.Key{}, errNoKey
 }
 
-// isKey admits retired keys too, so that retiring one is noticed.
+// isKey is true of retired keys too, so that retiring one is noticed.
 func (k *keyring) isKey(secret client.Object) bool {
 	_, labelled := secret.GetLabels()[sealing.KeyLabel]
 	return labelled && secret.GetNamespace() == k.namespace
@@ -76,32 +71,4 @@ func (k *keyring) isKey(secret client.Object) bool {
 func (k *keyring) ready(r *http.Request) error {
 	_, err := k.current(r.Context())
 	return err
-}
-
-// serveCertificate answers kubeseal on every replica. The certificate is public.
-func serveCertificate(h *host.Host, ring *keyring, address string) error {
-	if address == "0" || address == "" {
-		return nil
-	}
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return fmt.Errorf("serve the sealing certificate: %w", err)
-	}
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /v1/cert.pem", func(w http.ResponseWriter, r *http.Request) {
-		key, err := ring.current(r.Context())
-		if err != nil {
-			http.Error(w, errNoKey.Error(), http.StatusServiceUnavailable)
-			return
-		}
-		w.Header().Set("Content-Type", "application/x-pem-file")
-		_, _ = w.Write(key.CertificatePEM)
-	})
-	const timeout = 10 * time.Second
-	return h.Manager.Add(&manager.Server{
-		Name:            "sealing certificate",
-		Listener:        listener,
-		Server:          &http.Server{Handler: mux, ReadTimeout: timeout, WriteTimeout: timeout},
-		ShutdownTimeout: new(time.Second),
-	})
 }

@@ -4,6 +4,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net"
+	"net/http"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/axle-hub/axle/hub/internal/runtime/host"
@@ -56,7 +60,7 @@ func (p *publisher) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.R
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	// Without a key it is emptied, so that nothing more is sealed for one that was retired.
+	// Without a key the ConfigMap is emptied, so that nothing more is sealed for one that was retired.
 	var want map[string]string
 	if key, ok := keys.Current(); ok {
 		want = map[string]string{sealing.CertificateKey: string(key.CertificatePEM)}
@@ -69,9 +73,37 @@ func (p *publisher) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.R
 		live.Data = want
 		err = p.writer.Update(ctx, live)
 	}
-	// The event of whichever write came first is still on its way.
+	// If another write came first, its event is on its way and brings another reconcile.
 	if client.IgnoreNotFound(err) == nil || apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) {
 		return ctrl.Result{}, nil
 	}
 	return ctrl.Result{}, fmt.Errorf("publish the sealing certificate: %w", err)
+}
+
+// serveCertificate answers kubeseal on every replica. The certificate is public.
+func serveCertificate(h *host.Host, ring *keyring, address string) error {
+	if address == "0" || address == "" {
+		return nil
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return fmt.Errorf("serve the sealing certificate: %w", err)
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /v1/cert.pem", func(w http.ResponseWriter, r *http.Request) {
+		key, err := ring.current(r.Context())
+		if err != nil {
+			http.Error(w, errNoKey.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		w.Header().Set("Content-Type", "application/x-pem-file")
+		_, _ = w.Write(key.CertificatePEM)
+	})
+	const timeout = 10 * time.Second
+	return h.Manager.Add(&manager.Server{
+		Name:            "sealing certificate",
+		Listener:        listener,
+		Server:          &http.Server{Handler: mux, ReadTimeout: timeout, WriteTimeout: timeout},
+		ShutdownTimeout: new(time.Second),
+	})
 }

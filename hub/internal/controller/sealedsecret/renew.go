@@ -74,11 +74,11 @@ func untilRenewal(keys sealing.Keys, period time.Duration, now time.Time) time.D
 	if !ok {
 		return 0
 	}
-	born := current.Certificate.NotBefore
+	created := current.Certificate.NotBefore
 	left := current.Certificate.NotAfter.Add(-expiryMargin).Sub(now)
 	if period > 0 {
-		left = min(left, born.Add(period).Sub(now))
+		left = min(left, created.Add(period).Sub(now))
 	}
-	// A successor made before this key's date would not take its place.
-	return max(left, born.Add(minRenewPeriod).Sub(now))
+	// The newest certificate is the current one, so a successor must be dated later than this key.
+	return max(left, created.Add(minRenewPeriod).Sub(now))
 }

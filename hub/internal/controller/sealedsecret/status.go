@@ -11,12 +11,11 @@ import (
 	"github.com/axle-hub/axle/internal/trust/sealing"
 )
 
-// statusFor reports the outcome of unsealing. A lasting one stays as it is until the SealedSecret,
-// its Secret or the keys change, so there is no point in a retry.
-func statusFor(s *bitnami.SealedSecret, err error) (status bitnami.SealedSecretStatus, lasting bool) {
+// statusFor reports the outcome of unsealing.
+func statusFor(s *bitnami.SealedSecret, err error, now metav1.Time) bitnami.SealedSecretStatus {
 	synced := bitnami.Condition{
 		Type: keys.Synced, Status: metav1.ConditionTrue, Reason: reasonFor(err),
-		ObservedGeneration: s.Generation, LastTransitionTime: metav1.Now(),
+		ObservedGeneration: s.Generation, LastTransitionTime: now,
 	}
 	if err != nil {
 		synced.Status, synced.Message = metav1.ConditionFalse, err.Error()
@@ -26,8 +25,7 @@ func statusFor(s *bitnami.SealedSecret, err error) (status bitnami.SealedSecretS
 			synced.LastTransitionTime = old.LastTransitionTime
 		}
 	}
-	status = bitnami.SealedSecretStatus{ObservedGeneration: s.Generation, Conditions: []bitnami.Condition{synced}}
-	return status, synced.Reason != keys.ReasonReconcileError
+	return bitnami.SealedSecretStatus{ObservedGeneration: s.Generation, Conditions: []bitnami.Condition{synced}}
 }
 
 func reasonFor(err error) string {

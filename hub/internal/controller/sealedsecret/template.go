@@ -28,17 +28,17 @@ type content struct {
 
 // withTemplates adds the output of each template to the decrypted values, which win over a template
 // of the same key. A template sees the decrypted values, and the text of the other templates.
-func withTemplates(ctx context.Context, decrypted map[string][]byte, templates map[string]string) (content, error) {
+func withTemplates(ctx context.Context, unsealed map[string][]byte, templates map[string]string) (content, error) {
 	ctx, cancel := context.WithTimeout(ctx, templatesTimeout)
 	defer cancel()
 	input := merged(nil, nil, templates)
-	for key, value := range decrypted {
+	for key, value := range unsealed {
 		input[key] = string(value)
 	}
-	c := content{values: maps.Clone(decrypted)}
+	c := content{values: maps.Clone(unsealed)}
 	size := 0
 	for _, key := range slices.Sorted(maps.Keys(templates)) {
-		if _, sealed := decrypted[key]; sealed {
+		if _, sealed := unsealed[key]; sealed {
 			continue
 		}
 		template, err := safetemplate.Compile(key, templates[key], safetemplate.Options{})

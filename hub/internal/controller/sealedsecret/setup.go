@@ -1,4 +1,7 @@
 // Package sealedsecret unseals SealedSecrets, and keeps and renews the keys that open them.
+//
+// It has three controllers: the unsealer (controller.go, where to start reading), the renewer of the keys
+// (renew.go), and the publisher of the current certificate (publish.go). They share a keyring.
 package sealedsecret
 
 import (
@@ -19,11 +22,11 @@ import (
 const minRenewPeriod = 2 * time.Second
 
 var (
-	failing = promauto.With(metrics.Registry).NewGauge(prometheus.GaugeOpts{
+	failingGauge = promauto.With(metrics.Registry).NewGauge(prometheus.GaugeOpts{
 		Name: "axle_sealed_secrets_failing",
 		Help: "SealedSecrets whose Secret cannot be made or updated.",
 	})
-	certificateExpiry = promauto.With(metrics.Registry).NewGauge(prometheus.GaugeOpts{
+	expiryGauge = promauto.With(metrics.Registry).NewGauge(prometheus.GaugeOpts{
 		Name: "axle_sealing_certificate_expiry_timestamp_seconds",
 		Help: "When the current sealing certificate expires, in Unix time. Zero while there is none.",
 	})

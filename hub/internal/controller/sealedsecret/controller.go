@@ -4,15 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	bitnami "github.com/axle-hub/axle/apis/bitnami/v1alpha1"
+	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/internal/ownership/orphan"
 	"github.com/axle-hub/axle/hub/internal/ownership/removal"
 	"github.com/axle-hub/axle/hub/internal/runtime/host"
@@ -29,7 +27,7 @@ import (
 
 const (
 	workers = 4
-	// These bound when a conflict is tried again if no change arrives: admission can answer 409 too.
+	// A conflict is tried again after this back-off even if no event arrives, since admission can answer 409 too.
 	firstRetry = time.Second
 	lastRetry  = 30 * time.Second
 )
@@ -42,34 +40,16 @@ type unsealer struct {
 	live   client.Reader
 	ring   *keyring
 	causes *removal.Causes
-	// conflicts spaces out the attempts that are no errors yet, and so get no back-off from the controller.
+	// conflicts backs off after a conflict. Returning it to the controller would log it as an error.
 	conflicts workqueue.TypedRateLimiter[client.ObjectKey]
-
-	mu         sync.Mutex
-	opened     map[client.ObjectKey]opened
-	controlled map[client.ObjectKey]lastSecret
-	failing    sets.Set[client.ObjectKey]
-}
-
-// opened remembers a result, because decrypting is slow.
-type opened struct {
-	from    inputs
-	content content
-	err     error
-}
-
-type inputs struct {
-	keys       string
-	uid        types.UID
-	generation int64
-	scope      sealing.Scope
+	states    states
 }
 
 func setupUnsealer(h *host.Host, ring *keyring) error {
 	u := &unsealer{
 		client: h.Client, live: h.Reader, ring: ring, causes: h.Causes,
 		conflicts: workqueue.NewTypedItemExponentialFailureRateLimiter[client.ObjectKey](firstRetry, lastRetry),
-		opened:    map[client.ObjectKey]opened{}, controlled: map[client.ObjectKey]lastSecret{}, failing: sets.New[client.ObjectKey](),
+		states:    states{byName: map[client.ObjectKey]state{}},
 	}
 	return ctrl.NewControllerManagedBy(h.Manager).Named("sealedsecret").
 		For(&bitnami.SealedSecret{}).
@@ -80,21 +60,17 @@ func setupUnsealer(h *host.Host, ring *keyring) error {
 
 // affectedBy maps a Secret to the SealedSecret of its name and, if it is a key, to them all.
 func (u *unsealer) affectedBy(_ context.Context, secret client.Object) []ctrl.Request {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	var requests []ctrl.Request
-	name := client.ObjectKeyFromObject(secret)
-	if _, known := u.opened[name]; known {
-		requests = append(requests, ctrl.Request{NamespacedName: name})
-	}
 	if u.ring.isKey(secret) {
-		for name := range u.opened {
-			requests = append(requests, ctrl.Request{NamespacedName: name})
-		}
+		return u.states.requests()
 	}
-	return requests
+	name := client.ObjectKeyFromObject(secret)
+	if _, known := u.states.get(name); known {
+		return []ctrl.Request{{NamespacedName: name}}
+	}
+	return nil
 }
 
+// Reconcile implements reconcile.Reconciler.
 func (u *unsealer) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	s := &bitnami.SealedSecret{}
 	if err := u.client.Get(ctx, req.NamespacedName, s); client.IgnoreNotFound(err) != nil {
@@ -107,9 +83,8 @@ func (u *unsealer) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result
 	if errors.Is(err, errNoKey) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
 		return ctrl.Result{RequeueAfter: u.conflicts.When(req.NamespacedName)}, nil // the cache is behind
 	}
-	u.count(req.NamespacedName, err)
-	next, lasting := statusFor(s, err)
-	if !equality.Semantic.DeepEqual(s.Status, next) {
+	u.states.update(req.NamespacedName, func(st *state) { st.failing = err != nil })
+	if next := statusFor(s, err, metav1.Now()); !equality.Semantic.DeepEqual(s.Status, next) {
 		s.Status = next
 		if werr := u.client.Status().Update(ctx, s); apierrors.IsConflict(werr) {
 			return ctrl.Result{RequeueAfter: u.conflicts.When(req.NamespacedName)}, nil
@@ -118,14 +93,15 @@ func (u *unsealer) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result
 		}
 	}
 	u.conflicts.Forget(req.NamespacedName)
-	if lasting {
-		return ctrl.Result{}, nil
+	if reasonFor(err) != keys.ReasonReconcileError {
+		return ctrl.Result{}, nil // Only a change to the SealedSecret, its Secret or the keys can help, and those are watched.
 	}
 	return ctrl.Result{}, err
 }
 
+// unseal writes the Secret if it differs from what the SealedSecret gives.
 func (u *unsealer) unseal(ctx context.Context, s *bitnami.SealedSecret) error {
-	content, err := u.open(ctx, s)
+	content, err := u.decrypt(ctx, s)
 	if err != nil {
 		return err
 	}
@@ -153,54 +129,32 @@ func (u *unsealer) unseal(ctx context.Context, s *bitnami.SealedSecret) error {
 	if !metav1.IsControlledBy(next, s) {
 		next = nil
 	}
-	u.remember(client.ObjectKeyFromObject(s), lastSecret{secret: next})
+	u.states.update(client.ObjectKeyFromObject(s), func(st *state) { st.controlled, st.releasedAt = next, time.Time{} })
 	return nil
 }
 
-func (u *unsealer) open(ctx context.Context, s *bitnami.SealedSecret) (content, error) {
+// decrypt returns the Secret's data. It reuses the last result while its inputs are the same.
+func (u *unsealer) decrypt(ctx context.Context, s *bitnami.SealedSecret) (content, error) {
 	name := client.ObjectKeyFromObject(s)
-	u.mu.Lock()
-	last := u.opened[name]
-	u.opened[name] = last // from here on, a change of the keys or the Secret is not missed
-	u.mu.Unlock()
+	// Once the SealedSecret has a state, affectedBy misses no change of the keys or the Secret.
+	var last decrypted
+	u.states.update(name, func(st *state) { last = st.decrypted })
 
-	keys, version, err := u.ring.load(ctx)
+	active, version, err := u.ring.load(ctx)
 	if err != nil {
 		return content{}, err
 	}
-	if len(keys) == 0 {
+	if len(active) == 0 {
 		return content{}, errNoKey
 	}
-	now := opened{from: inputs{version, s.UID, s.Generation, sealing.ScopeOf(s)}}
-	if last.from == now.from {
+	next := decrypted{from: inputs{version, s.UID, s.Generation, sealing.ScopeOf(s)}}
+	if last.from == next.from {
 		return last.content, last.err
 	}
-	var decrypted map[string][]byte
-	if decrypted, now.err = keys.Open(s); now.err == nil {
-		now.content, now.err = withTemplates(ctx, decrypted, s.Spec.Template.Data)
+	var values map[string][]byte
+	if values, next.err = active.Open(s); next.err == nil {
+		next.content, next.err = withTemplates(ctx, values, s.Spec.Template.Data)
 	}
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.opened[name] = now
-	return now.content, now.err
-}
-
-func (u *unsealer) count(name client.ObjectKey, err error) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if err != nil {
-		u.failing.Insert(name)
-	} else {
-		u.failing.Delete(name)
-	}
-	failing.Set(float64(len(u.failing)))
-}
-
-func (u *unsealer) forget(name client.ObjectKey) {
-	u.count(name, nil)
-	u.conflicts.Forget(name)
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	delete(u.opened, name)
-	delete(u.controlled, name)
+	u.states.update(name, func(st *state) { st.decrypted = next })
+	return next.content, next.err
 }

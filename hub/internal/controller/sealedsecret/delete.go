@@ -18,30 +18,16 @@ import (
 // collectorLag is how long the garbage collector may still act on an owner reference that is gone.
 const collectorLag = 10 * time.Second
 
-// A lastSecret is a Secret as its SealedSecret last controlled it.
-type lastSecret struct {
-	secret *corev1.Secret
-	// freedAt is when it was taken out of the garbage collector's reach.
-	freedAt time.Time
-}
-
-func (u *unsealer) remember(name client.ObjectKey, last lastSecret) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.controlled[name] = last
-}
-
 // reconcileDelete leaves the Secret of a deleted SealedSecret to the garbage collector, unless the
 // SealedSecret went with its CRD. A finalizer would keep the collector from coming first, but it
 // would also block deletion once the Sealed Secrets controller has taken over from the hub.
 func (u *unsealer) reconcileDelete(ctx context.Context, name client.ObjectKey) (ctrl.Result, error) {
-	u.mu.Lock()
-	last := u.controlled[name]
-	u.mu.Unlock()
-	if last.secret == nil || !last.freedAt.IsZero() && time.Since(last.freedAt) >= collectorLag {
+	last, _ := u.states.get(name)
+	if last.controlled == nil || !last.releasedAt.IsZero() && time.Since(last.releasedAt) >= collectorLag {
 		u.forget(name)
 		return ctrl.Result{}, nil
 	}
+	// The namespace is left out, which saves reading it: the Secret goes with its namespace in any case.
 	cause, err := u.causes.Of(ctx, sealedSecretKind, &metav1.ObjectMeta{Name: name.Name}, true)
 	if err != nil {
 		return ctrl.Result{}, err
@@ -50,17 +36,22 @@ func (u *unsealer) reconcileDelete(ctx context.Context, name client.ObjectKey) (
 		u.forget(name)
 		return ctrl.Result{}, nil
 	}
-	if err := u.free(ctx, last.secret); err != nil {
+	if err := u.release(ctx, last.controlled); err != nil {
 		return ctrl.Result{}, fmt.Errorf("keep Secret %s: %w", name, err)
 	}
-	if last.freedAt.IsZero() {
-		u.remember(name, lastSecret{last.secret, time.Now()})
+	if last.releasedAt.IsZero() {
+		u.states.update(name, func(st *state) { st.releasedAt = time.Now() })
 	}
 	return ctrl.Result{RequeueAfter: collectorLag}, nil
 }
 
-// free takes the owner reference off a Secret, or makes the Secret again if the collector was faster.
-func (u *unsealer) free(ctx context.Context, was *corev1.Secret) error {
+func (u *unsealer) forget(name client.ObjectKey) {
+	u.states.forget(name)
+	u.conflicts.Forget(name)
+}
+
+// release takes the owner reference off a Secret, or makes the Secret again if the collector was faster.
+func (u *unsealer) release(ctx context.Context, was *corev1.Secret) error {
 	live := &corev1.Secret{}
 	switch err := u.live.Get(ctx, client.ObjectKeyFromObject(was), live); {
 	case apierrors.IsNotFound(err):

@@ -16,7 +16,7 @@ import (
 	"github.com/axle-hub/axle/apis/names"
 )
 
-// annotationOrigin holds an origin on each Secret that the hub unsealed.
+// annotationOrigin holds an origin, as JSON, on each Secret that the hub unsealed.
 const annotationOrigin = keys.StatePrefix + "unsealed"
 
 // An origin ties a Secret to its SealedSecret by name, which outlasts the UIDs and owner references
@@ -39,7 +39,7 @@ func nextSecret(s *bitnami.SealedSecret, c content, existing *corev1.Secret) (*c
 		secret = existing.DeepCopy()
 	}
 	var was origin
-	_ = json.Unmarshal([]byte(secret.Annotations[annotationOrigin]), &was) // unreadable is as good as absent
+	_ = json.Unmarshal([]byte(secret.Annotations[annotationOrigin]), &was) // One that cannot be read counts as absent.
 
 	// The Secret's own annotations are its consent to being taken over, or shared.
 	owned := existing == nil || belongsTo(secret, was, s) || secret.Annotations[upstream.SealedSecretManagedAnnotation] == "true"
@@ -51,7 +51,7 @@ func nextSecret(s *bitnami.SealedSecret, c content, existing *corev1.Secret) (*c
 	template := s.Spec.Template
 	values, source := maps.Clone(c.values), names.Hash(fmt.Sprintf("%q%q", s.Spec.EncryptedData, template.Data))
 	for _, key := range c.volatile {
-		// A restart must not replace a value with another that is just as good.
+		// Such a template gives another value after each restart of the hub. The old one stays until its source changes.
 		if value, ok := secret.Data[key]; ok && was.Data == source {
 			values[key] = value
 		}
@@ -82,6 +82,7 @@ func nextSecret(s *bitnami.SealedSecret, c content, existing *corev1.Secret) (*c
 
 func nameOf(s *bitnami.SealedSecret) string { return s.Namespace + "/" + s.Name }
 
+// belongsTo goes by the name of the controller, or by the origin if the Secret has no controller.
 func belongsTo(secret *corev1.Secret, o origin, s *bitnami.SealedSecret) bool {
 	if owner := metav1.GetControllerOf(secret); owner != nil {
 		return owner.APIVersion == bitnami.GroupVersion.String() && owner.Kind == bitnami.SealedSecretKind && owner.Name == s.Name
@@ -100,6 +101,7 @@ func ownersFor(s *bitnami.SealedSecret, owners []metav1.OwnerReference) []metav1
 	})
 }
 
+// merged changes and returns into, or a new map if that is nil.
 func merged[V any](into map[string]V, remove []string, add map[string]V) map[string]V {
 	if into == nil {
 		into = map[string]V{}
@@ -111,6 +113,7 @@ func merged[V any](into map[string]V, remove []string, add map[string]V) map[str
 	return into
 }
 
+// withoutState drops the keys under which the hub keeps its own records, which no template may set.
 func withoutState(m map[string]string) map[string]string {
 	m = maps.Clone(m)
 	maps.DeleteFunc(m, func(key, _ string) bool { return keys.IsState(key) })
