@@ -143,13 +143,8 @@ func TestTemplates(t *testing.T) {
 	env.Hub.WaitField(t, secretOf(sealed), "data.url", encoded("db://SHOP:"+password+"@db"))
 	waitUnsealed(t, env.Hub, sealed)
 
-	for _, template := range []string{
-		`{{ fail .password }}`,
-		`{{ .password`,
-		`{{ env "PATH" }}`,
-		`{{ repeat 100000000000 "x" }}`,
-		`{{ range 100000000000 }}{{ end }}`,
-	} {
+	// The controller's unit tests have the other faults. These two need the hub's log, and its own limit on time.
+	for _, template := range []string{`{{ fail .password }}`, `{{ range 100000000000 }}{{ end }}`} {
 		env.Hub.Patch(t, sealed, fmt.Sprintf("spec: {template: {data: {url: %q}}}", template))
 		waitRefused(t, env.Hub, sealed, "TemplateFailed", `"url"`)
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
-func sealed(name, metadata, template string) string {
-	return fmt.Sprintf("---\napiVersion: bitnami.com/v1alpha1\nkind: SealedSecret\nmetadata: {name: %s, %s}\nspec: {encryptedData: {a: eA==}, template: {%s}}\n", name, metadata, template)
+func sealed(name, metadata string) string {
+	return fmt.Sprintf("---\napiVersion: bitnami.com/v1alpha1\nkind: SealedSecret\nmetadata: {name: %s, %s}\nspec: {encryptedData: {a: eA==}}\n", name, metadata)
 }
 
 func (tm *team) environment(namespaces string) testenv.Ref {
@@ -19,12 +19,14 @@ func (tm *team) environment(namespaces string) testenv.Ref {
 	return ref
 }
 
-func TestEachWayOutOfTheEnvironmentIsRefused(t *testing.T) {
-	overEach(t, func(t *testing.T, tm *team) {
-		prod := env.Hub.NewNamespace(t)
-		tm.environment(tm.name)
-		env.Hub.ApplyAll(t, tm.platform())
-		env.Hub.ApplyAll(t, fmt.Sprintf(`
+// The controller's unit tests have every way out. These are the ways that depend on what it reads from the hub.
+func TestAWayOutOfTheEnvironmentRefusesTheWholeCommit(t *testing.T) {
+	t.Parallel()
+	tm := newTeam(t)
+	prod := env.Hub.NewNamespace(t)
+	tm.environment(tm.name)
+	env.Hub.ApplyAll(t, tm.platform())
+	env.Hub.ApplyAll(t, fmt.Sprintf(`
 apiVersion: kubernetes.crossplane.io/v1alpha1
 kind: ProviderConfig
 metadata: {name: %[1]s-spoke}
@@ -48,58 +50,39 @@ apiVersion: v1
 kind: ConfigMap
 metadata: {name: operated, namespace: %[1]s, ownerReferences: [{apiVersion: v1, kind: Pod, name: operator, uid: "1", controller: true}]}
 `, tm.name))
-		tm.Commit(files{
-			"dev/ok.yaml":  configMap("ok", "") + tm.note("", "text: x") + sealed("mine", "", ""),
-			"admin/a.yaml": configMap("admins", "admin"),
-		})
-		admin := tm.synced("admin", "webhook: {secretRef: {name: hook, namespace: "+tm.name+"}}")
-		src := tm.synced("dev", "environment: "+tm.name)
-
-		other := func(metadata, spec string) string {
-			return fmt.Sprintf("{apiVersion: %s.example.com/v1, kind: Note, metadata: {name: other, %s}, spec: {%s}}", tm.name, metadata, spec)
-		}
-		kind := func(apiVersion, kind string) string {
-			return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: %s-x}}", apiVersion, kind, tm.name)
-		}
-		const onlyClaims = "may apply only claims"
-		for _, c := range []struct{ manifest, want string }{
-			{kind("v1", "Secret"), onlyClaims},
-			{kind("v1", "Namespace"), onlyClaims},
-			{kind("rbac.authorization.k8s.io/v1", "RoleBinding"), onlyClaims},
-			{kind("kubernetes.crossplane.io/v1alpha2", "Object"), onlyClaims},
-			{kind("apiextensions.crossplane.io/v1", "Composition"), onlyClaims},
-			{kind("fleet.axle.dev/v1alpha1", "Source"), onlyClaims},
-			{kind("fleet.axle.dev/v1alpha1", "Environment"), onlyClaims},
-			{kind(tm.name+".example.com/v1", "XNote"), onlyClaims},
-			{"{apiVersion: v1, kind: List, items: [" + kind("v1", "Secret") + "]}", onlyClaims},
-			{configMap("x, namespace: "+prod, ""), "is not in Environment"},
-			{other("namespace: "+prod, ""), "is not in Environment"},
-			{sealed("x", "namespace: "+testenv.HubNamespace, ""), "is not in Environment"},
-			{configMap("kube-root-ca.crt", ""), "whom to trust"},
-			{configMap("operated", ""), "belongs to Pod operator"},
-			{configMap("x, finalizers: [example.com/stay]", ""), "metadata.finalizers"},
-			{other("annotations: {state.axle.dev/source: x}", ""), "the hub's own record"},
-			{other("ownerReferences: [{apiVersion: v1, kind: Pod, name: p, uid: '1'}]", ""), "metadata.ownerReferences"},
-			{other("", "resourceRef: {apiVersion: v1, kind: XNote, name: prod}"), "spec.resourceRef"},
-			{other("", "writeConnectionSecretToRef: {name: kubeconfig}"), "ProviderConfig " + tm.name + "-spoke uses Secret"},
-			{sealed("kubeconfig", "", ""), "ProviderConfig " + tm.name + "-spoke uses Secret"},
-			{sealed("cloud", "", ""), "ProviderConfig account uses Secret"},
-			{sealed("hook", "", ""), "Source " + admin.Name + " uses Secret"},
-			{sealed("x", "", "metadata: {name: kubeconfig}"), "spec.template.metadata.name"},
-			{sealed("x", "", "metadata: {namespace: "+prod+"}"), "spec.template.metadata.namespace"},
-			{sealed("x", "", "type: kubernetes.io/service-account-token"), "spec.template.type"},
-			{sealed("x", "annotations: {sealedsecrets.bitnami.com/cluster-wide: 'true'}", ""), "another Environment's secret"},
-			{sealed("x", "annotations: {sealedsecrets.bitnami.com/namespace-wide: 'true'}", ""), "a copy of the credentials"},
-		} {
-			tm.pushRefused(src, files{"dev/out.yaml": c.manifest, "dev/beside.yaml": configMap("beside", "")}, "OutsideEnvironment", "dev/out.yaml:", c.want)
-		}
-		tm.has("admins ok operated")
-
-		tm.pushRefused(src, files{"dev/out.yaml": configMap("admins", "dev")}, "HeldByAnotherSource", admin.Name)
-		if got := env.Hub.Get(t, tm.configMap("admins")).Str("data.text"); got != "admin" {
-			t.Errorf("dev took another Source's ConfigMap: %q", got)
-		}
+	tm.Commit(files{
+		"dev/ok.yaml":  configMap("ok", "") + tm.note("", "text: x") + sealed("mine", ""),
+		"admin/a.yaml": configMap("admins", "admin"),
 	})
+	admin := tm.synced("admin", "webhook: {secretRef: {name: hook, namespace: "+tm.name+"}}")
+	src := tm.synced("dev", "environment: "+tm.name)
+
+	other := func(metadata, spec string) string {
+		return fmt.Sprintf("{apiVersion: %s.example.com/v1, kind: Note, metadata: {name: other, %s}, spec: {%s}}", tm.name, metadata, spec)
+	}
+	kind := func(apiVersion, kind string) string {
+		return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: %s-x}}", apiVersion, kind, tm.name)
+	}
+	const onlyClaims = "may apply only claims"
+	for _, c := range []struct{ manifest, want string }{
+		{kind("v1", "Secret"), onlyClaims},
+		{kind(tm.name+".example.com/v1", "XNote"), onlyClaims},
+		{other("namespace: "+prod, ""), "is not in Environment"},
+		{configMap("operated", ""), "belongs to Pod operator"},
+		{other("annotations: {state.axle.dev/source: x}", ""), "the hub's own record"},
+		{other("", "writeConnectionSecretToRef: {name: kubeconfig}"), "ProviderConfig " + tm.name + "-spoke uses Secret"},
+		{sealed("cloud", ""), "ProviderConfig account uses Secret"},
+		{sealed("hook", ""), "Source " + admin.Name + " uses Secret"},
+		{sealed("x", "annotations: {sealedsecrets.bitnami.com/namespace-wide: 'true'}"), "a copy of the credentials"},
+	} {
+		tm.pushRefused(src, files{"dev/out.yaml": c.manifest, "dev/beside.yaml": configMap("beside", "")}, "OutsideEnvironment", "dev/out.yaml:", c.want)
+	}
+	tm.has("admins ok operated")
+
+	tm.pushRefused(src, files{"dev/out.yaml": configMap("admins", "dev")}, "HeldByAnotherSource", admin.Name)
+	if got := env.Hub.Get(t, tm.configMap("admins")).Str("data.text"); got != "admin" {
+		t.Errorf("dev took another Source's ConfigMap: %q", got)
+	}
 }
 
 func TestConfinedSourceCannotDeleteOrPinWhatIsNotItsOwn(t *testing.T) {
@@ -109,7 +92,7 @@ func TestConfinedSourceCannotDeleteOrPinWhatIsNotItsOwn(t *testing.T) {
 	account := "{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot}}"
 	tm.Commit(files{
 		"dev/ok.yaml":   configMap("ok", ""),
-		"dev/more.yaml": configMap("far, namespace: "+second, "") + sealed("later", "", ""),
+		"dev/more.yaml": configMap("far, namespace: "+second, "") + sealed("later", ""),
 		"admin/a.yaml":  configMap("admins", ""), "admin/robot.yaml": account,
 	})
 	src := tm.source("dev", "environment: "+tm.name)

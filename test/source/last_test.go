@@ -9,7 +9,7 @@ import (
 )
 
 // object delivers a ConfigMap to the team's spoke. It is Healthy unless the text is "broken".
-func (tm *team) object(name, delivers, text string) string {
+func (f fixtures) object(name, delivers, text string) string {
 	return fmt.Sprintf(`---
 apiVersion: kubernetes.crossplane.io/v1alpha2
 kind: Object
@@ -18,13 +18,15 @@ spec:
   providerConfigRef: {name: %[1]s}
   health: {celQuery: "object.data.text != 'broken'"}
   forProvider: {manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: %[1]s-%[3]s, namespace: default}, data: {text: %[4]q}}}
-`, tm.name, name, delivers, text)
+`, f.name, name, delivers, text)
 }
 
-func (tm *team) objectRef(name string) testenv.Ref { return testenv.Object.Named(tm.name + "-" + name) }
+func (f fixtures) objectRef(name string) testenv.Ref {
+	return testenv.Object.Named(f.name + "-" + name)
+}
 
-func (tm *team) delivered(name string) testenv.Ref {
-	return testenv.ConfigMap.In("default", tm.name+"-"+name)
+func (f fixtures) delivered(name string) testenv.Ref {
+	return testenv.ConfigMap.In("default", f.name+"-"+name)
 }
 
 // newTeamWithSpoke also registers the spoke under the team's name.

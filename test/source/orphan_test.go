@@ -66,7 +66,7 @@ func TestOrphaningDeletionsTakeNothingAlong(t *testing.T) {
 	})
 
 	t.Run("the CRD of XRDs", func(t *testing.T) {
-		xrd := hub.ApplyAll(t, (&team{name: "left"}).platform())[0]
+		xrd := hub.ApplyAll(t, fixtures{"left"}.platform())[0]
 		hub.WaitCondition(t, xrd, "Offered", "True")
 		crd := testenv.CRD.Named("compositeresourcedefinitions.apiextensions.crossplane.io")
 		hub.Delete(t, crd)

@@ -9,79 +9,79 @@ import (
 )
 
 func TestPruningTakesOnlyWhatTheSourceAppliedAndMayDelete(t *testing.T) {
-	overEach(t, func(t *testing.T, tm *team) {
-		env.Hub.Apply(t, configMap("by-hand, namespace: "+tm.name, ""))
-		tm.Commit(files{
-			"dev/stays.yaml":  configMap("stays", ""),
-			"dev/leave.yaml":  configMap("goes", "") + configMap("replaced", "") + configMap("opted-out, annotations: {fleet.axle.dev/prune: Disabled}", ""),
-			"keep/stays.yaml": configMap("other", ""), "keep/leave.yaml": configMap("unpruned", ""),
-		})
-		src, keep := tm.synced("dev"), tm.synced("keep", "prune: false")
-
-		env.Hub.Patch(t, src, "spec: {suspend: true}")
-		env.Hub.WaitCondition(t, src, "Synced", "False", "Suspended")
-		env.Hub.Delete(t, tm.configMap("replaced"))
-		env.Hub.Apply(t, configMap("replaced, namespace: "+tm.name, "someone else's"))
-		tm.push(keep, files{"dev/leave.yaml": removed, "keep/leave.yaml": removed})
-		env.Hub.Patch(t, src, "spec: {suspend: false}")
-		tm.waitApplied(src)
-		tm.has("by-hand opted-out other replaced stays unpruned")
+	t.Parallel()
+	tm := newTeam(t)
+	env.Hub.Apply(t, configMap("by-hand, namespace: "+tm.name, ""))
+	tm.Commit(files{
+		"dev/stays.yaml":  configMap("stays", ""),
+		"dev/leave.yaml":  configMap("goes", "") + configMap("replaced", "") + configMap("opted-out, annotations: {fleet.axle.dev/prune: Disabled}", ""),
+		"keep/stays.yaml": configMap("other", ""), "keep/leave.yaml": configMap("unpruned", ""),
 	})
+	src, keep := tm.synced("dev"), tm.synced("keep", "prune: false")
+
+	env.Hub.Patch(t, src, "spec: {suspend: true}")
+	env.Hub.WaitCondition(t, src, "Synced", "False", "Suspended")
+	env.Hub.Delete(t, tm.configMap("replaced"))
+	env.Hub.Apply(t, configMap("replaced, namespace: "+tm.name, "someone else's"))
+	tm.push(keep, files{"dev/leave.yaml": removed, "keep/leave.yaml": removed})
+	env.Hub.Patch(t, src, "spec: {suspend: false}")
+	tm.waitApplied(src)
+	tm.has("by-hand opted-out other replaced stays unpruned")
 }
 
 func TestNothingIsPrunedWhileAResourceIsRejected(t *testing.T) {
-	overEach(t, func(t *testing.T, tm *team) {
-		tm.Commit(files{"dev/a.yaml": configMap("old", "")})
-		src := tm.synced("dev")
-		tm.pushRefused(src, files{"dev/a.yaml": configMap("new", "") + "misspelt: true\n"}, "ApplyFailed", "dev/a.yaml:2", "misspelt")
-		tm.has("old")
-		tm.push(src, files{"dev/a.yaml": configMap("new", "")})
-		tm.has("new")
-	})
+	t.Parallel()
+	tm := newTeam(t)
+	tm.Commit(files{"dev/a.yaml": configMap("old", "")})
+	src := tm.synced("dev")
+	tm.pushRefused(src, files{"dev/a.yaml": configMap("new", "") + "misspelt: true\n"}, "ApplyFailed", "dev/a.yaml:2", "misspelt")
+	tm.has("old")
+	tm.push(src, files{"dev/a.yaml": configMap("new", "")})
+	tm.has("new")
 }
 
 func TestMissingOrEmptyFolderWaitsForConfirmation(t *testing.T) {
-	overEach(t, func(t *testing.T, tm *team) {
-		tm.Commit(configMaps("dev", 2))
-		src := tm.synced("dev")
-		if result := env.Run(t, "source", "confirm", src.Name); result.Code == 0 {
-			t.Errorf("confirmed with nothing pending: %+v", result)
-		}
-		tm.pushRefused(src, files{"dev": removed}, "ConfirmationRequired", "has no folder dev")
-		tm.has("c0 c1")
-		pending := tm.pushRefused(src, files{"dev/README.md": "Empty"}, "ConfirmationRequired", "is empty")
-		if got := pending.Str("status.pendingPrune.resources"); got != fmt.Sprintf("[ConfigMap %s/c0 ConfigMap %[1]s/c1]", tm.name) {
-			t.Errorf("pending are %s", got)
-		}
-		tm.has("c0 c1")
-		env.Run(t, "source", "confirm", src.Name).OK(t)
-		tm.has("")
-		env.Hub.WaitCondition(t, tm.source("misspelt"), "Synced", "False", "FolderMissing")
-	})
+	t.Parallel()
+	tm := newTeam(t)
+	tm.Commit(configMaps("dev", 2))
+	src := tm.synced("dev")
+	if result := env.Run(t, "source", "confirm", src.Name); result.Code == 0 {
+		t.Errorf("confirmed with nothing pending: %+v", result)
+	}
+	tm.pushRefused(src, files{"dev": removed}, "ConfirmationRequired", "has no folder dev")
+	tm.has("c0 c1")
+	pending := tm.pushRefused(src, files{"dev/README.md": "Empty"}, "ConfirmationRequired", "is empty")
+	if got := pending.Str("status.pendingPrune.resources"); got != fmt.Sprintf("[ConfigMap %s/c0 ConfigMap %[1]s/c1]", tm.name) {
+		t.Errorf("pending are %s", got)
+	}
+	tm.has("c0 c1")
+	env.Run(t, "source", "confirm", src.Name).OK(t)
+	tm.has("")
+	env.Hub.WaitCondition(t, tm.source("misspelt"), "Synced", "False", "FolderMissing")
 }
 
 func TestPruningMoreThanHalfWaitsForConfirmationOfThatCommit(t *testing.T) {
-	overEach(t, func(t *testing.T, tm *team) {
-		tm.Commit(configMaps("dev", 20))
-		src := tm.synced("dev")
-		shrink := func(n int) files {
-			tm.Write(files{"dev": removed})
-			return configMaps("dev", n)
-		}
-		tm.push(src, shrink(10))
-		const ten = "c0 c1 c2 c3 c4 c5 c6 c7 c8 c9"
-		tm.has(ten)
+	t.Parallel()
+	tm := newTeam(t)
+	tm.Commit(configMaps("dev", 20))
+	src := tm.synced("dev")
+	shrink := func(n int) files {
+		tm.Write(files{"dev": removed})
+		return configMaps("dev", n)
+	}
+	tm.push(src, shrink(10))
+	const ten = "c0 c1 c2 c3 c4 c5 c6 c7 c8 c9"
+	tm.has(ten)
 
-		tm.Write(shrink(4))
-		earlier := tm.pushRefused(src, files{"dev/new.yaml": configMap("new", "")}, "more than half of 10", "deletes 6").Str("status.pendingPrune.id")
-		tm.pushRefused(src, files{"dev/c3.yaml": removed}, "deletes 7")
-		env.Hub.Patch(t, src, "metadata: {annotations: {state.axle.dev/confirmed: '"+earlier+"'}}")
-		tm.wake(src)
-		tm.has(ten)
+	tm.Write(shrink(4))
+	earlier := tm.pushRefused(src, files{"dev/new.yaml": configMap("new", "")}, "more than half of 10", "deletes 6").Str("status.pendingPrune.id")
+	tm.pushRefused(src, files{"dev/c3.yaml": removed}, "deletes 7")
+	env.Hub.Patch(t, src, "metadata: {annotations: {state.axle.dev/confirmed: '"+earlier+"'}}")
+	tm.wake(src)
+	tm.has(ten)
 
-		env.Run(t, "source", "confirm", src.Name).OK(t)
-		tm.has("c0 c1 c2 new")
-	})
+	env.Run(t, "source", "confirm", src.Name).OK(t)
+	tm.has("c0 c1 c2 new")
 }
 
 func TestResourceThatMovesBetweenSourcesIsHandedOver(t *testing.T) {

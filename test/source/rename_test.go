@@ -9,7 +9,7 @@ import (
 )
 
 // shelves defines the claim Shelf, which delivers a ConfigMap for each of its items.
-func (tm *team) shelves() string {
+func (f fixtures) shelves() string {
 	return fmt.Sprintf(`
 apiVersion: apiextensions.crossplane.io/v1
 kind: CompositeResourceDefinition
@@ -49,16 +49,16 @@ spec:
             providerConfigRef: {name: %[1]s}
             forProvider: {manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: %[1]s-{{ . }}, namespace: default}, data: {text: {{ $spec.text }} }}}
           {{- end }}
-`, tm.name)
+`, f.name)
 }
 
-func (tm *team) shelf(name, text string, items ...string) string {
+func (f fixtures) shelf(name, text string, items ...string) string {
 	return fmt.Sprintf("---\n{apiVersion: %s.example.com/v1, kind: Shelf, metadata: {name: %s}, spec: {text: %s, items: [%s]}}\n",
-		tm.name, name, text, strings.Join(items, ", "))
+		f.name, name, text, strings.Join(items, ", "))
 }
 
-func (tm *team) shelfRef(name string) testenv.Ref {
-	return testenv.KindOf(tm.name+".example.com/v1", "Shelf").In(tm.name, name)
+func (f fixtures) shelfRef(name string) testenv.Ref {
+	return testenv.KindOf(f.name+".example.com/v1", "Shelf").In(f.name, name)
 }
 
 // keeps waits until a resource on the spoke has the text, and returns a check that it is still the same

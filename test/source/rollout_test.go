@@ -11,9 +11,9 @@ import (
 )
 
 func TestEachChangeHasItsCommitAndAnUndoneOneIsNotReady(t *testing.T) {
+	t.Parallel()
 	tm := newTeam(t)
 	env.Register(t, tm.name, env.Spoke("spoke"), "team="+tm.name)
-	// An Environment fences the whole hub, so this test runs alone.
 	environment := env.Hub.Applyf(t, "{apiVersion: fleet.axle.dev/v1alpha1, kind: Environment, metadata: {name: %[1]s}, spec: {spokes: {matchLabels: {team: %[1]s}}, rollout: {}}}", tm.name)
 	t.Cleanup(func() { env.Hub.Delete(t, environment) })
 	claim := testenv.KindOf(tm.name+".example.com/v1", "Note").In(tm.name, "note")

@@ -31,22 +31,25 @@ const removed = gittest.Removed
 // A team has a repository and a namespace of its own. Its name is unique.
 type team struct {
 	*gittest.Repo
+	fixtures
 	t      *testing.T
-	name   string
 	server *gittest.Server
 }
+
+// fixtures gives the manifests and the names of one team's resources.
+type fixtures struct{ name string }
 
 func newTeam(t *testing.T) *team { return newTeamOver(t, (*gittest.Repo).ServeHTTPS) }
 
 func newTeamOver(t *testing.T, serve func(*gittest.Repo) *gittest.Server) *team {
 	t.Helper()
-	tm := &team{Repo: gittest.NewRepo(t), t: t, name: env.Hub.NewNamespace(t)}
+	tm := &team{Repo: gittest.NewRepo(t), fixtures: fixtures{env.Hub.NewNamespace(t)}, t: t}
 	tm.server = serve(tm.Repo)
 	tm.setCredentials(tm.server.Password, tm.server.Identity)
 	return tm
 }
 
-// overEach runs a test over HTTPS and over SSH.
+// overEach runs a test over HTTPS and over SSH. It is for what depends on fetching, or on the repository's URL.
 func overEach(t *testing.T, test func(*testing.T, *team)) {
 	t.Parallel()
 	for name, serve := range map[string]func(*gittest.Repo) *gittest.Server{"HTTPS": (*gittest.Repo).ServeHTTPS, "SSH": (*gittest.Repo).ServeSSH} {
@@ -85,8 +88,8 @@ spec:
 `, tm.sourceAt(path).Name, tm.server.URL, tm.name, path, strings.Join(fields, "\n  "))
 }
 
-func (tm *team) sourceAt(path string) testenv.Ref {
-	return testenv.Source.Named(tm.name + "-" + strings.ReplaceAll(path, "/", "-"))
+func (f fixtures) sourceAt(path string) testenv.Ref {
+	return testenv.Source.Named(f.name + "-" + strings.ReplaceAll(path, "/", "-"))
 }
 
 func (tm *team) source(path string, fields ...string) testenv.Ref {
@@ -147,7 +150,7 @@ func configMaps(dir string, n int) files {
 	return all
 }
 
-func (tm *team) configMap(name string) testenv.Ref { return testenv.ConfigMap.In(tm.name, name) }
+func (f fixtures) configMap(name string) testenv.Ref { return testenv.ConfigMap.In(f.name, name) }
 
 // has checks the names of the ConfigMaps in the team's namespace now.
 func (tm *team) has(want string) {
@@ -164,7 +167,7 @@ func (tm *team) has(want string) {
 }
 
 // platform defines the claim Note in a group of the team's own. It delivers a ConfigMap to the spoke.
-func (tm *team) platform() string {
+func (f fixtures) platform() string {
 	return fmt.Sprintf(`
 apiVersion: apiextensions.crossplane.io/v1
 kind: CompositeResourceDefinition
@@ -190,11 +193,11 @@ spec:
         providerConfigRef: {name: %[1]s}
         forProvider: {manifest: {apiVersion: v1, kind: ConfigMap, metadata: {name: %[1]s, namespace: default}}}
     patches: [{fromFieldPath: spec.text, toFieldPath: spec.forProvider.manifest.data.text}]
-`, tm.name)
+`, f.name)
 }
 
-func (tm *team) note(metadata, spec string) string {
-	return fmt.Sprintf("---\napiVersion: %s.example.com/v1\nkind: Note\nmetadata: {name: note, %s}\nspec: {%s}\n", tm.name, metadata, spec)
+func (f fixtures) note(metadata, spec string) string {
+	return fmt.Sprintf("---\napiVersion: %s.example.com/v1\nkind: Note\nmetadata: {name: note, %s}\nspec: {%s}\n", f.name, metadata, spec)
 }
 
 // sealedKubeconfig seals the spoke's kubeconfig with stock kubeseal.
