@@ -16,7 +16,6 @@ var fenced = regexp.MustCompile("(?s)```(\\w+)\n(.*?)```")
 
 // The page's commands run as they are written, and its samples are part of what they print.
 func TestTutorial(t *testing.T) {
-	t.Parallel()
 	page, err := os.ReadFile(testenv.Path("docs/tutorial.md"))
 	if err != nil {
 		t.Fatal(err)
