@@ -31,20 +31,20 @@ type Copy struct {
 	Created                    time.Time
 }
 
-// Fate is what becomes of a copy.
+// A Fate is what becomes of a copy.
 type Fate int
 
 // Fates.
 const (
 	// Stays is the fate of a copy with no reason to move.
 	Stays Fate = iota
-	// Leaves is that of one which is removed once others can take over.
+	// Leaves is the fate of a copy that is removed once others can take over.
 	Leaves
-	// Anchored is that of one which has a reason to leave, and holds state that its claim will not lose.
+	// Anchored is the fate of a copy that has a reason to leave, and stays because it holds state.
 	Anchored
-	// Stranded is that of one on a spoke that the claim may no longer reach. It is left as it is.
+	// Stranded is the fate of a copy on a spoke that the claim may no longer reach. It is left as it is.
 	Stranded
-	// Deleting is that of one which is on its way out already.
+	// Deleting is the fate of a copy that is being deleted already.
 	Deleting
 )
 
@@ -72,20 +72,20 @@ type Decision struct {
 // only once enough others are Healthy.
 func Decide(q Request) Decision {
 	d := Decision{Standings: make(map[string]Standing, len(q.Copies))}
-	held := q.review(&d)
-	q.trim(&d, held)
-	q.fill(&d, held)
-	q.release(&d, held)
+	copies := q.assessCopies(&d)
+	q.evictSurplus(&d, copies)
+	q.addCopies(&d, copies)
+	q.removeReplaced(&d, copies)
 	return d
 }
 
-// fill adds copies until there are as many as the rules ask for.
-func (q *Request) fill(d *Decision, held []*holding) {
+// addCopies adds copies until there are as many as the rules ask for.
+func (q *Request) addCopies(d *Decision, copies []*liveCopy) {
 	slots, taken := 0, map[string]int{}
-	for _, h := range held {
-		if h.keepsSlot {
+	for _, c := range copies {
+		if c.keepsSlot {
 			slots++
-			taken[h.domain]++
+			taken[c.domain]++
 		}
 	}
 	d.Desired = q.Rules.count
@@ -100,20 +100,20 @@ func (q *Request) fill(d *Decision, held []*holding) {
 		return
 	}
 
-	var tally [refusalKinds]int
-	// One pass filters and ranks, since the time goes to fetching each spoke's maps from memory.
+	var refused [refusalKinds]int
+	// Spokes are filtered and ranked in one loop, since most of the time goes to fetching their labels from memory.
 	d.Add = q.choose(func(eligible func(*Spoke) bool) {
 		for i := range q.Spokes {
 			s := &q.Spokes[i]
 			if standing, has := d.Standings[s.Name]; has {
 				switch standing.Fate {
 				case Deleting:
-					tally[stillDeleting]++
+					refused[stillDeleting]++
 				case Leaves:
-					tally[q.Rules.refuse(s)]++
+					refused[q.Rules.filter(s)]++
 				}
-			} else if why := q.Rules.refuse(s); why != admitted {
-				tally[why]++
+			} else if why := q.Rules.filter(s); why != admitted {
+				refused[why]++
 			} else if !eligible(s) {
 				return
 			}
@@ -124,16 +124,16 @@ func (q *Request) fill(d *Decision, held []*holding) {
 		d.Desired = max(found, 1)
 	}
 	if found < d.Desired {
-		d.Shortage = shortage(found, d.Desired, tally)
+		d.Shortage = shortage(found, d.Desired, refused)
 	}
 }
 
-func shortage(found, desired int, tally [refusalKinds]int) string {
+func shortage(found, desired int, refused [refusalKinds]int) string {
 	var reasons []string
-	// The spokes of other Environments are none of this claim's business, so they are not counted.
+	// The spokes of other Environments must not be revealed to the claim's team, so they are not counted.
 	for why := fenced + 1; why < refusalKinds; why++ {
-		if tally[why] > 0 {
-			reasons = append(reasons, fmt.Sprintf("%d %s", tally[why], tallyWords[why]))
+		if refused[why] > 0 {
+			reasons = append(reasons, fmt.Sprintf("%d %s", refused[why], refusalWords[why]))
 		}
 	}
 	if len(reasons) == 0 {
@@ -151,7 +151,7 @@ func Find(spokes []Spoke, name string) *Spoke {
 	return &spokes[i]
 }
 
-func (d *Decision) recheckIn(wait time.Duration) {
+func (d *Decision) recheckAfter(wait time.Duration) {
 	if d.Recheck == 0 || wait < d.Recheck {
 		d.Recheck = wait
 	}

@@ -144,7 +144,7 @@ func TestDecide(t *testing.T) {
 		},
 		"without a count a move waits for every new copy": {
 			claim: gold, spokes: []Spoke{spoke("a"), spoke("b", isGold), spoke("c", isGold)}, copies: []Copy{healthy("a"), healthy("b"), starting("c")},
-			fates: map[string]Fate{"a": Leaves}, recheck: arrival,
+			fates: map[string]Fate{"a": Leaves}, recheck: startupGrace,
 		},
 		"relabelling never removes the last copy": {
 			claim: gold, spokes: []Spoke{spoke("a")}, copies: []Copy{healthy("a")},

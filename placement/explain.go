@@ -58,7 +58,7 @@ func Explain(q Request) (Decision, []Verdict) {
 			continue
 		}
 		v := Verdict{Spoke: s.Name, Outcome: OutcomeEligible, Score: new(q.score(s))}
-		if why := q.Rules.refuse(s); why != admitted {
+		if why := q.Rules.filter(s); why != admitted {
 			v = Verdict{Spoke: s.Name, Outcome: OutcomeRefused, Reason: q.Rules.describe(why, s)}
 		} else if chosen[s.Name] {
 			v.Outcome = OutcomeChosen

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// A refusal is why a spoke gets no new copy. Its words are made only on request, since a decision
+// A refusal is why a spoke gets no new copy. Its message is made only on request, since a decision
 // among thousands of spokes shows none of them.
 type refusal int
 
@@ -28,18 +28,19 @@ const (
 	refusalKinds
 )
 
-// tallyWords follow a count of spokes.
-var tallyWords = [refusalKinds]string{
+// refusalWords complete "is ..." for one spoke, and follow the number for several.
+var refusalWords = [refusalKinds]string{
 	fenced: "outside the Environment", unselected: "not selected", pruned: "being removed", draining: "draining", cordoned: "cordoned",
 	tainted: "tainted", noDomain: "without the spreadBy label", unreached: "not reachable", tooOld: "too old",
 	tooFull: "short of capacity", stillDeleting: "still deleting an earlier copy",
 }
 
-func (r *Rules) refuse(s *Spoke) refusal {
+// filter returns the first reason for which the spoke gets no new copy, or admitted.
+func (r *Rules) filter(s *Spoke) refusal {
 	switch {
 	case !r.Reaches(s):
 		return fenced
-	case r.selectorAgainst(s) != nil:
+	case r.unmatchedSelector(s) != nil:
 		return unselected
 	case s.Pruned:
 		return pruned
@@ -47,7 +48,7 @@ func (r *Rules) refuse(s *Spoke) refusal {
 		return draining
 	case s.Cordoned:
 		return cordoned
-	case r.taintAgainst(s) != nil:
+	case r.blockingTaint(s) != nil:
 		return tainted
 	case r.spreadBy != "" && s.Labels[r.spreadBy] == "":
 		return noDomain
@@ -63,6 +64,7 @@ func (r *Rules) refuse(s *Spoke) refusal {
 	}
 }
 
+// describe completes a sentence that starts with the spoke.
 func (r *Rules) describe(why refusal, s *Spoke) string {
 	switch why {
 	case fenced:
@@ -71,9 +73,9 @@ func (r *Rules) describe(why refusal, s *Spoke) string {
 		}
 		return r.environments.Membership(s.marks()).String() + ", and the claim's namespace is in no Environment"
 	case unselected:
-		return "does not match the selector " + r.selectorAgainst(s).String()
+		return "does not match the selector " + r.unmatchedSelector(s).String()
 	case tainted:
-		return "has the taint " + r.taintAgainst(s).ToString() + ", which the claim does not tolerate"
+		return "has the taint " + r.blockingTaint(s).ToString() + ", which the claim does not tolerate"
 	case noDomain:
 		return "has no label " + r.spreadBy + " to spread by"
 	case tooOld:
@@ -86,11 +88,11 @@ func (r *Rules) describe(why refusal, s *Spoke) string {
 		free := s.Free[n.resource]
 		return fmt.Sprintf("needs %s %s, %s free", n.amount.String(), n.resource, free.String())
 	default:
-		return "is " + tallyWords[why]
+		return "is " + refusalWords[why]
 	}
 }
 
-func (r *Rules) selectorAgainst(s *Spoke) labels.Selector {
+func (r *Rules) unmatchedSelector(s *Spoke) labels.Selector {
 	for _, selector := range r.selectors {
 		if !selector.Matches(labels.Set(s.Labels)) {
 			return selector
@@ -99,7 +101,7 @@ func (r *Rules) selectorAgainst(s *Spoke) labels.Selector {
 	return nil
 }
 
-func (r *Rules) taintAgainst(s *Spoke) *corev1.Taint {
+func (r *Rules) blockingTaint(s *Spoke) *corev1.Taint {
 	return cmp.Or(s.untolerated(corev1.TaintEffectNoExecute, r.tolerations), s.untolerated(corev1.TaintEffectNoSchedule, r.tolerations))
 }
 

@@ -32,8 +32,8 @@ type candidate struct {
 	spoke    *Spoke
 	recorded bool
 	score    int
-	// crowd is how many copies its spreadBy value would hold before it.
-	crowd int
+	// peers is how many copies its spreadBy value would have before this one.
+	peers int
 }
 
 // choose returns the best n spokes, best first. Taken counts the copies for each spreadBy value.
@@ -60,7 +60,7 @@ func (q *Request) choose(eligible iter.Seq[*Spoke], n int, taken map[string]int)
 	var candidates []candidate
 	for domain, among := range domains {
 		for i, c := range best(among) {
-			c.crowd = taken[domain] + i
+			c.peers = taken[domain] + i
 			candidates = append(candidates, c)
 		}
 	}
@@ -75,8 +75,8 @@ func compareCandidates(a, b candidate) int {
 	switch {
 	case a.recorded != b.recorded:
 		return trueFirst(a.recorded, b.recorded)
-	case a.crowd != b.crowd:
-		return a.crowd - b.crowd
+	case a.peers != b.peers:
+		return a.peers - b.peers
 	case a.score != b.score:
 		return b.score - a.score
 	default:

@@ -1,6 +1,8 @@
 // Package placement decides which spokes get a copy of a claim, which copy gets a change next, and
 // when a Composition revision enters an Environment. It decides from values: it holds no client and
 // reads no clock, so the hub, the command line and the simulations all get the same answers.
+//
+// There is one entry point for each question: Decide (with Explain), Rollout.Next and Promotion.Admit.
 package placement
 
 import (
@@ -15,7 +17,7 @@ import (
 // Reach is what the hub knows of its link to a spoke.
 type Reach int
 
-// Reaches.
+// The states of a link.
 const (
 	Unprobed Reach = iota
 	Reachable

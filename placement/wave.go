@@ -41,7 +41,7 @@ type Member struct {
 	// Change is what it runs.
 	Change  string
 	Healthy bool
-	// WasDown is whether it was not Healthy before the change either, so that it cannot speak against it.
+	// WasDown is whether it was not Healthy before the change either, so that its failure does not count.
 	WasDown bool
 	// Absent is whether it cannot take a change now, as on an unreachable spoke.
 	Absent bool
@@ -81,12 +81,12 @@ func (r *Rollout) Next() Step {
 
 	tried := func(m *Member) bool { return m.Change == r.Change && m.onTrial() }
 	failing := func(m *Member) bool { return tried(m) && !m.Healthy }
-	// One that was down before has its own deadline to get well, and is then passed over.
+	// One that was down before has its own deadline to become Healthy, and is then passed over.
 	counts := func(m *Member) bool {
 		return failing(m) && (!m.WasDown || r.Now.Before(m.Since.Add(Deadline(r.Policy))))
 	}
 	if awaited := r.Spokes(counts); len(awaited) > 0 {
-		// A member of an earlier wave that falls ill has until the deadline of the latest.
+		// A member of an earlier wave that turns unhealthy has until the deadline of the latest.
 		left := r.timeLeft(tried)
 		if len(r.Spokes(func(m *Member) bool { return counts(m) && !m.WasDown })) == 0 {
 			left = r.timeLeft(counts)
@@ -100,7 +100,7 @@ func (r *Rollout) Next() Step {
 	due := func(m *Member) bool { return m.Change != r.Change && !m.Absent }
 	wave := r.wave(due)
 	if down := r.Spokes(failing); len(down) > 0 && len(r.Spokes(func(m *Member) bool { return m.Change == r.Change && m.Healthy })) == 0 {
-		// Nothing speaks for the change yet, and only a Healthy member can tell.
+		// No member is Healthy on the change yet, and only one that is Healthy now can show whether it works.
 		if healthy := r.wave(func(m *Member) bool { return due(m) && m.Healthy }); len(healthy) > 0 {
 			wave = healthy
 		} else if r.Proven {
@@ -132,7 +132,7 @@ func (r *Rollout) Next() Step {
 	return step
 }
 
-// stop is the step for members that have missed the deadline. A pause holds that.
+// stop returns the step for members that have missed the deadline: an undo, unless the rollout is paused.
 func (r *Rollout) stop(overdue []string) Step {
 	if r.Paused {
 		return Step{Phase: fleetv1alpha1.RolloutPaused, Awaited: overdue}
@@ -142,7 +142,7 @@ func (r *Rollout) stop(overdue []string) Step {
 	return step
 }
 
-// undo returns the changed members: those that are down at once, and the others in waves.
+// undo takes the changed members back: those that are down at once, and the others in waves.
 func (r *Rollout) undo() Step {
 	changed := func(m *Member) bool { return m.CanReturn && (m.onTrial() || r.Undo && m.Change == r.Change) }
 	if down := r.Spokes(func(m *Member) bool { return changed(m) && !m.Healthy }); len(down) > 0 {
@@ -159,7 +159,7 @@ func (r *Rollout) undo() Step {
 }
 
 // recovering reports whether others must wait for a returned member. One that stays down on its last
-// good state has a trouble of its own, and holds up the rest only until the deadline. But if the
+// good state has a problem of its own, and holds up the rest only until the deadline. But if the
 // return is what took it down, the rest must not follow.
 func (r *Rollout) recovering(m *Member) bool {
 	return m.Undone != "" && !m.Healthy && !m.Absent && (m.WasHealthy || r.Now.Before(m.Since.Add(Deadline(r.Policy))))
@@ -206,7 +206,7 @@ func (r *Rollout) timeLeft(among func(*Member) bool) time.Duration {
 	return latest.Add(Deadline(r.Policy)).Sub(r.Now)
 }
 
-// Spokes returns those of the members that match.
+// Spokes returns the spokes of the members that match.
 func (r *Rollout) Spokes(match func(*Member) bool) []string {
 	var spokes []string
 	for i := range r.Members {

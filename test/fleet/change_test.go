@@ -65,7 +65,7 @@ func TestAnEditToAnEnvironmentConfigIsAChange(t *testing.T) {
 	s.composeWithConfigs()
 	claim := s.claim("")
 	s.healthy(claim)
-	untouched := env.Hub.Get(t, xsite.Named(xr.Name(env.Hub.Get(t, claim).Unstructured, s.spoke("a").Name)))
+	untouched := env.Hub.Get(t, xsite.Named(xr.CopyName(env.Hub.Get(t, claim).Unstructured, s.spoke("a").Name)))
 
 	s.axle("rollout pause web -n " + s.name)
 	s.config("c", "proxy: unread")

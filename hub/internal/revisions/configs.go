@@ -23,7 +23,8 @@ var ConfigKind = v1beta1.GroupVersion.WithKind(v1beta1.EnvironmentConfigKind)
 // ErrRevisionGone says that a pinned state of an EnvironmentConfig is stored nowhere.
 var ErrRevisionGone = errors.New("does not exist")
 
-// revisionNames spares each render and each pass the hashing of every config that it reads.
+// revisionNames caches RevisionName by UID and resourceVersion, or every reconcile would hash every
+// config that it reads.
 var revisionNames = lru.New(16384)
 
 // RevisionName names the present state of an EnvironmentConfig.
@@ -43,11 +44,12 @@ type Configs struct {
 	Resources *watched.Set
 
 	all []*store.Item
-	// byLabel keeps a claim with a config for each of its spokes from comparing each with each.
+	// byLabel indexes all by label key and value. Without it, a claim with one config for each of its
+	// spokes would take quadratic time.
 	byLabel map[[2]string][]*store.Item
 }
 
-// Selected returns the configs that the Pin's question finds now.
+// Selected returns the configs that have the Pin's name or labels now.
 func (c *Configs) Selected(ctx context.Context, pin fleetv1alpha1.Pin) ([]*store.Item, error) {
 	if pin.Name != "" {
 		item, err := c.Resources.Get(ctx, lineage.Ref{GroupVersionKind: ConfigKind, Name: pin.Name})
@@ -84,7 +86,7 @@ func (c *Configs) list(ctx context.Context) (err error) {
 	return nil
 }
 
-// Answer returns the revisions that a copy pins of the selected configs.
+// Answer returns the sorted names of the revisions that a Pin holds for the selected configs.
 func Answer(selected []*store.Item) (revisions []string) {
 	for _, item := range selected {
 		if xr.Pinnable(item) {
@@ -95,7 +97,8 @@ func Answer(selected []*store.Item) (revisions []string) {
 	return revisions
 }
 
-// Content returns the config that a revision stands for. It need not be stored while it is one of the selected.
+// Content returns the config that a revision stands for. A revision that is the present state of
+// one of the selected configs need not be stored.
 func (c *Configs) Content(ctx context.Context, name string, selected []*store.Item) (*unstructured.Unstructured, error) {
 	if i := slices.IndexFunc(selected, func(item *store.Item) bool { return RevisionName(item) == name }); i >= 0 {
 		return selected[i].Unstructured(), nil

@@ -1,5 +1,9 @@
-// Package revisions holds what the claim and rollout controllers share: the record of which
-// revisions an Environment has admitted, and the count of rollout steps.
+// Package revisions answers which revision of a Composition or an EnvironmentConfig a composite gets.
+//
+// Start reading at ledger.go: the rollout controller records on each Environment which revisions have
+// entered it. The claim and composite controllers choose among those in gates.go, and take the newest
+// (current.go) where there is no rollout policy. configs.go is the same for EnvironmentConfigs, and
+// metrics.go counts the steps of rollouts and placement.
 package revisions
 
 import (
@@ -16,9 +20,10 @@ import (
 // AnnotationLedger holds the Ledger of an Environment that has a rollout policy.
 const AnnotationLedger = keys.StatePrefix + "revisions"
 
-const remembered = 5
+// maxEarlier bounds Entry.Earlier.
+const maxEarlier = 5
 
-// Ledger has an entry for each Composition, by name. It is stored state.
+// A Ledger has an entry for each Composition, which is cluster-scoped, by name. It is stored state.
 type Ledger map[string]Entry
 
 // Entry says which revisions of one Composition have entered an Environment.
@@ -29,11 +34,12 @@ type Entry struct {
 	Good string `json:"good,omitempty"`
 	// Earlier are the last few that came before Current.
 	Earlier []string `json:"earlier,omitempty"`
-	// Baseline is the number of the revision that the Environment started from. None up to it met a gate.
+	// Baseline is the number of the revision that the Environment started from. The revisions up to it
+	// count as admitted, though they passed no gate.
 	Baseline int64 `json:"baseline"`
-	// Trial is since when Current is in doubt: it is on its way through the claims, or one has undone it.
+	// Trial is since when Current has been on its way through the claims, or undone by one. It is zero otherwise.
 	Trial time.Time `json:"trial,omitzero"`
-	// Undone is whether one has.
+	// Undone is whether a claim has gone back from Current.
 	Undone bool `json:"undone,omitempty"`
 }
 
@@ -48,40 +54,30 @@ func Read(env *fleetv1alpha1.Environment) (Ledger, error) {
 	return ledger, nil
 }
 
-// Reported returns what the Environment's status says of a revision, or nothing if another is current there.
-func Reported(env *fleetv1alpha1.Environment, composition, revision string) fleetv1alpha1.RevisionStatus {
-	for _, s := range env.Status.Revisions {
-		if s.Composition == composition && s.Current == revision {
-			return s
-		}
-	}
-	return fleetv1alpha1.RevisionStatus{}
-}
-
 // Admit returns the entry with a new current revision, which is on trial.
 func (e Entry) Admit(revision string, now time.Time) Entry {
 	if !e.Undone {
 		e.Good = e.Current
 	}
 	earlier := append(slices.Clone(e.Earlier), e.Current)
-	e.Current, e.Earlier = revision, earlier[max(len(earlier)-remembered, 0):]
+	e.Current, e.Earlier = revision, earlier[max(len(earlier)-maxEarlier, 0):]
 	e.Trial, e.Undone = now.UTC(), false
 	return e
 }
 
-// Judged returns the entry after a look at the claims. Moving is whether the revision is still on its
-// way through any of them.
-func (e Entry) Judged(undone, moving bool, now time.Time) Entry {
+// WithHealth returns the entry given whether any claim has undone the current revision, and whether
+// that is still on its way through any.
+func (e Entry) WithHealth(undone, rollingOut bool, now time.Time) Entry {
 	switch e.Undone = undone; {
 	case undone && e.Trial.IsZero():
 		e.Trial = now.UTC()
-	case !undone && !moving:
+	case !undone && !rollingOut:
 		e.Trial = time.Time{}
 	}
 	return e
 }
 
-// Admitted reports whether the revision has passed the Environment's gates.
-func (e Entry) Admitted(revision *apiextensionsv1.CompositionRevision) bool {
+// admitted reports whether the revision has passed the Environment's gates.
+func (e Entry) admitted(revision *apiextensionsv1.CompositionRevision) bool {
 	return revision.Name == e.Current || revision.Spec.Revision <= e.Baseline || slices.Contains(e.Earlier, revision.Name)
 }

@@ -5,10 +5,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 )
 
-// Step is something that happens to a claim or a revision in an Environment.
-type Step struct {
-	counter *prometheus.CounterVec
-	label   string
+// A Counter counts, for each Environment, one thing that happens to claims or revisions.
+type Counter struct {
+	vec   *prometheus.CounterVec
+	label string
 }
 
 var (
@@ -22,31 +22,31 @@ var (
 	}, []string{"environment", "change"})
 )
 
-// Steps.
+// The counters.
 var (
-	Promoted  = Step{rolloutSteps, "promoted"}
-	Wave      = Step{rolloutSteps, "wave"}
-	Completed = Step{rolloutSteps, "completed"}
-	Undone    = Step{rolloutSteps, "undone"}
-	Added     = Step{placementChanges, "added"}
-	Removed   = Step{placementChanges, "removed"}
+	Promoted  = Counter{rolloutSteps, "promoted"}
+	Wave      = Counter{rolloutSteps, "wave"}
+	Completed = Counter{rolloutSteps, "completed"}
+	Undone    = Counter{rolloutSteps, "undone"}
+	Added     = Counter{placementChanges, "added"}
+	Removed   = Counter{placementChanges, "removed"}
 )
 
 func init() { metrics.Registry.MustRegister(rolloutSteps, placementChanges) }
 
-// Count adds n to the step's counter. The Environment is "" for a claim that has none.
-func (s Step) Count(environment string, n int) {
-	s.counter.WithLabelValues(environment, s.label).Add(float64(n))
+// Add counts n more. The Environment is "" for a claim that has none.
+func (c Counter) Add(environment string, n int) {
+	c.vec.WithLabelValues(environment, c.label).Add(float64(n))
 }
 
-// StartSeries makes the Environment's counters exist.
+// StartSeries exports the Environment's counters at zero, so that a rate sees their first step.
 func StartSeries(environment string) {
-	for _, step := range []Step{Promoted, Wave, Completed, Undone, Added, Removed} {
-		step.Count(environment, 0)
+	for _, c := range []Counter{Promoted, Wave, Completed, Undone, Added, Removed} {
+		c.Add(environment, 0)
 	}
 }
 
-// DeleteSeries removes them.
+// DeleteSeries removes a deleted Environment's counters.
 func DeleteSeries(environment string) {
 	rolloutSteps.DeletePartialMatch(prometheus.Labels{"environment": environment})
 	placementChanges.DeletePartialMatch(prometheus.Labels{"environment": environment})

@@ -10,34 +10,34 @@ import (
 	"github.com/axle-hub/axle/internal/composition/xr"
 )
 
-// gravity tells a cause from its consequences: what only waits is rarely the cause while something has failed.
-// Its numbers are in claims' status.
-type gravity int32
+// A severity tells a cause from its consequences: what only waits is rarely the cause while something has
+// failed. Its numbers are stored in claims' status, as "gravity".
+type severity int32
 
 const (
-	well gravity = iota
-	unready
-	passing
-	unseen
-	broken
+	severityNone severity = iota
+	severityUnready
+	severityWaiting
+	severityUnknown
+	severityFailed
 )
 
-var passingReasons = []string{keys.ReasonWaiting, keys.ReasonCreating, keys.ReasonDeleting, "Progressing"}
+var waitingReasons = []string{keys.ReasonWaiting, keys.ReasonCreating, keys.ReasonDeleting, "Progressing"}
 
-func gravityOf(u *unstructured.Unstructured) gravity {
-	g := well
+func severityOf(u *unstructured.Unstructured) severity {
+	g := severityNone
 	if xr.Condition(u, keys.Ready).Status == metav1.ConditionFalse {
-		g = unready
+		g = severityUnready
 	}
 	for _, conditionType := range []string{keys.Synced, keys.Healthy} {
 		switch c := xr.Condition(u, conditionType); {
 		case c.Status == "" || c.Status == metav1.ConditionTrue:
-		case slices.Contains(passingReasons, c.Reason):
-			g = max(g, passing)
+		case slices.Contains(waitingReasons, c.Reason):
+			g = max(g, severityWaiting)
 		case c.Status == metav1.ConditionUnknown:
-			g = max(g, unseen)
+			g = max(g, severityUnknown)
 		default:
-			g = broken
+			g = severityFailed
 		}
 	}
 	return g
@@ -51,22 +51,21 @@ func (n *Node) failsAlone() bool {
 	return n.Synced == metav1.ConditionFalse && synced(metav1.ConditionTrue) && !synced(metav1.ConditionFalse)
 }
 
-// MarkCauses marks the deepest of the gravest nodes. A node without children is its own judge, but a
-// parent repeats its children's health in other words, so with a troubled descendant it is a cause
-// only if it could not be reconciled itself.
+// MarkCauses sets RootCause on the deepest of the nodes with the highest severity. A parent's conditions
+// repeat its children's, so above a troubled node it is a cause only if it could not be reconciled itself.
 func (n *Node) MarkCauses() {
-	own := map[*Node]gravity{}
-	var judge func(n *Node) (worst gravity)
-	judge = func(n *Node) (worst gravity) {
+	own := map[*Node]severity{}
+	var visit func(n *Node) (worst severity)
+	visit = func(n *Node) (worst severity) {
 		for _, child := range n.Children {
-			worst = max(worst, judge(child))
+			worst = max(worst, visit(child))
 		}
-		if n.gravity > worst && (worst == well || n.Synced == metav1.ConditionFalse) || n.gravity == broken && n.failsAlone() {
-			own[n], worst = n.gravity, n.gravity
+		if n.severity > worst && (worst == severityNone || n.Synced == metav1.ConditionFalse) || n.severity == severityFailed && n.failsAlone() {
+			own[n], worst = n.severity, n.severity
 		}
 		return worst
 	}
-	worst := judge(n)
+	worst := visit(n)
 	for node, g := range own {
 		node.RootCause = g == worst
 	}

@@ -7,9 +7,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-func TestTheRootCauseIsTheDeepestOfTheGravest(t *testing.T) {
-	node := func(name string, g gravity, children ...*Node) *Node {
-		return &Node{Name: name, gravity: g, Children: children}
+func TestTheRootCauseIsTheDeepestOfTheMostSevere(t *testing.T) {
+	node := func(name string, g severity, children ...*Node) *Node {
+		return &Node{Name: name, severity: g, Children: children}
 	}
 	unsynced := func(n *Node) *Node {
 		n.Synced = metav1.ConditionFalse
@@ -19,13 +19,13 @@ func TestTheRootCauseIsTheDeepestOfTheGravest(t *testing.T) {
 		tree *Node
 		want []string
 	}{
-		"nothing is amiss":            {node("claim", well, node("object", well)), nil},
-		"one waits for a broken one":  {node("claim", broken, node("waits", passing), node("broken", broken)), []string{"broken"}},
-		"two are broken":              {node("claim", broken, node("a", broken), node("b", broken)), []string{"a", "b"}},
-		"a parent uses graver words":  {node("claim", broken, node("waits", passing)), []string{"waits"}},
-		"a parent cannot render":      {unsynced(node("claim", broken, unsynced(node("composite", broken, node("waits", passing))))), []string{"composite"}},
-		"an undone claim runs well":   {unsynced(node("claim", broken, node("composite", well))), []string{"claim"}},
-		"only readiness is not given": {node("claim", unready, node("a", well), node("b", unready)), []string{"b"}},
+		"nothing is amiss":            {node("claim", severityNone, node("object", severityNone)), nil},
+		"one waits for a broken one":  {node("claim", severityFailed, node("waits", severityWaiting), node("broken", severityFailed)), []string{"broken"}},
+		"two are broken":              {node("claim", severityFailed, node("a", severityFailed), node("b", severityFailed)), []string{"a", "b"}},
+		"a parent uses graver words":  {node("claim", severityFailed, node("waits", severityWaiting)), []string{"waits"}},
+		"a parent cannot render":      {unsynced(node("claim", severityFailed, unsynced(node("composite", severityFailed, node("waits", severityWaiting))))), []string{"composite"}},
+		"an undone claim runs well":   {unsynced(node("claim", severityFailed, node("composite", severityNone))), []string{"claim"}},
+		"only readiness is not given": {node("claim", severityUnready, node("a", severityNone), node("b", severityUnready)), []string{"b"}},
 	} {
 		c.tree.MarkCauses()
 		var got []string

@@ -1,6 +1,9 @@
 // Package claimtree builds the tree of a claim's composites and resources, and finds the root cause in it.
 // The commands read it from the API. The hub reads it from its cache, and outlines it in the claim's
 // status, from where the commands take it for those who may read nothing else.
+//
+// Start reading at Read in walk.go. cause.go finds the root cause, outline.go turns a tree into the
+// form in a claim's status and back, and truncate.go bounds that.
 package claimtree
 
 import (
@@ -39,7 +42,7 @@ type Node struct {
 	// Unread is set on a resource that may exist, but could not be read.
 	Unread bool `json:"-"`
 
-	gravity  gravity
+	severity severity
 	resource *unstructured.Unstructured
 	// reported is what a claim's status says of it, if the node comes from there.
 	reported *fleetv1alpha1.ReportedResource
@@ -61,13 +64,13 @@ func (n *Node) Target() *Node {
 	return nil
 }
 
-// Well reports whether nothing at or below the node needs a look. An Object, or a parent, that the hub
-// has said nothing of since it changed is not known to be well.
+// Well reports whether nothing at or below the node needs attention. That is false for an Object or
+// a composite that has no status for its present generation.
 func (n *Node) Well() bool {
-	amiss := n.gravity != well || n.Message != "" || n.Held || n.Unread || n.Retained != "" || n.Drifted == metav1.ConditionTrue ||
+	troubled := n.severity != severityNone || n.Message != "" || n.Held || n.Unread || n.Retained != "" || n.Drifted == metav1.ConditionTrue ||
 		slices.ContainsFunc([]metav1.ConditionStatus{n.Synced, n.Ready, n.Healthy}, func(s metav1.ConditionStatus) bool { return s != "" && s != metav1.ConditionTrue }) ||
 		len(n.Children) > 0 && n.Synced == ""
-	return !amiss && !slices.ContainsFunc(n.Children, func(child *Node) bool { return !child.Well() })
+	return !troubled && !slices.ContainsFunc(n.Children, func(child *Node) bool { return !child.Well() })
 }
 
 // Title is the kind and the name.
@@ -88,11 +91,11 @@ type Conditions struct {
 	Ready   metav1.ConditionStatus `json:"ready,omitempty"`
 	Healthy metav1.ConditionStatus `json:"healthy,omitempty"`
 	Drifted metav1.ConditionStatus `json:"drifted,omitempty"`
-	// Message is that of the first one that is amiss.
+	// Message is that of the first one that shows a problem.
 	Message string `json:"message,omitempty"`
 }
 
-// ConditionsOf reads a resource.
+// ConditionsOf reads a resource's conditions.
 func ConditionsOf(u *unstructured.Unstructured) Conditions {
 	var c Conditions
 	read := func(conditionType string, good metav1.ConditionStatus) metav1.ConditionStatus {

@@ -24,11 +24,12 @@ const (
 // An Outline is a list of trees in the form that a claim's status has: each parent, and then its descendants.
 type Outline []fleetv1alpha1.ReportedResource
 
-var usual = fleetv1alpha1.ReportedState{
+// healthyState is the state of an entry that has none, which keeps the status small.
+var healthyState = fleetv1alpha1.ReportedState{
 	Synced: metav1.ConditionTrue, Ready: metav1.ConditionTrue, Healthy: metav1.ConditionTrue, Drifted: metav1.ConditionFalse,
 }
 
-// Outline returns that of a tree from Read.
+// Outline flattens a tree that Read returned.
 func (n *Node) Outline() (outline Outline, err error) {
 	var add func(*Node, int32)
 	add = func(below *Node, depth int32) {
@@ -55,13 +56,14 @@ func (n *Node) isForeign() bool {
 func (n *Node) entry(depth int32) (fleetv1alpha1.ReportedResource, error) {
 	entry := fleetv1alpha1.ReportedResource{Depth: depth, Kind: n.Kind, Namespace: n.Namespace, Name: n.Name, Spoke: n.Spoke}
 	state := fleetv1alpha1.ReportedState{
-		Synced: n.Synced, Ready: n.Ready, Healthy: n.Healthy, Drifted: n.Drifted, Gravity: int32(n.gravity), Held: n.Held,
+		Synced: n.Synced, Ready: n.Ready, Healthy: n.Healthy, Drifted: n.Drifted, Gravity: int32(n.severity), Held: n.Held,
 	}
-	// Only the hub's own messages are known to quote no secret. The composite's repeats the gravest of the others.
+	// Only the hub's own messages are known to quote no secret. So a provider's are left out, and
+	// the composite's message repeats the worst of them.
 	if !n.isForeign() {
 		state.Message = Clip(n.Message, maxMessage)
 	}
-	if state != usual {
+	if state != healthyState {
 		entry.State = &state
 	}
 	if n.IsObject() {
@@ -79,7 +81,7 @@ func (n *Node) entry(depth int32) (fleetv1alpha1.ReportedResource, error) {
 	return entry, err
 }
 
-// Clip shortens a text to about so many bytes, and marks that.
+// Clip shortens a text to about limit bytes, and ends it with an ellipsis if it did.
 func Clip(text string, limit int) string {
 	if len(text) <= limit {
 		return text
@@ -87,14 +89,14 @@ func Clip(text string, limit int) string {
 	return strings.ToValidUTF8(text[:limit], "") + "…"
 }
 
-// Trees is the reverse of Node.Outline.
+// Trees rebuilds the trees that Node.Outline flattened.
 func (o Outline) Trees() []*Node {
 	above := []*Node{{}}
 	for i := range o {
 		entry := &o[i]
-		state := cmp.Or(entry.State, &usual)
+		state := cmp.Or(entry.State, &healthyState)
 		n := &Node{
-			Kind: entry.Kind, Namespace: entry.Namespace, Name: entry.Name, Spoke: entry.Spoke, Held: state.Held, gravity: gravity(state.Gravity), reported: entry,
+			Kind: entry.Kind, Namespace: entry.Namespace, Name: entry.Name, Spoke: entry.Spoke, Held: state.Held, severity: severity(state.Gravity), reported: entry,
 			Conditions: Conditions{Synced: state.Synced, Ready: state.Ready, Healthy: state.Healthy, Drifted: state.Drifted, Message: state.Message},
 		}
 		above = above[:min(max(int(entry.Depth), 0)+1, len(above))]
@@ -102,7 +104,7 @@ func (o Outline) Trees() []*Node {
 		parent.Children, above = append(parent.Children, n), append(above, n)
 		if t := entry.Target; t != nil {
 			n.Kind = kubernetesv1alpha2.ObjectKind.Kind
-			n.hang(&Node{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, Spoke: cmp.Or(entry.Spoke, above[1].Spoke)})
+			n.attachTarget(&Node{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, Spoke: cmp.Or(entry.Spoke, above[1].Spoke)})
 		}
 	}
 	return above[0].Children

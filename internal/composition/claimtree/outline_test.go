@@ -60,15 +60,15 @@ func TestAnOutlineGivesTheTreeBackWithoutAProvidersWords(t *testing.T) {
 	}
 }
 
-func TestACutKeepsTheGravestWithTheirParents(t *testing.T) {
+func TestTruncatingKeepsTheMostUrgentWithTheirParents(t *testing.T) {
 	drift := []objectv1.Drift{{Path: "spec.replicas"}}
 	var all Outline
 	for i := range 1000 {
 		all = append(all, Outline{{Name: fmt.Sprint("copy-", i)}, {Depth: 1, Name: fmt.Sprint("a-", i)}, {Depth: 1, Name: fmt.Sprint("b-", i)}}...)
 	}
-	all[3*900+2].State = &fleetv1alpha1.ReportedState{Gravity: int32(broken)}
+	all[3*900+2].State = &fleetv1alpha1.ReportedState{Gravity: int32(severityFailed)}
 	all[3*800+1].Drift = drift
-	kept, omitted := all.Cut()
+	kept, omitted := all.Truncate()
 	var last []string
 	for _, entry := range kept[len(kept)-4:] {
 		last = append(last, entry.Name)
@@ -82,7 +82,7 @@ func TestACutKeepsTheGravestWithTheirParents(t *testing.T) {
 		all[3*i+1].Drift, all[3*i+1].State = drift, &fleetv1alpha1.ReportedState{Drifted: "True", Message: strings.Repeat("x", maxMessage)}
 	}
 	all[2].Drift = drift
-	kept, omitted = all.Cut()
+	kept, omitted = all.Truncate()
 	encoded, _ := json.Marshal(kept)
 	shown := int32(strings.Count(string(encoded), "spec.replicas"))
 	if len(encoded) > maxBytes || kept[len(kept)-1].Name != "b-900" || shown == 0 || omitted.Drifted != 1000-shown || omitted.Repaired != 1 {

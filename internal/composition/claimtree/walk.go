@@ -52,7 +52,7 @@ func (w walk) descend(ctx context.Context, u *unstructured.Unstructured) (*Node,
 		case err != nil:
 			return nil, err
 		case composed == nil:
-			child.Message, child.gravity = "it does not exist", passing
+			child.Message, child.severity = "it does not exist", severityWaiting
 		default:
 			if child, err = w.descend(ctx, composed); err != nil {
 				return nil, err
@@ -60,25 +60,25 @@ func (w walk) descend(ctx context.Context, u *unstructured.Unstructured) (*Node,
 		}
 		n.Children = append(n.Children, child)
 	}
-	// A parent repeats the reason of a child that is held.
+	// A parent's conditions repeat those of a child whose render is empty, and only the child is Held.
 	n.Held = xr.HoldsEmptyRender(u) && !slices.ContainsFunc(n.Children, func(child *Node) bool { return child.resource != nil && xr.HoldsEmptyRender(child.resource) })
 	return n, nil
 }
 
 // Of returns the node of one resource on the hub. An Object's has its resource on the spoke as its one child.
 func Of(u *unstructured.Unstructured) *Node {
-	n := &Node{Kind: u.GetKind(), Namespace: u.GetNamespace(), Name: u.GetName(), Conditions: ConditionsOf(u), gravity: gravityOf(u), resource: u}
+	n := &Node{Kind: u.GetKind(), Namespace: u.GetNamespace(), Name: u.GetName(), Conditions: ConditionsOf(u), severity: severityOf(u), resource: u}
 	if n.IsObject() {
-		n.hang(targetOf(u))
+		n.attachTarget(targetOf(u))
 	}
 	return n
 }
 
-// hang puts the resource below its Object. Health and drift are the resource's, unless it could not be applied.
-func (n *Node) hang(resource *Node) {
+// attachTarget puts the resource on the spoke below its Object. Health and drift are the resource's, unless it could not be applied.
+func (n *Node) attachTarget(resource *Node) {
 	resource.Healthy, resource.Drifted = n.Healthy, n.Drifted
 	if n.Synced == metav1.ConditionTrue {
-		resource.Message, resource.gravity = n.Message, n.gravity
+		resource.Message, resource.severity = n.Message, n.severity
 	}
 	n.Spoke, n.Children = resource.Spoke, []*Node{resource}
 }

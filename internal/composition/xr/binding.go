@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/apis/names"
 )
@@ -22,8 +23,12 @@ const (
 	annotationParent = keys.StatePrefix + "parent"
 )
 
-// Name derives the name of the claim's composite on a spoke. The spoke is "" without placement.
-func Name(claim *unstructured.Unstructured, spoke string) string {
+// CopyName returns the name for the claim's composite on a spoke. Without placement the spoke is "", and
+// a name in spec.resourceRef comes first.
+func CopyName(claim *unstructured.Unstructured, spoke string) string {
+	if named := ResourceRef(claim); named != "" && spoke == "" {
+		return named
+	}
 	prefix := claim.GetName()
 	if spoke != "" {
 		prefix += "-" + spoke
@@ -34,7 +39,7 @@ func Name(claim *unstructured.Unstructured, spoke string) string {
 
 // ResourceRef returns the name in the claim's spec.resourceRef, or "".
 func ResourceRef(claim *unstructured.Unstructured) string {
-	return text(claim.Object, "spec", "resourceRef", "name")
+	return field.Text(claim.Object, "spec", "resourceRef", "name")
 }
 
 // Nested reports whether another resource composed the composite. Its claimRef then proves nothing,
@@ -46,7 +51,7 @@ func Nested(composite metav1.Object) bool {
 // Binds reports whether the composite is one of the claim's copies: it is not nested, its claimRef
 // names the claim, and either the claim names it in turn or the hub made it for that claim.
 func Binds(claim, composite *unstructured.Unstructured) bool {
-	ref := child(composite.Object, "spec", "claimRef")
+	ref := field.Map(composite.Object, "spec", "claimRef")
 	refers := ref["kind"] == claim.GetKind() && ref["namespace"] == claim.GetNamespace() && ref["name"] == claim.GetName() &&
 		composite.GroupVersionKind().Group == claim.GroupVersionKind().Group
 	if !refers || Nested(composite) {
@@ -55,7 +60,7 @@ func Binds(claim, composite *unstructured.Unstructured) bool {
 	return ResourceRef(claim) == composite.GetName() || composite.GetAnnotations()[AnnotationCopy] != ""
 }
 
-// Identity tells the claim from every other, by name.
+// Identity returns the claim's group, kind, namespace and name as one string.
 func Identity(claim *unstructured.Unstructured) string {
 	return claim.GroupVersionKind().GroupKind().String() + "/" + claim.GetNamespace() + "/" + claim.GetName()
 }

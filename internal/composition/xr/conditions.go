@@ -25,7 +25,8 @@ func Condition(u *unstructured.Unstructured, conditionType string) metav1.Condit
 	return metav1.Condition{}
 }
 
-// HoldsEmptyRender reports whether an empty render is held in a composite, or anywhere below it or a claim.
+// HoldsEmptyRender reports whether a claim or a composite, or any composite below it, has rendered
+// nothing and waits for that to be confirmed.
 func HoldsEmptyRender(u *unstructured.Unstructured) bool {
 	return slices.ContainsFunc([]string{keys.Synced, keys.Healthy}, func(conditionType string) bool {
 		c := Condition(u, conditionType)

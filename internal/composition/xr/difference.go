@@ -77,14 +77,14 @@ func (k Kind) Differences(before, after Inputs) (all []Difference) {
 		})
 	}
 	was, is := before.Template, after.Template
-	for _, field := range keysOf(was.Spec, is.Spec) {
+	for _, name := range keysOf(was.Spec, is.Spec) {
 		switch {
-		case field == "compositionRevisionRef":
-			compare(PartRevision, "", was.Spec[field], is.Spec[field])
-		case field == "fleet" && !k.AuthorsSpec(field):
-			compare(PartEnvironment, "", was.Spec[field], is.Spec[field])
+		case name == "compositionRevisionRef":
+			compare(PartRevision, "", was.Spec[name], is.Spec[name])
+		case name == "fleet" && !k.AuthorsSpec(name):
+			compare(PartEnvironment, "", was.Spec[name], is.Spec[name])
 		default:
-			compare(PartSpec, "spec."+field, was.Spec[field], is.Spec[field])
+			compare(PartSpec, "spec."+name, was.Spec[name], is.Spec[name])
 		}
 	}
 	compare(PartMetadata, "metadata.labels", anyMap(was.Labels), anyMap(is.Labels))

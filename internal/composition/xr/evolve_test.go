@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	apiextensionsv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/apis/keys"
 )
 
@@ -47,13 +48,13 @@ func TestAnEarlierSpecSettlesUnderALaterSchema(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, kind := evolved(t, "true", tt.schema)
-			spec := func(text string) map[string]any { return child(claimWith(t, text).Object, "spec") }
+			spec := func(text string) map[string]any { return field.Map(claimWith(t, text).Object, "spec") }
 			composite, earlier := &unstructured.Unstructured{Object: map[string]any{}}, Template{Spec: spec(tt.earlier)}
 			fields := give(t, kind, composite, earlier, nil)
 			check := func(when string) {
 				t.Helper()
 				for want, got := range map[*string]*unstructured.Unstructured{&tt.stored: composite, &tt.rendered: Whole(composite)} {
-					authored := child(got.DeepCopy().Object, "spec")
+					authored := field.Map(got.DeepCopy().Object, "spec")
 					delete(authored, "claimRef")
 					delete(authored, "compositionUpdatePolicy")
 					if diff := cmp.Diff(spec(*want), authored); diff != "" {
@@ -66,7 +67,7 @@ func TestAnEarlierSpecSettlesUnderALaterSchema(t *testing.T) {
 			if give(t, kind, composite, earlier, fields); !cmp.Equal(first, composite) {
 				t.Errorf("it would be written again:\n%s", cmp.Diff(first, composite))
 			}
-			fields = give(t, kind, composite, kind.Held(composite, fields), fields)
+			fields = give(t, kind, composite, kind.TemplateOf(composite, fields), fields)
 			check("once held")
 			if give(t, kind, composite, Template{}, fields); composite.GetAnnotations()[AnnotationRemovedFields] != "" {
 				t.Error("the removed fields outlast the spec that had them")
@@ -79,7 +80,7 @@ func TestAClaimRefKeepsItsVersionWhileThatIsServed(t *testing.T) {
 	for servesV1, want := range map[string]string{"true": "example.org/v1", "false": "example.org/v2"} {
 		_, kind := evolved(t, servesV1, "")
 		composite := claimWith(t, "claimRef: {apiVersion: example.org/v1}")
-		if give(t, kind, composite, Template{}, nil); text(composite.Object, "spec", "claimRef", "apiVersion") != want {
+		if give(t, kind, composite, Template{}, nil); field.Text(composite.Object, "spec", "claimRef", "apiVersion") != want {
 			t.Errorf("the spec is %v, want a claimRef of %s", composite.Object["spec"], want)
 		}
 	}
@@ -106,7 +107,7 @@ func TestThePauseAnnotationIsNoPartOfAChange(t *testing.T) {
 	_, kind := evolved(t, "true", "")
 	claim := claimWith(t, "")
 	claim.SetAnnotations(map[string]string{keys.AnnotationPaused: "false"})
-	if template, err := kind.Template(claim, nil); err != nil || len(template.Annotations) > 0 {
+	if template, err := kind.template(claim, nil); err != nil || len(template.Annotations) > 0 {
 		t.Errorf("the annotations %v flow down, with the error %v", template.Annotations, err)
 	}
 }

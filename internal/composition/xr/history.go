@@ -22,13 +22,13 @@ const (
 	maxChanges = 10
 	maxPlaces  = 5
 	maxPlace   = 80
-	// maxWithdrawn is that of resources, and of the values of each.
+	// maxWithdrawn bounds the resources in Withdrawn, and the values for each.
 	maxWithdrawn = 16
 )
 
 // History lists the latest changes of a claim. It is stored state.
 type History struct {
-	// Changes end with the one that status.rollout speaks of.
+	// Changes end with the one that status.rollout describes.
 	Changes []Change `json:"changes"`
 	// Proven is whether the claim has ever been Healthy, and so has a state that is worth going back to.
 	Proven bool `json:"proven,omitempty"`
@@ -56,8 +56,8 @@ type Change struct {
 	Outcome Outcome `json:"outcome,omitempty"`
 	Message string  `json:"message,omitempty"`
 
-	// Suspect is a digest of the Differences that answer for a failure, where no revision does: the
-	// change has no new revision, or they failed before it came.
+	// Suspect is set if a failure of this change is not to count against a revision: the change has no
+	// new revision, or its other Differences had failed before that came. It is a digest of those.
 	Suspect string `json:"suspect,omitempty"`
 }
 
@@ -90,7 +90,7 @@ func (h *History) Latest() Change {
 }
 
 // RepinnedID identifies the next change where the ID of its Template would not tell it from an
-// earlier one, since only the answers to Pins are new.
+// earlier one, since only the revisions behind Pins are new.
 func (h *History) RepinnedID(template string) string {
 	return template + "-" + strconv.Itoa(h.Latest().Number+1)
 }
@@ -131,9 +131,10 @@ func (h *History) Finish(outcome Outcome, message string, now time.Time) {
 	}
 }
 
-// Withdraw remembers what the latest change altered. Where it replaced text, such as a version, that
-// stands for it: a count or a new field that went along is neither what a fix edits nor what it must.
-// Labels and annotations stand for a change only if the spec has none, as tools edit them all the time.
+// Withdraw records what the latest change altered, once a person has undone it. Where the change replaced
+// text in a resource, such as a version, only that is recorded: a fix may keep a number or a new field
+// that came with it, and editing only those is no fix. Labels and annotations are recorded only if the
+// spec is unchanged, since tools edit them all the time.
 func (h *History) Withdraw(differences []Difference) {
 	h.Withdrawn = nil
 	differences = slices.SortedStableFunc(slices.Values(differences), func(a, b Difference) int { return int(a.Part - b.Part) })
@@ -154,7 +155,8 @@ func (h *History) Withdraw(differences []Difference) {
 	}
 }
 
-// BroughtBack returns the withdrawn values of each resource that still has them all.
+// BroughtBack returns the differences that would bring the undone change back: the withdrawn values
+// of each resource that still has all of them.
 func (h *History) BroughtBack(differences []Difference) []Difference {
 	asked, back := sets.New(digests(differences)...), sets.New[string]()
 	for _, values := range h.Withdrawn {
@@ -166,7 +168,7 @@ func (h *History) BroughtBack(differences []Difference) []Difference {
 }
 
 // Origin returns the commit and author of the next change, given the resources in which it differs.
-// A resource whose commit an earlier change has was edited by hand since, and says nothing of this one.
+// A resource whose commit an earlier change has has been edited by hand since, so it is passed over.
 func (h *History) Origin(edited []metav1.Object) (commit, author string) {
 	for _, o := range edited {
 		commit := o.GetAnnotations()[keys.AnnotationCommit]

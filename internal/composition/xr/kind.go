@@ -1,5 +1,9 @@
-// Package xr turns a claim into its composites, and selects their Composition. It is pure: the hub
-// and the offline commands share it.
+// Package xr turns a claim into its composites (XRs), and defines the state that the hub stores on both.
+// It is pure, and the hub and the offline commands share it.
+//
+// Start reading at template.go: a Template is what a claim gives to each of its copies, and Sync writes
+// one onto a composite. A composite's Record and Pins, and a claim's Binding and History, are the stored
+// state. difference.go compares two changes, and selection.go selects a Composition.
 package xr
 
 import (
@@ -11,12 +15,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	apiextensionsv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	"github.com/axle-hub/axle/apis/field"
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/internal/composition/xcrd"
 )
 
-// Kind is a claim kind and its composite kind. One that has only the two names filled in stands for
-// an XRD that is not at hand.
+// A Kind is a claim kind and its composite kind, with what their XRD says of them. Where the XRD is not
+// at hand, a Kind with only Claim and Composite set may be used.
 type Kind struct {
 	Claim, Composite schema.GroupVersionKind
 
@@ -56,38 +61,38 @@ func KindOf(xrd *apiextensionsv1.CompositeResourceDefinition) (Kind, error) {
 
 // AuthorsSpec reports whether the XRD's own schema has the spec field. Such a field is the author's
 // even where Axle has one of the same name.
-func (k Kind) AuthorsSpec(field string) bool {
-	_, ok := k.authored.Spec.Properties[field]
+func (k Kind) AuthorsSpec(name string) bool {
+	_, ok := k.authored.Spec.Properties[name]
 	return ok
 }
 
 // AuthorsStatus is AuthorsSpec for a status field.
-func (k Kind) AuthorsStatus(field string) bool {
-	_, ok := k.authored.Status.Properties[field]
+func (k Kind) AuthorsStatus(name string) bool {
+	_, ok := k.authored.Status.Properties[name]
 	return ok
 }
 
 // FlowsUp reports whether a field of a composite's status is repeated on its claim.
-func (k Kind) FlowsUp(field string) bool {
-	switch field {
+func (k Kind) FlowsUp(name string) bool {
+	switch name {
 	case "conditions", "observedGeneration", "connectionDetails", "claimConditionTypes":
 		return false
 	case "placement", "rollout", fleetv1alpha1.ReportField:
-		return k.AuthorsStatus(field)
+		return k.AuthorsStatus(name)
 	default:
-		return k.authored.Status.Open || k.AuthorsStatus(field)
+		return k.authored.Status.Open || k.AuthorsStatus(name)
 	}
 }
 
 // Manual reports whether the claim stays on one revision, by its own policy or the XRD's default.
 func (k Kind) Manual(claim *unstructured.Unstructured) bool {
-	policy := apiextensionsv1.UpdatePolicy(text(claim.Object, "spec", "compositionUpdatePolicy"))
+	policy := apiextensionsv1.UpdatePolicy(field.Text(claim.Object, "spec", "compositionUpdatePolicy"))
 	return policy == apiextensionsv1.UpdateManual || policy == "" && k.defaultPolicy == apiextensionsv1.UpdateManual
 }
 
 // Placement returns the claim's spec.placement, or nil if it has none.
 func (k Kind) Placement(claim *unstructured.Unstructured) (*fleetv1alpha1.ClaimPlacement, error) {
-	fields, ok := child(claim.Object, "spec")["placement"].(map[string]any)
+	fields, ok := field.Map(claim.Object, "spec")["placement"].(map[string]any)
 	if !ok || k.AuthorsSpec("placement") {
 		return nil, nil
 	}
@@ -96,18 +101,4 @@ func (k Kind) Placement(claim *unstructured.Unstructured) (*fleetv1alpha1.ClaimP
 		return nil, fmt.Errorf("read spec.placement: %w", err)
 	}
 	return placement, nil
-}
-
-// child returns the object at the path without copying it, or nil.
-func child(object map[string]any, path ...string) map[string]any {
-	for _, field := range path {
-		object, _ = object[field].(map[string]any)
-	}
-	return object
-}
-
-// text returns the string at the path, or "".
-func text(object map[string]any, path ...string) string {
-	value, _ := child(object, path[:len(path)-1]...)[path[len(path)-1]].(string)
-	return value
 }

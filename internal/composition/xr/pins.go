@@ -11,20 +11,21 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/axle-hub/axle/apis/field"
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/apis/names"
 )
 
-// pinned is the part of a composite's spec.fleet that holds its Pins.
-type pinned struct {
+// fleetPins is the part of a composite's spec.fleet that holds its Pins.
+type fleetPins struct {
 	Pins fleetv1alpha1.Pins `json:"pins"`
 }
 
-// PinsOf returns the Pins in a composite's spec.fleet, which must be the hub's.
+// PinsOf returns the Pins in a composite's spec.fleet, which must not be a field of the XRD's own.
 func PinsOf(composite *unstructured.Unstructured) fleetv1alpha1.Pins {
-	var fleet pinned
-	if all := child(composite.Object, "spec", "fleet"); all["pins"] != nil {
+	var fleet fleetPins
+	if all := field.Map(composite.Object, "spec", "fleet"); all["pins"] != nil {
 		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(all, &fleet) // The schema is made from this type.
 	}
 	return fleet.Pins
@@ -33,12 +34,12 @@ func PinsOf(composite *unstructured.Unstructured) fleetv1alpha1.Pins {
 // SetPins gives a composite the Pins, if there are any.
 func SetPins(composite *unstructured.Unstructured, pins fleetv1alpha1.Pins) {
 	if len(pins) > 0 {
-		fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&pinned{pins}) // It holds nothing but strings.
-		maps.Copy(ensure(composite.Object, "spec", "fleet"), fields)
+		fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&fleetPins{pins}) // It holds nothing but strings.
+		maps.Copy(ensureMap(composite.Object, "spec", "fleet"), fields)
 	}
 }
 
-// Selects reports whether the Pin asks for the EnvironmentConfig.
+// Selects reports whether the EnvironmentConfig has the Pin's name or labels.
 func Selects(pin fleetv1alpha1.Pin, config metav1.Object) bool {
 	if pin.Name != "" {
 		return pin.Name == config.GetName()
@@ -46,7 +47,7 @@ func Selects(pin fleetv1alpha1.Pin, config metav1.Object) bool {
 	return labels.SelectorFromValidatedSet(pin.MatchLabels).Matches(labels.Set(config.GetLabels()))
 }
 
-// Answers reports whether the Pin holds the present state of the EnvironmentConfigs that it asks for.
+// Answers reports whether the Pin holds the present state of the EnvironmentConfigs that it selects.
 func Answers(pin fleetv1alpha1.Pin, all []*unstructured.Unstructured) bool {
 	revisions := sets.New[string]()
 	for _, config := range all {
@@ -61,14 +62,15 @@ func Answers(pin fleetv1alpha1.Pin, all []*unstructured.Unstructured) bool {
 // results, and who may read it is for the fence to say each time.
 func Pinnable(config metav1.Object) bool { return config.GetLabels()[keys.LabelClaimNamespace] == "" }
 
-// ConfigRevisionName names the state of an EnvironmentConfig. What tools note on it does not count.
+// ConfigRevisionName names the content of an EnvironmentConfig. The annotations that tools such as
+// kubectl and Argo CD put on it do not count.
 func ConfigRevisionName(config *unstructured.Unstructured) string {
 	content, _ := json.Marshal(configContent(config)) // It holds nothing but what came from JSON.
 	return names.Hashed(config.GetName(), config.GetName(), string(content))
 }
 
 func configContent(config *unstructured.Unstructured) map[string]any {
-	return map[string]any{"labels": anyMap(config.GetLabels()), "annotations": anyMap(flowing(config.GetAnnotations())), "data": config.Object["data"]}
+	return map[string]any{"labels": anyMap(config.GetLabels()), "annotations": anyMap(inherited(config.GetAnnotations())), "data": config.Object["data"]}
 }
 
 // ConfigRevision returns the EnvironmentConfigRevision for the present state of an EnvironmentConfig.
@@ -87,7 +89,7 @@ var ConfigRevisionKind = fleetv1alpha1.GroupVersion.WithKind("EnvironmentConfigR
 
 // ConfigOf returns the EnvironmentConfig that a revision holds.
 func ConfigOf(revision *unstructured.Unstructured) *unstructured.Unstructured {
-	return &unstructured.Unstructured{Object: child(revision.Object, "spec", "config")}
+	return &unstructured.Unstructured{Object: field.Map(revision.Object, "spec", "config")}
 }
 
 func anyMap(texts map[string]string) map[string]any {

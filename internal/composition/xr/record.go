@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/axle-hub/axle/apis/field"
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/apis/names"
@@ -20,14 +21,15 @@ type Record struct {
 	Change string `json:"change,omitempty"`
 	// Fields are those that the claim gave it, which leave again when they leave the claim.
 	Fields Fields `json:"fields,omitempty"`
-	// Pinned is whether the claim chose the revision itself, and so says nothing of the Environment's.
+	// Pinned is whether the claim chose the revision itself, so that its health does not
+	// count for or against the Environment's revision.
 	Pinned bool `json:"pinned,omitempty"`
 	// Created is when the claim got its first copy, if its Environment had a rollout policy then.
 	Created time.Time `json:"created,omitzero"`
 
 	// Since is when a rollout last changed the copy. It is zero once that rollout is complete.
 	Since time.Time `json:"since,omitzero"`
-	// Previous is the last good state before Change.
+	// Previous is the last good state: what the copy ran before Change, and what an undo goes back to.
 	Previous *Template `json:"previous,omitempty"`
 	// Undone is set while the copy is back on its last good state.
 	Undone *Undone `json:"undone,omitempty"`
@@ -35,7 +37,7 @@ type Record struct {
 	// WasDown is whether the copy was not Healthy before the change, and has not been since.
 	WasDown bool `json:"wasDown,omitempty"`
 	// FailedOn names the revisions on which the copy, or the rest of its change, had failed already.
-	// Its ill health says nothing about any other.
+	// Its failure then does not count against any other revision.
 	FailedOn []string `json:"failedOn,omitempty"`
 }
 
@@ -48,7 +50,7 @@ type Undone struct {
 	Attempt string `json:"attempt"`
 	// Revision is the CompositionRevision that was part of it.
 	Revision string `json:"revision,omitempty"`
-	// Pins are those that this copy tried. A new answer to one of them makes a new change.
+	// Pins are those that this copy tried. A new revision for any of them makes a new change.
 	Pins    fleetv1alpha1.Pins `json:"pins,omitempty"`
 	Message string             `json:"message"`
 	// WasHealthy is whether this copy was Healthy when it went back.
@@ -80,21 +82,21 @@ func Attempt(change string, claim, env metav1.Object) string {
 	return names.Hash(change, claim.GetAnnotations()[fleetv1alpha1.AnnotationRetry], env.GetAnnotations()[fleetv1alpha1.AnnotationRetry])
 }
 
-// MetadataDigest stands for those of a claim's labels and annotations that its rollout depends on, and
+// MetadataDigest is a digest of those of a claim's labels and annotations that its rollout depends on, and
 // that its generation does not count. A request to retry matters only to a change that is undone.
 func MetadataDigest(claim *unstructured.Unstructured, undone bool) string {
-	annotations, retry := flowing(claim.GetAnnotations()), ""
+	annotations, retry := inherited(claim.GetAnnotations()), ""
 	delete(annotations, keys.AnnotationExternalName)
 	if undone {
 		retry = claim.GetAnnotations()[fleetv1alpha1.AnnotationRetry]
 	}
-	return names.Hash(fmt.Sprintf("%q %q", flowing(claim.GetLabels()), annotations), retry)
+	return names.Hash(fmt.Sprintf("%q %q", inherited(claim.GetLabels()), annotations), retry)
 }
 
 // Revision returns the name of the CompositionRevision that the template pins, or "".
-func (t Template) Revision() string { return text(t.Spec, "compositionRevisionRef", "name") }
+func (t Template) Revision() string { return field.Text(t.Spec, "compositionRevisionRef", "name") }
 
-// Revisions returns that one, and those of the nested composites.
+// Revisions returns the CompositionRevisions that the template pins, for nested composites too.
 func (t Template) Revisions() []string {
 	return append(t.Pins.Revisions(fleetv1alpha1.PinComposition), t.Revision())
 }

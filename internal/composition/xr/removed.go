@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/apis/keys"
 )
 
@@ -15,38 +16,38 @@ import (
 // API server would prune. An undo can bring such fields back, and the revision that it returns to reads them.
 const AnnotationRemovedFields = keys.StatePrefix + "removed-fields"
 
-// Whole returns the composite with the fields of AnnotationRemovedFields in its spec. That is a copy
-// only if there are any.
+// Whole returns the composite with the fields of AnnotationRemovedFields in its spec. If there are none
+// it returns the composite itself, and otherwise a copy.
 func Whole(composite *unstructured.Unstructured) *unstructured.Unstructured {
-	stored := text(composite.Object, "metadata", "annotations", AnnotationRemovedFields)
+	stored := field.Text(composite.Object, "metadata", "annotations", AnnotationRemovedFields)
 	var removed map[string]any
 	if stored == "" || json.Unmarshal([]byte(stored), &removed) != nil {
-		return composite // The claim writes a damaged annotation anew.
+		return composite // The claim controller replaces a damaged annotation.
 	}
 	whole := composite.DeepCopy()
-	merge(ensure(whole.Object, "spec"), removed, nil)
+	merge(ensureMap(whole.Object, "spec"), removed, nil)
 	return whole
 }
 
-// keepRemoved records on the composite what pruning takes from the spec that it is given.
-func (k Kind) keepRemoved(composite *unstructured.Unstructured, given map[string]any) error {
+// recordRemovedFields stores on the composite what the API server will prune from the given spec.
+func (k Kind) recordRemovedFields(composite *unstructured.Unstructured, given map[string]any) error {
 	pruned := runtime.DeepCopyJSON(given)
 	k.shape.Prune(map[string]any{"spec": pruned}, "spec")
-	removed := lost(given, pruned)
+	removed := prunedAway(given, pruned)
 	if len(removed) == 0 {
-		delete(child(composite.Object, "metadata", "annotations"), AnnotationRemovedFields)
+		delete(field.Map(composite.Object, "metadata", "annotations"), AnnotationRemovedFields)
 		return nil
 	}
 	stored, err := json.Marshal(removed)
 	if err != nil {
 		return fmt.Errorf("encode the removed fields of composite %s: %w", composite.GetName(), err)
 	}
-	ensure(composite.Object, "metadata", "annotations")[AnnotationRemovedFields] = string(stored)
+	ensureMap(composite.Object, "metadata", "annotations")[AnnotationRemovedFields] = string(stored)
 	return nil
 }
 
-// lost returns what must be merged into pruned to get whole. A list is merged as one value.
-func lost(whole, pruned map[string]any) map[string]any {
+// prunedAway returns what must be merged into pruned to get whole. A list is merged as one value.
+func prunedAway(whole, pruned map[string]any) map[string]any {
 	missing := map[string]any{}
 	for name, value := range whole {
 		kept, isKept := pruned[name]
@@ -54,7 +55,7 @@ func lost(whole, pruned map[string]any) map[string]any {
 		switch {
 		case isKept && reflect.DeepEqual(value, kept):
 		case isKept && isObject:
-			missing[name] = lost(inner, child(pruned, name))
+			missing[name] = prunedAway(inner, field.Map(pruned, name))
 		default:
 			missing[name] = value
 		}

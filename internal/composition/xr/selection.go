@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	apiextensionsv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	"github.com/axle-hub/axle/apis/field"
 )
 
 // SelectComposition names the Composition of a claim or a composite: the XRD's enforced one, the
@@ -18,10 +19,10 @@ func SelectComposition(xrd *apiextensionsv1.CompositeResourceDefinition, resourc
 	if enforced := xrd.Spec.EnforcedCompositionRef; enforced != nil {
 		return enforced.Name, nil
 	}
-	if name := text(resource.Object, "spec", "compositionRef", "name"); name != "" {
+	if name := field.Text(resource.Object, "spec", "compositionRef", "name"); name != "" {
 		return name, nil
 	}
-	if xrd.Spec.DefaultCompositionRef != nil && child(resource.Object, "spec", "compositionSelector") == nil {
+	if xrd.Spec.DefaultCompositionRef != nil && field.Map(resource.Object, "spec", "compositionSelector") == nil {
 		return xrd.Spec.DefaultCompositionRef.Name, nil
 	}
 
@@ -54,7 +55,7 @@ func RevisionSelector(resource *unstructured.Unstructured) map[string]string {
 
 func matchLabels(resource *unstructured.Unstructured, selector string) labels.Set {
 	set := labels.Set{}
-	for key, value := range child(resource.Object, "spec", selector, "matchLabels") {
+	for key, value := range field.Map(resource.Object, "spec", selector, "matchLabels") {
 		set[key], _ = value.(string)
 	}
 	return set

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/apis/keys"
 )
 
@@ -16,18 +17,19 @@ func (k Kind) Sync(composite, wanted *unstructured.Unstructured, record Record) 
 	before := record.Fields
 	record.Fields = Fields{}
 	if !k.AuthorsSpec("fleet") {
-		delete(child(composite.Object, "spec"), "fleet")
+		delete(field.Map(composite.Object, "spec"), "fleet")
 	}
-	// A new version of the XRD is no reason to change the spec, and have every copy report again.
-	if was := text(composite.Object, "spec", "claimRef", "apiVersion"); slices.Contains(k.served, was) {
-		ensure(wanted.Object, "spec", "claimRef")["apiVersion"] = was
+	// claimRef keeps its version while that is served. Changing it would raise the generation of every
+	// copy, and each would have to report its health again.
+	if was := field.Text(composite.Object, "spec", "claimRef", "apiVersion"); slices.Contains(k.served, was) {
+		ensureMap(wanted.Object, "spec", "claimRef")["apiVersion"] = was
 	}
-	if err := k.keepRemoved(composite, child(wanted.Object, "spec")); err != nil {
+	if err := k.recordRemovedFields(composite, field.Map(wanted.Object, "spec")); err != nil {
 		return err
 	}
 	for section, path := range sections {
-		given := child(wanted.Object, path...)
-		merge(ensure(composite.Object, path...), given, before[section])
+		given := field.Map(wanted.Object, path...)
+		merge(ensureMap(composite.Object, path...), given, before[section])
 		if len(given) > 0 {
 			record.Fields[section] = fieldsOf(given)
 		}
@@ -46,27 +48,27 @@ func (k Kind) Sync(composite, wanted *unstructured.Unstructured, record Record) 
 	if err != nil {
 		return fmt.Errorf("encode the record of composite %s: %w", composite.GetName(), err)
 	}
-	ensure(composite.Object, "metadata", "annotations")[AnnotationCopy] = string(stored)
+	ensureMap(composite.Object, "metadata", "annotations")[AnnotationCopy] = string(stored)
 	return nil
 }
 
 var ownLabels = []string{keys.LabelComposite, keys.LabelClaimName, keys.LabelClaimNamespace}
 
-// Held returns the template that a composite runs, given the fields that came from its claim.
-func (k Kind) Held(composite *unstructured.Unstructured, fields Fields) Template {
+// TemplateOf returns the template that a composite runs, given the fields that came from its claim.
+func (k Kind) TemplateOf(composite *unstructured.Unstructured, fields Fields) Template {
 	composite = Whole(composite)
 	t := Template{
-		Labels:      flowing(pickText(composite.GetLabels(), fields["labels"])),
-		Annotations: flowing(pickText(composite.GetAnnotations(), fields["annotations"])),
-		Spec:        pick(child(composite.Object, "spec"), fields["spec"]),
+		Labels:      inherited(pickText(composite.GetLabels(), fields["labels"])),
+		Annotations: inherited(pickText(composite.GetAnnotations(), fields["annotations"])),
+		Spec:        pick(field.Map(composite.Object, "spec"), fields["spec"]),
 	}
 	delete(t.Spec, "claimRef")
 	if k.AuthorsSpec("fleet") {
 		return t
 	}
 	t.Pins = PinsOf(composite)
-	fleet := pick(child(composite.Object, "spec", "fleet"), Fields{"values": nil, "driftPolicy": nil})
-	if delete(child(fleet, "values"), "spoke"); len(child(fleet, "values")) == 0 {
+	fleet := pick(field.Map(composite.Object, "spec", "fleet"), Fields{"values": nil, "driftPolicy": nil})
+	if delete(field.Map(fleet, "values"), "spoke"); len(field.Map(fleet, "values")) == 0 {
 		delete(fleet, "values")
 	}
 	if len(fleet) > 0 {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/axle-hub/axle/apis/field"
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
 )
@@ -30,12 +31,12 @@ type Spoke struct {
 	Labels map[string]string
 }
 
-// Template returns what flows down from the claim. The Environment may be nil.
-func (k Kind) Template(claim *unstructured.Unstructured, env *fleetv1alpha1.Environment) (Template, error) {
-	t := Template{Labels: flowing(claim.GetLabels()), Annotations: flowing(claim.GetAnnotations()), Spec: map[string]any{}}
-	for field, value := range child(claim.Object, "spec") {
-		if k.flowsDown(claim, field) {
-			t.Spec[field] = runtime.DeepCopyJSONValue(value)
+// template returns what flows down from the claim. The Environment may be nil.
+func (k Kind) template(claim *unstructured.Unstructured, env *fleetv1alpha1.Environment) (Template, error) {
+	t := Template{Labels: inherited(claim.GetLabels()), Annotations: inherited(claim.GetAnnotations()), Spec: map[string]any{}}
+	for name, value := range field.Map(claim.Object, "spec") {
+		if k.flowsDown(claim, name) {
+			t.Spec[name] = runtime.DeepCopyJSONValue(value)
 		}
 	}
 	if env == nil || k.AuthorsSpec("fleet") {
@@ -60,29 +61,29 @@ func (k Kind) Template(claim *unstructured.Unstructured, env *fleetv1alpha1.Envi
 	return t, nil
 }
 
-// Shared is Template without the external name. That belongs to one composite, whose own value wins,
-// so the hub gives it only at birth.
+// Shared returns the Template that all the claim's copies share. It leaves out the external name, which
+// belongs to one composite and is set only where that has none. The Environment may be nil.
 func (k Kind) Shared(claim *unstructured.Unstructured, env *fleetv1alpha1.Environment) (Template, error) {
-	t, err := k.Template(claim, env)
+	t, err := k.template(claim, env)
 	delete(t.Annotations, keys.AnnotationExternalName)
 	return t, err
 }
 
-func (k Kind) flowsDown(claim *unstructured.Unstructured, field string) bool {
-	switch field {
+func (k Kind) flowsDown(claim *unstructured.Unstructured, name string) bool {
+	switch name {
 	case "resourceRef", "compositeDeletePolicy", "writeConnectionSecretToRef", "publishConnectionDetailsTo", "claimRef", "resourceRefs":
 		return false
 	case "compositionRevisionRef":
 		return k.Manual(claim)
 	case "placement", "fleet":
-		return k.AuthorsSpec(field)
+		return k.AuthorsSpec(name)
 	default:
 		return true
 	}
 }
 
-// flowing returns the labels or annotations that a composite inherits.
-func flowing(all map[string]string) map[string]string {
+// inherited removes from a claim's labels or annotations those that its composites do not get.
+func inherited(all map[string]string) map[string]string {
 	maps.DeleteFunc(all, func(key, _ string) bool {
 		if slices.Contains(ownLabels, key) || key == keys.AnnotationPaused {
 			return true
@@ -114,14 +115,11 @@ func (k Kind) Copy(claim *unstructured.Unstructured, t Template, spoke Spoke) *u
 		for key, value := range spoke.Labels {
 			labels[key] = value
 		}
-		ensure(spec, "fleet")["spoke"] = spoke.Name
-		ensure(spec, "fleet", "values")["spoke"] = map[string]any{"name": spoke.Name, "labels": labels}
+		ensureMap(spec, "fleet")["spoke"] = spoke.Name
+		ensureMap(spec, "fleet", "values")["spoke"] = map[string]any{"name": spoke.Name, "labels": labels}
 	}
 
-	name := Name(claim, spoke.Name)
-	if named := ResourceRef(claim); named != "" && spoke.Name == "" {
-		name = named
-	}
+	name := CopyName(claim, spoke.Name)
 	labels := map[string]string{keys.LabelClaimName: claim.GetName(), keys.LabelClaimNamespace: claim.GetNamespace(), keys.LabelComposite: name}
 	maps.Copy(labels, t.Labels)
 
@@ -136,22 +134,22 @@ func (k Kind) Copy(claim *unstructured.Unstructured, t Template, spoke Spoke) *u
 	return composite
 }
 
-// FromClaim is Template and Copy in one step.
+// FromClaim returns the composite that the claim would get on the spoke, with its external name.
 func (k Kind) FromClaim(claim *unstructured.Unstructured, env *fleetv1alpha1.Environment, spoke Spoke) (*unstructured.Unstructured, error) {
-	t, err := k.Template(claim, env)
+	t, err := k.template(claim, env)
 	if err != nil {
 		return nil, err
 	}
 	return k.Copy(claim, t, spoke), nil
 }
 
-// ensure returns the object at the path, making what is missing.
-func ensure(object map[string]any, path ...string) map[string]any {
-	for _, field := range path {
-		next, ok := object[field].(map[string]any)
+// ensureMap returns the object at the path, making what is missing.
+func ensureMap(object map[string]any, path ...string) map[string]any {
+	for _, name := range path {
+		next, ok := object[name].(map[string]any)
 		if !ok {
 			next = map[string]any{}
-			object[field] = next
+			object[name] = next
 		}
 		object = next
 	}

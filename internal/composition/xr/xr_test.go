@@ -52,7 +52,7 @@ func TestWhichSpecFieldsFlowDown(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, kind := definition(t, tt.xrd, tt.authored)
-			got, err := kind.Template(claimWith(t, tt.claim), nil)
+			got, err := kind.template(claimWith(t, tt.claim), nil)
 			if diff := cmp.Diff(claimWith(t, tt.want).Object["spec"], any(got.Spec)); err != nil || diff != "" {
 				t.Errorf("error %v, spec (-want +got):\n%s", err, diff)
 			}
@@ -62,7 +62,7 @@ func TestWhichSpecFieldsFlowDown(t *testing.T) {
 
 func TestNamesNeverChange(t *testing.T) {
 	claim := claimWith(t, "")
-	if got, want := []string{Name(claim, ""), Name(claim, "eu-1")}, []string{"web-3cb136ffad", "web-eu-1-24f507c188"}; !cmp.Equal(got, want) {
+	if got, want := []string{CopyName(claim, ""), CopyName(claim, "eu-1")}, []string{"web-3cb136ffad", "web-eu-1-24f507c188"}; !cmp.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -76,7 +76,7 @@ func TestACopyGivesBackTheTemplateThatItWasGiven(t *testing.T) {
 
 	var record Record
 	for range 2 {
-		template, err := kind.Template(claim, env)
+		template, err := kind.template(claim, env)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -87,7 +87,7 @@ func TestACopyGivesBackTheTemplateThatItWasGiven(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if held := kind.Held(composite, stored.Fields); held.ID() != template.ID() {
+		if held := kind.TemplateOf(composite, stored.Fields); held.ID() != template.ID() {
 			t.Errorf("the copy holds %+v, want %+v", held, template)
 		}
 		record, claim = *stored, claimWith(t, "options: {b: [2]}")

@@ -2,161 +2,110 @@ package claim
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"fmt"
-	"reflect"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/apis/keys"
-	"github.com/axle-hub/axle/hub/internal/fence"
+	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
 	"github.com/axle-hub/axle/internal/composition/xr"
-	"github.com/axle-hub/axle/placement"
 )
 
 const (
 	// restoreGrace is how long a restored claim waits for its composites before it makes new ones.
 	restoreGrace = 5 * time.Minute
-	// foreignRecheck paces the look at a composite that is another's, whose events go to that other.
+	// foreignRecheck is how often a claim looks again at a composite or a Secret that is another's. The
+	// events of such a resource queue only its owner.
 	foreignRecheck = 10 * time.Second
 )
 
-// checkResourceRef refuses a spec.resourceRef that names another's composite. As in Crossplane it
-// takes one that has no claim, but not on a fenced hub, where that one may reach any Environment.
-func (p *pass) checkResourceRef(ctx context.Context) error {
-	name := xr.ResourceRef(p.claim)
-	if name == "" || p.memo.replicas[name] != nil {
-		return nil
-	}
-	item, err := p.get(ctx, p.kind.Composite, types.NamespacedName{Name: name})
-	if item == nil {
-		return err
-	}
-	fenced, err := fence.Active(ctx, p.h.Client)
-	if err != nil {
-		return err
-	}
-	composite := item.Unstructured()
+// checkUnbound returns nil if the claim may take the composite that its spec.resourceRef names. As in
+// Crossplane it may take one that has no claim, but not on a fenced hub, where such a composite may
+// reach any Environment.
+func checkUnbound(claim, composite *unstructured.Unstructured, fenced, hasCopies bool) error {
 	var why string
 	switch {
-	case xr.Binds(p.claim, composite):
+	case xr.Binds(claim, composite):
 		return errStale
 	case xr.Nested(composite):
 		why = "is part of another composite"
-	case text(composite, "spec", "claimRef", "name") != "" || item.GetAnnotations()[xr.AnnotationCopy] != "":
+	case field.Text(composite.Object, "spec", "claimRef", "name") != "" || composite.GetAnnotations()[xr.AnnotationCopy] != "":
 		why = "belongs to another claim"
 	case fenced:
 		why = "an administrator made, and whose spec.claimRef does not name this claim"
-	case len(p.copies) > 0:
+	case hasCopies:
 		why = "is not the composite that this claim has"
 	default:
-		r, err := p.readReplica(item, composite)
-		if err == nil {
-			p.memo.replicas[name] = r
-			p.sortCopies()
-		}
-		return err
-	}
-	p.recheckIn(foreignRecheck)
-	return stallf(reasonForeignComposite, "spec.resourceRef names %s %s, which %s", p.kind.Composite.Kind, name, why)
-}
-
-// awaitRestore holds a claim that came back before its composites. New ones would take their names,
-// and the restore would then skip the real ones, with their first UIDs and references.
-func (p *pass) awaitRestore() error {
-	binding, named := xr.ReadBinding(p.claim), xr.ResourceRef(p.claim)
-	left := p.claim.GetCreationTimestamp().Add(restoreGrace).Sub(p.now)
-	if named == "" || binding.UID == p.claim.GetUID() || p.claim.GetGeneration() > 1 || left <= 0 ||
-		!controllerutil.ContainsFinalizer(p.claim, keys.FinalizerClaim) {
 		return nil
 	}
-	missing := p.memo.replicas[named] == nil ||
-		slices.ContainsFunc(binding.Spokes, func(spoke string) bool { return p.on(spoke) == nil }) ||
-		binding.UID != "" && !p.rules.Counted() && len(p.decision.Add) > 0
+	return &blocked.Error{
+		Stalled: true, Reason: reasonForeignComposite, RecheckAfter: foreignRecheck,
+		Err: fmt.Errorf("spec.resourceRef names %s %s, which %s", composite.GetKind(), composite.GetName(), why),
+	}
+}
+
+// waitForRestore holds a claim that a restore brought back before its composites. New ones would take
+// their names, and the restore would then skip the real ones, with their first UIDs and references.
+func waitForRestore(s *snapshot, p *placementPlan) error {
+	binding, named := xr.ReadBinding(s.claim), xr.ResourceRef(s.claim)
+	left := s.claim.GetCreationTimestamp().Add(restoreGrace).Sub(s.now)
+	restored := named != "" && binding.UID != s.claim.GetUID() && s.claim.GetGeneration() <= 1 &&
+		controllerutil.ContainsFinalizer(s.claim, keys.FinalizerClaim)
+	if !restored || left <= 0 {
+		return nil
+	}
+	missing := s.copies.byKey[compositeKey(named)] == nil ||
+		slices.ContainsFunc(binding.Spokes, func(spoke string) bool { return s.copies.on(spoke) == nil }) ||
+		binding.UID != "" && !p.rules.Counted() && len(p.Add) > 0
 	if !missing {
 		return nil
 	}
-	p.recheckIn(left)
-	return waitf("the claim has been restored, and waits up to %s for its composites before it makes new ones", restoreGrace)
+	return blocked.WaitingUpTo(left, "the claim has been restored, and waits up to %s for its composites before it makes new ones", restoreGrace)
 }
 
-// bind writes all that the claim itself needs, in one update and before any composite is made.
-func (p *pass) bind(ctx context.Context) error {
-	next := p.claim.DeepCopy()
-	fresh := controllerutil.AddFinalizer(next, keys.FinalizerClaim)
-	spec, _ := next.Object["spec"].(map[string]any)
+// boundClaim returns the claim with all that the hub stores on it outside its status.
+func boundClaim(s *snapshot, p *plan) (*unstructured.Unstructured, error) {
+	next := s.claim.DeepCopy()
+	firstTime := controllerutil.AddFinalizer(next, keys.FinalizerClaim)
+	spec := field.Map(next.Object, "spec")
 	if spec == nil {
 		spec = map[string]any{}
 		next.Object["spec"] = spec
 	}
-	if p.primary != "" && p.primary != xr.ResourceRef(p.claim) {
-		spec["resourceRef"] = map[string]any{"apiVersion": p.kind.Composite.GroupVersion().String(), "kind": p.kind.Composite.Kind, "name": p.primary}
+	if name := s.copies.primaryKey.Name; name != "" && name != xr.ResourceRef(s.claim) {
+		spec["resourceRef"] = map[string]any{"apiVersion": s.kind.Composite.GroupVersion().String(), "kind": s.kind.Composite.Kind, "name": name}
 	}
 	if p.target.composition != "" {
 		spec["compositionRef"] = map[string]any{"name": p.target.composition}
 	}
-	// Under a rollout the revision is in status.rollout, and the spec stays as its author wrote it.
-	if p.target.revision != "" && p.policy() == nil && !p.kind.Manual(p.claim) {
+	// Under a rollout policy the revision is in status.rollout, and the spec stays as its author wrote it.
+	if p.target.revision != "" && !p.hasRolloutPolicy() && !s.kind.Manual(s.claim) {
 		spec["compositionRevisionRef"] = map[string]any{"name": p.target.revision}
 	}
-	if primary := p.primaryCopy(); primary != nil && !p.placed {
-		if name := primary.item.GetAnnotations()[keys.AnnotationExternalName]; name != "" {
-			annotate(next, keys.AnnotationExternalName, name)
-		}
+	if primary := s.copies.primary(); primary != nil && primary.externalName != "" && !p.placement.placed {
+		annotate(next, keys.AnnotationExternalName, primary.externalName)
 	}
-	if binding, spokes := xr.ReadBinding(p.claim), p.chosenSpokes(); fresh || !slices.Equal(spokes, binding.Spokes) {
-		if fresh {
-			binding.UID = ""
+	if binding, spokes := xr.ReadBinding(s.claim), p.placement.chosenSpokes(s.copies); firstTime || !slices.Equal(spokes, binding.Spokes) {
+		if firstTime {
+			binding.UID = "" // Without the finalizer, the annotation was copied from another claim.
 		}
-		stored, err := json.Marshal(xr.Binding{UID: cmp.Or(binding.UID, p.claim.GetUID()), Spokes: spokes})
+		stored, err := json.Marshal(xr.Binding{UID: cmp.Or(binding.UID, s.claim.GetUID()), Spokes: spokes})
 		if err != nil {
-			return fmt.Errorf("encode the claim's binding: %w", err)
+			return nil, fmt.Errorf("encode the claim's binding: %w", err)
 		}
 		annotate(next, xr.AnnotationBinding, string(stored))
 	}
-
 	if p.rollout != nil {
-		if err := p.rollout.storeHistory(next); err != nil {
-			return err
-		}
+		return next, storeHistory(next, p.rollout.history)
 	}
-
-	if reflect.DeepEqual(next.Object, p.claim.Object) {
-		return nil
-	}
-	item, err := p.update(ctx, next)
-	if err != nil {
-		return fmt.Errorf("bind the claim: %w", err)
-	}
-	p.claim = item.Unstructured()
-	return nil
-}
-
-// chosenSpokes returns the choices that could not be made again from the spokes alone.
-func (p *pass) chosenSpokes() []string {
-	if !p.rules.Counted() {
-		return nil
-	}
-	spokes := slices.Clone(p.decision.Add)
-	for _, r := range p.copies {
-		if fate := p.fate(r); r.spoke != "" && (fate == placement.Stays || fate == placement.Anchored) {
-			spokes = append(spokes, r.spoke)
-		}
-	}
-	slices.Sort(spokes)
-	return spokes
+	return next, nil
 }
 
 func annotate(u *unstructured.Unstructured, key, value string) {
-	annotations := u.GetAnnotations()
-	if annotations == nil {
-		annotations = map[string]string{}
-	}
-	annotations[key] = value
-	u.SetAnnotations(annotations)
+	field.Put(u.Object, value, "metadata", "annotations", key)
 }

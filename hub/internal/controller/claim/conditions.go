@@ -7,184 +7,231 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/axle-hub/axle/apis/field"
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
 	"github.com/axle-hub/axle/hub/internal/runtime/status"
 	"github.com/axle-hub/axle/placement"
 )
 
-// kstatus reads this and Stalled, which are present only while they are true.
-const conditionReconciling = "Reconciling"
+// kstatus reads Reconciling and Stalled, which are present only while they are true.
+const (
+	conditionReconciling = "Reconciling"
+	reasonProgressing    = "Progressing"
+)
 
-const reasonProgressing = "Progressing"
+// Reasons of the condition Stalled.
+const (
+	reasonFenced           = "Fenced"
+	reasonForeignComposite = "ForeignComposite"
+	reasonInvalidPlacement = "InvalidPlacement"
+	reasonNotPromoted      = "RevisionNotPromoted"
+	reasonTooLarge         = "TooLarge"
+)
 
-var ownConditions = []string{keys.Synced, keys.Ready, keys.Healthy, keys.Drifted, fleetv1alpha1.Placed, conditionReconciling, keys.Stalled,
-	fleetv1alpha1.Retained, keys.UnsupportedFields}
+var (
+	// optionalConditions are removed from a claim when they do not apply.
+	optionalConditions = []string{conditionReconciling, keys.Stalled, fleetv1alpha1.Placed, fleetv1alpha1.Retained, keys.UnsupportedFields}
+	// ownConditions are those that only this controller may set on a claim.
+	ownConditions = append([]string{keys.Synced, keys.Ready, keys.Healthy, keys.Drifted}, optionalConditions...)
+)
 
-// conditions sums up the pass and the copies.
-func (p *pass) conditions(failure error) []metav1.Condition {
-	counted := slices.DeleteFunc(slices.Clone(p.copies), func(r *replica) bool { return r.deleting })
-	if active := slices.DeleteFunc(slices.Clone(counted), func(r *replica) bool { return p.fate(r) == placement.Stranded }); len(active) > 0 {
-		counted = active
+// claimConditions sums up the copies, and the failure that stopped the reconcile, if any.
+func claimConditions(s *snapshot, p *plan, failure error) []metav1.Condition {
+	// Stranded copies count only for a claim that has no other.
+	counted := filter(s.copies.list, p.placement.hasFate(placement.Stays, placement.Leaves, placement.Anchored))
+	if len(counted) == 0 {
+		counted = filter(s.copies.list, p.placement.hasFate(placement.Stranded))
 	}
-	synced, stalled := p.synced(failure, counted)
-	ready, healthy := p.ready(counted), p.healthy(counted)
-	conditions := []metav1.Condition{synced, ready, healthy, drifted(counted)}
-	unmet := []metav1.Condition{synced, ready, healthy}
-	if p.decided && p.placed {
-		placed := p.placedCondition()
-		conditions = append(conditions, placed)
-		if placed.Reason == fleetv1alpha1.ReasonMoving {
-			unmet = append(unmet, placed)
+	synced, stalledReason := syncedCondition(p, s.copies.list, counted, failure)
+	ready := readyCondition(p, s.copies.list, counted, s.claim.GetDeletionTimestamp() != nil)
+	// After an undo the copies are Healthy on their last good state, and Synced says that it is not the latest.
+	healthy := healthyCondition(counted, !p.rollout.undone() && lacksLatestChange(s, p, counted))
+	conditions := []metav1.Condition{synced, ready, healthy, driftedCondition(counted)}
+	awaited := []metav1.Condition{synced, ready, healthy}
+	if p.complete && p.placement.placed {
+		placed := placedCondition(&p.placement, s.copies.list)
+		if conditions = append(conditions, placed); placed.Reason == fleetv1alpha1.ReasonMoving {
+			awaited = append(awaited, placed)
 		}
 	}
 
-	if stalled != "" {
-		return append(conditions, status.New(keys.Stalled, metav1.ConditionTrue, stalled, synced.Message))
+	if stalledReason != "" {
+		return append(conditions, status.New(keys.Stalled, metav1.ConditionTrue, stalledReason, synced.Message))
 	}
-	for _, c := range unmet {
-		if c.Status != metav1.ConditionTrue {
-			return append(conditions, status.New(conditionReconciling, metav1.ConditionTrue, reasonProgressing, "see the condition "+c.Type))
-		}
+	if i := slices.IndexFunc(awaited, func(c metav1.Condition) bool { return c.Status != metav1.ConditionTrue }); i >= 0 {
+		return append(conditions, status.New(conditionReconciling, metav1.ConditionTrue, reasonProgressing, "see the condition "+awaited[i].Type))
 	}
 	return conditions
 }
 
-// synced returns the Synced condition and, if only a person can mend it, the reason for Stalled.
-func (p *pass) synced(failure error, counted []*replica) (c metav1.Condition, stalled string) {
-	failed := func(message string) metav1.Condition {
-		return status.New(keys.Synced, metav1.ConditionFalse, keys.ReasonReconcileError, message)
+// syncedCondition also returns the reason for Stalled, if only a person can help.
+func syncedCondition(p *plan, all, counted []*composite, failure error) (_ metav1.Condition, stalledReason string) {
+	failed := func(reason, message string) metav1.Condition {
+		return status.New(keys.Synced, metav1.ConditionFalse, cmp.Or(reason, keys.ReasonReconcileError), message)
 	}
-	halted, _ := errors.AsType[*halt](failure)
-	switch {
-	case halted == errPaused:
-		return status.New(keys.Synced, metav1.ConditionFalse, keys.ReasonReconcilePaused, halted.message), ""
-	case halted != nil:
-		return failed(halted.message), halted.stalled
+	switch r := p.rollout; {
+	case errors.Is(failure, errPaused):
+		return failed(errPaused.Reason, failure.Error()), ""
+	case blocked.IsStalled(failure):
+		return failed("", failure.Error()), blocked.As(failure).Reason
 	case failure != nil:
-		return failed(failure.Error()), ""
-	case p.rollout != nil && p.rollout.undone():
-		return failed("change " + p.rollout.Change + " was stopped: " + p.rollout.stopped + p.rollout.heldBy()), fleetv1alpha1.ReasonRolloutUndone
+		return failed("", failure.Error()), ""
+	case r.undone():
+		return failed("", "change "+r.Change+" was stopped: "+r.undoReason+describeWithdrawn(r.withdrawn)), fleetv1alpha1.ReasonRolloutUndone
 	}
-	if r, more := first(counted, (*replica).failing); r != nil {
-		theirs := r.condition(keys.Synced)
-		return status.New(keys.Synced, metav1.ConditionFalse, cmp.Or(theirs.Reason, keys.ReasonReconcileError), r.about(theirs.Message)+more), ""
+	if c, more := first(counted, (*composite).failing); c != nil {
+		theirs := c.condition(keys.Synced)
+		return failed(theirs.Reason, c.withSpoke(theirs.Message)+more), ""
 	}
-	if r, more := first(p.copies, func(r *replica) bool { return p.fate(r) == placement.Stranded }); r != nil {
-		return failed(p.standing(r) + ", so its copy is neither changed nor removed" + more), ""
+	if c, more := first(all, p.placement.hasFate(placement.Stranded)); c != nil {
+		return failed("", p.placement.reason(c)+", so its copy is neither changed nor removed"+more), ""
 	}
 	return status.New(keys.Synced, metav1.ConditionTrue, keys.ReasonReconcileSuccess, ""), ""
 }
 
-// ready is true once there are as many Ready copies as there should be, so a move does not touch it.
-func (p *pass) ready(counted []*replica) metav1.Condition {
-	unready := func(r *replica) bool { return !r.is(keys.Ready) }
-	desired := len(counted)
-	if p.decided {
-		desired = p.decision.Desired
-	}
-	waiting := func(message string) metav1.Condition {
-		return status.New(keys.Ready, metav1.ConditionFalse, keys.ReasonWaiting, message)
-	}
-	r, more := first(counted, unready)
-	switch {
-	case p.claim.GetDeletionTimestamp() != nil:
+// readyCondition is true once there are as many Ready copies as there should be, so a move does not affect it.
+func readyCondition(p *plan, all, counted []*composite, claimDeleted bool) metav1.Condition {
+	if claimDeleted {
 		message := ""
-		if r, more := first(p.copies, (*replica).reported); r != nil {
-			message = r.about(r.trouble()) + more
+		if c, more := first(all, (*composite).reported); c != nil {
+			message = c.withSpoke(c.whyUnhealthy()) + more
 		}
 		return status.New(keys.Ready, metav1.ConditionFalse, keys.ReasonDeleting, message)
-	case len(counted)-count(counted, unready) >= max(desired, 1):
-		return status.New(keys.Ready, metav1.ConditionTrue, keys.ReasonAvailable, "")
-	case p.decision.Shortage != "":
-		return waiting(p.decision.Shortage)
-	case r != nil && r.failing():
-		return waiting(r.about(r.trouble()) + more)
-	case r != nil:
-		return waiting(r.about(cmp.Or(r.condition(keys.Ready).Message, "the composite is not Ready yet")) + more)
-	case slices.ContainsFunc(p.copies, func(r *replica) bool { return r.deleting }):
-		return waiting("an earlier composite is still being deleted")
-	default:
-		return waiting("the composite has not been made yet")
 	}
+	desired := len(counted)
+	if p.complete {
+		desired = p.placement.Desired
+	}
+	message := "the composite has not been made yet"
+	switch c, more := first(counted, func(c *composite) bool { return !c.ready() }); {
+	case count(counted, (*composite).ready) >= max(desired, 1):
+		return status.New(keys.Ready, metav1.ConditionTrue, keys.ReasonAvailable, "")
+	case p.placement.Shortage != "":
+		message = p.placement.Shortage
+	case c != nil && c.failing():
+		message = c.withSpoke(c.whyUnhealthy()) + more
+	case c != nil:
+		message = c.withSpoke(cmp.Or(c.condition(keys.Ready).Message, "the composite is not Ready yet")) + more
+	case slices.ContainsFunc(all, (*composite).isDeleting):
+		message = "an earlier composite is still being deleted"
+	}
+	return status.New(keys.Ready, metav1.ConditionFalse, keys.ReasonWaiting, message)
 }
 
-func (p *pass) healthy(counted []*replica) metav1.Condition {
-	if r, more := first(counted, func(r *replica) bool { return r.condition(keys.Healthy).Status == metav1.ConditionFalse }); r != nil {
-		theirs := r.condition(keys.Healthy)
-		return status.New(keys.Healthy, metav1.ConditionFalse, cmp.Or(theirs.Reason, keys.ReasonUnavailable), r.about(theirs.Message)+more)
+// healthyCondition is not true while the copies are behind, since their health is then that of an older spec.
+func healthyCondition(counted []*composite, behind bool) metav1.Condition {
+	if c, more := first(counted, func(c *composite) bool { return c.condition(keys.Healthy).Status == metav1.ConditionFalse }); c != nil {
+		theirs := c.condition(keys.Healthy)
+		return status.New(keys.Healthy, metav1.ConditionFalse, cmp.Or(theirs.Reason, keys.ReasonUnavailable), c.withSpoke(theirs.Message)+more)
 	}
-	unknown := func(reason, message string) metav1.Condition {
-		return status.New(keys.Healthy, metav1.ConditionUnknown, reason, message)
-	}
-	if r, more := first(counted, func(r *replica) bool { return !r.healthy() }); r != nil {
+	switch c, more := first(counted, func(c *composite) bool { return !c.healthy() }); {
+	case c != nil:
 		reason := keys.ReasonWaiting
-		if theirs := r.condition(keys.Healthy); theirs.Status == metav1.ConditionUnknown {
+		if theirs := c.condition(keys.Healthy); theirs.Status == metav1.ConditionUnknown {
 			reason = cmp.Or(theirs.Reason, reason)
 		}
-		return unknown(reason, r.about(r.trouble())+more)
-	}
-	switch {
+		return status.New(keys.Healthy, metav1.ConditionUnknown, reason, c.withSpoke(c.whyUnhealthy())+more)
 	case len(counted) == 0:
-		return unknown(keys.ReasonWaiting, "the claim has no composite")
-	case p.rollout != nil && p.rollout.undone():
-		// The copies are Healthy on their last good state, and Synced says that it is not the latest.
-	case p.behind(counted):
-		return unknown(reasonProgressing, "not every copy has the latest change")
+		return status.New(keys.Healthy, metav1.ConditionUnknown, keys.ReasonWaiting, "the claim has no composite")
+	case behind:
+		return status.New(keys.Healthy, metav1.ConditionUnknown, reasonProgressing, "not every copy has the latest change")
 	}
 	return status.New(keys.Healthy, metav1.ConditionTrue, cmp.Or(counted[0].condition(keys.Healthy).Reason, keys.ReasonAvailable), "")
 }
 
-// behind reports whether the health of the copies would speak for an older generation of the claim.
-func (p *pass) behind(counted []*replica) bool {
-	if p.decided {
-		return slices.ContainsFunc(counted, func(r *replica) bool {
-			return r.state().Change != p.target.change && p.rollout == nil || p.rollout != nil && !p.rollout.has(r)
-		}) ||
-			slices.ContainsFunc(p.decision.Add, func(spoke string) bool { return p.on(spoke) == nil })
+// lacksLatestChange reports whether a copy has yet to be changed or made. Without a complete plan it
+// goes by what the claim's status said before.
+func lacksLatestChange(s *snapshot, p *plan, counted []*composite) bool {
+	if !p.complete {
+		conditions := status.Conditions(s.claim)
+		i := slices.IndexFunc(conditions, func(c metav1.Condition) bool { return c.Type == keys.Healthy })
+		return i < 0 || conditions[i].ObservedGeneration != s.claim.GetGeneration() || conditions[i].Reason == reasonProgressing
 	}
-	for _, c := range status.Conditions(p.claim) {
-		if c.Type == keys.Healthy {
-			return c.ObservedGeneration != p.claim.GetGeneration() || c.Reason == reasonProgressing
-		}
+	hasIt := func(c *composite) bool { return c.record.Change == p.target.id }
+	if p.rollout != nil {
+		hasIt = p.rollout.reached
 	}
-	return true
+	return count(counted, hasIt) < len(counted) || slices.ContainsFunc(p.placement.Add, func(spoke string) bool { return s.copies.on(spoke) == nil })
 }
 
-func drifted(counted []*replica) metav1.Condition {
+// driftedCondition is that of the copy with the worst news.
+func driftedCondition(counted []*composite) metav1.Condition {
 	for _, want := range []metav1.ConditionStatus{metav1.ConditionTrue, metav1.ConditionUnknown, "", metav1.ConditionFalse} {
-		r, more := first(counted, func(r *replica) bool { return r.condition(keys.Drifted).Status == want })
-		if r == nil {
-			continue
+		if c, more := first(counted, func(c *composite) bool { return c.condition(keys.Drifted).Status == want }); c != nil {
+			theirs := c.condition(keys.Drifted)
+			if theirs.Message != "" {
+				theirs.Message = c.withSpoke(theirs.Message) + more
+			}
+			return status.New(keys.Drifted, cmp.Or(want, metav1.ConditionUnknown), cmp.Or(theirs.Reason, keys.ReasonWaiting), theirs.Message)
 		}
-		c := r.condition(keys.Drifted)
-		c.Status, c.Reason = cmp.Or(c.Status, metav1.ConditionUnknown), cmp.Or(c.Reason, keys.ReasonWaiting)
-		if c.Message != "" {
-			c.Message = r.about(c.Message) + more
-		}
-		return c
 	}
 	return status.New(keys.Drifted, metav1.ConditionUnknown, keys.ReasonWaiting, "")
 }
 
-// first returns the first copy that matches, and words for how many more do.
-func first(copies []*replica, match func(*replica) bool) (r *replica, more string) {
+func placedCondition(p *placementPlan, copies []*composite) metav1.Condition {
+	unmet := func(reason, message string) metav1.Condition {
+		return status.New(fleetv1alpha1.Placed, metav1.ConditionFalse, reason, message)
+	}
+	if c, more := first(copies, p.hasFate(placement.Anchored)); c != nil {
+		return unmet(fleetv1alpha1.ReasonMoveBlocked, p.reason(c)+more)
+	}
+	switch c, more := first(copies, p.hasFate(placement.Leaves)); {
+	case c != nil && p.Shortage != "":
+		return unmet(fleetv1alpha1.ReasonMoveBlocked, p.reason(c)+more+", and no other can take its copy: "+p.Shortage)
+	case c != nil:
+		return unmet(fleetv1alpha1.ReasonMoving, p.reason(c)+more+": its copy goes once the others are Healthy")
+	case p.Shortage != "":
+		return unmet(fleetv1alpha1.ReasonNotEnoughSpokes, p.Shortage)
+	}
+	if c, more := first(copies, p.hasFate(placement.Stranded)); c != nil {
+		return unmet(fleetv1alpha1.ReasonStranded, p.reason(c)+more)
+	}
+	message := ""
+	if !p.rules.Placed() {
+		message = "there is no placement any more, so the copies stay where they are"
+	}
+	return status.New(fleetv1alpha1.Placed, metav1.ConditionTrue, fleetv1alpha1.ReasonPlaced, message)
+}
+
+// noticeConditions returns the conditions that call for a person, though nothing has failed. The primary may be nil.
+func noticeConditions(claim *unstructured.Unstructured, primary *composite, retained []fleetv1alpha1.RetainedResource) (conditions []metav1.Condition) {
+	if len(retained) > 0 {
+		conditions = append(conditions, status.New(fleetv1alpha1.Retained, metav1.ConditionTrue, retained[0].Spec.Cause,
+			retained[0].Spec.Describe()+andMore(len(retained)-1)+" holds data, and stays until it is wanted again or a person decides: see `axle retained`"))
+	}
+	// The primary's condition counts in any generation, or the claim's would come and go with each change.
+	var theirs *metav1.Condition
+	if primary != nil {
+		theirs = primary.unsupported
+	}
+	switch _, publishes := field.Map(claim.Object, "spec")["publishConnectionDetailsTo"]; {
+	case publishes && theirs != nil:
+		conditions = append(conditions, status.New(theirs.Type, theirs.Status, theirs.Reason, theirs.Message+", spec.publishConnectionDetailsTo"))
+	case publishes:
+		own, _ := status.Unsupported("spec.publishConnectionDetailsTo")
+		conditions = append(conditions, own)
+	case theirs != nil:
+		conditions = append(conditions, *theirs)
+	}
+	return conditions
+}
+
+// first returns the first copy that matches, or nil, and words for how many more do.
+func first(copies []*composite, match func(*composite) bool) (_ *composite, more string) {
 	i := slices.IndexFunc(copies, match)
 	if i < 0 {
 		return nil, ""
 	}
-	if others := count(copies[i+1:], match); others > 0 {
-		more = fmt.Sprintf(" (and %d more)", others)
-	}
-	return copies[i], more
+	return copies[i], andMore(count(copies[i+1:], match))
 }
 
-func count(copies []*replica, match func(*replica) bool) (n int) {
-	for _, r := range copies {
-		if match(r) {
-			n++
-		}
+func andMore(n int) string {
+	if n == 0 {
+		return ""
 	}
-	return n
+	return fmt.Sprintf(" (and %d more)", n)
 }

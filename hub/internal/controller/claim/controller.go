@@ -1,121 +1,170 @@
 // Package claim reconciles the claims of one XRD. A claim has a set of copies: one composite, or one
 // for each spoke that placement chooses. The controller makes, changes and removes them, in waves
-// where the Environment asks for that, and sums up their state on the claim.
+// where the Environment has a rollout policy, and sums up their state on the claim.
+//
+// Start reading at Reconcile, below. It has four stages:
+//
+//	observe  observe.go and pins.go read the hub into values.
+//	decide   plan.go puts the decisions in order. Those in bind.go, target.go, placement.go,
+//	         history.go, rollout.go, records.go and writes.go use no client and no clock.
+//	act      apply.go, secret.go and delete.go write.
+//	report   status.go writes what conditions.go, summary.go and details.go work out.
 package claim
 
 import (
 	"context"
 	"errors"
-	"fmt"
-	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	apiextensionsv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
-	"github.com/axle-hub/axle/apis/names"
+	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/internal/ownership/inuse"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
+	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
+	"github.com/axle-hub/axle/hub/internal/runtime/fair"
 	"github.com/axle-hub/axle/hub/internal/runtime/host"
-	"github.com/axle-hub/axle/hub/internal/runtime/queue"
+	"github.com/axle-hub/axle/hub/internal/runtime/pace"
 	"github.com/axle-hub/axle/hub/internal/runtime/store"
 	"github.com/axle-hub/axle/hub/internal/runtime/watched"
-	"github.com/axle-hub/axle/internal/composition/claimtree"
 	"github.com/axle-hub/axle/internal/composition/xr"
 )
 
 const workers = 16
 
-type controller struct {
-	h      *host.Host
-	xrd    *apiextensionsv1.CompositeResourceDefinition
-	kind   xr.Kind
-	queue  *queue.Queue[types.NamespacedName]
-	index  index
-	fleet  fleet
-	usages *inuse.Guard
-	// resources watches EnvironmentConfigs and their revisions, once a copy has pinned one.
-	resources *watched.Set
-	// lastChange is when a composite of this kind last changed, in Unix nanoseconds.
-	lastChange atomic.Int64
-}
-
-// Start runs the controller for the XRD's claims until ctx ends.
-func Start(ctx context.Context, h *host.Host, xrd *apiextensionsv1.CompositeResourceDefinition) error {
-	kind, err := xr.KindOf(xrd)
-	if err != nil {
-		return err
+var (
+	errPaused = &blocked.Error{
+		Reason: keys.ReasonReconcilePaused,
+		Err:    errors.New("the annotation " + keys.AnnotationPaused + " stops all changes, and deletion too"),
 	}
-	c := &controller{h: h, xrd: xrd, kind: kind, index: index{entries: map[types.NamespacedName]*entry{}}, fleet: fleet{reader: h.Client}}
-	c.queue = queue.New(queue.Options[types.NamespacedName]{
-		Kind: kind.Claim.GroupKind().String(), Workers: workers, Lane: c.fleet.lane, Reconcile: c.reconcile,
-	})
-	c.resources = watched.New(ctx, h.Store, c.configChanged)
-	c.usages, err = inuse.NewGuard(ctx, h, func(id lineage.ID) { c.queue.Add(types.NamespacedName{Namespace: id.Namespace, Name: id.Name}) })
-	if err != nil {
-		go c.queue.Run(ctx) // It only frees the queue, which nothing has been added to.
-		return err
-	}
-	listed := c.watchComposites(ctx)
-	go func() {
-		// A claim that was reconciled before all its copies were known would be placed anew.
-		select {
-		case <-listed:
-		case <-ctx.Done():
-		}
-		c.queue.Run(ctx)
-	}()
-	if err := c.watchFixedKinds(ctx); err != nil {
-		return err
-	}
-	c.watchObjects(ctx)
-	c.watchClaims(ctx)
-	return nil
-}
-
-// errStale asks for another pass, because this one saw the world change under it.
-var errStale = apierrors.NewConflict(schema.GroupResource{Resource: "composites"}, "", errors.New("the cache has moved on"))
+	// errStale asks for another reconcile, because the cache changed during this one.
+	errStale = apierrors.NewConflict(schema.GroupResource{Resource: "composites"}, "", errors.New("the cache has moved on"))
+)
 
 // lostRace reports whether the error only means that another write came first.
 func lostRace(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 
-// get returns a resource from the store, or nil if there is none.
-func (c *controller) get(ctx context.Context, kind schema.GroupVersionKind, key types.NamespacedName) (*store.Item, error) {
-	item, err := c.h.Store.Get(ctx, kind, key)
-	if err == nil || apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
-		return item, nil
+// Run reconciles the XRD's claims until ctx ends or a watch cannot be started. It returns once every
+// worker has stopped. The caller must not change the XRD afterwards.
+func Run(ctx context.Context, h *host.Host, xrd *apiextensionsv1.CompositeResourceDefinition) error {
+	kind, err := xr.KindOf(xrd)
+	if err != nil {
+		return err
 	}
-	return nil, fmt.Errorf("get %s %s: %w", kind.Kind, key.Name, err)
-}
+	ctx, stopWatches := context.WithCancel(ctx)
+	defer stopWatches()
 
-func (c *controller) read(ctx context.Context, kind schema.GroupVersionKind, key types.NamespacedName) (*unstructured.Unstructured, error) {
-	item, err := c.get(ctx, kind, key)
-	if item == nil {
-		return nil, err
+	w := &watcher{kind: kind, store: h.Store, informers: h.Manager.GetCache(), index: newIndex(), fleet: &fleet{cache: h.Client}}
+	usages, err := inuse.NewGuard(ctx, h, func(id lineage.ID) { w.queue.Add(types.NamespacedName{Namespace: id.Namespace, Name: id.Name}) })
+	if err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return err
 	}
-	return item.Unstructured(), nil
+	secrets := newSecretCopier(h, kind)
+	remover := &deleter{store: h.Store, causes: h.Causes, usages: usages, secrets: secrets, defaultPolicy: xrd.Spec.DefaultCompositeDeletePolicy}
+	w.queue = fair.NewController(fair.Options[types.NamespacedName]{
+		Kind: kind.Claim.GroupKind().String(), Workers: workers, Lane: w.fleet.lane, Watch: w.start,
+		Reconciler: &reconciler{
+			kind: kind, store: h.Store, index: w.index,
+			observer: &observer{xrd: xrd, cache: h.Client, store: h.Store, configs: watched.New(ctx, h.Store, w.configChanged), fleet: w.fleet, index: w.index},
+			applier:  &applier{store: h.Store, events: h.Events, index: w.index, deleter: remover, secrets: secrets},
+			deleter:  remover,
+			reporter: &reporter{store: h.Store, retained: h.Retained, index: w.index, load: w.load},
+		},
+	})
+	return w.queue.Start(ctx)
 }
 
-func (c *controller) create(ctx context.Context, u *unstructured.Unstructured) (*store.Item, error) {
-	return c.h.Store.Create(ctx, u, xr.FieldManager)
+// Start is Run in the background.
+func Start(ctx context.Context, h *host.Host, xrd *apiextensionsv1.CompositeResourceDefinition) error {
+	if _, err := xr.KindOf(xrd); err != nil {
+		return err
+	}
+	go func() {
+		if err := Run(ctx, h, xrd); err != nil {
+			log.FromContext(ctx).Error(err, "Cannot reconcile claims", "xrd", xrd.Name)
+		}
+	}()
+	return nil
 }
 
-func (c *controller) update(ctx context.Context, u *unstructured.Unstructured) (*store.Item, error) {
-	return c.h.Store.Update(ctx, u, xr.FieldManager)
+// A reconciler serves one claim kind, so a namespace and a name identify a claim.
+type reconciler struct {
+	kind  xr.Kind
+	store *store.Store
+	index *index
+
+	observer *observer
+	applier  *applier
+	deleter  *deleter
+	reporter *reporter
 }
 
-// busy reports whether the hub is still working through this kind.
-func (c *controller) busy(now time.Time) bool {
-	return c.queue.Busy() || now.Sub(time.Unix(0, c.lastChange.Load())) < holdStep
+// Reconcile brings one claim's composites, connection secret and status up to date.
+func (r *reconciler) Reconcile(ctx context.Context, key types.NamespacedName) (reconcile.Result, error) {
+	item, err := getItem(ctx, r.store, r.kind.Claim, key)
+	if err != nil {
+		return reconcile.Result{}, err
+	} else if item == nil {
+		return reconcile.Result{}, r.forgetDeletedClaim(ctx, key)
+	}
+	mem := r.index.memory(key, item.UID)
+	s, err := r.observer.snapshot(ctx, r.kind, item, mem)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+
+	var p plan
+	var recheck time.Duration
+	switch {
+	case item.Annotations[keys.AnnotationPaused] == "true":
+		err = errPaused
+	case item.DeletionTimestamp != nil:
+		var released bool
+		if released, recheck, err = r.deleter.finalize(ctx, s, mem); released {
+			return reconcile.Result{}, nil
+		}
+	default:
+		if p, err = makePlan(ctx, r.observer, s); err == nil {
+			recheck, err = r.applier.apply(ctx, s, &p, mem)
+		}
+	}
+	if lostRace(err) {
+		return reconcile.Result{}, err
+	}
+	wait, werr := r.reporter.report(ctx, s, &p, mem, err)
+	if werr != nil {
+		return reconcile.Result{}, werr
+	}
+	if b := blocked.As(err); b != nil {
+		recheck, err = pace.Sooner(recheck, b.RecheckAfter), nil
+	}
+	return reconcile.Result{RequeueAfter: pace.Sooner(pace.Sooner(recheck, p.recheck()), wait)}, err
 }
 
-func (p *pass) event(eventType, reason, format string, args ...any) {
-	// The action carries a hash of the message. Without it the
-	// recorder would fold the steps of a rollout into a series that shows only the first.
-	message := claimtree.Clip(fmt.Sprintf(format, args...), maxEvent)
-	p.h.Events.Eventf(p.claim, nil, eventType, reason, reason+"-"+names.Hash(message), "%s", message)
+// forgetDeletedClaim drops what the controller remembers of a claim that is gone. If the claim was
+// deleted before its finalizer could take effect, its composites are deleted first.
+func (r *reconciler) forgetDeletedClaim(ctx context.Context, key types.NamespacedName) error {
+	if last := r.index.unfinalized(key); last != nil {
+		mem := r.index.memory(key, last.UID)
+		s, err := r.observer.snapshot(ctx, r.kind, last, mem)
+		if err != nil {
+			return err
+		}
+		if done, err := r.deleter.deleteAll(ctx, s, mem); err != nil {
+			return err
+		} else if !done {
+			return errStale
+		}
+	}
+	r.index.forget(key)
+	r.deleter.usages.Forget(lineage.ID{GroupKind: r.kind.Claim.GroupKind(), Namespace: key.Namespace, Name: key.Name})
+	return nil
 }

@@ -7,166 +7,206 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/axle-hub/axle/apis/field"
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/hub/internal/runtime/pace"
 	"github.com/axle-hub/axle/internal/composition/claimtree"
 	"github.com/axle-hub/axle/internal/composition/xr"
 	"github.com/axle-hub/axle/placement"
 )
 
+// A claim's details are its status.axle. They repeat what the commands show of cluster-scoped
+// resources, for those who may read only the claim's namespace.
+
 const (
 	maxVerdictsListed = 20
-	maxRecordsListed  = 5
+	maxRetainedListed = 5
 )
 
-// detailsMemo spares a pass the making of a claim's details, which are its status.axle.
-type detailsMemo struct {
-	pace
-	// from and records are what they were last made from, beside the outlines of the copies.
-	from    sources
-	records []fleetv1alpha1.ReportedRecord
+// detailsRate bounds the writes that are made for the details alone.
+var detailsRate = pace.Rate{Interval: time.Second, MaxInterval: time.Minute}
+
+// A detailsMemory paces the writes of a claim's details, and spares making them when no input has changed.
+type detailsMemory struct {
+	pacer pace.Pacer
+	// notBefore is when details that are held back are next worth making.
+	notBefore time.Time
+	// inputs and retained are what the details were last made from, beside the outlines of the copies.
+	inputs   detailsInputs
+	retained []fleetv1alpha1.ReportedRecord
 }
 
-type sources struct {
+// wait returns zero once changed details have lasted for hold and the rate allows a write, and otherwise
+// when to ask again. That is sooner than a long hold ends, since the reason for it may end first.
+func (m *detailsMemory) wait(now time.Time, hold time.Duration) time.Duration {
+	left := m.pacer.Hold(now, hold)
+	wait := max(min(left, max(m.pacer.HeldFor(now), shortHold)), m.pacer.Throttle(now, 1))
+	m.notBefore = now.Add(wait)
+	return wait
+}
+
+// release notes that the stored details are up to date.
+func (m *detailsMemory) release() {
+	m.pacer.Release()
+	m.notBefore = time.Time{}
+}
+
+// wrote notes a write of the status. It counts against the rate only if the details alone were its reason.
+func (m *detailsMemory) wrote(now time.Time, alone bool) {
+	if alone {
+		m.pacer.Wrote(now, detailsRate)
+	}
+	m.release()
+}
+
+type detailsInputs struct {
 	fleetVersion uint64
 	gate         gate
 	copies       int
-	decided      bool
+	planComplete bool
 }
 
-// A gate is where a revision waits. The rest of an Environment's status speaks of other teams' claims
-// too, and changes with each of them.
+// A gate is a revision that waits to enter an Environment, and what for. Claims depend on no other part
+// of the Environment's status, which changes with every other team's claims.
 type gate struct {
 	candidate  string
 	waitingFor fleetv1alpha1.Gate
 }
 
-// gatesOf returns the Environment's, by Composition.
-func gatesOf(env *fleetv1alpha1.Environment) (gates map[string]gate) {
+// gatesOf returns the Environment's gates, by Composition.
+func gatesOf(env *fleetv1alpha1.Environment) map[string]gate {
+	gates := map[string]gate{}
 	for _, r := range env.Status.Revisions {
 		if r.WaitingFor != "" {
-			if gates == nil {
-				gates = map[string]gate{}
-			}
 			gates[r.Composition] = gate{r.Candidate, r.WaitingFor}
 		}
 	}
 	return gates
 }
 
-// addDetails brings the details in next up to date, and reports whether next is to be written. If the
-// rest of it has changed they go along. A write for their sake alone waits, in the hope of that.
-func (p *pass) addDetails(ctx context.Context, next map[string]any, records []fleetv1alpha1.RetainedResource, changed, reconciling bool) (write bool, _ error) {
-	if p.kind.AuthorsStatus(fleetv1alpha1.ReportField) || !changed && p.claim.GetDeletionTimestamp() != nil {
-		return changed, nil
-	}
-	m := &p.memo.details
-	last, had := next[fleetv1alpha1.ReportField].(map[string]any)
-	from, listed, outdated := p.sources(), reportedRecords(records), p.dropOldOutlines()
-	if !changed && had && !outdated && !m.pending() && m.from == from && slices.Equal(m.records, listed) {
-		return false, nil
-	}
-	if wait := m.next.Sub(p.now); !changed && wait > 0 {
-		p.recheckIn(wait)
-		return false, nil
-	}
-
-	report, whole, err := p.details(ctx, last, from.gate)
-	if err != nil {
-		return false, err
-	}
-	report.Retained = listed[:min(len(listed), maxRecordsListed)]
-	report.Omitted.Retained = int32(len(listed) - len(report.Retained))
-	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(report)
-	if err != nil {
-		return false, fmt.Errorf("encode the claim's details: %w", err)
-	}
-	m.from, m.records, next[fleetv1alpha1.ReportField] = from, listed, fields
-	if had && sameDetails(last, fields) {
-		m.withdraw()
-		return changed, nil
-	}
-
-	hold := holdStep
-	if !whole || p.queue.Busy() {
-		hold = holdBusy
-	} else if reconciling {
-		hold = holdIdle
-	}
-	if wait := m.wait(p.now, hold); wait > 0 && !changed {
-		p.recheckIn(wait)
-		return false, nil
-	}
-	return true, nil
-}
-
-func (p *pass) sources() sources {
-	from := sources{fleetVersion: p.fleetVersion, copies: len(p.copies), decided: p.decided}
-	if p.policy() != nil {
-		// The Environment's status may be a step behind the revision that has entered it.
+// gateOf returns the gate at which the next revision of the claim's Composition waits, if any.
+func gateOf(p *plan) gate {
+	if p.hasRolloutPolicy() {
+		// The Environment's status may still show the revision that has just entered.
 		if g := gatesOf(p.env)[p.target.composition]; g.candidate != p.target.revision {
-			from.gate = g
+			return g
 		}
 	}
-	return from
+	return gate{}
 }
 
-// details returns all but what is retained, and whether the cache had every resource.
-func (p *pass) details(ctx context.Context, last map[string]any, g gate) (report *fleetv1alpha1.ClaimReport, whole bool, _ error) {
-	report = &fleetv1alpha1.ClaimReport{}
-	if p.decided {
-		report.Environment, report.Candidate, report.WaitingFor = p.environmentName(), g.candidate, g.waitingFor
+// A detailsUpdate is a status that is ready but for its details.
+type detailsUpdate struct {
+	status   map[string]any
+	retained []fleetv1alpha1.RetainedResource
+	// alongWithStatus is whether the rest of the status has changed, so that it is written anyway.
+	alongWithStatus bool
+	reconciling     bool
+	load            load
+}
+
+// hold returns how long changed details must last to be written alone.
+func (d detailsUpdate) hold(outlinesComplete bool) time.Duration {
+	switch {
+	case !outlinesComplete || d.load.queued:
+		return busyHold
+	case d.reconciling:
+		return idleHold
+	default:
+		return shortHold
+	}
+}
+
+// updateDetails puts the present details into the status, and reports whether to write it now. A write
+// for the details alone is put off for the returned time, in the hope that another will carry them.
+func (r *reporter) updateDetails(ctx context.Context, s *snapshot, p *plan, m *detailsMemory, d detailsUpdate) (write bool, wait time.Duration, _ error) {
+	last, had := d.status[fleetv1alpha1.ReportField].(map[string]any)
+	inputs := detailsInputs{fleetVersion: s.fleetVersion, gate: gateOf(p), copies: len(s.copies.list), planComplete: p.complete}
+	retained := reportedRecords(d.retained)
+	outdated := dropOldOutlines(s.copies, r.index.takeStaleOutlines(s.key()), s.now)
+	if !d.alongWithStatus {
+		if had && !outdated && !m.pacer.Holding() && m.inputs == inputs && slices.Equal(m.retained, retained) {
+			return false, 0, nil
+		}
+		if wait := m.notBefore.Sub(s.now); wait > 0 {
+			return false, wait, nil
+		}
+	}
+
+	resources, complete, err := readOutlines(ctx, r.store, s.copies.list, s.now)
+	if err != nil {
+		return false, 0, err
+	}
+	next, err := runtime.DefaultUnstructuredConverter.ToUnstructured(claimDetails(s, p, last, resources, retained))
+	if err != nil {
+		return false, 0, fmt.Errorf("encode the claim's details: %w", err)
+	}
+	m.inputs, m.retained, d.status[fleetv1alpha1.ReportField] = inputs, retained, next
+	if had && sameDetails(last, next) {
+		m.release()
+		return d.alongWithStatus, 0, nil
+	}
+	if wait := m.wait(s.now, d.hold(complete)); wait > 0 && !d.alongWithStatus {
+		return false, wait, nil
+	}
+	return true, 0, nil
+}
+
+// claimDetails returns the details. Without a complete plan, what the plan would give is kept from the last ones.
+func claimDetails(s *snapshot, p *plan, last map[string]any, resources claimtree.Outline, retained []fleetv1alpha1.ReportedRecord) *fleetv1alpha1.ClaimReport {
+	report := &fleetv1alpha1.ClaimReport{}
+	if p.complete {
+		g := gateOf(p)
+		report.Candidate, report.WaitingFor = g.candidate, g.waitingFor
 		if p.rollout != nil {
-			report.ObservedMetadata = xr.MetadataDigest(p.claim, p.rollout.undone())
+			report.ObservedMetadata = xr.MetadataDigest(s.claim, p.rollout.undone())
 		}
-		p.explain(report)
+		if p.placement.placed {
+			report.Shortage = p.placement.Shortage
+			report.Spokes, report.Omitted.Spokes = reportedSpokes(s, &p.placement)
+		}
 	} else {
-		// A pass that stopped early keeps what an earlier one knew. What cannot be read is left out.
-		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(last, report)
-		report.Environment = cmp.Or(p.environmentName(), report.Environment)
+		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(last, report) // What cannot be read is left out.
 	}
-	report.Authored = slices.DeleteFunc([]string{"placement", "rollout"}, func(field string) bool { return !p.kind.AuthorsStatus(field) })
+	report.Environment = cmp.Or(p.environmentName(), report.Environment)
+	report.Authored = slices.DeleteFunc([]string{"placement", "rollout"}, func(name string) bool { return !s.kind.AuthorsStatus(name) })
 
-	all, whole, err := p.outlines(ctx)
-	spokes := report.Omitted.Spokes
-	report.Resources, report.Omitted = all.Cut()
-	report.Omitted.Spokes = spokes
-	return report, whole, err
+	omittedSpokes := report.Omitted.Spokes
+	report.Resources, report.Omitted = resources.Truncate()
+	report.Retained = retained[:min(len(retained), maxRetainedListed)]
+	report.Omitted.Spokes, report.Omitted.Retained = omittedSpokes, int32(len(retained)-len(report.Retained))
+	return report
 }
 
-func (p *pass) explain(report *fleetv1alpha1.ClaimReport) {
-	if !p.placed {
-		return
-	}
-	request := p.request()
+// reportedSpokes returns a sample of placement's verdicts, and how many it leaves out.
+func reportedSpokes(s *snapshot, p *placementPlan) (listed []fleetv1alpha1.ReportedSpoke, omitted int32) {
+	request := p.request(s)
 	request.State = func(spoke string) string { return p.states[spoke] }
-	verdicts := placement.ExplainWithin(request)
+	verdicts := placement.ExplainForTeam(request)
 	for _, v := range placement.Sample(verdicts, maxVerdictsListed) {
-		report.Spokes = append(report.Spokes, fleetv1alpha1.ReportedSpoke{
-			Spoke: v.Spoke, Outcome: string(v.Outcome), Score: v.Score, Reason: claimtree.Clip(v.Reason, maxDetail),
-		})
+		listed = append(listed, fleetv1alpha1.ReportedSpoke{Spoke: v.Spoke, Outcome: string(v.Outcome), Score: v.Score, Reason: claimtree.Clip(v.Reason, maxDetail)})
 	}
-	report.Shortage, report.Omitted.Spokes = p.decision.Shortage, int32(len(verdicts)-len(report.Spokes))
+	return listed, int32(len(verdicts) - len(listed))
 }
 
-func reportedRecords(records []fleetv1alpha1.RetainedResource) (listed []fleetv1alpha1.ReportedRecord) {
-	for i := range records {
-		s := &records[i].Spec
+func reportedRecords(retained []fleetv1alpha1.RetainedResource) (listed []fleetv1alpha1.ReportedRecord) {
+	for i := range retained {
+		s := &retained[i].Spec
 		listed = append(listed, fleetv1alpha1.ReportedRecord{
-			Name: records[i].Name, Spoke: s.Spoke, Resource: s.Resource, Cause: s.Cause, Data: claimtree.Clip(s.Data, maxDetail), Action: s.Action,
+			Name: retained[i].Name, Spoke: s.Spoke, Resource: s.Resource, Cause: s.Cause, Data: claimtree.Clip(s.Data, maxDetail), Action: s.Action,
 		})
 	}
 	return listed
 }
 
-// sameDetails overlooks how many spokes are left out, or each spoke that joins a large Environment
-// would cost a write for every claim there.
+// sameDetails ignores a change in how many spokes are left out. Otherwise each spoke that joins a large
+// Environment would cost a write for every claim there.
 func sameDetails(last, next map[string]any) bool {
-	was, _ := last["omitted"].(map[string]any)
-	is, _ := next["omitted"].(map[string]any)
-	if was["spokes"] != nil && is["spokes"] != nil {
+	if was, is := field.Map(last, "omitted"), field.Map(next, "omitted"); was["spokes"] != nil && is["spokes"] != nil {
 		next, is = maps.Clone(next), maps.Clone(is)
 		next["omitted"], is["spokes"] = is, was["spokes"]
 	}

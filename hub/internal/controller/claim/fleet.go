@@ -14,21 +14,23 @@ import (
 	"github.com/axle-hub/axle/placement"
 )
 
-// fleet reads Environments and spokes for all the claims of a kind. What it returns is shared.
+// A fleet reads Environments and spokes for all the claims of a kind. What it returns is shared, and
+// must not be changed.
 type fleet struct {
-	reader client.Reader
-	// lanes maps a namespace to its Environment.
+	cache client.Reader
+	// lanes maps a namespace to its Environment's name, after a slash so that it is no namespace's.
 	lanes atomic.Pointer[map[string]string]
 	// version counts the changes of Environments' specs and of spokes.
 	version atomic.Uint64
 
-	mu       sync.Mutex
-	snapshot []placement.Spoke
+	mu sync.Mutex
+	// sorted is nil until the spokes are next needed.
+	sorted []placement.Spoke
 }
 
 func (f *fleet) environments(ctx context.Context) (fleetv1alpha1.Environments, error) {
 	var list fleetv1alpha1.EnvironmentList
-	if err := f.reader.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+	if err := f.cache.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("list Environments: %w", err)
 	}
 	if f.lanes.Load() == nil {
@@ -43,7 +45,7 @@ func (f *fleet) environments(ctx context.Context) (fleetv1alpha1.Environments, e
 	return list.Items, nil
 }
 
-// lane makes Environments take turns in the queue, and the namespaces that are in none.
+// lane returns a claim's lane in the fair queue: its Environment, or its namespace if that is in none.
 func (f *fleet) lane(key types.NamespacedName) string {
 	if lanes := f.lanes.Load(); lanes != nil && (*lanes)[key.Namespace] != "" {
 		return (*lanes)[key.Namespace]
@@ -59,19 +61,19 @@ func (f *fleet) environmentsChanged() {
 func (f *fleet) spokes(ctx context.Context) ([]placement.Spoke, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.snapshot == nil {
+	if f.sorted == nil {
 		var list kubernetesv1alpha1.ProviderConfigList
-		if err := f.reader.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+		if err := f.cache.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
 			return nil, fmt.Errorf("list ProviderConfigs: %w", err)
 		}
-		f.snapshot = placement.SpokesOf(list.Items)
+		f.sorted = placement.SpokesOf(list.Items)
 	}
-	return f.snapshot, nil
+	return f.sorted, nil
 }
 
 func (f *fleet) spokesChanged() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.snapshot = nil
+	f.sorted = nil
 	f.version.Add(1)
 }

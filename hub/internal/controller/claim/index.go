@@ -1,154 +1,147 @@
 package claim
 
 import (
-	"maps"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/axle-hub/axle/hub/internal/runtime/pace"
 	"github.com/axle-hub/axle/hub/internal/runtime/store"
 )
 
-// interest is the changes of spokes that a claim's last pass depended on.
-type interest int
+// A memory is what one reconcile of a claim passes on to the next. Only the claim's worker uses it.
+// Losing it costs work, and no stored state depends on it.
+type memory struct {
+	uid types.UID
+	// composites spares parsing, and holds those just created, which the watch may not have reported yet.
+	composites map[types.NamespacedName]*composite
+	// unconfirmed are the composites whose creation returned an error, and may have succeeded all the same.
+	unconfirmed sets.Set[types.NamespacedName]
+	// repaired is when a copy that someone else had edited was last put back.
+	repaired time.Time
+	// published is when the connection secret was last written.
+	published time.Time
+	// status holds back a status that is likely to change again soon.
+	status  pace.Pacer
+	details detailsMemory
+}
+
+// A spokeDependency says which changes of spokes can affect a claim. Each includes those before it.
+type spokeDependency int
 
 const (
-	noSpokes interest = iota
+	noSpokes spokeDependency = iota
 	spokeStates
 	spokeCapacity
 )
 
-// memo is what a claim's reconciliations pass on to each other. Losing it costs work, never truth.
-type memo struct {
-	uid      types.UID
-	replicas map[string]*replica
-	// unsure names the composites whose creation failed in a way that may yet have made them.
-	unsure []string
-	// repaired is when a copy that someone else had changed was last put back.
-	repaired time.Time
-	// unwritten is since when a passing status has been held back.
-	unwritten time.Time
-	// published is when the connection secret was last written.
-	published time.Time
-	details   detailsMemo
-}
-
-// index knows the claims of one kind and the composites that may be theirs.
+// An index is what the watches and the workers share about the claims of one kind.
 type index struct {
 	mu      sync.Mutex
 	entries map[types.NamespacedName]*entry
 }
 
 type entry struct {
-	composites map[string]struct{}
-	memo       *memo
-	interest   interest
+	// composites are those whose labels name the claim. Anyone could have set these, so they prove no binding.
+	composites sets.Set[types.NamespacedName]
+	// memory is nil until the claim has been reconciled.
+	memory *memory
+	spokes spokeDependency
 	// readsConfigs is whether a copy has ever pinned an EnvironmentConfig.
 	readsConfigs bool
-	// overtaken is the last state of a claim that was deleted in spite of its finalizer.
-	overtaken *store.Item
-	// woken is whether a delayed reconciliation is on its way.
-	woken bool
-	// touched names the composites with an Object that has changed since the claim's details were made.
-	touched map[string]struct{}
+	// unfinalized is the last state of a claim that was deleted in spite of its finalizer.
+	unfinalized *store.Item
+	// scheduled is whether a timer is about to queue the claim.
+	scheduled bool
+	// staleOutlines are the composites with an Object that has changed since the claim's details were made.
+	staleOutlines sets.Set[types.NamespacedName]
 }
 
-// with runs f on the claim's entry, and drops an entry that is left empty.
-func (x *index) with(key types.NamespacedName, f func(*entry)) {
+func newIndex() *index { return &index{entries: map[types.NamespacedName]*entry{}} }
+
+// with runs f on the claim's entry under the lock, and drops an entry that is left empty.
+func (x *index) with(claim types.NamespacedName, f func(*entry)) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	e := x.entries[key]
+	e := x.entries[claim]
 	if e == nil {
-		e = &entry{composites: map[string]struct{}{}}
-		x.entries[key] = e
+		e = &entry{composites: sets.New[types.NamespacedName]()}
+		x.entries[claim] = e
 	}
-	if f(e); e.memo == nil && e.overtaken == nil && len(e.composites) == 0 {
-		delete(x.entries, key)
+	if f(e); e.memory == nil && e.unfinalized == nil && len(e.composites) == 0 {
+		delete(x.entries, claim)
 	}
 }
 
-func (x *index) add(key types.NamespacedName, composite string) {
-	x.with(key, func(e *entry) { e.composites[composite] = struct{}{} })
+func (x *index) addComposite(claim, composite types.NamespacedName) {
+	x.with(claim, func(e *entry) { e.composites.Insert(composite) })
 }
 
-func (x *index) composites(key types.NamespacedName) (names map[string]struct{}) {
-	x.with(key, func(e *entry) { names = maps.Clone(e.composites) })
-	return names
+func (x *index) composites(claim types.NamespacedName) (keys sets.Set[types.NamespacedName]) {
+	x.with(claim, func(e *entry) { keys = e.composites.Clone() })
+	return keys
 }
 
-func (x *index) memo(key types.NamespacedName, uid types.UID) (m *memo) {
-	x.with(key, func(e *entry) {
-		if e.memo == nil || e.memo.uid != uid {
-			e.memo = &memo{uid: uid}
+// memory returns the claim's memory. A claim that was made again under the same name starts with none.
+func (x *index) memory(claim types.NamespacedName, uid types.UID) (m *memory) {
+	x.with(claim, func(e *entry) {
+		if e.memory == nil || e.memory.uid != uid {
+			e.memory = &memory{uid: uid}
 		}
-		if e.overtaken != nil && e.overtaken.UID != uid {
-			e.overtaken = nil // A new claim of that name has taken its composites.
+		if e.unfinalized != nil && e.unfinalized.UID != uid {
+			e.unfinalized = nil // The new claim has taken over the composites.
 		}
-		m = e.memo
+		m = e.memory
 	})
 	return m
 }
 
-func (x *index) forget(key types.NamespacedName) {
-	x.with(key, func(e *entry) { e.memo, e.overtaken = nil, nil })
+func (x *index) unfinalized(claim types.NamespacedName) (last *store.Item) {
+	x.with(claim, func(e *entry) { last = e.unfinalized })
+	return last
 }
 
-func (x *index) setInterest(key types.NamespacedName, in interest) {
-	x.with(key, func(e *entry) { e.interest = in })
+func (x *index) forget(claim types.NamespacedName) {
+	x.with(claim, func(e *entry) { e.memory, e.unfinalized = nil, nil })
 }
 
-func (x *index) readsConfigs(key types.NamespacedName) {
-	x.with(key, func(e *entry) { e.readsConfigs = true })
-}
-
-// claims returns the claims that have at least this interest in spokes.
-func (x *index) claims(atLeast interest) []types.NamespacedName {
-	return x.reconciled(func(e *entry) bool { return e.interest >= atLeast })
-}
-
-func (x *index) configReaders() []types.NamespacedName {
-	return x.reconciled(func(e *entry) bool { return e.readsConfigs })
-}
-
-// reconciled returns the claims that have been reconciled and match.
-func (x *index) reconciled(match func(*entry) bool) []types.NamespacedName {
+// claims returns those that have been reconciled and match.
+func (x *index) claims(match func(types.NamespacedName, *entry) bool) (keys []types.NamespacedName) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	var keys []types.NamespacedName
 	for key, e := range x.entries {
-		if e.memo != nil && match(e) {
+		if e.memory != nil && match(key, e) {
 			keys = append(keys, key)
 		}
 	}
 	return keys
 }
 
-// touch notes that an Object below one of the claim's composites has changed, and reports whether that is news.
-func (x *index) touch(key types.NamespacedName, composite string) (first bool) {
+// markOutlineStale notes that an Object below one of the claim's composites has changed. It reports
+// whether that is the first since takeStaleOutlines. It is called for every Object of the hub, so
+// unlike with it allocates nothing for an unknown claim.
+func (x *index) markOutlineStale(claim, composite types.NamespacedName) (first bool) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	e := x.entries[key]
-	if e == nil || e.memo == nil {
+	e := x.entries[claim]
+	if e == nil || e.memory == nil || !e.composites.Has(composite) {
 		return false
 	}
-	if _, own := e.composites[composite]; !own {
-		return false
+	if first = e.staleOutlines == nil; first {
+		e.staleOutlines = sets.New[types.NamespacedName]()
 	}
-	if first = e.touched == nil; first {
-		e.touched = map[string]struct{}{}
-	}
-	e.touched[composite] = struct{}{}
+	e.staleOutlines.Insert(composite)
 	return first
 }
 
-func (x *index) isTouched(key types.NamespacedName) (touched bool) {
-	x.with(key, func(e *entry) { touched = e.touched != nil })
-	return touched
+func (x *index) hasStaleOutlines(claim types.NamespacedName) (stale bool) {
+	x.with(claim, func(e *entry) { stale = e.staleOutlines != nil })
+	return stale
 }
 
-// takeTouched returns what touch has noted, and forgets it.
-func (x *index) takeTouched(key types.NamespacedName) (composites map[string]struct{}) {
-	x.with(key, func(e *entry) { composites, e.touched = e.touched, nil })
+func (x *index) takeStaleOutlines(claim types.NamespacedName) (composites sets.Set[types.NamespacedName]) {
+	x.with(claim, func(e *entry) { composites, e.staleOutlines = e.staleOutlines, nil })
 	return composites
 }

@@ -7,83 +7,93 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/axle-hub/axle/apis/keys"
-	kubernetesv1alpha2 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
+	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
+	"github.com/axle-hub/axle/hub/internal/runtime/pace"
+	"github.com/axle-hub/axle/hub/internal/runtime/store"
 	"github.com/axle-hub/axle/internal/composition/claimtree"
 )
 
-// outlineRecheck is how long an outline serves that could change without an event.
-const outlineRecheck = time.Minute
+// outlineLifetime is how long an outline is used that could go out of date without an event.
+const outlineLifetime = time.Minute
 
-// An outline lists a copy's composite and all below it, as the cache had them.
+// An outline lists a composite and all below it, as the cache had them.
 type outline struct {
 	entries claimtree.Outline
 	// partial is whether it has a kind that was not in the cache.
 	partial bool
-	// expires is zero where a change of the composite or of an Object is all that can outdate it.
+	// expires is zero if only a change of the composite or of an Object can make it out of date.
 	expires time.Time
 }
 
-// dropOldOutlines reports whether any copy is now without one.
-func (p *pass) dropOldOutlines() (outdated bool) {
-	for name := range p.index.takeTouched(p.key) {
-		if r := p.memo.replicas[name]; r != nil {
-			r.outline = nil
+// dropOldOutlines drops the outlines that are stale or have expired, and reports whether any copy is without one.
+func dropOldOutlines(copies *copySet, stale sets.Set[types.NamespacedName], now time.Time) (missing bool) {
+	for key := range stale {
+		if c := copies.byKey[key]; c != nil {
+			c.outline = nil
 		}
 	}
-	for _, r := range p.copies {
-		if o := r.outline; o != nil && !o.expires.IsZero() {
-			if left := o.expires.Sub(p.now); left > 0 {
-				p.recheckIn(left)
-			} else {
-				r.outline = nil
-			}
+	for _, c := range copies.list {
+		if o := c.outline; o != nil && !o.expires.IsZero() && !o.expires.After(now) {
+			c.outline = nil
 		}
-		outdated = outdated || r.outline == nil
+		missing = missing || c.outline == nil
 	}
-	return outdated
+	return missing
 }
 
-// outlines returns those of all the copies as one, and reads only the copies that have none.
-func (p *pass) outlines(ctx context.Context) (all claimtree.Outline, whole bool, err error) {
-	whole = true
-	for _, r := range p.copies {
-		if r.outline == nil || r.outline.partial {
-			if r.outline, err = p.readOutline(ctx, r); err != nil {
+// nextOutlineExpiry returns the time until the first outline expires, or zero.
+func nextOutlineExpiry(copies []*composite, now time.Time) (wait time.Duration) {
+	for _, c := range copies {
+		if c.outline != nil && c.outline.expires.After(now) {
+			wait = pace.Sooner(wait, c.outline.expires.Sub(now))
+		}
+	}
+	return wait
+}
+
+// readOutlines returns the outlines of all the copies as one, and whether the cache had every kind.
+// It reads only the copies that have no complete outline.
+func readOutlines(ctx context.Context, cache *store.Store, copies []*composite, now time.Time) (all claimtree.Outline, complete bool, err error) {
+	complete = true
+	for _, c := range copies {
+		if c.outline == nil || c.outline.partial {
+			if c.outline, err = readOutline(ctx, cache, c, now); err != nil {
 				return nil, false, err
 			}
 		}
-		all, whole = append(all, r.outline.entries...), whole && !r.outline.partial
+		all, complete = append(all, c.outline.entries...), complete && !c.outline.partial
 	}
-	return all, whole, nil
+	return all, complete, nil
 }
 
-func (p *pass) readOutline(ctx context.Context, r *replica) (*outline, error) {
+func readOutline(ctx context.Context, cache *store.Store, c *composite, now time.Time) (*outline, error) {
 	o, onlyObjects := &outline{}, true
 	read := func(_ context.Context, kind schema.GroupVersionKind, key types.NamespacedName) (*unstructured.Unstructured, error) {
-		onlyObjects = onlyObjects && kind.GroupKind() == kubernetesv1alpha2.ObjectKind.GroupKind()
-		switch item, cached := p.h.Store.Peek(kind, key); {
+		onlyObjects = onlyObjects && kind.GroupKind() == objectv1.ObjectKind.GroupKind()
+		switch item, cached := cache.Peek(kind, key); {
 		case !cached:
 			o.partial = true
 			return nil, claimtree.Unreadable("the hub has not read it")
 		case item == nil:
 			return nil, nil
-		case item.Labels[keys.LabelComposite] != r.name:
+		case compositeKey(item.Labels[keys.LabelComposite]) != c.key:
 			// A Composition can list any name, and what is behind it may be another team's.
 			return nil, claimtree.Unreadable("it was not composed for this claim")
 		default:
 			return item.Unstructured(), nil
 		}
 	}
-	tree, err := claimtree.Read(ctx, read, r.item.Unstructured())
+	tree, err := claimtree.Read(ctx, read, c.decode())
 	if err != nil {
 		return nil, err
 	}
-	// A composite that is not Healthy tells only of its gravest resource, and other kinds are not watched here.
-	if o.partial || !onlyObjects && !r.healthy() {
-		o.expires = p.now.Add(outlineRecheck)
-		p.recheckIn(outlineRecheck)
+	// This controller watches no composed kind but Object. A composite that is not Healthy reports only
+	// its worst resource, so the others can change with no event.
+	if o.partial || !onlyObjects && !c.healthy() {
+		o.expires = now.Add(outlineLifetime)
 	}
 	o.entries, err = tree.Outline()
 	return o, err

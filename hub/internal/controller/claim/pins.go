@@ -5,80 +5,141 @@ import (
 	"errors"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	apiextensionsv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/hub/internal/revisions"
 	"github.com/axle-hub/axle/internal/composition/xr"
 )
 
-// latest returns the answer that a Pin's question would get now.
-func (p *pass) latest(ctx context.Context, pin fleetv1alpha1.Pin) ([]string, error) {
+// A pinReader compares the copies' Pins with the hub, for one reconcile. A Pin holds the revisions that
+// a render once got for an EnvironmentConfig or a nested Composition. It is outdated if the same
+// lookup would get other revisions now.
+type pinReader struct {
+	gates   revisions.Revisions
+	configs revisions.Configs
+	// beforeConfigRead subscribes the claim to EnvironmentConfigs, so that no edit after the read is missed.
+	beforeConfigRead func()
+}
+
+// members returns the copies, each with the state of its Pins.
+func (r *pinReader) members(ctx context.Context, copies []*composite) ([]member, error) {
+	members := make([]member, len(copies))
+	for i, c := range copies {
+		m := member{composite: c}
+		var err error
+		if _, m.outdated, err = r.refresh(ctx, c.pins); err == nil && c.record.Previous != nil {
+			m.previousRefreshed, m.previousOutdated, err = r.refresh(ctx, c.record.Previous.Pins)
+		}
+		if err == nil && c.record.Undone != nil {
+			_, m.undoneOutdated, err = r.refresh(ctx, c.record.Undone.Pins)
+		}
+		if err != nil {
+			return nil, err
+		}
+		members[i] = m
+	}
+	return members, nil
+}
+
+// refresh returns all the Pins with their latest revisions, and the outdated ones as they were.
+func (r *pinReader) refresh(ctx context.Context, pins fleetv1alpha1.Pins) (refreshed, outdated fleetv1alpha1.Pins, err error) {
+	refreshed = slices.Clone(pins)
+	for i, pin := range pins {
+		if refreshed[i].Revisions, err = r.latest(ctx, pin); err != nil {
+			return nil, nil, err
+		}
+		if !slices.Equal(refreshed[i].Revisions, pin.Revisions) {
+			outdated = append(outdated, pin)
+		}
+	}
+	return refreshed, outdated, nil
+}
+
+func (r *pinReader) latest(ctx context.Context, pin fleetv1alpha1.Pin) ([]string, error) {
 	if pin.Kind == fleetv1alpha1.PinEnvironmentConfig {
-		p.index.readsConfigs(p.key) // It goes first, so that no edit falls between it and the read.
-		selected, err := p.configs.Selected(ctx, pin)
+		r.beforeConfigRead()
+		selected, err := r.configs.Selected(ctx, pin)
 		return revisions.Answer(selected), err
 	}
 	if len(pin.Revisions) != 1 {
 		return nil, nil
 	}
-	name, err := p.revisions.ChooseNested(ctx, pin.Name, pin.MatchLabels, pin.Revisions[0])
+	name, err := r.gates.ChooseNested(ctx, pin.Name, pin.MatchLabels, pin.Revisions[0])
 	if name == "" {
 		return pin.Revisions, err
 	}
 	return []string{name}, err
 }
 
-// renew returns the Pins with their latest answers, and those of them, as they were, whose answer is new.
-func (p *pass) renew(ctx context.Context, pins fleetv1alpha1.Pins) (renewed, outdated fleetv1alpha1.Pins, err error) {
-	renewed = slices.Clone(pins)
-	for i, pin := range pins {
-		if renewed[i].Revisions, err = p.latest(ctx, pin); err != nil {
-			return nil, nil, err
-		}
-		if !slices.Equal(renewed[i].Revisions, pin.Revisions) {
-			outdated = append(outdated, pin)
-		}
-	}
-	return renewed, outdated, nil
-}
-
-// differences compares a template, and the latest answers, with the last good state.
-func (p *pass) differences(ctx context.Context, good *xr.Template, template xr.Template) ([]xr.Difference, error) {
+// baseline reads the old and the new content behind the outdated Pins of the last good state, which may be nil.
+func (r *pinReader) baseline(ctx context.Context, good *xr.Template) (baseline, error) {
 	if good == nil {
-		return nil, nil
+		return baseline{}, nil
 	}
-	renewed, _, err := p.renew(ctx, good.Pins)
-	if err != nil {
-		return nil, err
+	b := baseline{good: good, before: xr.Inputs{Nested: map[string]string{}}, after: xr.Inputs{Nested: map[string]string{}}}
+	refreshed, _, err := r.refresh(ctx, good.Pins)
+	for i := 0; err == nil && i < len(good.Pins); i++ {
+		err = errors.Join(r.addInputs(ctx, &b.before, good.Pins[i], refreshed[i]), r.addInputs(ctx, &b.after, refreshed[i], good.Pins[i]))
 	}
-	before, after := xr.Inputs{Template: *good, Nested: map[string]string{}}, xr.Inputs{Template: template, Nested: map[string]string{}}
-	for i, pin := range good.Pins {
-		if err := errors.Join(p.addInput(ctx, &before, pin, renewed[i]), p.addInput(ctx, &after, renewed[i], pin)); err != nil {
-			return nil, err
-		}
-	}
-	return p.kind.Differences(before, after), nil
+	return b, err
 }
 
-// addInput adds what is in one answer and not in the other.
-func (p *pass) addInput(ctx context.Context, in *xr.Inputs, pin, other fleetv1alpha1.Pin) error {
+// addInputs adds the revisions that pin has and other has not.
+func (r *pinReader) addInputs(ctx context.Context, to *xr.Inputs, pin, other fleetv1alpha1.Pin) error {
 	own := sets.List(sets.New(pin.Revisions...).Delete(other.Revisions...))
 	if pin.Kind == fleetv1alpha1.PinComposition {
 		for _, revision := range own {
-			in.Nested[pin.Name] = revision
+			to.Nested[pin.Name] = revision
 		}
 		return nil
 	}
-	selected, err := p.configs.Selected(ctx, pin)
-	for i := 0; err == nil && i < len(own); i++ {
-		var config *unstructured.Unstructured
-		if config, err = p.configs.Content(ctx, own[i], selected); err == nil {
-			in.Configs = append(in.Configs, config)
-		} else if errors.Is(err, revisions.ErrRevisionGone) {
-			err = nil // The copy reports that. Its way forward must stay open.
+	selected, err := r.configs.Selected(ctx, pin)
+	if err != nil {
+		return err
+	}
+	for _, revision := range own {
+		switch config, err := r.configs.Content(ctx, revision, selected); {
+		case errors.Is(err, revisions.ErrRevisionGone):
+			// The copy reports that itself. An error here would keep the next change from repairing it.
+		case err != nil:
+			return err
+		default:
+			to.Configs = append(to.Configs, config)
 		}
 	}
-	return err
+	return nil
+}
+
+// edited returns the resources whose edits made the differences, for the commit that the history
+// records. One that cannot be read is left out.
+func (r *pinReader) edited(ctx context.Context, differences []xr.Difference, claim, env metav1.Object, revision string) (edited []metav1.Object) {
+	if len(differences) == 0 || slices.ContainsFunc(differences, xr.Difference.OfClaim) {
+		edited = append(edited, claim)
+	}
+	addRevision := func(name string) {
+		found := &apiextensionsv1.CompositionRevision{}
+		if r.gates.Cache.Get(ctx, client.ObjectKey{Name: name}, found, client.UnsafeDisableDeepCopy) == nil {
+			edited = append(edited, found)
+		}
+	}
+	for _, d := range slices.CompactFunc(slices.Clone(differences), func(a, b xr.Difference) bool { return a.String() == b.String() }) {
+		switch d.Part {
+		case xr.PartEnvironment:
+			edited = append(edited, env)
+		case xr.PartConfig:
+			found, _ := r.configs.Selected(ctx, fleetv1alpha1.Pin{Name: d.Name})
+			for _, config := range found {
+				edited = append(edited, config)
+			}
+		case xr.PartRevision:
+			addRevision(revision)
+		case xr.PartNestedRevision:
+			addRevision(r.gates.Ledger[d.Name].Current)
+		}
+	}
+	return edited
 }

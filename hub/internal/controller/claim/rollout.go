@@ -1,193 +1,171 @@
 package claim
 
 import (
-	"context"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
-
-	corev1 "k8s.io/api/core/v1"
+	"time"
 
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
-	"github.com/axle-hub/axle/hub/internal/revisions"
 	"github.com/axle-hub/axle/internal/composition/claimtree"
 	"github.com/axle-hub/axle/internal/composition/xr"
 	"github.com/axle-hub/axle/placement"
 )
 
-// rollout is a claim's rollout in one pass. Its lasting state is in the records of the copies, and in
-// the claim's history.
+// A rollout is a change on its way through a claim's copies. It is worked out anew in each reconcile,
+// from the copies' records and the claim's history. A copy is "on trial" from when it gets a change
+// until that is complete or undone, and its "last good state" is what an undo takes it back to.
 type rollout struct {
 	placement.Rollout
+	kind   xr.Kind
+	target target
 	// members are the same copies as Members.
 	members []member
 	history xr.History
-	step    placement.Step
-	// stopped says why the change is, or is being, undone.
-	stopped string
-	// announced is whether an earlier pass has begun to undo it.
-	announced bool
-	// withdrawn is what a person has undone, and is still asked for.
+	// created is when the claim got its first copy.
+	created time.Time
+	// undoRequest is the change that a person has asked to undo, or "".
+	undoRequest string
+	// withdrawn is what a person has undone, and the claim or its inputs still ask for.
 	withdrawn []xr.Difference
-	// lastGood is what the claim ran before the change, if any copy still knows.
+
+	step placement.Step
+	// lastGood is what the claim ran before the change, or nil if no copy knows.
 	lastGood *xr.Template
+	// undoReason says why the change is undone, and undoBegun whether an earlier reconcile began that.
+	undoReason string
+	undoBegun  bool
 }
 
-// A member is a copy as the pass found it.
+// A member is a copy that takes part in a rollout.
 type member struct {
-	*replica
-	record xr.Record
-	// outdated are its Pins that have a new answer, and formerly the same for its last good state.
-	outdated, formerly fleetv1alpha1.Pins
-	// offered are the Pins of its last good state, with their latest answers.
-	offered fleetv1alpha1.Pins
+	*composite
+	// outdated are its Pins for which there are new revisions. The next two are the same for the Pins of
+	// its last good state, and for those of the change that it went back from.
+	outdated, previousOutdated, undoneOutdated fleetv1alpha1.Pins
+	// previousRefreshed are all the Pins of its last good state, with the latest revisions.
+	previousRefreshed fleetv1alpha1.Pins
 }
 
 // runs reports whether the change has nothing new for the copy. An edit to an EnvironmentConfig may
-// concern only some of them.
+// concern only some copies.
 func (m member) runs(change string) bool {
 	return xr.TemplateID(m.record.Change) == xr.TemplateID(change) && len(m.outdated) == 0
 }
 
-func (r *rollout) undone() bool {
-	return r.step.Phase == fleetv1alpha1.RolloutUndoing || r.step.Phase == fleetv1alpha1.RolloutUndone
-}
-
-// memberOn returns the member on the spoke. It is the zero one for a copy that the pass has made.
-func (r *rollout) memberOn(spoke string) member {
-	if i, found := slices.BinarySearchFunc(r.members, spoke, func(m member, spoke string) int { return strings.Compare(m.spoke, spoke) }); found {
-		return r.members[i]
+func newRollout(s *snapshot, env *fleetv1alpha1.Environment, t target, members []member) *rollout {
+	annotations := s.claim.GetAnnotations()
+	paused := annotations[fleetv1alpha1.AnnotationRolloutPaused] == "true" || env.Annotations[fleetv1alpha1.AnnotationRolloutPaused] == "true"
+	return &rollout{
+		Rollout: placement.Rollout{Policy: env.Spec.Rollout, Paused: paused, Now: s.now},
+		kind:    s.kind, target: t, members: members, history: xr.ReadHistory(s.claim), undoRequest: annotations[fleetv1alpha1.AnnotationUndo],
 	}
-	return member{}
 }
 
-// has reports whether a copy has the change, now that the pass may have moved it.
-func (r *rollout) has(c *replica) bool {
-	now, before := c.state().Change, r.memberOn(c.spoke)
-	return now == r.Change || now == before.record.Change && before.runs(r.Change)
+// decideStep decides which copies move now. Change must be set, and attempt identifies this try at it.
+func (r *rollout) decideStep(attempt string, copies *copySet, p *placementPlan) {
+	r.Attempt, r.Proven, r.lastGood = attempt, r.history.Proven, lastGoodTemplate(r.kind, r.members, r.Change)
+	// With nothing to go back to, a request to undo would only misreport the state.
+	r.Undo = r.undoRequest == r.Change && r.lastGood != nil
+	anyFailing := slices.ContainsFunc(copies.list, failsVisibly)
+	for _, m := range r.members {
+		next := placement.Member{
+			Spoke: m.spoke, Change: m.record.Change, Healthy: m.healthy(), WasDown: m.record.WasDown,
+			Absent: m.paused || p.unreachable(m.spoke), Since: deadlineStart(m.composite, anyFailing, r.Now),
+			CanReturn: (m.record.Previous != nil || r.lastGood != nil) && (m.record.Change == r.Change || m.record.OnTrial()),
+		}
+		if m.runs(r.Change) {
+			next.Change = r.Change
+		}
+		if undone := m.record.Undone; undone != nil {
+			if next.Undone, next.WasHealthy = undone.Attempt, undone.WasHealthy; undone.Attempt == attempt {
+				r.undoReason, r.undoBegun = undone.Message, true
+			}
+		}
+		r.Members = append(r.Members, next)
+	}
+
+	switch r.step = r.Next(); {
+	case r.step.Overdue != nil:
+		late := copies.on(r.step.Overdue.Spoke)
+		r.undoReason = claimtree.Clip(fmt.Sprintf("not Healthy within %s: %s", placement.Deadline(r.Policy), late.withSpoke(late.whyUnhealthy())), maxDetail)
+	case r.Undo && !r.undoBegun:
+		r.undoReason = "undone on request"
+	}
 }
 
+// failsVisibly reports whether a copy is on trial and not Healthy. The health of a paused one is not known.
+func failsVisibly(c *composite) bool {
+	return !c.paused && !c.reportsPause && c.record.OnTrial() && !c.healthy()
+}
+
+// deadlineStart returns the time from which a copy's deadline counts, or zero if it has none. A paused
+// copy cannot show its health, so its time starts again when the pause ends. But the latest start
+// counts for a whole wave, so a pause gains no time while any other copy is seen to fail.
+func deadlineStart(c *composite, anyFailing bool, now time.Time) time.Time {
+	switch since := c.record.Since; {
+	case since.IsZero():
+		return since
+	case (c.paused || c.reportsPause) && !anyFailing:
+		return now
+	case c.resumed.After(since):
+		return c.resumed
+	default:
+		return since
+	}
+}
+
+// lastGoodTemplate returns what the claim ran before the change, or nil. It holds the earlier revisions
+// of every copy's Pins, so that a new copy gets no part of the change through a lookup of its own.
+func lastGoodTemplate(kind xr.Kind, members []member, change string) *xr.Template {
+	var beforeTrial, beforeChange *xr.Template
+	var unchanged *composite
+	var pins fleetv1alpha1.Pins
+	for _, m := range members {
+		switch {
+		case m.record.OnTrial():
+			beforeTrial, pins = cmp.Or(beforeTrial, m.record.Previous), append(pins, m.previousOutdated...)
+		case m.record.Change == change:
+			beforeChange, pins = cmp.Or(beforeChange, m.record.Previous), append(pins, m.previousOutdated...)
+		case m.adopted && !m.runs(change):
+			if pins = append(pins, m.outdated...); unchanged == nil || m.record.Undone != nil {
+				unchanged = m.composite
+			}
+		}
+	}
+	good := cmp.Or(beforeTrial, beforeChange)
+	if good == nil && unchanged == nil {
+		return nil
+	} else if good == nil {
+		good = unchanged.runningTemplate(kind, unchanged.record.Fields)
+	}
+	withPins := *good
+	withPins.Pins = good.Pins.With(pins...)
+	return &withPins
+}
+
+// undone reports whether the change is, or is being, undone. The rollout may be nil.
+func (r *rollout) undone() bool {
+	return r != nil && (r.step.Phase == fleetv1alpha1.RolloutUndoing || r.step.Phase == fleetv1alpha1.RolloutUndone)
+}
+
+// memberOn returns the member on the spoke, as it was before this reconcile wrote to it.
+func (r *rollout) memberOn(spoke string) (member, bool) {
+	i, found := slices.BinarySearchFunc(r.members, spoke, func(m member, spoke string) int { return strings.Compare(m.spoke, spoke) })
+	if !found {
+		return member{}, false
+	}
+	return r.members[i], true
+}
+
+// reached reports whether a copy has the change, after this reconcile's writes.
+func (r *rollout) reached(c *composite) bool {
+	before, found := r.memberOn(c.spoke)
+	return c.record.Change == r.Change || found && c.record.Change == before.record.Change && before.runs(r.Change)
+}
+
+// stillDown returns the spokes whose copies are not Healthy, and were not before the change either.
 func (r *rollout) stillDown() []string {
 	return r.Spokes(func(m *placement.Member) bool { return m.WasDown && !m.Healthy })
-}
-
-func (p *pass) planRollout(ctx context.Context) error {
-	if p.policy() == nil {
-		p.decided = true
-		return nil
-	}
-	own, shared := p.claim.GetAnnotations(), p.env.Annotations
-	r := &rollout{history: xr.ReadHistory(p.claim), Rollout: placement.Rollout{
-		Policy: p.policy(), Now: p.now,
-		Paused: own[fleetv1alpha1.AnnotationRolloutPaused] == "true" || shared[fleetv1alpha1.AnnotationRolloutPaused] == "true",
-	}}
-	var err error
-	if r.members, err = p.members(ctx); err != nil {
-		return err
-	}
-	if err := p.identifyChange(ctx, r); err != nil {
-		return err
-	}
-	r.Attempt, r.Proven, r.lastGood = xr.Attempt(r.Change, p.claim, p.env), r.history.Proven, p.lastGood(r.members, r.Change)
-	// With nothing to go back to, a request to undo would only misreport the state.
-	r.Undo = own[fleetv1alpha1.AnnotationUndo] == r.Change && r.lastGood != nil
-	for _, m := range r.members {
-		r.Members = append(r.Members, p.describe(r, m))
-		if undone := m.record.Undone; undone != nil && undone.Attempt == r.Attempt {
-			r.stopped, r.announced = undone.Message, true
-		}
-	}
-
-	r.step = r.Next()
-	switch {
-	case r.step.Overdue != nil:
-		late := p.on(r.step.Overdue.Spoke)
-		r.stopped = claimtree.Clip(fmt.Sprintf("not Healthy within %s: %s", placement.Deadline(r.Policy), late.about(late.trouble())), maxDetail)
-	case r.Undo && !r.announced:
-		r.stopped = "undone on request"
-	}
-	if err := p.noteOutcome(ctx, r); err != nil {
-		return err
-	}
-	p.rollout, p.decided = r, true
-	p.recheckIn(r.step.Recheck)
-	return nil
-}
-
-func (p *pass) members(ctx context.Context) (members []member, err error) {
-	p.configs = revisions.Configs{Resources: p.resources}
-	for _, c := range p.copies {
-		if !p.changeable(c) {
-			continue
-		}
-		m := member{replica: c, record: c.state()}
-		if _, m.outdated, err = p.renew(ctx, c.pins); err == nil && m.record.Previous != nil {
-			m.offered, m.formerly, err = p.renew(ctx, m.record.Previous.Pins)
-		}
-		if err != nil {
-			return nil, err
-		}
-		members = append(members, m)
-	}
-	return members, nil
-}
-
-func (p *pass) describe(r *rollout, m member) placement.Member {
-	described := placement.Member{
-		Spoke: m.spoke, Change: m.record.Change, Healthy: m.healthy(), WasDown: m.record.WasDown,
-		Absent: m.paused || p.unreachable(m.spoke), Since: m.deadlineStart(p.copies, p.now),
-		CanReturn: (m.record.Previous != nil || r.lastGood != nil) && (m.record.Change == r.Change || m.record.OnTrial()),
-	}
-	if m.runs(r.Change) {
-		described.Change = r.Change
-	}
-	if undone := m.record.Undone; undone != nil {
-		described.Undone, described.WasHealthy = undone.Attempt, undone.WasHealthy
-	}
-	return described
-}
-
-// changeable reports whether the copy gets changes. A stranded one is left as it is.
-func (p *pass) changeable(r *replica) bool {
-	fate := p.fate(r)
-	return fate != placement.Deleting && fate != placement.Stranded && !slices.Contains(p.decision.Remove, r.spoke)
-}
-
-func (p *pass) unreachable(spoke string) bool {
-	s := placement.Find(p.spokes, spoke)
-	return s != nil && s.Reach == placement.Unreachable
-}
-
-// announce records a step that has been written.
-func (p *pass) announce(written map[move][]string) {
-	r := p.rollout
-	if spokes := written[advance]; len(spokes) > 0 {
-		revisions.Wave.Count(p.env.Name, 1)
-		p.event(corev1.EventTypeNormal, "WaveStarted", "change %s goes to %s", r.Change, listSpokes(spokes))
-	}
-	if len(written[retreat]) > 0 && !r.announced {
-		revisions.Undone.Count(p.env.Name, 1)
-		p.event(corev1.EventTypeWarning, fleetv1alpha1.ReasonRolloutUndone, "change %s is being undone: %s", r.Change, r.stopped)
-	}
-	tried := slices.ContainsFunc(r.Members, func(m placement.Member) bool { return !m.Since.IsZero() && m.Undone == "" })
-	if n := len(written[settle]); n > 0 && n == len(r.step.Settle) && tried && r.step.Phase == fleetv1alpha1.RolloutComplete {
-		revisions.Completed.Count(p.env.Name, 1)
-		but := ""
-		if down := r.stillDown(); len(down) > 0 {
-			but = " but for " + listSpokes(down) + ", which had not been Healthy before it either"
-		}
-		p.event(corev1.EventTypeNormal, "RolloutComplete", "change %s, with revision %s, is Healthy on every copy%s", r.Change, p.target.revision, but)
-	}
-}
-
-func listSpokes(spokes []string) string {
-	const shown = 5
-	switch {
-	case len(spokes) == 1 && spokes[0] == "":
-		return "the composite"
-	case len(spokes) > shown:
-		return fmt.Sprintf("%s and %d more", strings.Join(spokes[:shown], ", "), len(spokes)-shown)
-	default:
-		return strings.Join(spokes, ", ")
-	}
 }

@@ -1,128 +1,88 @@
 package claim
 
 import (
-	"bytes"
 	"context"
+	"errors"
 	"fmt"
-	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/apis/keys"
-	"github.com/axle-hub/axle/hub/internal/fence"
-	"github.com/axle-hub/axle/hub/internal/ownership/orphan"
+	"github.com/axle-hub/axle/hub/internal/ownership/connection"
+	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
+	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
+	"github.com/axle-hub/axle/hub/internal/runtime/host"
 	"github.com/axle-hub/axle/hub/internal/runtime/status"
+	"github.com/axle-hub/axle/internal/composition/xr"
 )
 
-// publish copies the primary's connection secret to the claim's namespace.
-func (p *pass) publish(ctx context.Context) error {
-	key, primary := p.secretKey(), p.primaryCopy()
-	if key.Name == "" || primary == nil {
-		return nil
-	}
-	source, err := p.connectionSecret(ctx, primary)
-	if source == nil {
-		return err
-	}
+const secretFieldManager = "axle"
 
-	secret := &corev1.Secret{}
-	err = p.h.Client.Get(ctx, key, secret)
-	missing := apierrors.IsNotFound(err)
-	owner := metav1.GetControllerOfNoCopy(secret)
-	switch {
-	case missing:
-		secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}, Type: fence.ConnectionSecretType}
-	case err != nil:
-		return fmt.Errorf("get Secret %s: %w", key, err)
-	case !controlledBy(secret, p.kind.Claim, p.key.Name) && (owner != nil || secret.Type != fence.ConnectionSecretType):
-		p.recheckIn(foreignRecheck)
-		return waitf("spec.writeConnectionSecretToRef names Secret %s, which exists and is not this claim's", key)
-	case owner != nil && owner.UID == p.claim.GetUID() && maps.EqualFunc(secret.Data, source.Data, bytes.Equal):
-		return nil
-	}
-
-	if err := orphan.MayAdopt(ctx, p.h.Reader, p.kind.Claim, p.claim, secret); err != nil {
-		return err
-	}
-	secret.Data = source.Data
-	secret.OwnerReferences = []metav1.OwnerReference{{
-		APIVersion: p.claim.GetAPIVersion(), Kind: p.claim.GetKind(), Name: p.key.Name, UID: p.claim.GetUID(), Controller: new(true),
-	}}
-	if missing {
-		err = p.h.Client.Create(ctx, secret)
-	} else {
-		err = p.h.Client.Update(ctx, secret)
-	}
-	if err != nil {
-		return fmt.Errorf("write Secret %s: %w", key, err)
-	}
-	p.memo.published = p.now
-	return nil
+// A secretCopier copies the connection secret of a claim's primary to the claim's namespace.
+type secretCopier struct {
+	kind      xr.Kind
+	cache     client.Reader
+	publisher connection.Publisher
 }
 
-// connectionSecret returns the Secret that the composite wrote, or nil. One that the composite only
-// names could be anybody's.
-func (p *pass) connectionSecret(ctx context.Context, r *replica) (*corev1.Secret, error) {
-	composite := r.item.Unstructured()
-	key := types.NamespacedName{
-		Namespace: text(composite, "spec", "writeConnectionSecretToRef", "namespace"),
-		Name:      text(composite, "spec", "writeConnectionSecretToRef", "name"),
+func newSecretCopier(h *host.Host, kind xr.Kind) *secretCopier {
+	return &secretCopier{kind: kind, cache: h.Client, publisher: connection.Publisher{Store: h.Store, Live: h.Reader, FieldManager: secretFieldManager}}
+}
+
+// secretOf returns the Secret that the claim asks for. Whatever the claim says, that is in its own namespace.
+func (c *secretCopier) secretOf(claim *unstructured.Unstructured) (_ connection.Secret, wanted bool) {
+	key := client.ObjectKey{Namespace: claim.GetNamespace(), Name: field.Text(claim.Object, "spec", "writeConnectionSecretToRef", "name")}
+	return connection.Secret{Key: key, OwnerKind: c.kind.Claim, Owner: claim, Copy: true}, key.Name != ""
+}
+
+// publish reports whether it wrote the claim's Secret. The primary may be nil.
+func (c *secretCopier) publish(ctx context.Context, claim *unstructured.Unstructured, primary *composite) (wrote bool, _ error) {
+	secret, wanted := c.secretOf(claim)
+	if !wanted || primary == nil {
+		return false, nil
 	}
-	if key.Name == "" {
+	source, err := c.source(ctx, claim, primary)
+	if source == nil {
+		return false, err
+	}
+	wrote, err = c.publisher.Publish(ctx, secret, source.Data)
+	if errors.Is(err, connection.ErrTaken) {
+		// The error names the Secret's owner, which the claim's team need not be allowed to know.
+		return false, blocked.WaitingUpTo(foreignRecheck, "spec.writeConnectionSecretToRef names Secret %s, which exists and is not this claim's", secret.Key)
+	}
+	return wrote, err
+}
+
+// source returns the Secret that the composite wrote, or nil. One that the composite names and does
+// not control could be anybody's. Its controller is matched by name, since a restore changes UIDs.
+func (c *secretCopier) source(ctx context.Context, claim *unstructured.Unstructured, primary *composite) (*corev1.Secret, error) {
+	key, named := connection.KeyOf(primary.decode())
+	if !named {
 		return nil, nil
 	}
 	secret := &corev1.Secret{}
-	err := p.h.Client.Get(ctx, key, secret)
+	err := c.cache.Get(ctx, key, secret)
 	// The claim must not turn Ready ahead of its secret only because the cache is behind.
-	if apierrors.IsNotFound(err) && r.is(keys.Ready) && !meta.IsStatusConditionTrue(status.Conditions(p.claim), keys.Ready) {
-		err = p.h.Reader.Get(ctx, key, secret)
+	if apierrors.IsNotFound(err) && primary.ready() && !meta.IsStatusConditionTrue(status.Conditions(claim), keys.Ready) {
+		err = c.publisher.Live.Get(ctx, key, secret)
 	}
 	if client.IgnoreNotFound(err) != nil {
 		return nil, fmt.Errorf("get Secret %s: %w", key, err)
 	}
-	if err != nil || !controlledBy(secret, p.kind.Composite, r.name) {
+	if owner, _ := lineage.Controller(secret); err != nil || owner.GroupKind() != c.kind.Composite.GroupKind() || compositeKey(owner.Name) != primary.key {
 		return nil, nil
 	}
 	return secret, nil
 }
 
-// unpublish deletes the claim's secret, without waiting for the garbage collector to learn the kind.
-// It reads live, because the cache may not have the secret yet and no pass follows this one.
-func (p *pass) unpublish(ctx context.Context) error {
-	key, secret := p.secretKey(), &corev1.Secret{}
-	if key.Name == "" || orphan.Asked(p.claim) {
-		return nil
-	}
-	err := p.h.Reader.Get(ctx, key, secret)
-	if err == nil && controlledBy(secret, p.kind.Claim, p.key.Name) {
-		err = p.h.Client.Delete(ctx, secret, client.Preconditions{UID: &secret.UID})
-	}
-	if client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("delete Secret %s: %w", key, err)
+func (c *secretCopier) unpublish(ctx context.Context, claim *unstructured.Unstructured) error {
+	if secret, wanted := c.secretOf(claim); wanted {
+		return c.publisher.Unpublish(ctx, secret)
 	}
 	return nil
-}
-
-func (p *pass) secretKey() types.NamespacedName {
-	return types.NamespacedName{Namespace: p.key.Namespace, Name: text(p.claim, "spec", "writeConnectionSecretToRef", "name")}
-}
-
-func controlledBy(o metav1.Object, kind schema.GroupVersionKind, name string) bool {
-	return name != "" && controllerName(o, kind) == name
-}
-
-// controllerName returns the name of the object's controller if that is of the kind. UIDs are not
-// compared, since a restore changes them.
-func controllerName(o metav1.Object, kind schema.GroupVersionKind) string {
-	owner := metav1.GetControllerOfNoCopy(o)
-	if owner == nil || schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind() != kind.GroupKind() {
-		return ""
-	}
-	return owner.Name
 }

@@ -1,148 +1,132 @@
 package claim
 
 import (
-	"context"
-	"fmt"
+	"cmp"
+	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	apiextensionsv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	"github.com/axle-hub/axle/apis/field"
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
-	"github.com/axle-hub/axle/hub/internal/revisions"
+	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
 	"github.com/axle-hub/axle/internal/composition/xr"
 )
 
-// target is what every copy should come to run.
+// A target is what every copy should come to run.
 type target struct {
 	template xr.Template
-	// change is the template's ID.
-	change string
+	// id is the template's ID.
+	id string
 	// composition is "" while none matches. Revision is the one that a new copy starts on, if any.
 	composition, revision string
 	// pinned is whether the claim, and not its Environment, chose the revision.
 	pinned bool
 }
 
-func (p *pass) policy() *fleetv1alpha1.RolloutPolicy {
-	if p.env == nil {
-		return nil
-	}
-	return p.env.Spec.Rollout
-}
-
-func (p *pass) chooseTarget(ctx context.Context) error {
-	t := &p.target
-	var err error
-	if t.template, err = p.kind.Shared(p.claim, p.env); err != nil {
-		return err
-	}
-	if err := p.chooseComposition(ctx); err != nil {
-		return err
-	}
-	if t.composition != "" {
-		t.template.SetComposition(t.composition)
-		if p.policy() == nil {
-			err = p.followRevisions(ctx)
-		} else {
-			err = p.pinRevision(ctx)
-		}
-	}
-	t.change = t.template.ID()
-	return err
-}
-
-func (p *pass) chooseComposition(ctx context.Context) error {
-	if primary := p.primaryCopy(); primary != nil && primary.composition != "" &&
-		p.xrd.Spec.EnforcedCompositionRef == nil && text(p.claim, "spec", "compositionRef", "name") == "" {
-		p.target.composition = primary.composition
-		return nil
-	}
-	var all apiextensionsv1.CompositionList
-	if text(p.claim, "spec", "compositionRef", "name") == "" {
-		if err := p.h.Client.List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
-			return fmt.Errorf("list Compositions: %w", err)
-		}
-	}
-	name, err := xr.SelectComposition(p.xrd, p.claim, all.Items)
-	if err != nil && p.policy() != nil {
-		return waitf("%v", err)
-	}
-	// Without a match the composite is made all the same, as in Crossplane, and reports that itself.
-	p.target.composition = name
-	return nil
-}
-
-// followRevisions leaves the revision to the composites, and only spares a new one the write.
-func (p *pass) followRevisions(ctx context.Context) error {
-	t := &p.target
-	if t.revision = t.template.Revision(); t.revision != "" {
-		return nil
-	}
-	if primary := p.primaryCopy(); primary != nil {
-		if primary.composition == t.composition {
-			t.revision = primary.revision
-		}
-		return nil
-	}
-	current, err := revisions.Current(ctx, p.h.Client, t.composition, xr.RevisionSelector(p.claim))
-	if current != nil {
-		t.revision = current.Name
-	}
-	return err
-}
-
-// pinRevision holds the copies on a revision that has entered the Environment.
-func (p *pass) pinRevision(ctx context.Context) error {
-	t := &p.target
-	ledger, err := revisions.Read(p.env)
+// findEnvironment returns the claim's Environment, or nil. It stalls a claim whose Environment is
+// ambiguous or gone: going on would take the Environment's values and pinned revision away from what runs.
+func findEnvironment(all fleetv1alpha1.Environments, s *snapshot) (*fleetv1alpha1.Environment, error) {
+	env, err := all.ForNamespace(s.claim.GetNamespace())
 	if err != nil {
-		return err
+		return nil, blocked.Stalledf(reasonFenced, "%w", err)
 	}
-	entry, known := ledger[t.composition]
-	if !known {
-		return waitf("Environment %s has no revision of Composition %s yet", p.env.Name, t.composition)
+	if i := slices.IndexFunc(s.copies.list, func(c *composite) bool { return c.environment != "" && !c.deleting }); env == nil && i >= 0 {
+		c := s.copies.list[i]
+		return nil, blocked.Stalledf(reasonFenced, "namespace %s has left Environment %s, so nothing more is changed: list it in an Environment again, or remove the annotation %s from %s %s",
+			s.claim.GetNamespace(), c.environment, xr.AnnotationEnvironment, s.kind.Composite.Kind, c.key.Name)
 	}
-	p.revisions = revisions.Revisions{Cache: p.h.Client, Policy: p.policy(), Ledger: ledger, Created: p.created()}
+	return env, nil
+}
 
-	manual, selector, running := p.kind.Manual(p.claim), xr.RevisionSelector(p.claim), ""
-	if primary := p.primaryCopy(); primary != nil && primary.composition == t.composition {
-		running = primary.revision
+// chooseComposition keeps the Composition that the primary has, unless the claim or the XRD names one.
+// If none matches it returns "": as in Crossplane the composite is made all the same, and reports
+// that itself. A gated claim waits instead, since its composite must not start without a pinned revision.
+func chooseComposition(xrd *apiextensionsv1.CompositeResourceDefinition, claim *unstructured.Unstructured, primary *composite,
+	all []apiextensionsv1.Composition, gated bool,
+) (string, error) {
+	if primary != nil && primary.composition != "" && xrd.Spec.EnforcedCompositionRef == nil && field.Text(claim.Object, "spec", "compositionRef", "name") == "" {
+		return primary.composition, nil
 	}
-	t.pinned = manual || len(selector) > 0
+	name, err := xr.SelectComposition(xrd, claim, all)
+	if err != nil && gated {
+		return "", blocked.Waitingf("%w", err)
+	}
+	return name, nil
+}
+
+// A revisionRequest is what a claim says about the revision of its Composition.
+type revisionRequest struct {
+	composition string
+	// manual is whether its update policy is Manual. Only then can it have named a revision.
+	manual   bool
+	named    string
+	selector labels.Set
+	// running is the primary's revision, if that is of the same Composition.
+	running string
+}
+
+func requestRevision(kind xr.Kind, claim *unstructured.Unstructured, template xr.Template, composition string, primary *composite) revisionRequest {
+	q := revisionRequest{composition: composition, manual: kind.Manual(claim), named: template.Revision(), selector: xr.RevisionSelector(claim)}
+	if primary != nil && primary.composition == composition {
+		q.running = primary.revision
+	}
+	return q
+}
+
+// A revisionOffer is what an Environment with a rollout policy has for a revisionRequest.
+type revisionOffer struct {
+	// known is whether any revision of the Composition has entered, and current is the latest that has.
+	known   bool
+	current string
+	// fallsBack is whether current was undone, and the claim is to get the one before.
+	fallsBack bool
+	// best is the revision for a request that names none, or "" if none matches its selector.
+	best string
+	// namedExists and namedAdmitted describe the revision that the request names.
+	namedExists, namedAdmitted bool
+}
+
+// ungatedTarget is for a claim without a rollout policy, whose composites follow revisions by themselves.
+func ungatedTarget(template xr.Template, q revisionRequest) target {
+	t := target{template: template, composition: q.composition}
+	if q.composition != "" {
+		template.SetComposition(q.composition)
+		t.revision = cmp.Or(q.named, q.running)
+	}
+	t.id = template.ID()
+	return t
+}
+
+// gatedTarget pins the copies to a revision that has entered the Environment. A claim cannot get past
+// the gates by naming a revision itself.
+func gatedTarget(template xr.Template, q revisionRequest, offer revisionOffer, environment string) (target, error) {
+	revision := offer.best
 	switch {
-	case t.template.Revision() != "":
-		t.revision, err = t.template.Revision(), p.checkAdmitted(ctx, t.template.Revision(), running)
-	case manual && running != "" && (running != entry.Current || !p.revisions.FallsBack(t.composition)):
-		t.revision = running
-	default:
-		if t.revision, err = p.revisions.Choose(ctx, t.composition, selector, running); err == nil && t.revision == "" {
-			err = waitf("no revision of Composition %s with the labels %s has entered Environment %s", t.composition, labels.Set(selector), p.env.Name)
-		}
+	case !offer.known:
+		return target{}, blocked.Waitingf("Environment %s has no revision of Composition %s yet", environment, q.composition)
+	case q.named != "" && !offer.namedExists:
+		return target{}, blocked.Waitingf("CompositionRevision %s does not exist", q.named)
+	case q.named != "" && !offer.namedAdmitted:
+		return target{}, blocked.Stalledf(reasonNotPromoted, "CompositionRevision %s has not entered Environment %s, which runs %s", q.named, environment, offer.current)
+	case q.named != "":
+		revision = q.named
+	case q.manual && q.running != "" && (q.running != offer.current || !offer.fallsBack):
+		revision = q.running
+	case revision == "":
+		return target{}, blocked.Waitingf("no revision of Composition %s with the labels %s has entered Environment %s", q.composition, q.selector, environment)
 	}
-	t.template.Pin(t.revision)
-	return err
+	template.SetComposition(q.composition)
+	template.Pin(revision)
+	return target{template: template, id: template.ID(), composition: q.composition, revision: revision, pinned: q.manual || len(q.selector) > 0}, nil
 }
 
-// created returns when the claim got its first copy, which may be now.
-func (p *pass) created() time.Time {
-	if len(p.copies) == 0 {
-		return p.now.UTC()
+// firstCopyTime returns when the claim got its first copy, which is now if it has none.
+func firstCopyTime(copies *copySet, now time.Time) time.Time {
+	if len(copies.list) == 0 {
+		return now.UTC()
 	}
-	return p.copies[0].state().Created
-}
-
-// checkAdmitted keeps a claim from walking past the gates by naming a revision itself.
-func (p *pass) checkAdmitted(ctx context.Context, name, running string) error {
-	r := &apiextensionsv1.CompositionRevision{}
-	if err := p.h.Client.Get(ctx, client.ObjectKey{Name: name}, r, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("get CompositionRevision %s: %w", name, err)
-	} else if err != nil {
-		return waitf("CompositionRevision %s does not exist", name)
-	}
-	if !p.revisions.Admits(p.target.composition, r, running) {
-		return stallf(reasonNotPromoted, "CompositionRevision %s has not entered Environment %s, which runs %s", name, p.env.Name, p.revisions.Ledger[p.target.composition].Current)
-	}
-	return nil
+	return copies.list[0].record.Created
 }

@@ -12,14 +12,18 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 
 	apiextensionsv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
 	kubernetesv1alpha1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
+	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
+	"github.com/axle-hub/axle/hub/internal/ownership/removal"
 	"github.com/axle-hub/axle/hub/internal/revisions"
 	"github.com/axle-hub/axle/hub/internal/runtime/changes"
+	"github.com/axle-hub/axle/hub/internal/runtime/fair"
 	"github.com/axle-hub/axle/hub/internal/runtime/store"
 	"github.com/axle-hub/axle/hub/internal/runtime/watched"
 	"github.com/axle-hub/axle/internal/composition/xr"
@@ -27,28 +31,73 @@ import (
 )
 
 const (
-	// A pass takes time in proportion to the claim's copies, so their events are gathered for as long
-	// in proportion. The work for one event is then the same for a thousand copies as for ten.
-	gatherPerCopy = 200 * time.Microsecond
-	gatherFrom    = 8
-	// gatherSpokes does the same for changes of spokes, each of which concerns every placed claim.
-	gatherSpokes = 100 * time.Millisecond
+	// A reconcile takes time in proportion to the claim's copies. From batchFrom copies on, their events
+	// are batched for batchPerCopy each, so one event costs as much with a thousand copies as with ten.
+	batchPerCopy = 200 * time.Microsecond
+	batchFrom    = 8
+	// batchSpokes is how long changes of spokes are batched, since each concerns every placed claim.
+	batchSpokes = 100 * time.Millisecond
 )
 
-func (c *controller) watchClaims(ctx context.Context) {
-	c.h.Store.Subscribe(ctx, c.kind.Claim, store.Watcher{Deleting: c.noteDeletion, Changed: func(before, after *store.Item) {
-		switch {
-		case after == nil:
-			c.queue.Add(before.Key())
-		case before == nil && upToDate(after):
-			c.queue.Resync(after.Key())
-		default:
-			c.queue.Add(after.Key())
-		}
-	}})
+// A watcher turns events into queued claims, and keeps the index and the fleet up to date.
+type watcher struct {
+	kind      xr.Kind
+	store     *store.Store
+	informers cache.Informers
+	queue     *fair.Controller[types.NamespacedName]
+	index     *index
+	fleet     *fleet
+	// lastChange is when a composite of this kind last changed, in Unix nanoseconds.
+	lastChange atomic.Int64
 }
 
-func upToDate(claim *store.Item) bool {
+// start starts the watches, and returns once the index holds every composite. A claim that was
+// reconciled before all its copies were known would be placed anew.
+func (w *watcher) start(ctx context.Context) error {
+	listed := w.watchComposites(ctx)
+	if err := errors.Join(
+		changes.Follow(ctx, w.informers, &fleetv1alpha1.Environment{}, w.environmentChanged),
+		changes.Follow(ctx, w.informers, &fleetv1alpha1.RetainedResource{}, bothStates(w.retainedChanged)),
+		changes.Follow(ctx, w.informers, &kubernetesv1alpha1.ProviderConfig{}, w.spokeHandler()),
+		changes.Follow(ctx, w.informers, &apiextensionsv1.CompositionRevision{}, w.revisionChanged),
+		changes.Follow(ctx, w.informers, &corev1.Secret{}, bothStates(func(secret *corev1.Secret) { w.secretChanged(ctx, secret) })),
+	); err != nil {
+		return err
+	}
+	w.store.Watch(ctx, objectv1.ObjectKind, w.objectChanged)
+	w.store.Subscribe(ctx, w.kind.Claim, store.Watcher{Changed: w.claimChanged, Deleting: w.claimDeleted})
+	select {
+	case <-listed:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// bothStates returns a handler that calls changed with the old and the new state, where they exist.
+func bothStates[T any](changed func(*T)) func(before, after *T) {
+	return func(before, after *T) {
+		for _, state := range []*T{before, after} {
+			if state != nil {
+				changed(state)
+			}
+		}
+	}
+}
+
+func (w *watcher) load(now time.Time) load {
+	return load{queued: w.queue.Busy(), compositesChanging: now.Sub(time.Unix(0, w.lastChange.Load())) < shortHold}
+}
+
+func (w *watcher) claimChanged(before, after *store.Item) {
+	if before == nil && hasCurrentStatus(after) {
+		w.queue.Resync(after.Key())
+	} else {
+		w.queue.Add(cmp.Or(after, before).Key())
+	}
+}
+
+func hasCurrentStatus(claim *store.Item) bool {
 	var seen struct {
 		Status struct {
 			ObservedGeneration int64 `json:"observedGeneration"`
@@ -57,169 +106,159 @@ func upToDate(claim *store.Item) bool {
 	return claim.Decode(&seen) == nil && seen.Status.ObservedGeneration == claim.Generation
 }
 
+// claimDeleted remembers a claim that the API server deleted while the finalizer was being added.
+func (w *watcher) claimDeleted(last *store.Item) {
+	if removal.Overtaken(last, keys.FinalizerClaim) {
+		w.index.with(last.Key(), func(e *entry) { e.unfinalized = last })
+	}
+}
+
 // watchComposites fills the index, and closes the channel once that holds every composite.
-func (c *controller) watchComposites(ctx context.Context) <-chan struct{} {
+func (w *watcher) watchComposites(ctx context.Context) <-chan struct{} {
 	listed := make(chan struct{})
 	var running atomic.Bool
-	c.h.Store.Subscribe(ctx, c.kind.Composite, store.Watcher{
+	w.store.Subscribe(ctx, w.kind.Composite, store.Watcher{
 		Listed: sync.OnceFunc(func() {
 			running.Store(true)
 			close(listed)
 		}),
 		Changed: func(before, after *store.Item) {
-			was, is := claimOf(before), claimOf(after)
+			was, is := labelledClaim(before), labelledClaim(after)
 			if was.Name != "" && was != is {
-				c.index.with(was, func(e *entry) { delete(e.composites, before.Name) })
-				c.wake(was)
+				w.index.with(was, func(e *entry) { e.composites.Delete(before.Key()) })
+				w.copyChanged(was)
 			}
-			if is.Name != "" {
-				c.index.add(is, after.Name)
+			if is.Name == "" {
+				return
 			}
-			if is.Name != "" && running.Load() {
-				c.lastChange.Store(time.Now().UnixNano())
-				c.wake(is)
+			if w.index.addComposite(is, after.Key()); running.Load() {
+				w.lastChange.Store(time.Now().UnixNano())
+				w.copyChanged(is)
 			}
 		},
 	})
 	return listed
 }
 
-// watchObjects notices what changes a claim's details and not its composites, such as a repaired drift.
-// Mostly they do change, and the pass that follows from that spares this one.
-func (c *controller) watchObjects(ctx context.Context) {
-	c.h.Store.Watch(ctx, objectv1.ObjectKind, func(before, after *store.Item) {
-		labels := cmp.Or(after, before).Labels
-		key := types.NamespacedName{Namespace: labels[keys.LabelClaimNamespace], Name: labels[keys.LabelClaimName]}
-		if c.index.touch(key, labels[keys.LabelComposite]) {
-			time.AfterFunc(holdStep, func() {
-				if c.index.isTouched(key) {
-					c.queue.Resync(key)
-				}
-			})
-		}
-	})
-}
-
-// claimOf returns the claim that a composite's labels point to, if any. They only say where to look.
-func claimOf(composite *store.Item) types.NamespacedName {
+// labelledClaim returns the claim that a top composite's labels name, or the zero key.
+func labelledClaim(composite *store.Item) types.NamespacedName {
 	if composite == nil || xr.Nested(composite) {
 		return types.NamespacedName{}
 	}
-	return types.NamespacedName{Namespace: composite.Labels[keys.LabelClaimNamespace], Name: composite.Labels[keys.LabelClaimName]}
+	return claimInLabels(composite.Labels)
 }
 
-// wake queues a claim because one of its copies changed.
-func (c *controller) wake(key types.NamespacedName) {
+func claimInLabels(labels map[string]string) types.NamespacedName {
+	return types.NamespacedName{Namespace: labels[keys.LabelClaimNamespace], Name: labels[keys.LabelClaimName]}
+}
+
+// copyChanged queues a claim, after a delay if it has many copies.
+func (w *watcher) copyChanged(claim types.NamespacedName) {
 	var copies int
-	var woken bool
-	c.index.with(key, func(e *entry) {
-		copies, woken = len(e.composites), e.woken
-		e.woken = woken || copies >= gatherFrom
+	var scheduled bool
+	w.index.with(claim, func(e *entry) {
+		copies, scheduled = len(e.composites), e.scheduled
+		e.scheduled = scheduled || copies >= batchFrom
 	})
 	switch {
-	case woken:
-	case copies < gatherFrom:
-		c.queue.Add(key)
+	case scheduled:
+	case copies < batchFrom:
+		w.queue.Add(claim)
 	default:
-		time.AfterFunc(time.Duration(copies)*gatherPerCopy, func() {
-			c.index.with(key, func(e *entry) { e.woken = false })
-			c.queue.Add(key)
+		time.AfterFunc(time.Duration(copies)*batchPerCopy, func() {
+			w.index.with(claim, func(e *entry) { e.scheduled = false })
+			w.queue.Add(claim)
 		})
 	}
 }
 
-func (c *controller) watchFixedKinds(ctx context.Context) error {
-	informers := c.h.Manager.GetCache()
-	spokeStatesChanged, capacityChanged := c.gathered(spokeStates), c.gathered(spokeCapacity)
-	return errors.Join(
-		changes.Follow(ctx, informers, &fleetv1alpha1.Environment{}, c.environmentChanged),
-		changes.Follow(ctx, informers, &fleetv1alpha1.RetainedResource{}, c.recordChanged),
-		changes.Follow(ctx, informers, &kubernetesv1alpha1.ProviderConfig{}, func(before, after *kubernetesv1alpha1.ProviderConfig) {
-			c.fleet.spokesChanged()
-			if before == nil || after == nil {
-				spokeStatesChanged()
-				return
+// objectChanged catches what changes a claim's details and not its composites, such as a repaired drift.
+// It waits a moment, since a composite usually does change, and that reconcile then serves for both.
+func (w *watcher) objectChanged(before, after *store.Item) {
+	labels := cmp.Or(after, before).Labels
+	if claim := claimInLabels(labels); w.index.markOutlineStale(claim, compositeKey(labels[keys.LabelComposite])) {
+		time.AfterFunc(shortHold, func() {
+			if w.index.hasStaleOutlines(claim) {
+				w.queue.Resync(claim)
 			}
-			was, is := placement.SpokeOf(before), placement.SpokeOf(after)
-			if !reflect.DeepEqual(was.Free, is.Free) {
-				capacityChanged()
-			}
-			if was.Free, is.Free = nil, nil; !reflect.DeepEqual(was, is) {
-				spokeStatesChanged()
-			}
-		}),
-		changes.Follow(ctx, informers, &apiextensionsv1.CompositionRevision{}, func(_, after *apiextensionsv1.CompositionRevision) {
-			// A Composition that appears, or changes its labels, makes a revision too.
-			if after != nil && after.Spec.CompositeTypeRef.GroupVersionKind().GroupKind() == c.kind.Composite.GroupKind() {
-				c.resync(noSpokes)
-			}
-		}),
-		changes.Follow(ctx, informers, &corev1.Secret{}, func(before, after *corev1.Secret) {
-			for _, secret := range []*corev1.Secret{before, after} {
-				if secret != nil {
-					c.secretChanged(ctx, secret)
-				}
-			}
-		}),
-	)
-}
-
-func (c *controller) resync(atLeast interest) {
-	for _, key := range c.index.claims(atLeast) {
-		c.queue.Resync(key)
+		})
 	}
 }
 
-// gathered returns a function that resyncs the claims soon, and once for many calls.
-func (c *controller) gathered(atLeast interest) func() {
-	var pending atomic.Bool
-	return func() {
-		if pending.CompareAndSwap(false, true) {
-			time.AfterFunc(gatherSpokes, func() {
-				pending.Store(false)
-				c.resync(atLeast)
-			})
+// spokeHandler returns the handler for ProviderConfigs. Free capacity changes all the time, so it
+// reaches only the claims that ask for some.
+func (w *watcher) spokeHandler() func(before, after *kubernetesv1alpha1.ProviderConfig) {
+	resync := func(changed spokeDependency) func() {
+		return fair.Coalesce(batchSpokes, func() {
+			w.enqueue(w.queue.Resync, func(_ types.NamespacedName, e *entry) bool { return e.spokes >= changed })
+		})
+	}
+	stateChanged, capacityChanged := resync(spokeStates), resync(spokeCapacity)
+	return func(before, after *kubernetesv1alpha1.ProviderConfig) {
+		w.fleet.spokesChanged()
+		if before == nil || after == nil {
+			stateChanged()
+			return
+		}
+		was, is := placement.SpokeOf(before), placement.SpokeOf(after)
+		if !reflect.DeepEqual(was.Free, is.Free) {
+			capacityChanged()
+		}
+		if was.Free, is.Free = nil, nil; !reflect.DeepEqual(was, is) {
+			stateChanged()
 		}
 	}
 }
 
-func (c *controller) environmentChanged(before, after *fleetv1alpha1.Environment) {
+func (w *watcher) environmentChanged(before, after *fleetv1alpha1.Environment) {
+	inEnvironment := func(claim types.NamespacedName, _ *entry) bool { return after.HasNamespace(claim.Namespace) }
 	switch {
 	case before == nil || after == nil || before.Generation != after.Generation:
-		// The spokes and namespaces of one Environment bound the claims of the others too.
-		c.fleet.environmentsChanged()
-		c.resync(noSpokes)
+		// The spokes and namespaces of one Environment limit the claims of the others too.
+		w.fleet.environmentsChanged()
+		w.enqueue(w.queue.Resync, everyClaim)
 	case !maps.Equal(before.Annotations, after.Annotations):
-		c.eachClaimOf(after, c.queue.Add)
+		w.enqueue(w.queue.Add, inEnvironment)
 	case !maps.Equal(gatesOf(before), gatesOf(after)):
-		c.eachClaimOf(after, c.queue.Resync)
+		w.enqueue(w.queue.Resync, inEnvironment)
 	}
 }
 
-func (c *controller) eachClaimOf(env *fleetv1alpha1.Environment, visit func(types.NamespacedName)) {
-	for _, key := range c.index.claims(noSpokes) {
-		if env.HasNamespace(key.Namespace) {
-			visit(key)
-		}
+// revisionChanged also covers a Composition that appears or changes its labels, as either makes a revision.
+func (w *watcher) revisionChanged(_, after *apiextensionsv1.CompositionRevision) {
+	if after != nil && after.Spec.CompositeTypeRef.GroupVersionKind().GroupKind() == w.kind.Composite.GroupKind() {
+		w.enqueue(w.queue.Resync, everyClaim)
 	}
 }
 
-func (c *controller) secretChanged(ctx context.Context, secret *corev1.Secret) {
-	if name := controllerName(secret, c.kind.Claim); name != "" {
-		c.queue.Add(types.NamespacedName{Namespace: secret.Namespace, Name: name})
+func (w *watcher) configChanged(event watched.Event) {
+	if event.Kind == revisions.ConfigKind && (!event.Initial || event.ID.Name == "") {
+		w.enqueue(w.queue.Resync, func(_ types.NamespacedName, e *entry) bool { return e.readsConfigs })
 	}
-	if name := controllerName(secret, c.kind.Composite); name != "" {
+}
+
+func (w *watcher) retainedChanged(record *fleetv1alpha1.RetainedResource) {
+	if claim := record.Spec.Claim; claim != nil && lineage.Reference(*claim).Ref().GroupKind() == w.kind.Claim.GroupKind() {
+		w.queue.Add(types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name})
+	}
+}
+
+func (w *watcher) secretChanged(ctx context.Context, secret *corev1.Secret) {
+	switch owner, _ := lineage.Controller(secret); owner.GroupKind() {
+	case w.kind.Claim.GroupKind():
+		w.queue.Add(types.NamespacedName{Namespace: secret.Namespace, Name: owner.Name})
+	case w.kind.Composite.GroupKind():
 		// If the composite cannot be read now, its own event is still to come.
-		if item, _ := c.get(ctx, c.kind.Composite, types.NamespacedName{Name: name}); claimOf(item).Name != "" {
-			c.wake(claimOf(item))
+		if item, _ := getItem(ctx, w.store, w.kind.Composite, compositeKey(owner.Name)); labelledClaim(item).Name != "" {
+			w.copyChanged(labelledClaim(item))
 		}
 	}
 }
 
-func (c *controller) configChanged(e watched.Event) {
-	if e.Kind == revisions.ConfigKind && (!e.Initial || e.ID.Name == "") {
-		for _, key := range c.index.configReaders() {
-			c.queue.Resync(key)
-		}
+func (w *watcher) enqueue(add func(types.NamespacedName), match func(types.NamespacedName, *entry) bool) {
+	for _, claim := range w.index.claims(match) {
+		add(claim)
 	}
 }
+
+func everyClaim(types.NamespacedName, *entry) bool { return true }

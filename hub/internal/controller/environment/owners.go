@@ -5,86 +5,93 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/hub/internal/fence"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/hub/internal/runtime/changes"
+	"github.com/axle-hub/axle/hub/internal/runtime/fair"
 	"github.com/axle-hub/axle/hub/internal/runtime/host"
-	"github.com/axle-hub/axle/hub/internal/runtime/queue"
+	"github.com/axle-hub/axle/hub/internal/runtime/store"
 	"github.com/axle-hub/axle/hub/internal/runtime/watched"
 )
 
+const ownersFieldManager = "axle-environment"
+
+// allConfigs is the key that stands for every ProviderConfig.
+var allConfigs = lineage.Ref{}
+
 // An ownerRecorder writes on each ProviderConfig, of any provider, which Environment it belongs to.
 type ownerRecorder struct {
-	h       *host.Host
+	cache   client.Client
+	store   *store.Store
 	configs *watched.Set
-	// queue holds ProviderConfigs, and the zero Ref for all of them.
-	queue *queue.Queue[lineage.Ref]
+	queue   *fair.Controller[lineage.Ref]
 }
 
-// Start records owners until ctx ends.
-func (r *ownerRecorder) Start(ctx context.Context) error {
-	r.queue = queue.New(queue.Options[lineage.Ref]{Kind: "EnvironmentOwner", Workers: 2, Reconcile: r.reconcile})
-	r.configs = watched.New(ctx, r.h.Store, func(e watched.Event) {
+func newOwnerController(h *host.Host) *fair.Controller[lineage.Ref] {
+	r := &ownerRecorder{cache: h.Client, store: h.Store}
+	r.queue = fair.NewController(fair.Options[lineage.Ref]{Kind: "EnvironmentOwner", Workers: 2, Reconciler: r, Watch: func(ctx context.Context) error {
+		return r.watch(ctx, h.Manager.GetCache())
+	}})
+	return r.queue
+}
+
+func (r *ownerRecorder) watch(ctx context.Context, informers cache.Informers) error {
+	r.configs = watched.New(ctx, r.store, func(e watched.Event) {
 		if e.After != nil {
 			r.queue.Add(lineage.To(e.Kind, e.After))
 		}
 	})
-	informers := r.h.Manager.GetCache()
-	err := errors.Join(
+	r.queue.Add(allConfigs)
+	return errors.Join(
 		changes.Follow(ctx, informers, &fleetv1alpha1.Environment{}, func(before, after *fleetv1alpha1.Environment) {
 			if before == nil || after == nil || before.Generation != after.Generation {
-				r.queue.Add(lineage.Ref{})
+				r.queue.Add(allConfigs)
 			}
 		}),
 		changes.Follow(ctx, informers, changes.Metadata(fence.CRDKind), func(before, after *metav1.PartialObjectMetadata) {
 			if fence.IsConfigCRD(cmp.Or(after, before)) {
-				r.queue.Add(lineage.Ref{})
+				r.queue.Add(allConfigs)
 			}
 		}))
-	if err != nil && ctx.Err() == nil {
-		return fmt.Errorf("record the Environments of ProviderConfigs: %w", err)
-	}
-	r.queue.Add(lineage.Ref{})
-	r.queue.Run(ctx)
-	return nil
 }
 
-func (r *ownerRecorder) reconcile(ctx context.Context, ref lineage.Ref) (time.Duration, error) {
+// Reconcile records the Environment of one ProviderConfig, or queues them all.
+func (r *ownerRecorder) Reconcile(ctx context.Context, ref lineage.Ref) (reconcile.Result, error) {
 	var environments fleetv1alpha1.EnvironmentList
-	if err := r.h.Client.List(ctx, &environments, client.UnsafeDisableDeepCopy); err != nil {
-		return 0, fmt.Errorf("list Environments: %w", err)
-	}
-	switch {
+	switch err := r.cache.List(ctx, &environments, client.UnsafeDisableDeepCopy); {
+	case err != nil:
+		return reconcile.Result{}, fmt.Errorf("list Environments: %w", err)
 	case len(environments.Items) == 0:
-		return 0, nil
-	case ref == lineage.Ref{}:
-		return 0, r.queueAll(ctx)
+		return reconcile.Result{}, nil
+	case ref == allConfigs:
+		return reconcile.Result{}, r.queueAll(ctx)
 	}
 	config, err := r.configs.Get(ctx, ref)
 	if config == nil {
-		return 0, err
+		return reconcile.Result{}, err
 	}
 	owners := fleetv1alpha1.Environments(environments.Items).SpokeSelectors().Membership(fleetv1alpha1.SpokeMarksOf(config)).Record()
 	if owners == config.Annotations[fleetv1alpha1.AnnotationOwners] {
-		return 0, nil
+		return reconcile.Result{}, nil
 	}
-	_, err = r.h.Store.PatchMetadata(ctx, config, map[string]any{"annotations": map[string]any{fleetv1alpha1.AnnotationOwners: owners}}, "axle-environment")
-	// A conflict needs no retry: the write that won brings the ProviderConfig back.
+	_, err = r.store.PatchMetadata(ctx, config, map[string]any{"annotations": map[string]any{fleetv1alpha1.AnnotationOwners: owners}}, ownersFieldManager)
+	// A conflict needs no retry: the write that won queues the ProviderConfig again.
 	if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
-		return 0, fmt.Errorf("record the Environment of %s: %w", ref, err)
+		return reconcile.Result{}, fmt.Errorf("record the Environment of %s: %w", ref, err)
 	}
-	return 0, nil
+	return reconcile.Result{}, nil
 }
 
 func (r *ownerRecorder) queueAll(ctx context.Context) error {
-	kinds, err := fence.ConfigKinds(ctx, r.h.Client)
+	kinds, err := fence.ConfigKinds(ctx, r.cache)
 	for _, kind := range kinds {
 		configs, listErr := r.configs.List(ctx, kind)
 		err = errors.Join(err, listErr)

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,9 +17,9 @@ import (
 	"github.com/axle-hub/axle/placement"
 )
 
-// observe fills in the Environment's status, but for its revisions.
-func observe(env *fleetv1alpha1.Environment, all fleetv1alpha1.Environments, spokes []kubernetesv1alpha1.ProviderConfig) {
-	s := &env.Status
+// nextStatus returns the Environment's status, with its revisions as they are.
+func nextStatus(env *fleetv1alpha1.Environment, all fleetv1alpha1.Environments, spokes []kubernetesv1alpha1.ProviderConfig, now time.Time) fleetv1alpha1.EnvironmentStatus {
+	s := *env.Status.DeepCopy()
 	s.ObservedGeneration, s.Spokes, s.ReachableSpokes = env.Generation, 0, 0
 	selectors, refused := all.SpokeSelectors(), map[string]fleetv1alpha1.Membership{}
 	for i := range spokes {
@@ -34,11 +35,12 @@ func observe(env *fleetv1alpha1.Environment, all fleetv1alpha1.Environments, spo
 		}
 	}
 
-	reason, message := fault(env, all)
+	reason, message := checkSpec(env, all)
 	if reason == "" && len(refused) > 0 {
-		reason, message = fleetv1alpha1.ReasonSpokeConflict, conflict(env.Name, refused)
+		reason, message = fleetv1alpha1.ReasonSpokeConflict, describeConflict(env.Name, refused)
 	}
-	c := metav1.Condition{Type: keys.Ready, Status: status.Of(reason == ""), Reason: reason, Message: message, ObservedGeneration: env.Generation}
+	c := status.New(keys.Ready, status.Of(reason == ""), reason, message)
+	c.ObservedGeneration, c.LastTransitionTime = env.Generation, metav1.NewTime(now).Rfc3339Copy()
 	if reason == "" {
 		if c.Reason = keys.ReasonAvailable; s.Spokes == 0 {
 			c.Message = "spec.spokes selects no ProviderConfig"
@@ -47,14 +49,15 @@ func observe(env *fleetv1alpha1.Environment, all fleetv1alpha1.Environments, spo
 	status.Set(&s.Conditions, c)
 	if reason == "" || reason == fleetv1alpha1.ReasonAfterNotFound || reason == fleetv1alpha1.ReasonSpokeConflict {
 		meta.RemoveStatusCondition(&s.Conditions, keys.Stalled)
-		return
+	} else {
+		c.Type, c.Status = keys.Stalled, metav1.ConditionTrue
+		status.Set(&s.Conditions, c)
 	}
-	c.Type, c.Status = keys.Stalled, metav1.ConditionTrue
-	status.Set(&s.Conditions, c)
+	return s
 }
 
-// fault returns what is wrong with the Environment, or no reason.
-func fault(env *fleetv1alpha1.Environment, all fleetv1alpha1.Environments) (reason, message string) {
+// checkSpec returns why the Environment's spec cannot be honoured, or no reason.
+func checkSpec(env *fleetv1alpha1.Environment, all fleetv1alpha1.Environments) (reason, message string) {
 	for _, namespace := range env.ClaimNamespaces() {
 		if _, err := all.ForNamespace(namespace); err != nil {
 			return fleetv1alpha1.ReasonNamespaceConflict, err.Error()
@@ -72,8 +75,8 @@ func fault(env *fleetv1alpha1.Environment, all fleetv1alpha1.Environments) (reas
 	return "", ""
 }
 
-// conflict tells of the spokes that an Environment selects and may not use.
-func conflict(environment string, refused map[string]fleetv1alpha1.Membership) string {
+// describeConflict returns the message for the spokes that an Environment selects and may not use.
+func describeConflict(environment string, refused map[string]fleetv1alpha1.Membership) string {
 	first := slices.Min(slices.Collect(maps.Keys(refused)))
 	message := fmt.Sprintf("spec.spokes selects spoke %s, which %s and gets nothing from this one: narrow the selector, "+
 		"or share the spoke with the annotation %s=%s, or move it by setting the annotation %s=%[4]s",

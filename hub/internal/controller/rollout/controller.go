@@ -1,124 +1,90 @@
-// Package rollout carries Composition revisions through the Environments. It judges how each
-// Environment's current revision fares, and admits the next one when the gates allow. The claim
+// Package rollout promotes Composition revisions through the Environments. It works out how healthy
+// each Environment's current revision is, and admits the next one when the gates allow. The claim
 // controller then takes that revision through each claim's spokes.
+//
+// Start reading at Reconcile, below. observe.go and composites.go read a snapshot, plan.go and
+// health.go decide from it with no client and no clock, and apply.go writes.
 package rollout
 
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	apiextensionsv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	kubernetesv1alpha1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
 	"github.com/axle-hub/axle/hub/internal/runtime/changes"
+	"github.com/axle-hub/axle/hub/internal/runtime/fair"
 	"github.com/axle-hub/axle/hub/internal/runtime/host"
-	"github.com/axle-hub/axle/hub/internal/runtime/queue"
 	"github.com/axle-hub/axle/hub/internal/runtime/store"
 	"github.com/axle-hub/axle/internal/composition/xr"
 )
 
-// gather is how long events of composites and spokes are gathered, since a pass looks at them all.
-const gather = 250 * time.Millisecond
+// batchFor is how long frequent events are batched, since a reconcile looks at every composite and spoke.
+const batchFor = 250 * time.Millisecond
 
-// controller has a single key, because what enters one Environment depends on the others.
-type controller struct {
-	h       *host.Host
-	queue   *queue.Queue[struct{}]
-	pending atomic.Bool
-	copies  census
-	// replaced holds, by Environment, the resourceVersions that the last write to it has left behind.
-	replaced map[string][]string
+// allEnvironments is the controller's only key, because what enters one Environment depends on the others.
+type allEnvironments struct{}
+
+type reconciler struct {
+	cache      client.Reader
+	store      *store.Store
+	composites *compositeCache
+	writer     writer
 }
 
 // Setup adds the controller to the hub.
 func Setup(_ context.Context, h *host.Host) error {
-	return h.Manager.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		c := &controller{h: h}
-		c.copies = census{store: h.Store, changed: c.wakeSoon}
-		c.queue = queue.New(queue.Options[struct{}]{Kind: "Promotion", Reconcile: c.reconcile})
-		informers := h.Manager.GetCache()
-		if err := errors.Join(
-			follow(ctx, informers, &fleetv1alpha1.Environment{}, c.wake),
-			follow(ctx, informers, &apiextensionsv1.Composition{}, c.wake),
-			follow(ctx, informers, &apiextensionsv1.CompositionRevision{}, c.wake),
-			follow(ctx, informers, &apiextensionsv1.CompositeResourceDefinition{}, c.wakeSoon),
-			follow(ctx, informers, &kubernetesv1alpha1.ProviderConfig{}, c.wakeSoon),
-		); err != nil && ctx.Err() == nil {
-			return err
-		}
-		h.Store.Watch(ctx, xr.ConfigRevisionKind, func(_, _ *store.Item) { c.wakeSoon() })
-		c.wake()
-		c.queue.Run(ctx)
-		return nil
-	}))
+	r := &reconciler{cache: h.Client, store: h.Store, writer: writer{client: h.Client, events: h.Events}}
+	var c *fair.Controller[allEnvironments]
+	c = fair.NewController(fair.Options[allEnvironments]{Kind: "Promotion", Reconciler: r, Watch: func(ctx context.Context) error {
+		return r.watch(ctx, h.Manager.GetCache(), func() { c.Add(allEnvironments{}) })
+	}})
+	return h.Manager.Add(c)
 }
 
-func follow[T client.Object](ctx context.Context, informers cache.Informers, kind T, wake func()) error {
-	return changes.Follow(ctx, informers, kind, func(_, _ T) { wake() })
-}
-
-func (c *controller) wake() { c.queue.Add(struct{}{}) }
-
-func (c *controller) wakeSoon() {
-	if c.pending.CompareAndSwap(false, true) {
-		time.AfterFunc(gather, func() {
-			c.pending.Store(false)
-			c.wake()
-		})
+func (r *reconciler) watch(ctx context.Context, informers cache.Informers, enqueue func()) error {
+	enqueueSoon := fair.Coalesce(batchFor, enqueue)
+	watchStore := func(ctx context.Context, kind schema.GroupVersionKind) {
+		r.store.Watch(ctx, kind, func(_, _ *store.Item) { enqueueSoon() })
 	}
-}
-
-func (c *controller) reconcile(ctx context.Context, _ struct{}) (time.Duration, error) {
-	w, err := c.observe(ctx)
-	if err != nil {
-		return 0, err
-	}
-	errs := c.writeAll(ctx, w.plan())
-	for _, revision := range w.unpinned {
-		errs = append(errs, client.IgnoreNotFound(c.h.Store.Delete(ctx, revision)))
-	}
-	return w.recheck, errors.Join(errs...)
-}
-
-func (c *controller) observe(ctx context.Context) (*world, error) {
-	var environments fleetv1alpha1.EnvironmentList
-	if err := c.h.Client.List(ctx, &environments, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("list Environments: %w", err)
-	}
-	w := &world{environments: environments.Items, now: time.Now()}
-	configs, err := c.h.Store.List(ctx, xr.ConfigRevisionKind)
-	if err != nil {
-		return nil, fmt.Errorf("list EnvironmentConfigRevisions: %w", err)
-	}
-	if len(configs) == 0 && !slices.ContainsFunc(environments.Items, func(e fleetv1alpha1.Environment) bool { return e.Spec.Rollout != nil }) {
-		c.copies.watchOnly(ctx, nil)
-		return w, nil
-	}
-
-	var (
-		xrds         apiextensionsv1.CompositeResourceDefinitionList
-		compositions apiextensionsv1.CompositionList
-		revisions    apiextensionsv1.CompositionRevisionList
-		spokes       kubernetesv1alpha1.ProviderConfigList
+	r.composites = &compositeCache{store: r.store, startWatch: func(kind schema.GroupVersionKind) context.CancelFunc {
+		ctx, stop := context.WithCancel(ctx)
+		watchStore(ctx, kind)
+		return stop
+	}}
+	watchStore(ctx, xr.ConfigRevisionKind)
+	enqueue()
+	return errors.Join(
+		follow(ctx, informers, &fleetv1alpha1.Environment{}, enqueue),
+		follow(ctx, informers, &apiextensionsv1.Composition{}, enqueue),
+		follow(ctx, informers, &apiextensionsv1.CompositionRevision{}, enqueue),
+		follow(ctx, informers, &apiextensionsv1.CompositeResourceDefinition{}, enqueueSoon),
+		follow(ctx, informers, &kubernetesv1alpha1.ProviderConfig{}, enqueueSoon),
 	)
-	for _, list := range []client.ObjectList{&xrds, &compositions, &revisions, &spokes} {
-		if err := c.h.Client.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
-			return nil, fmt.Errorf("list %T: %w", list, err)
-		}
+}
+
+func follow(ctx context.Context, informers cache.Informers, kind client.Object, enqueue func()) error {
+	return changes.Follow(ctx, informers, kind, func(_, _ client.Object) { enqueue() })
+}
+
+// Reconcile brings every Environment's revisions up to date, and deletes the EnvironmentConfigRevisions
+// that no copy needs.
+func (r *reconciler) Reconcile(ctx context.Context, _ allEnvironments) (reconcile.Result, error) {
+	s, err := r.observe(ctx)
+	if err != nil {
+		return reconcile.Result{}, err
 	}
-	w.addCompositions(compositions.Items, revisions.Items)
-	c.copies.watchOnly(ctx, xrds.Items)
-	copies, whole, err := c.copies.list(ctx)
-	if w.addCopies(copies, spokes.Items); whole {
-		w.findUnpinned(configs, copies)
+	p := makePlan(s)
+	errs := r.writer.writeAll(ctx, p.environments)
+	for _, revision := range p.unpinned {
+		errs = append(errs, client.IgnoreNotFound(r.store.Delete(ctx, revision)))
 	}
-	return w, err
+	return reconcile.Result{RequeueAfter: p.recheck}, errors.Join(errs...)
 }

@@ -27,7 +27,7 @@ func TestATeamIsToldOnlyOfItsEnvironmentsSpokesAndOfNoPassingFigure(t *testing.T
 	}
 	spokes := SpokesOf([]kubernetesv1alpha1.ProviderConfig{config("full", "dev", "3"), config("left", "prod", "8"), config("prod", "prod", "8"), config("roomy", "dev", "8")})
 	var got string
-	for _, v := range ExplainWithin(Request{Rules: rules, Spokes: spokes, Copies: []Copy{{Spoke: "left"}}}) {
+	for _, v := range ExplainForTeam(Request{Rules: rules, Spokes: spokes, Copies: []Copy{{Spoke: "left"}}}) {
 		got += fmt.Sprintf("%s %s, ", v.Spoke, v.Outcome)
 		if v.Spoke == "full" {
 			got += v.Reason

@@ -26,7 +26,7 @@ nested: {apiVersion: example.org/v1, kind: XStore, spec: {resourceRefs: [
 	read := func(_ context.Context, _ schema.GroupVersionKind, key types.NamespacedName) (*unstructured.Unstructured, error) {
 		return hub[key.Name], nil
 	}
-	for name, want := range map[string]Holdings{
+	for name, want := range map[string]Summary{
 		"config":   {Spoke: "eu", Delivered: true},
 		"volume":   {Spoke: "default", State: "PersistentVolumeClaim data"},
 		"database": {Spoke: "default", State: "the volumes of StatefulSet database"},

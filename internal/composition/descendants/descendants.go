@@ -1,24 +1,26 @@
-// Package descendants looks at what a composite is made of, to tell where it runs and whether moving it
-// would destroy anything.
+// Package descendants visits the resources below a composite (Walk), to tell where it runs and whether
+// moving it would destroy anything (Of).
 package descendants
 
 import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/axle-hub/axle/apis/field"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 )
 
 // Reader returns a resource on the hub, or nil if there is none.
 type Reader func(context.Context, schema.GroupVersionKind, types.NamespacedName) (*unstructured.Unstructured, error)
 
-// Holdings describe the resources below a composite, through nested composites too.
-type Holdings struct {
+// A Summary describes the resources below a composite, through nested composites too.
+type Summary struct {
 	// Spoke is the ProviderConfig of the first Object, or "" if there is no Object.
 	Spoke string
 	// Delivered is whether the resource of any Object has been seen on a spoke.
@@ -32,16 +34,19 @@ type Holdings struct {
 func Walk(ctx context.Context, read Reader, composite *unstructured.Unstructured,
 	visit func(kind schema.GroupVersionKind, key types.NamespacedName, resource *unstructured.Unstructured),
 ) error {
-	seen := map[string]bool{}
+	type id struct {
+		schema.GroupKind
+		types.NamespacedName
+	}
+	seen := map[id]bool{}
 	for queue := references(composite); len(queue) > 0; queue = queue[1:] {
-		ref, _ := queue[0].(map[string]any)
-		kind := schema.FromAPIVersionAndKind(text(ref, "apiVersion"), text(ref, "kind"))
-		key := types.NamespacedName{Namespace: text(ref, "namespace"), Name: text(ref, "name")}
-		id := kind.GroupKind().String() + " " + key.String()
-		if key.Name == "" || seen[id] {
+		ref := queue[0]
+		kind := schema.FromAPIVersionAndKind(field.Text(ref, "apiVersion"), field.Text(ref, "kind"))
+		key := types.NamespacedName{Namespace: field.Text(ref, "namespace"), Name: field.Text(ref, "name")}
+		if key.Name == "" || seen[id{kind.GroupKind(), key}] {
 			continue
 		}
-		seen[id] = true
+		seen[id{kind.GroupKind(), key}] = true
 		resource, err := read(ctx, kind, key)
 		if err != nil {
 			return fmt.Errorf("read %s %s of composite %s: %w", kind.Kind, key.Name, composite.GetName(), err)
@@ -53,39 +58,38 @@ func Walk(ctx context.Context, read Reader, composite *unstructured.Unstructured
 	return nil
 }
 
-// Of returns the composite's holdings.
-func Of(ctx context.Context, read Reader, composite *unstructured.Unstructured) (Holdings, error) {
-	var h Holdings
+// Of sums up the resources below a composite.
+func Of(ctx context.Context, read Reader, composite *unstructured.Unstructured) (Summary, error) {
+	var s Summary
 	err := Walk(ctx, read, composite, func(kind schema.GroupVersionKind, key types.NamespacedName, resource *unstructured.Unstructured) {
 		switch {
 		case resource == nil:
-			// It may be on its way back from a restore, so nothing can be said for it.
-			h.State = cmp.Or(h.State, kind.Kind+" "+key.Name+", which cannot be found")
+			// It may be on its way back from a restore, so it counts as holding state.
+			s.State = cmp.Or(s.State, kind.Kind+" "+key.Name+", which cannot be found")
 		case kind.GroupKind() == objectv1.ObjectKind.GroupKind():
-			manifest, _ := field(resource.Object, "spec", "forProvider", "manifest").(map[string]any)
-			h.Spoke = cmp.Or(h.Spoke, text(resource.Object, "spec", "providerConfigRef", "name"), "default")
-			h.Delivered = h.Delivered || field(resource.Object, "status", "atProvider", "manifest") != nil
-			h.State = cmp.Or(h.State, state(manifest, cmp.Or(text(manifest, "metadata", "name"), key.Name)))
+			manifest := field.Map(resource.Object, "spec", "forProvider", "manifest")
+			s.Spoke = cmp.Or(s.Spoke, field.Text(resource.Object, "spec", "providerConfigRef", "name"), "default")
+			s.Delivered = s.Delivered || field.Get(resource.Object, "status", "atProvider", "manifest") != nil
+			s.State = cmp.Or(s.State, state(manifest, cmp.Or(field.Text(manifest, "metadata", "name"), key.Name)))
 		default:
-			h.State = cmp.Or(h.State, state(resource.Object, key.Name))
+			s.State = cmp.Or(s.State, state(resource.Object, key.Name))
 		}
 	})
 	if err != nil {
-		return Holdings{}, err
+		return Summary{}, err
 	}
-	return h, nil
+	return s, nil
 }
 
 // state names the resource if deleting it would lose data.
 func state(resource map[string]any, name string) string {
-	kind := text(resource, "kind")
-	volumes, _ := field(resource, "spec", "volumeClaimTemplates").([]any)
+	kind := field.Text(resource, "kind")
 	switch {
 	case kind == "PersistentVolumeClaim" || kind == "PersistentVolume":
 		return kind + " " + name
-	case len(volumes) > 0:
+	case len(field.List(resource, "spec", "volumeClaimTemplates")) > 0:
 		return "the volumes of " + kind + " " + name
-	case field(resource, "spec", "forProvider") != nil:
+	case field.Get(resource, "spec", "forProvider") != nil:
 		return "the cloud resource " + kind + " " + name
 	default:
 		return ""
@@ -93,16 +97,5 @@ func state(resource map[string]any, name string) string {
 }
 
 func references(composite *unstructured.Unstructured) []any {
-	refs, _ := field(composite.Object, "spec", "resourceRefs").([]any)
-	return refs[:len(refs):len(refs)]
-}
-
-func field(object map[string]any, path ...string) any {
-	value, _, _ := unstructured.NestedFieldNoCopy(object, path...)
-	return value
-}
-
-func text(object map[string]any, path ...string) string {
-	value, _ := field(object, path...).(string)
-	return value
+	return slices.Clip(field.List(composite.Object, "spec", "resourceRefs")) // Walk appends to it.
 }

@@ -10,9 +10,9 @@ import (
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 )
 
-// Cut returns as much of the outline as a claim's status has room for, and counts the rest. What is
-// gravest is kept first, and each entry comes with those above it.
-func (o Outline) Cut() (kept Outline, omitted fleetv1alpha1.Omitted) {
+// Truncate returns as much of the outline as a claim's status has room for, and counts the rest. The
+// most urgent entries are kept first, each with its ancestors.
+func (o Outline) Truncate() (kept Outline, omitted fleetv1alpha1.Omitted) {
 	parents, order := make([]int, len(o)), make([]int, len(o))
 	above := []int{-1}
 	for i := range o {
@@ -41,7 +41,7 @@ func (o Outline) Cut() (kept Outline, omitted fleetv1alpha1.Omitted) {
 			kept = append(kept, o[i])
 			continue
 		}
-		if omitted.Resources++; standsDrifted(&o[i]) {
+		if omitted.Resources++; isDrifted(&o[i]) {
 			omitted.Drifted++
 		} else if len(o[i].Drift) > 0 {
 			omitted.Repaired++
@@ -50,14 +50,14 @@ func (o Outline) Cut() (kept Outline, omitted fleetv1alpha1.Omitted) {
 	return kept, omitted
 }
 
-// urgency puts failures first, then drift that stands, what only waits, and drift that was repaired.
+// urgency puts failures first, then drift that remains, what only waits, and drift that was repaired.
 func urgency(entry *fleetv1alpha1.ReportedResource) int {
-	switch g := gravity(cmp.Or(entry.State, &usual).Gravity); {
-	case g >= unseen:
+	switch g := severity(cmp.Or(entry.State, &healthyState).Gravity); {
+	case g >= severityUnknown:
 		return int(g) + 2
-	case standsDrifted(entry):
-		return int(passing) + 2
-	case g > well:
+	case isDrifted(entry):
+		return int(severityWaiting) + 2
+	case g > severityNone:
 		return int(g) + 1
 	case len(entry.Drift) > 0:
 		return 1
@@ -65,8 +65,8 @@ func urgency(entry *fleetv1alpha1.ReportedResource) int {
 	return 0
 }
 
-func standsDrifted(entry *fleetv1alpha1.ReportedResource) bool {
-	return len(entry.Drift) > 0 && cmp.Or(entry.State, &usual).Drifted == metav1.ConditionTrue
+func isDrifted(entry *fleetv1alpha1.ReportedResource) bool {
+	return len(entry.Drift) > 0 && cmp.Or(entry.State, &healthyState).Drifted == metav1.ConditionTrue
 }
 
 func driftedAt(entry *fleetv1alpha1.ReportedResource) time.Time {

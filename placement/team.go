@@ -2,23 +2,23 @@ package placement
 
 import "slices"
 
-// ExplainWithin is Explain for the claim's own team. It names only the spokes that the claim may reach
+// ExplainForTeam is Explain for the claim's own team. It names only the spokes that the claim may reach
 // or has a copy on, and leaves out how much capacity one has free, which changes all the time.
-func ExplainWithin(q Request) []Verdict {
-	held := make(map[string]bool, len(q.Copies))
+func ExplainForTeam(q Request) []Verdict {
+	hasCopy := make(map[string]bool, len(q.Copies))
 	for _, c := range q.Copies {
-		held[c.Spoke] = true
+		hasCopy[c.Spoke] = true
 	}
 	all := q.Spokes
 	q.Spokes = nil
 	for i := range all {
-		if held[all[i].Name] || q.Rules.Reaches(&all[i]) {
+		if hasCopy[all[i].Name] || q.Rules.Reaches(&all[i]) {
 			q.Spokes = append(q.Spokes, all[i])
 		}
 	}
 	_, verdicts := Explain(q)
 	for i, v := range verdicts {
-		if s := Find(q.Spokes, v.Spoke); v.Outcome == OutcomeRefused && q.Rules.refuse(s) == tooFull {
+		if s := Find(q.Spokes, v.Spoke); v.Outcome == OutcomeRefused && q.Rules.filter(s) == tooFull {
 			n := q.Rules.unmetNeed(s)
 			verdicts[i].Reason = "has less than " + n.amount.String() + " " + string(n.resource) + " free"
 		}
@@ -26,7 +26,7 @@ func ExplainWithin(q Request) []Verdict {
 	return verdicts
 }
 
-// Sample keeps at most so many of Explain's verdicts, in their order. The outcomes take turns, so that
+// Sample keeps at most limit of Explain's verdicts, in their order. The outcomes take turns, so that
 // a thousand copies that are placed do not hide one that is stranded.
 func Sample(verdicts []Verdict, limit int) []Verdict {
 	turns, order := make([]int, len(verdicts)), make([]int, len(verdicts))

@@ -1,6 +1,7 @@
 package revisions
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -22,23 +23,24 @@ type Revisions struct {
 }
 
 // FallsBack reports whether the claim gets the revision before the current one, because that was
-// undone and the claim has known no other.
+// undone, and the claim was made after its trial began and so has no last good state of its own.
 func (r Revisions) FallsBack(composition string) bool {
 	entry := r.Ledger[composition]
 	return entry.Undone && entry.Good != "" && !r.Created.Before(entry.Trial)
 }
 
-// Admits reports whether the revision has passed the Environment's gates. The one that is running has.
+// Admits reports whether the revision has passed the Environment's gates. The one that a
+// composite runs already counts as admitted.
 func (r Revisions) Admits(composition string, candidate *apiextensionsv1.CompositionRevision, running string) bool {
 	gated := r.Policy.After != "" || r.Policy.Approval == fleetv1alpha1.ApprovalManual
-	return !gated || candidate.Name == running || BelongsTo(candidate, composition) && r.Ledger[composition].Admitted(candidate)
+	return !gated || candidate.Name == running || BelongsTo(candidate, composition) && r.Ledger[composition].admitted(candidate)
 }
 
-// Choose returns the revision for a composite that runs another or none, or "" if none has entered.
+// Choose returns the revision that a composite should get, or "" if none that matches the selector has
+// entered. Running is the one that it has, if any.
 func (r Revisions) Choose(ctx context.Context, composition string, selector labels.Set, running string) (string, error) {
-	entry, back := r.Ledger[composition], r.FallsBack(composition)
-	switch {
-	case len(selector) == 0 && back:
+	switch entry := r.Ledger[composition]; {
+	case len(selector) == 0 && r.FallsBack(composition):
 		return entry.Good, nil
 	case len(selector) == 0:
 		return entry.Current, nil
@@ -47,25 +49,28 @@ func (r Revisions) Choose(ctx context.Context, composition string, selector labe
 	if err := r.Cache.List(ctx, &all, client.MatchingLabels(selector), client.UnsafeDisableDeepCopy); err != nil {
 		return "", fmt.Errorf("list CompositionRevisions: %w", err)
 	}
+	return r.newestAdmitted(composition, all.Items, running), nil
+}
+
+// newestAdmitted returns the newest of the candidates that has entered. A claim that falls back gets
+// the undone revision only if there is no other.
+func (r Revisions) newestAdmitted(composition string, candidates []apiextensionsv1.CompositionRevision, running string) string {
 	newest := &apiextensionsv1.CompositionRevision{}
 	var undone string
-	for i := range all.Items {
-		switch c := &all.Items[i]; {
+	for i := range candidates {
+		switch c := &candidates[i]; {
 		case !BelongsTo(c, composition) || !r.Admits(composition, c, running):
-		case back && c.Name == entry.Current:
+		case c.Name == r.Ledger[composition].Current && r.FallsBack(composition):
 			undone = c.Name
 		case c.Spec.Revision > newest.Spec.Revision:
 			newest = c
 		}
 	}
-	if newest.Name == "" {
-		return undone, nil
-	}
-	return newest.Name, nil
+	return cmp.Or(newest.Name, undone)
 }
 
-// ChooseNested is Choose for a nested composite. That may run a revision which has yet to enter, if it
-// is older than its Environment's gates, and is then not taken back.
+// ChooseNested is Choose for a nested composite. One that was made before its Environment had gates may
+// run a revision that has yet to enter, and keeps that.
 func (r Revisions) ChooseNested(ctx context.Context, composition string, selector labels.Set, running string) (string, error) {
 	chosen, err := r.Choose(ctx, composition, selector, running)
 	if err != nil || chosen == "" || chosen == running || running == "" || len(selector) > 0 || r.FallsBack(composition) {

@@ -1,10 +1,13 @@
 // Package environment reports on each Environment: whether its spec can be honoured beside the
-// others, and how many spokes it has. It also records on each ProviderConfig whose it is.
+// others, and how many spokes it has. Start reading at Reconcile, below, and nextStatus in status.go.
+//
+// A second controller, in owners.go, records on each ProviderConfig which Environment it belongs to.
 package environment
 
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -23,10 +26,10 @@ type reconciler struct{ client client.Client }
 // Setup adds the controller to the hub.
 func Setup(_ context.Context, h *host.Host) error {
 	r := &reconciler{client: h.Client}
-	if err := h.Manager.Add(&ownerRecorder{h: h}); err != nil {
+	if err := h.Manager.Add(newOwnerController(h)); err != nil {
 		return err
 	}
-	all := handler.EnqueueRequestsFromMapFunc(r.all)
+	all := handler.EnqueueRequestsFromMapFunc(r.allEnvironments)
 	return ctrl.NewControllerManagedBy(h.Manager).
 		For(&fleetv1alpha1.Environment{}).
 		Watches(&fleetv1alpha1.Environment{}, all).
@@ -34,7 +37,8 @@ func Setup(_ context.Context, h *host.Host) error {
 		Complete(r)
 }
 
-func (r *reconciler) all(ctx context.Context, _ client.Object) []ctrl.Request {
+// allEnvironments queues every Environment, since the status of each depends on all the others and on all spokes.
+func (r *reconciler) allEnvironments(ctx context.Context, _ client.Object) []ctrl.Request {
 	var list fleetv1alpha1.EnvironmentList
 	if err := r.client.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Cannot list Environments")
@@ -46,6 +50,7 @@ func (r *reconciler) all(ctx context.Context, _ client.Object) []ctrl.Request {
 	return requests
 }
 
+// Reconcile writes an Environment's status, but for the revisions, which package rollout reports.
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	var environments fleetv1alpha1.EnvironmentList
 	if err := r.client.List(ctx, &environments, client.UnsafeDisableDeepCopy); err != nil {
@@ -63,11 +68,11 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	}
 
 	next := env.DeepCopy()
-	observe(next, environments.Items, spokes.Items)
+	next.Status = nextStatus(env, environments.Items, spokes.Items, time.Now())
 	if equality.Semantic.DeepEqual(env.Status, next.Status) {
 		return ctrl.Result{}, nil
 	}
-	// A conflict needs no retry: the write that won brings the Environment back.
+	// A conflict needs no retry: the write that won queues the Environment again.
 	if err := r.client.Status().Update(ctx, next); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
 		return ctrl.Result{}, fmt.Errorf("write the status of Environment %s: %w", env.Name, err)
 	}
