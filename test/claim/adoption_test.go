@@ -24,37 +24,37 @@ func load(t *testing.T, saved testenv.Resource) {
 
 func TestWhatCrossplaneLeftIsAdoptedInPlace(t *testing.T) {
 	t.Parallel()
-	d := newDesk(t)
-	name := d.name + "-x7k2p"
+	tm := newTeam(t)
+	name := tm.name + "-x7k2p"
 	// The claim lost options.colour after Crossplane had stopped.
 	composite := testenv.Parse(t, `
 apiVersion: claim.test/v1
 kind: XMemo
 metadata:
   name: `+name+`
-  labels: {crossplane.io/claim-name: a, crossplane.io/claim-namespace: `+d.name+`}
+  labels: {crossplane.io/claim-name: a, crossplane.io/claim-namespace: `+tm.name+`}
 spec:
-  claimRef: {apiVersion: claim.test/v1, kind: Memo, name: a, namespace: `+d.name+`}
-  compositionRef: {name: `+d.name+`}
+  claimRef: {apiVersion: claim.test/v1, kind: Memo, name: a, namespace: `+tm.name+`}
+  compositionRef: {name: `+tm.name+`}
   text: hello
   options: {colour: red}`)[0]
 	load(t, testenv.Parse(t, `
 apiVersion: claim.test/v1
 kind: Memo
-metadata: {name: a, namespace: `+d.name+`, finalizers: [finalizer.apiextensions.crossplane.io]}
+metadata: {name: a, namespace: `+tm.name+`, finalizers: [finalizer.apiextensions.crossplane.io]}
 spec: {text: hello, resourceRef: {apiVersion: claim.test/v1, kind: XMemo, name: `+name+`}}`)[0])
-	claim := memo.In(d.name, "a")
+	claim := memo.In(tm.name, "a")
 	env.Hub.WaitCondition(t, claim, "Synced", "False", "waits", "for its composites")
 	if err := env.Hub.Client.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(composite.Unstructured), client.FieldOwner("apiextensions.crossplane.io/claim")); err != nil {
 		t.Fatal(err)
 	}
 
-	d.ready(claim)
-	if got := d.composites(); len(got) != 1 || got[0].GetUID() != composite.GetUID() || got[0].Field("spec.options") != nil {
+	tm.ready(claim)
+	if got := tm.composites(); len(got) != 1 || got[0].GetUID() != composite.GetUID() || got[0].Field("spec.options") != nil {
 		t.Fatalf("want Crossplane's composite alone, without the field that left its claim: %v", got)
 	}
 	env.Hub.Patch(t, claim, `spec: {text: null}`)
-	spoke().WaitField(t, d.delivered("a"), "data.text", "")
+	spoke().WaitField(t, tm.delivered("a"), "data.text", "")
 }
 
 func TestTheRecordedTakeoversClaimsKeepTheirComposites(t *testing.T) {
@@ -97,12 +97,12 @@ func TestTheRecordedTakeoversClaimsKeepTheirComposites(t *testing.T) {
 }
 
 func TestARestoreInEitherOrderMakesNothingAnew(t *testing.T) {
-	d := newDesk(t)
+	tm := newTeam(t)
 	saved := map[string][]testenv.Resource{}
 	for _, name := range []string{"claim-first", "composite-first"} {
-		claim := d.claim(name, "text: hello, options: {colour: red}")
-		composite := d.ready(claim)
-		saved[name] = []testenv.Resource{env.Hub.Get(t, claim), env.Hub.Get(t, composite), spoke().Get(t, d.delivered(name))}
+		claim := tm.claim(name, "text: hello, options: {colour: red}")
+		composite := tm.ready(claim)
+		saved[name] = []testenv.Resource{env.Hub.Get(t, claim), env.Hub.Get(t, composite), spoke().Get(t, tm.delivered(name))}
 	}
 	env.Axle.Kill()
 	for _, resources := range saved {
@@ -115,21 +115,21 @@ func TestARestoreInEitherOrderMakesNothingAnew(t *testing.T) {
 
 	load(t, saved["composite-first"][1])
 	load(t, saved["claim-first"][0])
-	env.Hub.WaitCondition(t, memo.In(d.name, "claim-first"), "Synced", "False", "restored")
+	env.Hub.WaitCondition(t, memo.In(tm.name, "claim-first"), "Synced", "False", "restored")
 	load(t, saved["claim-first"][1])
 	load(t, saved["composite-first"][0])
 
 	for name, resources := range saved {
 		const firstUID = "metadata.annotations[state.axle.dev/first-uid]"
-		if got := env.Hub.Get(t, d.ready(resources[0].Ref())); got.Str(firstUID) != resources[1].Str(firstUID) {
+		if got := env.Hub.Get(t, tm.ready(resources[0].Ref())); got.Str(firstUID) != resources[1].Str(firstUID) {
 			t.Errorf("%s is bound to another composite:\n%s", name, got)
 		}
 		env.Hub.Patch(t, resources[0].Ref(), `spec: {options: null}`)
-		if spoke().WaitField(t, d.delivered(name), "data.colour", "").GetUID() != resources[2].GetUID() {
+		if spoke().WaitField(t, tm.delivered(name), "data.colour", "").GetUID() != resources[2].GetUID() {
 			t.Errorf("the resource of %s was made anew", name)
 		}
 	}
-	if n := len(d.composites()); n != 2 {
+	if n := len(tm.composites()); n != 2 {
 		t.Errorf("there are %d composites, want 2", n)
 	}
 }

@@ -14,8 +14,8 @@ import (
 )
 
 func TestAClaimCostsOneUpdateAndOneStatusAndARestartNothing(t *testing.T) {
-	d := newDesk(t)
-	d.ready(d.claim("warm", "text: hello"))
+	tm := newTeam(t)
+	tm.ready(tm.claim("warm", "text: hello"))
 	oneClaim := testenv.Requests{
 		{Verb: "APPLY", Group: "claim.test", Resource: "memos"}:                      1,
 		{Verb: "PUT", Group: "claim.test", Resource: "memos"}:                        1,
@@ -34,7 +34,7 @@ func TestAClaimCostsOneUpdateAndOneStatusAndARestartNothing(t *testing.T) {
 				return testenv.Expect(int(passes) >= len(env.Hub.List(t, memo, "")), "only %v claims have been reconciled", passes)
 			})
 		}
-		d.ready(d.claim(name, "text: hello"))
+		tm.ready(tm.claim(name, "text: hello"))
 		if diff := cmp.Diff(oneClaim, env.Hub.Requests(t).Since(before).Writes().Where(ours)); diff != "" {
 			t.Errorf("writes for the claim %s (-want +got):\n%s", name, diff)
 		}
@@ -43,7 +43,7 @@ func TestAClaimCostsOneUpdateAndOneStatusAndARestartNothing(t *testing.T) {
 
 func TestABurstInOneNamespaceDoesNotHoldUpAnother(t *testing.T) {
 	const burst = 120
-	loud, quiet := desk{t, env.Hub.NewNamespace(t)}, desk{t, env.Hub.NewNamespace(t)}
+	loud, quiet := team{t, env.Hub.NewNamespace(t)}, team{t, env.Hub.NewNamespace(t)}
 	env.Axle.Kill()
 	for i := range burst {
 		loud.claim(fmt.Sprint("loud-", i), "text: hello")

@@ -24,27 +24,27 @@ func TestMain(m *testing.M) {
 	}})
 }
 
-// A desk is one test's namespace, with a Composition of the same name. That makes a ConfigMap in the
+// A team is one test's namespace, with a Composition of the same name. That makes a ConfigMap in the
 // spoke's namespace "default", named after the claim's namespace and name.
-type desk struct {
+type team struct {
 	*testing.T
 	name string
 }
 
-func newDesk(t *testing.T) desk {
+func newTeam(t *testing.T) team {
 	t.Helper()
-	d := desk{t, env.Hub.NewNamespace(t)}
-	d.compose("first")
-	return d
+	tm := team{t, env.Hub.NewNamespace(t)}
+	tm.compose("first")
+	return tm
 }
 
 // compose applies the Composition, and waits for its revision.
-func (d desk) compose(edition string) {
-	d.Helper()
-	env.Hub.Applyf(d, `
+func (tm team) compose(edition string) {
+	tm.Helper()
+	env.Hub.Applyf(tm, `
 apiVersion: apiextensions.crossplane.io/v1
 kind: Composition
-metadata: {name: %[1]s, labels: {desk: %[1]s}}
+metadata: {name: %[1]s, labels: {owner: %[1]s}}
 spec:
   compositeTypeRef: {apiVersion: claim.test/v1, kind: XMemo}
   writeConnectionSecretsToNamespace: %[3]s
@@ -70,46 +70,46 @@ spec:
           toFieldPath: spec.forProvider.manifest.data.size
           transforms: [{type: map, map: {small: "1"}}]
         - {type: ToCompositeFieldPath, fromFieldPath: status.atProvider.manifest.data.text, toFieldPath: status.delivered}
-`, d.name, edition, testenv.HubNamespace)
-	testenv.Eventually(d, func() error {
-		for _, r := range env.Hub.List(d, testenv.KindOf("apiextensions.crossplane.io/v1", "CompositionRevision"), "desk="+d.name) {
+`, tm.name, edition, testenv.HubNamespace)
+	testenv.Eventually(tm, func() error {
+		for _, r := range env.Hub.List(tm, testenv.KindOf("apiextensions.crossplane.io/v1", "CompositionRevision"), "owner="+tm.name) {
 			if r.Str("spec.resources[0].base.spec.forProvider.manifest.data.edition") == edition {
 				return nil
 			}
 		}
-		return fmt.Errorf("Composition %s has no revision for %s", d.name, edition)
+		return fmt.Errorf("Composition %s has no revision for %s", tm.name, edition)
 	})
 }
 
 // claim applies a claim. Spec holds more fields, in flow style.
-func (d desk) claim(name, spec string) testenv.Ref {
-	d.Helper()
-	return env.Hub.Applyf(d, `
+func (tm team) claim(name, spec string) testenv.Ref {
+	tm.Helper()
+	return env.Hub.Applyf(tm, `
 apiVersion: claim.test/v1
 kind: Memo
 metadata: {name: %s, namespace: %s}
-spec: {compositionSelector: {matchLabels: {desk: %[2]s}}, %[3]s}
-`, name, d.name, spec)
+spec: {compositionSelector: {matchLabels: {owner: %[2]s}}, %[3]s}
+`, name, tm.name, spec)
 }
 
 // ready waits for the claim, and returns its composite.
-func (d desk) ready(claim testenv.Ref) testenv.Ref {
-	d.Helper()
-	env.Hub.WaitCondition(d, claim, "Healthy", "True")
-	return xmemo.Named(env.Hub.WaitCondition(d, claim, "Ready", "True").Str("spec.resourceRef.name"))
+func (tm team) ready(claim testenv.Ref) testenv.Ref {
+	tm.Helper()
+	env.Hub.WaitCondition(tm, claim, "Healthy", "True")
+	return xmemo.Named(env.Hub.WaitCondition(tm, claim, "Ready", "True").Str("spec.resourceRef.name"))
 }
 
-func (d desk) delivered(claim string) testenv.Ref {
-	return testenv.ConfigMap.In("default", d.name+"-"+claim)
+func (tm team) delivered(claim string) testenv.Ref {
+	return testenv.ConfigMap.In("default", tm.name+"-"+claim)
 }
 
-func (d desk) composites() []testenv.Resource {
-	return env.Hub.List(d, xmemo, "crossplane.io/claim-namespace="+d.name)
+func (tm team) composites() []testenv.Resource {
+	return env.Hub.List(tm, xmemo, "crossplane.io/claim-namespace="+tm.name)
 }
 
-func (d desk) waitKstatus(claim testenv.Ref, want status.Status) {
-	d.Helper()
-	env.Hub.Wait(d, claim, func(r testenv.Resource) error {
+func (tm team) waitKstatus(claim testenv.Ref, want status.Status) {
+	tm.Helper()
+	env.Hub.Wait(tm, claim, func(r testenv.Resource) error {
 		got, err := status.Compute(r.Unstructured)
 		if err != nil {
 			return err

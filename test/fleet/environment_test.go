@@ -15,29 +15,15 @@ func TestANamespaceInTwoEnvironmentsIsAnErrorOnBoth(t *testing.T) {
 	}
 	claim := s.claim("")
 	env.Hub.WaitCondition(t, claim, "Stalled", "True", "more than one Environment")
-	s.check(s.expectPlacedOn())
+	check(t, s.expectPlacedOn())
 
 	env.Hub.Delete(t, other.environment())
 	env.Hub.WaitCondition(t, s.environment(), "Ready", "True")
-	s.healthy(claim)
-}
-
-func TestACycleOfAfterIsRefused(t *testing.T) {
-	t.Parallel()
-	first := newStage(t, "")
-	second := first.next("rollout: {after: " + first.name + "}")
-	first.define("rollout: {after: " + second.name + "}")
-	for _, s := range []stage{first, second} {
-		env.Hub.WaitCondition(t, s.environment(), "Stalled", "True", "RolloutCycle", first.name, second.name)
-	}
-	first.define("rollout: {after: nowhere}")
-	env.Hub.WaitCondition(t, first.environment(), "Ready", "False", "AfterNotFound", "nowhere")
-	env.Hub.WaitCondition(t, second.environment(), "Ready", "True")
+	waitHealthy(t, claim)
 }
 
 func TestTheSchemaRefusesWhatCannotBeHonoured(t *testing.T) {
 	t.Parallel()
-	s := stage{T: t}
 	for spec, word := range map[string]string{
 		"rollout: {deadline: soon}":       "deadline",
 		"rollout: {deadline: 0s}":         "at least 1s",
@@ -49,8 +35,8 @@ func TestTheSchemaRefusesWhatCannotBeHonoured(t *testing.T) {
 		"placement: {minFree: {cpu: a}}":  "minFree",
 	} {
 		err := env.Hub.TryApply(t, "{apiVersion: fleet.axle.dev/v1alpha1, kind: Environment, metadata: {name: refused}, spec: {"+spec+"}}")
-		s.check(testenv.Expect(err != nil, "%s was accepted", spec))
-		s.contains(err.Error(), word)
+		check(t, testenv.Expect(err != nil, "%s was accepted", spec))
+		expectWords(t, err.Error(), word)
 	}
 }
 
@@ -58,7 +44,7 @@ func TestNarrowingOrDeletingAnEnvironmentStopsChangesAndRemovesNothing(t *testin
 	t.Parallel()
 	s := newStage(t, "placement: {}, values: {domain: one}", "a", "b")
 	claim := s.claim("")
-	s.healthy(claim)
+	waitHealthy(t, claim)
 
 	env.Hub.Patch(t, s.spoke("b"), "metadata: {labels: {stage: null}}")
 	env.Hub.WaitCondition(t, claim, "Synced", "False", s.spoke("b").Name, "Environment "+s.name)
@@ -72,9 +58,9 @@ func TestNarrowingOrDeletingAnEnvironmentStopsChangesAndRemovesNothing(t *testin
 	s.claim("tag: v3")
 	env.Hub.WaitCondition(t, claim, "Stalled", "True")
 	for _, c := range s.copies() {
-		s.check(testenv.Expect(c.Str("spec.tag") != "v3" && c.Str("spec.fleet.values.domain") == "one", "a copy changed:\n%s", c))
+		check(t, testenv.Expect(c.Str("spec.tag") != "v3" && c.Str("spec.fleet.values.domain") == "one", "a copy changed:\n%s", c))
 	}
-	s.check(s.expectPlacedOn("a", "b"))
+	check(t, s.expectPlacedOn("a", "b"))
 	testenv.Eventually(t, func() error {
 		return testenv.Expect(!env.Axle.Metrics(t).Has("axle_placement_changes_total", "environment="+s.name), "the Environment's series remain")
 	})
@@ -92,5 +78,5 @@ func TestAClaimCannotBindAnAdministratorsComposite(t *testing.T) {
 	theirs := env.Hub.Applyf(t, "{apiVersion: fleet.test/v1, kind: XSite, metadata: {name: %s}, spec: {compositionRef: {name: none}}}", s.name)
 	claim := s.claim("resourceRef: {apiVersion: fleet.test/v1, kind: XSite, name: " + theirs.Name + "}")
 	env.Hub.WaitCondition(t, claim, "Stalled", "True", "ForeignComposite", "administrator")
-	s.check(testenv.Expect(env.Hub.Get(t, theirs).Field("spec.claimRef") == nil, "the composite was bound"))
+	check(t, testenv.Expect(env.Hub.Get(t, theirs).Field("spec.claimRef") == nil, "the composite was bound"))
 }

@@ -17,7 +17,7 @@ type api struct {
 
 func newAPI(t *testing.T, spokes ...string) api {
 	t.Parallel()
-	s := stage{T: t}.next(patient, spokes...)
+	s := stage{T: t}.next(longDeadline, spokes...)
 	s.composition = s.name
 	return api{s, s.name + ".test"}
 }
@@ -69,8 +69,8 @@ func (a api) book(name, version, spec string) string {
 func (a api) release(claim testenv.Ref, spec string) {
 	a.Helper()
 	env.Hub.Apply(a, a.book(claim.Name, "v1", spec))
-	a.phase(claim, "Complete")
-	a.healthy(claim)
+	waitPhase(a.T, claim, "Complete")
+	waitHealthy(a.T, claim)
 }
 
 func (a api) composites(version string) []testenv.Resource {
@@ -79,7 +79,7 @@ func (a api) composites(version string) []testenv.Resource {
 
 func (a api) undo(claim testenv.Ref) {
 	a.Helper()
-	a.axle("rollout undo books." + a.group + "/" + claim.Name + " -n " + a.name)
+	axle(a.T, "rollout undo books."+a.group+"/"+claim.Name+" -n "+a.name)
 }
 
 func (a api) refuses(manifest string, words ...string) {
@@ -101,8 +101,8 @@ func TestAnUndoAndANewCopyPassATighterSchema(t *testing.T) {
   text: {type: string}, old: {type: string}, owner: {type: string}, size: {type: integer}, tags: {type: array, items: {type: object, properties: {key: {type: string}}}}}}}`, "*v1")
 	a.template("Book", "v1", page(`text: "{{ $spec.text }}", old: "{{ $spec.old | default "none" }}"`))
 	undone, untouched := env.Hub.Apply(t, a.book("undone", "v1", "text: ONE, old: kept, size: 1, tags: [{key: k}]")), env.Hub.Apply(t, a.book("untouched", "v1", "text: OLD"))
-	a.healthy(undone)
-	a.healthy(untouched)
+	waitHealthy(t, undone)
+	waitHealthy(t, untouched)
 	a.release(undone, "text: two, owner: me, size: 5")
 
 	a.serve("Book", `x-kubernetes-validations: [{rule: "self.spec.text != 'OLD'"}], properties: {spec: {type: object, required: [owner], properties: {
@@ -110,7 +110,7 @@ func TestAnUndoAndANewCopyPassATighterSchema(t *testing.T) {
   size: {type: integer, minimum: 2, x-kubernetes-validations: [{rule: self >= oldSelf, message: only grows}]},
   tags: {type: array, items: {type: object, properties: {key: {type: string}, value: {type: string, default: any}}}}}}}`, "*v1")
 	a.undo(undone)
-	a.phase(undone, "Undone")
+	waitPhase(t, undone, "Undone")
 	a.join("b")
 	for _, spoke := range []string{"a", "b"} {
 		cluster().WaitField(t, a.page("undone", spoke), "data.text", "ONE")
@@ -141,7 +141,7 @@ func TestAClaimSaysThatItsEarlierStateHasAnotherType(t *testing.T) {
 	a.serve("Book", "properties: {spec: {type: object, properties: {size: {type: string}}}}", "*v1")
 	a.template("Book", "v1", page(`size: "{{ $spec.size }}"`))
 	claim := env.Hub.Apply(t, a.book("web", "v1", "size: large"))
-	a.healthy(claim)
+	waitHealthy(t, claim)
 	a.release(claim, "")
 	a.serve("Book", "properties: {spec: {type: object, properties: {size: {type: integer}}}}", "*v1")
 	a.refuses(a.book("other", "v1", "size: large"), "size")
@@ -176,7 +176,7 @@ spec: {seen: "{{ $xr.apiVersion }}"}
 	claim, manual := env.Hub.Apply(t, a.book("web", "v1", "")), env.Hub.Apply(t, a.book("manual", "v1", "compositionUpdatePolicy: Manual"))
 	shows(claim, "v1")
 	shows(manual, "v1")
-	before, delivered, copies := a.phase(claim, "Complete"), cluster().Get(t, a.page("web", "a")), a.composites("v1")
+	before, delivered, copies := waitPhase(t, claim, "Complete"), cluster().Get(t, a.page("web", "a")), a.composites("v1")
 
 	// The XRD goes first.
 	a.serve("Book", open, "v1", "*v2")
@@ -192,49 +192,49 @@ spec: {seen: "{{ $xr.apiVersion }}"}
 	})
 	after := env.Hub.Get(t, claim)
 	for _, path := range []string{"status.conditions", "status.rollout"} {
-		a.check(testenv.Expect(after.Str(path) == before.Str(path), "%s was %s, and is %s", path, before.Str(path), after.Str(path)))
+		check(t, testenv.Expect(after.Str(path) == before.Str(path), "%s was %s, and is %s", path, before.Str(path), after.Str(path)))
 	}
 	for _, was := range copies {
 		is := env.Hub.Get(t, was.Ref())
-		a.check(testenv.Expect(is.GetUID() == was.GetUID() && is.GetGeneration() == was.GetGeneration(), "the composite has changed:\n%s", is))
+		check(t, testenv.Expect(is.GetUID() == was.GetUID() && is.GetGeneration() == was.GetGeneration(), "the composite has changed:\n%s", is))
 	}
 
 	// The Composition goes first, and names a version that neither XRD has yet.
 	edition("v3")
 	shows(claim, "v3")
-	a.phase(claim, "Complete")
+	waitPhase(t, claim, "Complete")
 	a.serve("Book", open, "-v1", "v2", "*v3")
 	a.serve("Leaf", open, "-v1", "*v3")
 
 	// An undo returns to a revision for a version that is no longer served.
 	claim, manual = testenv.KindOf(a.group+"/v3", "Book").In(a.name, "web"), testenv.KindOf(a.group+"/v3", "Book").In(a.name, "manual")
 	a.undo(claim)
-	a.phase(claim, "Undone")
+	waitPhase(t, claim, "Undone")
 	shows(claim, "v1")
 	shows(manual, "v1")
-	a.check(testenv.Expect(cluster().Get(t, a.page("web", "a")).GetUID() == delivered.GetUID(), "the ConfigMap was made again"))
+	check(t, testenv.Expect(cluster().Get(t, a.page("web", "a")).GetUID() == delivered.GetUID(), "the ConfigMap was made again"))
 }
 
 func TestAPauseIsNoChangeAndUsesUpNoDeadline(t *testing.T) {
 	t.Parallel()
-	s := newStage(t, patient, "a")
+	s := newStage(t, longDeadline, "a")
 	claim := s.claim("")
-	s.healthy(claim)
+	waitHealthy(t, claim)
 	s.claim("tag: broken")
 	env.Hub.WaitCondition(t, claim, "Healthy", "False")
-	change, composite := s.phase(claim, "Progressing").Str("status.rollout.change"), s.copies()[0].Ref()
+	change, composite := waitPhase(t, claim, "Progressing").Str("status.rollout.change"), s.copies()[0].Ref()
 
 	env.Hub.Patch(t, claim, `metadata: {annotations: {crossplane.io/paused: "true"}}`)
 	record := env.Hub.WaitCondition(t, composite, "ReconcilePaused", "True").GetAnnotations()["state.axle.dev/copy"]
 	// This stands for a pause of years.
 	aged := regexp.MustCompile(`"since":"\d{4}`).ReplaceAllString(record, `"since":"2001`)
-	s.check(testenv.Expect(aged != record, "the record has no start of the trial: %s", record))
+	check(t, testenv.Expect(aged != record, "the record has no start of the trial: %s", record))
 	env.Hub.Patch(t, composite, fmt.Sprintf("metadata: {annotations: {state.axle.dev/copy: %q}}", aged))
 
 	env.Hub.Patch(t, claim, `metadata: {annotations: {crossplane.io/paused: "false"}}`)
 	env.Hub.WaitCondition(t, composite, "ReconcilePaused", "False")
 	env.Hub.WaitCondition(t, claim, "Synced", "True")
 	resumed := env.Hub.WaitCondition(t, claim, "Healthy", "False")
-	s.check(testenv.Expect(resumed.Str("status.rollout.phase") == "Progressing" && resumed.Str("status.rollout.change") == change, "the rollout is %s", resumed.Str("status.rollout")))
+	check(t, testenv.Expect(resumed.Str("status.rollout.phase") == "Progressing" && resumed.Str("status.rollout.change") == change, "the rollout is %s", resumed.Str("status.rollout")))
 	s.expectImage("a", appImage, "app:broken")
 }

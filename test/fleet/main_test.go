@@ -122,29 +122,29 @@ func (s stage) expectPlacedOn(want ...string) error {
 	return testenv.Expect(slices.Equal(got, want), "the copies are on %v, want %v", got, want)
 }
 
-func (s stage) check(err error) {
-	s.Helper()
+func check(t *testing.T, err error) {
+	t.Helper()
 	if err != nil {
-		s.Fatal(err)
+		t.Fatal(err)
 	}
 }
 
 func (s stage) expectImage(short, container, want string) {
 	s.Helper()
 	got := cluster().Get(s, s.workload(short)).Str(container)
-	s.check(testenv.Expect(got == want, "spoke %s runs %s, want %s", short, got, want))
+	check(s.T, testenv.Expect(got == want, "spoke %s runs %s, want %s", short, got, want))
 }
 
-func (s stage) healthy(claim testenv.Ref) testenv.Resource {
-	s.Helper()
-	env.Hub.WaitCondition(s, claim, "Ready", "True")
-	return env.Hub.WaitCondition(s, claim, "Healthy", "True")
+func waitHealthy(t *testing.T, claim testenv.Ref) testenv.Resource {
+	t.Helper()
+	env.Hub.WaitCondition(t, claim, "Ready", "True")
+	return env.Hub.WaitCondition(t, claim, "Healthy", "True")
 }
 
-// phase waits until the claim's rollout is in the phase, for the claim's present generation.
-func (s stage) phase(claim testenv.Ref, want string) testenv.Resource {
-	s.Helper()
-	return env.Hub.Wait(s, claim, func(r testenv.Resource) error {
+// waitPhase waits until the claim's rollout is in the phase, for the claim's present generation.
+func waitPhase(t *testing.T, claim testenv.Ref, want string) testenv.Resource {
+	t.Helper()
+	return env.Hub.Wait(t, claim, func(r testenv.Resource) error {
 		return testenv.Expect(r.Str("status.rollout.phase") == want && r.Int("status.observedGeneration") == r.GetGeneration(), "the rollout is not %s", want)
 	})
 }
@@ -182,14 +182,14 @@ func (s stage) events(reason string, n int) (messages []string) {
 }
 
 // axle runs a command that must succeed, and checks that its output has each of the words.
-func (s stage) axle(command string, words ...string) {
-	s.Helper()
-	s.contains(env.Run(s, strings.Fields(command)...).OK(s), words...)
+func axle(t *testing.T, command string, words ...string) {
+	t.Helper()
+	expectWords(t, env.Run(t, strings.Fields(command)...).OK(t), words...)
 }
 
-func (s stage) contains(text string, words ...string) {
-	s.Helper()
+func expectWords(t *testing.T, text string, words ...string) {
+	t.Helper()
 	for _, word := range words {
-		s.check(testenv.Expect(strings.Contains(text, word), "%q is missing from:\n%s", word, text))
+		check(t, testenv.Expect(strings.Contains(text, word), "%q is missing from:\n%s", word, text))
 	}
 }

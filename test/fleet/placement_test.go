@@ -12,7 +12,7 @@ func TestEverySpokeGetsACopyWithItsOwnValues(t *testing.T) {
 	t.Parallel()
 	s := newStage(t, "placement: {}, values: {domain: example.com}, drift: {policy: Report}", "a region=eu", "b region=us")
 	claim := s.claim("")
-	s.healthy(claim)
+	waitHealthy(t, claim)
 	s.join("c region=ap")
 	for spoke, region := range map[string]string{"a": "eu", "b": "us", "c": "ap"} {
 		cluster().WaitField(t, s.workload(spoke), "metadata.annotations.region", region)
@@ -20,9 +20,9 @@ func TestEverySpokeGetsACopyWithItsOwnValues(t *testing.T) {
 	}
 	got := env.Hub.WaitField(t, claim, "status.placement.healthy", 3)
 	primary := env.Hub.Get(t, xsite.Named(got.Str("spec.resourceRef.name")))
-	s.check(testenv.Expect(primary.Str("spec.fleet.spoke") == got.Str("status.placement.primary"), "resourceRef is not the primary:\n%s", got))
+	check(t, testenv.Expect(primary.Str("spec.fleet.spoke") == got.Str("status.placement.primary"), "resourceRef is not the primary:\n%s", got))
 	object := env.Hub.Get(t, testenv.Object.Named(primary.Str("spec.resourceRefs[0].name")))
-	s.check(testenv.Expect(object.Str("spec.providerConfigRef.name") == primary.Str("spec.fleet.spoke"), "the Object goes elsewhere:\n%s", object))
+	check(t, testenv.Expect(object.Str("spec.providerConfigRef.name") == primary.Str("spec.fleet.spoke"), "the Object goes elsewhere:\n%s", object))
 
 	cluster().Patch(t, s.workload("b"), "metadata: {annotations: {domain: edited}}")
 	env.Hub.WaitCondition(t, claim, "Drifted", "True", s.spoke("b").Name)
@@ -42,14 +42,14 @@ func TestAClaimNarrowsItsEnvironmentAndExplainSaysHow(t *testing.T) {
 	env.Hub.WaitCondition(t, claim, "Placed", "False", "NotEnoughSpokes", "1 not selected, 1 tainted, 3 too old")
 	s.claim("placement: {count: 2, minFree: {cpu: 100000}, " + gold + "}")
 	env.Hub.WaitCondition(t, claim, "Ready", "False", "3 short of capacity")
-	s.axle("explain web -n "+s.name, "needs 100k cpu")
+	axle(t, "explain web -n "+s.name, "needs 100k cpu")
 
 	s.claim("placement: {count: 2, " + gold + "}")
-	s.healthy(claim)
+	waitHealthy(t, claim)
 	chosen := s.placedOn()
-	s.check(testenv.Expect(len(chosen) == 2 && chosen[1] == "c", "the copies are on %v, want one in eu and one in us", chosen))
-	s.axle("explain site/web -n "+s.name, "Placed", "Eligible", "does not match the selector tier=gold", "taint edge:NoSchedule")
-	s.axle("explain web -o json -n "+s.name, `"outcome": "Refused"`)
+	check(t, testenv.Expect(len(chosen) == 2 && chosen[1] == "c", "the copies are on %v, want one in eu and one in us", chosen))
+	axle(t, "explain site/web -n "+s.name, "Placed", "Eligible", "does not match the selector tier=gold", "taint edge:NoSchedule")
+	axle(t, "explain web -o json -n "+s.name, `"outcome": "Refused"`)
 
 	s.claim("placement: {count: 3, tolerations: [{key: edge, operator: Exists}], " + gold + "}")
 	s.waitPlacedOn(append(chosen, "e")...)
@@ -60,57 +60,57 @@ func TestDrainMovesACopyOnlyOnceItsReplacementIsHealthy(t *testing.T) {
 	s := newStage(t, "placement: {count: 1}", "a")
 	a, b := s.spoke("a").Name, s.spoke("b").Name
 	claim := s.claim("brokenOn: " + b)
-	s.healthy(claim)
-	s.axle("spoke cordon "+a, "cordoned")
+	waitHealthy(t, claim)
+	axle(t, "spoke cordon "+a, "cordoned")
 	env.Hub.WaitCondition(t, s.spoke("a"), "Reachable", "True") // of the new generation: the hub has seen it
 	env.Hub.WaitCondition(t, s.claimNamed("late", ""), "Placed", "False", "1 cordoned")
 	env.Hub.Delete(t, s.claimNamed("late", ""))
 
 	result := env.Run(t, "spoke", "drain", a, "--timeout=2s")
-	s.check(testenv.Expect(result.Code != 0, "a drain with nowhere to go succeeded"))
-	s.contains(result.Stderr, s.name+"/web")
+	check(t, testenv.Expect(result.Code != 0, "a drain with nowhere to go succeeded"))
+	expectWords(t, result.Stderr, s.name+"/web")
 	env.Hub.WaitCondition(t, claim, "Placed", "False", "MoveBlocked", "draining")
 
 	s.join("b")
 	env.Hub.WaitCondition(t, claim, "Placed", "False", "Moving")
 	env.Hub.WaitField(t, claim, "status.placement.failing[0].spoke", b)
-	s.check(s.expectPlacedOn("a", "b"))
+	check(t, s.expectPlacedOn("a", "b"))
 
 	s.claim("")
-	s.axle("spoke drain "+a, "drained")
-	s.check(testenv.Expect(!cluster().Exists(t, s.workload("a")), "the drained spoke keeps its workload"))
+	axle(t, "spoke drain "+a, "drained")
+	check(t, testenv.Expect(!cluster().Exists(t, s.workload("a")), "the drained spoke keeps its workload"))
 	env.Hub.WaitField(t, claim, "status.placement.primary", b)
-	s.contains(s.events("CopyRemoved", 1)[0], a, "draining")
+	expectWords(t, s.events("CopyRemoved", 1)[0], a, "draining")
 
-	s.axle("spoke uncordon "+a, "uncordoned")
-	s.axle("explain web -n "+s.name, "Eligible")
+	axle(t, "spoke uncordon "+a, "uncordoned")
+	axle(t, "explain web -n "+s.name, "Eligible")
 	s.claim("tag: marker")
-	s.healthy(claim)
-	s.check(s.expectPlacedOn("b"))
+	waitHealthy(t, claim)
+	check(t, s.expectPlacedOn("b"))
 }
 
 func TestRelabellingNeverRemovesTheLastCopy(t *testing.T) {
 	t.Parallel()
 	s := newStage(t, "", "a tier=gold", "b tier=gold")
 	claim := s.claim("placement: {selector: {matchLabels: {tier: gold}}}")
-	s.healthy(claim)
+	waitHealthy(t, claim)
 	env.Hub.Patch(t, s.spoke("a"), "metadata: {labels: {tier: tin}}")
 	cluster().WaitGone(t, s.workload("a"))
 	env.Hub.Patch(t, s.spoke("b"), "metadata: {labels: {tier: tin}}")
 	env.Hub.WaitCondition(t, claim, "Placed", "False", "MoveBlocked", "tier=gold")
-	s.check(s.expectPlacedOn("b"))
+	check(t, s.expectPlacedOn("b"))
 }
 
 func TestACopyWithAVolumeMovesOnlyIfItsClaimAllows(t *testing.T) {
 	t.Parallel()
 	s := newStage(t, "placement: {count: 1}", "a")
 	claim := s.claim("volume: true")
-	s.healthy(claim)
+	waitHealthy(t, claim)
 	s.join("b")
-	s.axle("spoke drain --wait=false " + s.spoke("a").Name)
+	axle(t, "spoke drain --wait=false "+s.spoke("a").Name)
 	env.Hub.WaitCondition(t, claim, "Placed", "False", "MoveBlocked", "PersistentVolumeClaim", "statefulMoves")
-	s.axle("explain web -n "+s.name, "Anchored")
-	s.check(s.expectPlacedOn("a"))
+	axle(t, "explain web -n "+s.name, "Anchored")
+	check(t, s.expectPlacedOn("a"))
 
 	s.claim("volume: true, placement: {statefulMoves: Allow}")
 	s.waitPlacedOn("b")
@@ -122,33 +122,33 @@ func TestAnUnreachableSpokeKeepsItsCopyUnlessTheClaimFailsOver(t *testing.T) {
 	link, config := cluster().Proxy(t)
 	env.RegisterConfig(t, s.spoke("a").Name, config, "stage="+s.name)
 	stays, moves := s.claim(""), s.claimNamed("moves", "placement: {failoverAfter: 1s}")
-	s.healthy(stays)
-	s.healthy(moves)
+	waitHealthy(t, stays)
+	waitHealthy(t, moves)
 	s.join("b")
 
 	link.Cut()
 	env.Hub.WaitField(t, moves, "status.placement.primary", s.spoke("b").Name)
-	s.healthy(moves)
+	waitHealthy(t, moves)
 	env.Hub.WaitField(t, stays, "status.placement.unreachable", 1)
-	s.check(s.expectPlacedOn("a"))
+	check(t, s.expectPlacedOn("a"))
 }
 
 func TestAClaimThatGainsPlacementKeepsItsComposite(t *testing.T) {
 	t.Parallel()
 	s := newStage(t, "", "a", "b", "c")
 	claim := s.claim("spoke: " + s.spoke("b").Name)
-	composite := s.healthy(claim).Str("spec.resourceRef.name")
+	composite := waitHealthy(t, claim).Str("spec.resourceRef.name")
 	uid := cluster().Get(t, s.workload("b")).GetUID()
 
 	s.claim("placement: {count: 2}")
 	got := env.Hub.WaitField(t, claim, "status.placement.healthy", 2)
-	s.check(testenv.Expect(got.Str("spec.resourceRef.name") == composite && got.Str("status.placement.primary") == s.spoke("b").Name, "the primary changed:\n%s", got))
-	s.check(testenv.Expect(cluster().Get(t, s.workload("b")).GetUID() == uid, "the workload was made anew"))
+	check(t, testenv.Expect(got.Str("spec.resourceRef.name") == composite && got.Str("status.placement.primary") == s.spoke("b").Name, "the primary changed:\n%s", got))
+	check(t, testenv.Expect(cluster().Get(t, s.workload("b")).GetUID() == uid, "the workload was made anew"))
 
 	placed := s.placedOn()
 	s.claim("tag: v2")
 	env.Hub.WaitCondition(t, claim, "Placed", "True", "no placement any more")
-	s.check(s.expectPlacedOn(placed...))
+	check(t, s.expectPlacedOn(placed...))
 }
 
 // The spokes wait for agents that never come, and the Composition does not exist, so the copies cost little.
@@ -165,10 +165,10 @@ func TestTheStatusOfManyCopiesIsBounded(t *testing.T) {
 	before := env.Hub.Requests(t)
 	claim := s.claim("")
 	got := env.Hub.WaitCondition(t, claim, "Synced", "False", "absent", fmt.Sprintf("and %d more", spokes-1))
-	s.check(testenv.Expect(got.Len("status.placement.spokes") == 20 && got.Len("status.placement.failing") == 10, "status.placement is\n%s", got))
-	s.check(testenv.Expect(slices.Equal(s.placedOn(), names), "the copies are on %v", s.placedOn()))
+	check(t, testenv.Expect(got.Len("status.placement.spokes") == 20 && got.Len("status.placement.failing") == 10, "status.placement is\n%s", got))
+	check(t, testenv.Expect(slices.Equal(s.placedOn(), names), "the copies are on %v", s.placedOn()))
 	writes := env.Hub.Requests(t).Since(before).Writes().Of("sites").Total()
-	s.check(testenv.Expect(writes < spokes/4, "%d copies caused %d writes to their claim", spokes, writes))
+	check(t, testenv.Expect(writes < spokes/4, "%d copies caused %d writes to their claim", spokes, writes))
 
 	env.Hub.Delete(t, claim)
 	testenv.Eventually(t, func() error { return testenv.Expect(len(s.copies()) == 0, "copies remain") })

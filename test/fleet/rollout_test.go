@@ -12,8 +12,8 @@ import (
 // A change that is meant to fail gets the short deadline, and one that is meant to pass the long one,
 // so that no outcome depends on the machine's speed.
 const (
-	hasty   = "placement: {}, rollout: {deadline: 2s}"
-	patient = "placement: {}, rollout: {deadline: 10m}"
+	shortDeadline = "placement: {}, rollout: {deadline: 2s}"
+	longDeadline  = "placement: {}, rollout: {deadline: 10m}"
 )
 
 func (s stage) steps(step string) int {
@@ -30,119 +30,119 @@ func (s stage) waitBroken(claim testenv.Ref, short string) {
 func TestARevisionFailsInDevOrSoaksAndIsApprovedIntoProd(t *testing.T) {
 	t.Parallel()
 	const soak = 2 * time.Second
-	dev := newStage(t, hasty, "a")
+	dev := newStage(t, shortDeadline, "a")
 	staging := dev.next("placement: {}, rollout: {after: "+dev.name+", soak: 2s}", "a")
 	prod := dev.next("placement: {}, rollout: {after: "+staging.name+", approval: Manual, maxUnavailable: 1}", "a", "b")
 	devClaim, stagingClaim, prodClaim := dev.claim(""), staging.claim(""), prod.claim("")
-	dev.healthy(devClaim)
-	staging.healthy(stagingClaim)
-	first := prod.healthy(prodClaim).Str("status.rollout.revision")
+	waitHealthy(t, devClaim)
+	waitHealthy(t, stagingClaim)
+	first := waitHealthy(t, prodClaim).Str("status.rollout.revision")
 	generation := env.Hub.Get(t, devClaim).GetGeneration()
 
 	dev.compose("broken")
-	dev.contains(dev.phase(devClaim, "Undone").Str("status.rollout.message"), "not Healthy within 2s", dev.spoke("a").Name)
+	expectWords(t, waitPhase(t, devClaim, "Undone").Str("status.rollout.message"), "not Healthy within 2s", dev.spoke("a").Name)
 	cluster().WaitField(t, dev.workload("a"), proxyImage, "proxy:v1")
 	broken := dev.revision("state", "Undone")["current"].(string)
 	staging.revision("waitingFor", "Upstream")
-	dev.check(testenv.Expect(env.Hub.Get(t, devClaim).GetGeneration() == generation, "the claim's spec was rewritten"))
-	dev.healthy(dev.claimNamed("meanwhile", ""))
-	dev.healthy(dev.claimNamed("manual", "compositionUpdatePolicy: Manual"))
+	check(t, testenv.Expect(env.Hub.Get(t, devClaim).GetGeneration() == generation, "the claim's spec was rewritten"))
+	waitHealthy(t, dev.claimNamed("meanwhile", ""))
+	waitHealthy(t, dev.claimNamed("manual", "compositionUpdatePolicy: Manual"))
 
 	pinned := prod.claimNamed("pinned", "compositionUpdatePolicy: Manual, compositionRevisionRef: {name: "+broken+"}")
 	env.Hub.WaitCondition(t, pinned, "Stalled", "True", "RevisionNotPromoted")
 	for _, workload := range []testenv.Ref{staging.workload("a"), prod.workload("a"), prod.workload("b")} {
-		dev.check(testenv.Expect(cluster().Get(t, workload).Str(proxyImage) == "proxy:v1" && cluster().Get(t, workload).GetGeneration() == 1, "%s was touched", workload))
+		check(t, testenv.Expect(cluster().Get(t, workload).Str(proxyImage) == "proxy:v1" && cluster().Get(t, workload).GetGeneration() == 1, "%s was touched", workload))
 	}
 
-	dev.define(patient)
+	dev.define(longDeadline)
 	dev.compose("v2")
 	cluster().WaitField(t, dev.workload("a"), proxyImage, "proxy:v2")
 	dev.revision("state", "Healthy")
 	cluster().WaitField(t, staging.workload("a"), proxyImage, "proxy:v2")
 	second := prod.revision("waitingFor", "Approval")["candidate"].(string)
 	since, err := time.Parse(time.RFC3339, dev.revision("state", "Healthy")["healthySince"].(string))
-	dev.check(err)
+	check(t, err)
 	for _, e := range env.Hub.List(t, testenv.Event, "") {
 		if at, _ := time.Parse(time.RFC3339, e.Str("eventTime")); e.Str("reason") == "WaveStarted" && e.GetNamespace() == staging.name {
-			dev.check(testenv.Expect(at.Sub(since) >= soak, "the revision entered after a soak of %s", at.Sub(since)))
+			check(t, testenv.Expect(at.Sub(since) >= soak, "the revision entered after a soak of %s", at.Sub(since)))
 		}
 	}
 	staging.events("WaveStarted", 1)
 	staging.expectImage("a", proxyImage, "proxy:v2")
-	prod.axle("rollout status --environment "+prod.name, first, second, "Approval")
+	axle(t, "rollout status --environment "+prod.name, first, second, "Approval")
 	meanwhile := prod.claimNamed("meanwhile", "placement: {count: 1}")
-	prod.check(testenv.Expect(prod.healthy(meanwhile).Str("status.rollout.revision") == first, "a new claim got the revision that waits"))
+	check(t, testenv.Expect(waitHealthy(t, meanwhile).Str("status.rollout.revision") == first, "a new claim got the revision that waits"))
 	env.Hub.Delete(t, meanwhile)
 	env.Hub.WaitGone(t, meanwhile)
 	prod.expectImage("a", proxyImage, "proxy:v1")
 
-	prod.axle("promote "+prod.name+" "+prod.composition, second)
+	axle(t, "promote "+prod.name+" "+prod.composition, second)
 	prod.events("RolloutComplete", 1)
 	waves := prod.events("WaveStarted", 2)
 	for i, spoke := range []string{"a", "b"} {
-		prod.contains(waves[i], "goes to "+prod.spoke(spoke).Name)
+		expectWords(t, waves[i], "goes to "+prod.spoke(spoke).Name)
 		prod.expectImage(spoke, proxyImage, "proxy:v2")
 	}
-	prod.axle("rollout status web --wait -n "+prod.name, "Complete", "2/2")
-	prod.check(testenv.Expect(prod.steps("wave") == 2 && prod.steps("completed") == 1 && prod.steps("undone") == 0 && dev.steps("undone") == 1, "the steps are miscounted"))
+	axle(t, "rollout status web --wait -n "+prod.name, "Complete", "2/2")
+	check(t, testenv.Expect(prod.steps("wave") == 2 && prod.steps("completed") == 1 && prod.steps("undone") == 0 && dev.steps("undone") == 1, "the steps are miscounted"))
 }
 
 func TestAFailedWaveReturnsEverySpokeAndWaitsToBeAsked(t *testing.T) {
 	t.Parallel()
-	s := newStage(t, patient, "a", "b", "c")
+	s := newStage(t, longDeadline, "a", "b", "c")
 	claim := s.claim("")
-	s.healthy(claim)
+	waitHealthy(t, claim)
 	s.claim("tag: v2, brokenOn: " + s.spoke("b").Name)
 	s.waitBroken(claim, "b")
 	s.expectImage("a", appImage, "app:v2")
 	s.expectImage("c", appImage, "app:v1")
 
-	s.define(hasty)
-	s.phase(claim, "Undone")
+	s.define(shortDeadline)
+	waitPhase(t, claim, "Undone")
 	env.Hub.WaitCondition(t, claim, "Stalled", "True", "RolloutUndone", s.spoke("b").Name)
-	s.define(patient)
+	s.define(longDeadline)
 	s.join("d")
 	for _, spoke := range []string{"a", "b", "c", "d"} {
 		cluster().WaitField(t, s.workload(spoke), appImage, "app:v1")
 	}
 	env.Hub.WaitField(t, claim, "status.placement.healthy", 4)
-	s.check(testenv.Expect(env.Hub.Get(t, claim).Str("spec.tag") == "v2" && s.steps("wave") == 2, "the spec was rewritten, or the change tried again"))
-	s.check(testenv.Expect(env.Run(t, "rollout", "status", "web", "--wait", "-n", s.name).Code != 0, "status succeeded for an undone rollout"))
+	check(t, testenv.Expect(env.Hub.Get(t, claim).Str("spec.tag") == "v2" && s.steps("wave") == 2, "the spec was rewritten, or the change tried again"))
+	check(t, testenv.Expect(env.Run(t, "rollout", "status", "web", "--wait", "-n", s.name).Code != 0, "status succeeded for an undone rollout"))
 
-	s.axle("rollout retry web -n " + s.name)
+	axle(t, "rollout retry web -n "+s.name)
 	s.waitBroken(claim, "b")
 	s.claim("tag: v3")
-	s.phase(claim, "Complete")
+	waitPhase(t, claim, "Complete")
 	s.expectImage("d", appImage, "app:v3")
 }
 
 func TestPauseResumeAndUndoOfAChangeOfValues(t *testing.T) {
 	t.Parallel()
 	const domain = "metadata.annotations.domain"
-	s := newStage(t, patient+", values: {domain: one}", "a", "b")
+	s := newStage(t, longDeadline+", values: {domain: one}", "a", "b")
 	claim := s.claim("")
-	s.healthy(claim)
+	waitHealthy(t, claim)
 
-	s.axle("rollout pause --environment " + s.name)
-	s.define(patient + ", values: {domain: two}")
-	s.phase(claim, "Paused")
-	s.axle("rollout pause web -n " + s.name)
-	s.axle("rollout resume --environment " + s.name)
+	axle(t, "rollout pause --environment "+s.name)
+	s.define(longDeadline + ", values: {domain: two}")
+	waitPhase(t, claim, "Paused")
+	axle(t, "rollout pause web -n "+s.name)
+	axle(t, "rollout resume --environment "+s.name)
 	s.claim("tag: v2")
-	s.check(testenv.Expect(s.phase(claim, "Paused").Int("status.rollout.updated") == 0 && s.steps("wave") == 0, "a wave started during the pause"))
+	check(t, testenv.Expect(waitPhase(t, claim, "Paused").Int("status.rollout.updated") == 0 && s.steps("wave") == 0, "a wave started during the pause"))
 
-	s.axle("rollout resume web -n " + s.name)
-	s.phase(claim, "Complete")
+	axle(t, "rollout resume web -n "+s.name)
+	waitPhase(t, claim, "Complete")
 	s.events("WaveStarted", 2)
 	s.expectImage("b", domain, "two")
 
-	s.axle("rollout undo web -n " + s.name)
-	s.contains(s.phase(claim, "Undone").Str("status.rollout.message"), "on request")
+	axle(t, "rollout undo web -n "+s.name)
+	expectWords(t, waitPhase(t, claim, "Undone").Str("status.rollout.message"), "on request")
 	for _, spoke := range []string{"a", "b"} {
 		cluster().WaitField(t, s.workload(spoke), domain, "one")
 	}
-	s.axle("rollout retry web -n " + s.name)
-	s.phase(claim, "Complete")
+	axle(t, "rollout retry web -n "+s.name)
+	waitPhase(t, claim, "Complete")
 	s.expectImage("a", domain, "two")
 }
 
@@ -150,17 +150,17 @@ func TestAForcedPromotionSkipsAnEnvironmentThatDoesNotUseTheComposition(t *testi
 	t.Parallel()
 	dev := newStage(t, "")
 	prod := dev.next("placement: {}, rollout: {after: "+dev.name+"}", "a")
-	prod.healthy(prod.claim(""))
+	waitHealthy(t, prod.claim(""))
 	prod.compose("v2")
-	prod.contains(prod.revision("waitingFor", "Upstream")["message"].(string), "Unused")
-	prod.axle("promote --force " + prod.name + " " + prod.composition)
+	expectWords(t, prod.revision("waitingFor", "Upstream")["message"].(string), "Unused")
+	axle(t, "promote --force "+prod.name+" "+prod.composition)
 	cluster().WaitField(t, prod.workload("a"), proxyImage, "proxy:v2")
 }
 
 func TestARestartInMidWaveCarriesOnEvenWithoutStatus(t *testing.T) {
 	s := newStage(t, "placement: {}, rollout: {maxUnavailable: 50%, approval: Manual}", "a", "b", "c", "d")
 	claim := s.claim("")
-	first := s.healthy(claim).Str("status.rollout.revision")
+	first := waitHealthy(t, claim).Str("status.rollout.revision")
 	s.compose("v2")
 	s.revision("waitingFor", "Approval")
 	s.claim("tag: v2, brokenOn: " + s.spoke("b").Name)
@@ -168,16 +168,16 @@ func TestARestartInMidWaveCarriesOnEvenWithoutStatus(t *testing.T) {
 
 	env.Axle.Kill()
 	for _, ref := range []testenv.Ref{claim, s.environment()} {
-		s.check(env.Hub.Client.Status().Patch(t.Context(), env.Hub.Get(t, ref).Unstructured, client.RawPatch("application/merge-patch+json", []byte(`{"status":null}`))))
+		check(t, env.Hub.Client.Status().Patch(t.Context(), env.Hub.Get(t, ref).Unstructured, client.RawPatch("application/merge-patch+json", []byte(`{"status":null}`))))
 	}
 	env.Axle.Start(t)
-	got := s.phase(claim, "Progressing")
-	s.check(testenv.Expect(got.Int("status.rollout.updated") == 2 && got.Str("status.rollout.revision") == first && s.steps("wave") == 0, "the rollout did not carry on:\n%s", got))
+	got := waitPhase(t, claim, "Progressing")
+	check(t, testenv.Expect(got.Int("status.rollout.updated") == 2 && got.Str("status.rollout.revision") == first && s.steps("wave") == 0, "the rollout did not carry on:\n%s", got))
 	s.revision("waitingFor", "Approval")
 
 	s.define("placement: {}, rollout: {maxUnavailable: 50%, approval: Manual, deadline: 1s}")
-	s.phase(claim, "Undone")
-	s.history(claim, "1 Complete", "2 Undone spec.brokenOn, spec.tag")
+	waitPhase(t, claim, "Undone")
+	waitHistory(t, claim, "1 Complete", "2 Undone spec.brokenOn, spec.tag")
 	for _, spoke := range []string{"a", "b", "c", "d"} {
 		cluster().WaitField(t, s.workload(spoke), appImage, "app:v1")
 	}

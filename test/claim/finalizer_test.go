@@ -13,7 +13,7 @@ import (
 // A webhook holds the deletion after the API server has found no finalizer, and until the hub has added one.
 func TestADeletionThatOvertakesTheFinalizerLeavesNothing(t *testing.T) {
 	t.Parallel()
-	d := newDesk(t)
+	tm := newTeam(t)
 	var called, holding atomic.Bool
 	release := make(chan struct{})
 	env.Hub.Applyf(t, `
@@ -28,7 +28,7 @@ webhooks:
   clientConfig: %[2]s
   namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}
   rules: [{apiGroups: [claim.test], apiVersions: [v1], resources: [memos], operations: [DELETE]}]
-`, d.name, testenv.Webhook(t, func(r *admissionv1.AdmissionRequest) string {
+`, tm.name, testenv.Webhook(t, func(r *admissionv1.AdmissionRequest) string {
 		if called.Store(true); !*r.DryRun {
 			holding.Store(true)
 			select {
@@ -42,7 +42,7 @@ webhooks:
 apiVersion: claim.test/v1
 kind: Memo
 metadata: {name: a, namespace: %[1]s, annotations: {crossplane.io/paused: "true"}}
-spec: {compositionRef: {name: %[1]s}, text: hello}`, d.name)
+spec: {compositionRef: {name: %[1]s}, text: hello}`, tm.name)
 	stored := env.Hub.Get(t, claim).Unstructured
 	testenv.Eventually(t, func() error {
 		err := env.Hub.Client.Delete(t.Context(), stored, client.DryRunAll)
@@ -53,23 +53,23 @@ spec: {compositionRef: {name: %[1]s}, text: hello}`, d.name)
 	go func() { deleted <- env.Hub.Client.Delete(t.Context(), stored) }()
 	testenv.Eventually(t, func() error { return testenv.Expect(holding.Load(), "the deletion has not reached the webhook") })
 	env.Hub.Patch(t, claim, "metadata: {annotations: {crossplane.io/paused: null}}")
-	composite := d.ready(claim)
+	composite := tm.ready(claim)
 	close(release)
 	if err := <-deleted; err != nil {
 		t.Fatal(err)
 	}
 	env.Hub.WaitGone(t, composite)
-	spoke().WaitGone(t, d.delivered("a"))
+	spoke().WaitGone(t, tm.delivered("a"))
 }
 
 func TestAPausedClaimThatLosesItsFinalizerByHandLeavesItsComposite(t *testing.T) {
 	t.Parallel()
-	d := newDesk(t)
-	claim := d.claim("a", "text: hello")
-	composite := d.ready(claim)
+	tm := newTeam(t)
+	claim := tm.claim("a", "text: hello")
+	composite := tm.ready(claim)
 	env.Hub.Patch(t, claim, `metadata: {finalizers: null, annotations: {crossplane.io/paused: "true"}}`)
 	env.Hub.Delete(t, claim)
-	d.ready(d.claim("b", "text: later"))
+	tm.ready(tm.claim("b", "text: later"))
 	if at := env.Hub.Get(t, composite).GetDeletionTimestamp(); at != nil {
 		t.Errorf("the composite was deleted at %s", at)
 	}
