@@ -13,7 +13,7 @@ import (
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 )
 
-// Revisions says which CompositionRevisions one claim may have in its Environment.
+// Revisions applies an Environment's ledger to one claim, to say which CompositionRevisions it may have.
 type Revisions struct {
 	Cache  client.Reader
 	Policy *fleetv1alpha1.RolloutPolicy

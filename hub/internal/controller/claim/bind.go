@@ -92,7 +92,7 @@ func boundClaim(s *snapshot, p *plan) (*unstructured.Unstructured, error) {
 	}
 	if binding, spokes := xr.ReadBinding(s.claim), p.placement.chosenSpokes(s.copies); firstTime || !slices.Equal(spokes, binding.Spokes) {
 		if firstTime {
-			binding.UID = "" // Without the finalizer, the annotation was copied from another claim.
+			binding.UID = "" // Without the finalizer, the annotation may be a copy of another claim's.
 		}
 		stored, err := json.Marshal(xr.Binding{UID: cmp.Or(binding.UID, s.claim.GetUID()), Spokes: spokes})
 		if err != nil {
