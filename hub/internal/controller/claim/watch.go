@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 
@@ -19,6 +18,7 @@ import (
 	"github.com/axle-hub/axle/apis/keys"
 	kubernetesv1alpha1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
+	"github.com/axle-hub/axle/hub/internal/ownership/connection"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/hub/internal/ownership/removal"
 	"github.com/axle-hub/axle/hub/internal/revisions"
@@ -54,24 +54,24 @@ type watcher struct {
 // start starts the watches, and returns once the index holds every composite. A claim that was
 // reconciled before all its copies were known would be placed anew.
 func (w *watcher) start(ctx context.Context) error {
-	listed := w.watchComposites(ctx)
+	compositesListed, secretsListed := w.watchComposites(ctx), w.watchSecrets(ctx)
 	if err := errors.Join(
 		changes.Follow(ctx, w.informers, &fleetv1alpha1.Environment{}, w.environmentChanged),
 		changes.Follow(ctx, w.informers, &fleetv1alpha1.RetainedResource{}, bothStates(w.retainedChanged)),
 		changes.Follow(ctx, w.informers, &kubernetesv1alpha1.ProviderConfig{}, w.spokeHandler()),
 		changes.Follow(ctx, w.informers, &apiextensionsv1.CompositionRevision{}, w.revisionChanged),
-		changes.Follow(ctx, w.informers, &corev1.Secret{}, bothStates(func(secret *corev1.Secret) { w.secretChanged(ctx, secret) })),
 	); err != nil {
 		return err
 	}
 	w.store.Watch(ctx, objectv1.ObjectKind, w.objectChanged)
 	w.store.Subscribe(ctx, w.kind.Claim, store.Watcher{Changed: w.claimChanged, Deleting: w.claimDeleted})
-	select {
-	case <-listed:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+	for _, listed := range []<-chan struct{}{compositesListed, secretsListed} {
+		select {
+		case <-listed:
+		case <-ctx.Done():
+		}
 	}
+	return ctx.Err()
 }
 
 // bothStates returns a handler that calls changed with the old and the new state, where they exist.
@@ -243,13 +243,25 @@ func (w *watcher) retainedChanged(record *fleetv1alpha1.RetainedResource) {
 	}
 }
 
-func (w *watcher) secretChanged(ctx context.Context, secret *corev1.Secret) {
+// watchSecrets watches the store, from which the connection secret is read for publishing. The manager's
+// cache could report a change before the store has it. Secrets are ignored until the channel is closed,
+// since every claim is reconciled after that.
+func (w *watcher) watchSecrets(ctx context.Context) <-chan struct{} {
+	changed := bothStates(w.secretChanged)
+	return watched.New(ctx, w.store, func(e watched.Event) {
+		if !e.Initial {
+			changed(e.Before, e.After)
+		}
+	}).Watch(connection.SecretKind)
+}
+
+func (w *watcher) secretChanged(secret *store.Item) {
 	switch owner, _ := lineage.Controller(secret); owner.GroupKind() {
 	case w.kind.Claim.GroupKind():
 		w.queue.Add(types.NamespacedName{Namespace: secret.Namespace, Name: owner.Name})
 	case w.kind.Composite.GroupKind():
 		// If the composite cannot be read now, its own event is still to come.
-		if item, _ := getItem(ctx, w.store, w.kind.Composite, compositeKey(owner.Name)); labelledClaim(item).Name != "" {
+		if item, _ := w.store.Peek(w.kind.Composite, compositeKey(owner.Name)); labelledClaim(item).Name != "" {
 			w.copyChanged(labelledClaim(item))
 		}
 	}
