@@ -1,5 +1,7 @@
 // Package agent is the program on a spoke. It joins a hub, holds one stream to its gateway, and
 // reports on the spoke's resources, which in pull mode it also applies.
+//
+// Start with Agent.Run. connect.go and stream.go have the connection, and package desired the work.
 package agent
 
 import (
@@ -14,16 +16,16 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/axle-hub/axle/agent/internal/desired"
 	"github.com/axle-hub/axle/agent/internal/identity"
-	"github.com/axle-hub/axle/agent/internal/keeper"
 	"github.com/axle-hub/axle/agent/internal/secrets"
 	"github.com/axle-hub/axle/agent/internal/store"
 	"github.com/axle-hub/axle/internal/converge"
 	"github.com/axle-hub/axle/internal/converge/clusterinfo"
 )
 
-// hearingTime is how long a restarted agent waits for the hub before it acts on its store.
-const hearingTime = 5 * time.Second
+// hubWait is how long a restarted agent waits for the hub before it acts on its store.
+const hubWait = 5 * time.Second
 
 // Config is what an Agent works with.
 type Config struct {
@@ -46,10 +48,10 @@ type Config struct {
 
 // Agent serves one spoke.
 type Agent struct {
-	config  Config
-	metrics *metrics
-	vault   identity.Vault
-	keeper  *keeper.Keeper
+	config     Config
+	metrics    *metrics
+	identities identity.Store
+	desired    *desired.State
 
 	identity  atomic.Pointer[identity.Identity]
 	connected atomic.Bool
@@ -57,8 +59,8 @@ type Agent struct {
 	endStream atomic.Pointer[context.CancelCauseFunc]
 	// refusedToken is the hash of the last token that the hub turned down.
 	refusedToken string
-	// heard ends the wait for the hub's first word.
-	heard func()
+	// hubAnswered ends the wait of hubWait.
+	hubAnswered func()
 
 	cluster        atomic.Pointer[clusterinfo.Info]
 	clusterChanged chan struct{}
@@ -69,7 +71,7 @@ func New(c Config) *Agent {
 	return &Agent{
 		config:         c,
 		metrics:        newMetrics(),
-		vault:          identity.Vault{Secrets: secrets.Client{Dynamic: c.Client, Namespace: c.Namespace}},
+		identities:     identity.Store{Secrets: secrets.Client{Dynamic: c.Client, Namespace: c.Namespace}},
 		clusterChanged: make(chan struct{}, 1),
 	}
 }
@@ -80,19 +82,19 @@ func (a *Agent) Run(ctx context.Context) error {
 	if err := a.restore(ctx); err != nil || ctx.Err() != nil {
 		return err
 	}
-	heard := make(chan struct{})
-	a.heard = sync.OnceFunc(func() { close(heard) })
+	answered := make(chan struct{})
+	a.hubAnswered = sync.OnceFunc(func() { close(answered) })
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return a.stayConnected(ctx) })
-	group.Go(func() error { return a.config.Describe(ctx, a.noteCluster) })
+	group.Go(func() error { return a.config.Describe(ctx, a.setClusterInfo) })
 	group.Go(func() error {
 		// The spoke may have left pull mode while the agent was down, and the store be out of date.
 		select {
-		case <-heard:
-		case <-time.After(hearingTime):
+		case <-answered:
+		case <-time.After(hubWait):
 		}
-		return a.keeper.Run(ctx)
+		return a.desired.Run(ctx)
 	})
 	return group.Wait()
 }
@@ -107,52 +109,63 @@ func (a *Agent) restore(ctx context.Context) error {
 		if ctx.Err() == nil {
 			a.config.Log.Error(err, "Cannot read the agent's Secrets")
 		}
-		if !pause.wait(ctx, maxPause) {
+		if !pause.wait(ctx, maxBackoff) {
 			return nil
 		}
 	}
 }
 
 func (a *Agent) load(ctx context.Context) error {
-	switch id, err := a.vault.Load(ctx); {
+	switch id, err := a.identities.Load(ctx); {
 	case errors.Is(err, identity.ErrDamaged):
 		a.config.Log.Error(err, "The agent has to join again")
 	case err != nil:
 		return err
 	case id != nil:
-		a.assume(id)
+		a.setIdentity(id)
 	}
-	stored, err := store.Load(ctx, a.vault.Secrets, a.config.Log)
+	stored, err := store.Load(ctx, a.identities.Secrets, a.config.Log)
 	if err != nil {
 		return err
 	}
-	a.keeper = keeper.New(keeper.Config{
+	a.desired = desired.New(desired.Config{
 		Store: stored,
 		Log:   a.config.Log,
 		NewEngine: func(o converge.Options) (*converge.Engine, error) {
 			o.OnDrift, o.OnRepair = a.metrics.drifted, a.metrics.repaired
 			return a.config.NewEngine(o)
 		},
-		Stored: a.metrics.stored,
+		OnStore: a.metrics.stored,
 	})
 	if a.config.Tracker != nil {
-		a.config.Tracker.Notify(a.identified)
+		a.config.Tracker.Notify(a.setClusterID)
 	}
-	a.metrics.follow(a.keeper, &a.connected)
+	a.metrics.addStateGauges(a.desired, &a.connected)
 	return nil
 }
 
-func (a *Agent) assume(id *identity.Identity) {
+func (a *Agent) setIdentity(id *identity.Identity) {
 	a.identity.Store(id)
 	a.metrics.expiry.WithLabelValues().Set(float64(id.Expires().Unix()))
 }
 
-func (a *Agent) noteCluster(info clusterinfo.Info) {
+func (a *Agent) setClusterInfo(info clusterinfo.Info) {
 	if old := a.cluster.Swap(&info); old != nil && old.Unreachable != "" && info.Unreachable == "" {
-		a.keeper.Resync()
+		a.desired.Resync()
 	}
 	select {
 	case a.clusterChanged <- struct{}{}:
 	default:
+	}
+}
+
+// setClusterID takes the identity of the cluster that the agent's requests reach. The hub learns it
+// from a Hello, so the stream has to start again.
+func (a *Agent) setClusterID(id string) {
+	if a.desired.SetCluster(id) {
+		a.config.Log.Info("The desired state was for another cluster, and has been dropped", "cluster", id)
+	}
+	if end := a.endStream.Load(); end != nil {
+		(*end)(errClusterChanged)
 	}
 }

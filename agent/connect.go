@@ -18,11 +18,11 @@ import (
 )
 
 const (
-	minPause = 200 * time.Millisecond
-	// maxPause is for a hub that is away or refuses, and briefPause for one that says "not now".
-	maxPause   = 8 * time.Second
-	briefPause = time.Second
-	// A stream that lasts this long starts the pauses afresh.
+	minBackoff = 200 * time.Millisecond
+	// maxBackoff is for a hub that is away or refuses, and briefBackoff for one that says "not now".
+	maxBackoff   = 8 * time.Second
+	briefBackoff = time.Second
+	// A stream that lasts this long resets the back-off.
 	steadyAfter = 5 * time.Second
 	// openTimeout bounds a join, and the way to an open stream.
 	openTimeout = 20 * time.Second
@@ -35,9 +35,9 @@ var (
 
 // stayConnected opens stream after stream until ctx ends.
 func (a *Agent) stayConnected(ctx context.Context) error {
-	defer a.heard()
+	defer a.hubAnswered()
 	var pause backoff
-	var said string
+	var logged string
 	for {
 		began := time.Now()
 		err := a.connect(ctx)
@@ -45,20 +45,20 @@ func (a *Agent) stayConnected(ctx context.Context) error {
 			return nil
 		}
 		if time.Since(began) > steadyAfter {
-			pause, said = backoff{}, ""
+			pause, logged = backoff{}, ""
 		}
-		code := status.Code(err)
-		if code == codes.PermissionDenied {
-			a.keeper.Release()
+		next := planReconnect(err)
+		if next.release {
+			a.desired.Release()
 		}
-		if code != codes.Aborted { // a standby's word says nothing of the mode
-			a.heard()
+		if !next.standby {
+			a.hubAnswered()
 		}
 
-		if refused(err) {
+		if next.join {
 			switch joinErr := a.join(ctx); {
 			case joinErr == nil:
-				pause, said = backoff{}, ""
+				pause, logged = backoff{}, ""
 				continue
 			case errors.Is(joinErr, errNoToken) && a.identity.Load() == nil:
 				return fmt.Errorf("join the hub at %s: %w", a.config.Hub, joinErr)
@@ -66,33 +66,42 @@ func (a *Agent) stayConnected(ctx context.Context) error {
 				err = fmt.Errorf("%w; %w", err, joinErr)
 			}
 		}
-		if err.Error() != said {
-			said = err.Error()
-			a.config.Log.Info("Not connected to the hub; retrying", "hub", a.config.Hub, "reason", said)
+		if err.Error() != logged {
+			logged = err.Error()
+			a.config.Log.Info("Not connected to the hub; retrying", "hub", a.config.Hub, "reason", logged)
 		}
-		limit := maxPause
-		if code == codes.Aborted || code == codes.NotFound {
-			limit = briefPause
-		}
-		if !pause.wait(ctx, limit) {
+		if !pause.wait(ctx, next.maxBackoff) {
 			return nil
 		}
 	}
 }
 
-// refused reports whether another identity might fare better.
-func refused(err error) bool {
-	switch status.Code(err) {
-	case codes.Unauthenticated, codes.PermissionDenied, codes.NotFound:
-		return true
-	default:
-		return errors.Is(err, errNotJoined) || errors.Is(err, errExpired) || errors.Is(err, agentv1.ErrUntrusted)
+// reconnectPlan is what to do between one stream and the next.
+type reconnectPlan struct {
+	// release drops the desired state, since the hub has revoked the agent.
+	release bool
+	// standby is true if a replica that does not lead has answered, which tells nothing of the spoke's mode.
+	standby bool
+	// join is true if another identity might fare better.
+	join       bool
+	maxBackoff time.Duration
+}
+
+// planReconnect decides by the error that ended a stream, or kept it from opening.
+func planReconnect(err error) reconnectPlan {
+	code := status.Code(err)
+	plan := reconnectPlan{release: code == codes.PermissionDenied, standby: code == codes.Aborted, maxBackoff: maxBackoff}
+	plan.join = code == codes.Unauthenticated || code == codes.PermissionDenied || code == codes.NotFound ||
+		errors.Is(err, errNotJoined) || errors.Is(err, errExpired) || errors.Is(err, agentv1.ErrUntrusted)
+	if code == codes.Aborted || code == codes.NotFound {
+		plan.maxBackoff = briefBackoff
 	}
+	return plan
 }
 
 // call runs use on a connection of its own, so that each attempt may reach another replica.
 func (a *Agent) call(ca agentv1.Pin, own []tls.Certificate, use func(agentv1.GatewayClient) error) error {
-	var distrust atomic.Pointer[error] // gRPC would pass on only its text
+	var untrusted atomic.Pointer[error] // gRPC would pass on only its text
 	conn, err := grpc.NewClient("passthrough:///"+a.config.Hub,
 		grpc.WithTransportCredentials(credentials.NewTLS(&tls.Config{
 			MinVersion:         tls.VersionTLS13,
@@ -102,7 +111,7 @@ func (a *Agent) call(ca agentv1.Pin, own []tls.Certificate, use func(agentv1.Gat
 			VerifyConnection: func(state tls.ConnectionState) error {
 				err := ca.VerifyGateway(state.PeerCertificates)
 				if err != nil {
-					distrust.Store(&err)
+					untrusted.Store(&err)
 				}
 				return err
 			},
@@ -114,7 +123,7 @@ func (a *Agent) call(ca agentv1.Pin, own []tls.Certificate, use func(agentv1.Gat
 	}
 	defer func() { _ = conn.Close() }()
 	err = use(agentv1.NewGatewayClient(conn))
-	if cause := distrust.Load(); cause != nil && err != nil {
+	if cause := untrusted.Load(); cause != nil && err != nil {
 		return *cause
 	}
 	return err
@@ -125,7 +134,7 @@ type backoff struct{ next time.Duration }
 
 // wait returns false if ctx ended first.
 func (b *backoff) wait(ctx context.Context, limit time.Duration) bool {
-	b.next = min(max(2*b.next, minPause), limit)
+	b.next = min(max(2*b.next, minBackoff), limit)
 	return sleep(ctx, b.next/4+rand.N(b.next*3/4)) // jitter needs no secrecy
 }
 

@@ -11,12 +11,13 @@ import (
 	"google.golang.org/grpc/status"
 
 	agentv1 "github.com/axle-hub/axle/apis/agent/v1"
+	"github.com/axle-hub/axle/internal/content/text"
 )
 
 // errNoToken means that trying the same token file again cannot help.
 var errNoToken = errors.New("joining takes a fresh token from `axle spoke token`")
 
-// join trades the token for a new identity, if it is one that has not been tried to the end.
+// join trades the token for a new identity, unless the agent has joined with it or the hub has refused it.
 func (a *Agent) join(ctx context.Context) error {
 	token, err := readToken(a.config.TokenFile)
 	if err != nil {
@@ -25,7 +26,7 @@ func (a *Agent) join(ctx context.Context) error {
 	if id := a.identity.Load(); token.Hash() == a.refusedToken || id != nil && token.Hash() == id.TokenHash {
 		return errNoToken
 	}
-	key, err := a.vault.JoinKey(ctx)
+	key, err := a.identities.JoinKey(ctx)
 	if err != nil {
 		return fmt.Errorf("store a key to join with: %w", err)
 	}
@@ -45,11 +46,11 @@ func (a *Agent) join(ctx context.Context) error {
 		return fmt.Errorf("join: %w", err)
 	}
 
-	id, err := a.vault.Save(ctx, token.Spoke, token.Hash(), key, issued)
+	id, err := a.identities.Save(ctx, token.Spoke, token.Hash(), key, issued)
 	if err != nil {
 		return fmt.Errorf("store the certificate: %w", err)
 	}
-	a.assume(id)
+	a.setIdentity(id)
 	a.config.Log.Info("Joined the hub", "spoke", id.Spoke, "expires", id.Expires())
 	return nil
 }
@@ -58,11 +59,12 @@ func readToken(path string) (agentv1.Token, error) {
 	if path == "" {
 		return agentv1.Token{}, errors.New("--token-file is not set")
 	}
-	text, err := os.ReadFile(path)
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return agentv1.Token{}, err
 	}
-	token, err := agentv1.ParseToken(strings.Trim(string(text), "\uFEFF \t\r\n"))
+	data, _ = text.Decode(data) // What is not text is not a token either, and ParseToken says so.
+	token, err := agentv1.ParseToken(strings.Trim(string(data), " \t\r\n"))
 	if err != nil {
 		return agentv1.Token{}, fmt.Errorf("%s: %w", path, err)
 	}

@@ -9,7 +9,7 @@ import (
 
 	agentv1 "github.com/axle-hub/axle/apis/agent/v1"
 
-	"github.com/axle-hub/axle/agent/internal/keeper"
+	"github.com/axle-hub/axle/agent/internal/desired"
 	"github.com/axle-hub/axle/internal/converge"
 )
 
@@ -46,8 +46,8 @@ func newMetrics() *metrics {
 	}
 }
 
-// follow adds the gauges that are read from the agent's state.
-func (m *metrics) follow(k *keeper.Keeper, connected *atomic.Bool) {
+// addStateGauges adds the gauges that are read from the agent's state.
+func (m *metrics) addStateGauges(state *desired.State, connected *atomic.Bool) {
 	gauge := func(name, help string, value func() float64) {
 		m.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, value))
 	}
@@ -55,11 +55,11 @@ func (m *metrics) follow(k *keeper.Keeper, connected *atomic.Bool) {
 		return oneIf(connected.Load())
 	})
 	gauge("axle_agent_pull_mode", "1 while the agent applies the desired state itself.", func() float64 {
-		mode, _ := k.State()
+		mode, _ := state.Summary()
 		return oneIf(mode == agentv1.Mode_MODE_PULL)
 	})
 	gauge("axle_agent_objects", "Objects whose desired state the agent holds.", func() float64 {
-		_, n := k.State()
+		_, n := state.Summary()
 		return float64(n)
 	})
 }

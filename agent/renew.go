@@ -14,13 +14,13 @@ const maxRenewalRetry = time.Minute
 // keepRenewed replaces key and certificate half-way through each certificate's life.
 func (s *stream) keepRenewed(ctx context.Context) {
 	for atLeast := time.Duration(0); ; {
-		id := s.identity.Load()
+		id := s.agent.identity.Load()
 		if !sleep(ctx, max(atLeast, time.Until(id.Expires())-id.Lifetime()/2)) {
 			return
 		}
 		if err := s.renew(ctx, id); err != nil && ctx.Err() == nil {
-			s.metrics.renewalFailures.Inc()
-			s.config.Log.Error(err, "Cannot renew the certificate", "expires", id.Expires())
+			s.agent.metrics.renewalFailures.Inc()
+			s.agent.config.Log.Error(err, "Cannot renew the certificate", "expires", id.Expires())
 		}
 		atLeast = min(id.Lifetime()/10, maxRenewalRetry)
 	}
@@ -42,7 +42,7 @@ func (s *stream) renew(ctx context.Context, id *identity.Identity) error {
 	}
 	select {
 	case issued := <-s.certificates:
-		if id, err = s.vault.Save(ctx, id.Spoke, id.TokenHash, key, issued); err != nil {
+		if id, err = s.agent.identities.Save(ctx, id.Spoke, id.TokenHash, key, issued); err != nil {
 			return err
 		}
 	case <-time.After(s.timeout):
@@ -50,7 +50,7 @@ func (s *stream) renew(ctx context.Context, id *identity.Identity) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	s.assume(id)
-	s.config.Log.Info("Renewed the certificate", "expires", id.Expires())
+	s.agent.setIdentity(id)
+	s.agent.config.Log.Info("Renewed the certificate", "expires", id.Expires())
 	return nil
 }

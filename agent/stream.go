@@ -17,12 +17,15 @@ import (
 
 const heartbeatsPerTimeout = 3
 
-var errSilent = errors.New("the hub does not answer")
+var (
+	errSilent         = errors.New("the hub does not answer")
+	errClusterChanged = errors.New("the identity of the agent's cluster has changed")
+)
 
 // stream is one open connection to the gateway.
 type stream struct {
-	*Agent
-	grpc agentv1.Gateway_ConnectClient
+	agent *Agent
+	grpc  agentv1.Gateway_ConnectClient
 	// timeout is how long either side may be silent.
 	timeout time.Duration
 	// requests and certificates carry renewals.
@@ -53,12 +56,12 @@ func (a *Agent) connect(ctx context.Context) error {
 		a.connected.Store(true)
 		defer a.connected.Store(false)
 
-		var helpers sync.WaitGroup
-		defer helpers.Wait()
+		var running sync.WaitGroup
+		defer running.Wait()
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
-		helpers.Go(func() { s.send(ctx) })
-		helpers.Go(func() { s.keepRenewed(ctx) })
+		running.Go(func() { s.send(ctx) })
+		running.Go(func() { s.keepRenewed(ctx) })
 		return s.receive(watchdog)
 	})
 	if ctx.Err() != nil {
@@ -72,7 +75,7 @@ func (a *Agent) open(ctx context.Context, gateway agentv1.GatewayClient, id *ide
 	if err != nil {
 		return nil, err
 	}
-	hello := a.keeper.Hello(id.Spoke)
+	hello := a.desired.Hello(id.Spoke)
 	// The header says that the agent is admitted. Without one, Recv tells why not.
 	if header, _ := conn.Header(); header != nil {
 		err := conn.Send(&agentv1.AgentMessage{Body: &agentv1.AgentMessage_Hello{Hello: hello}})
@@ -89,14 +92,14 @@ func (a *Agent) open(ctx context.Context, gateway agentv1.GatewayClient, id *ide
 	if mode != agentv1.Mode_MODE_PUSH && mode != agentv1.Mode_MODE_PULL || welcome.GetTimeoutMillis() == 0 {
 		return nil, fmt.Errorf("this agent does not understand the hub's welcome (%v)", welcome)
 	}
-	if !a.keeper.Begin(id.Spoke, mode, hello.GetClusterId()) {
+	if !a.desired.Begin(id.Spoke, mode, hello.GetClusterId()) {
 		return nil, errClusterChanged
 	}
-	a.heard()
+	a.hubAnswered()
 	a.metrics.streams.Inc()
 	a.config.Log.Info("Connected to the hub", "hub", a.config.Hub, "spoke", id.Spoke, "pull", mode == agentv1.Mode_MODE_PULL)
 	return &stream{
-		Agent:        a,
+		agent:        a,
 		grpc:         conn,
 		timeout:      time.Duration(welcome.GetTimeoutMillis()) * time.Millisecond,
 		requests:     make(chan *agentv1.Renew),
@@ -113,7 +116,7 @@ func (s *stream) receive(watchdog *time.Timer) error {
 		}
 		switch body := m.GetBody().(type) {
 		case *agentv1.HubMessage_Changes:
-			s.keeper.Change(body.Changes)
+			s.agent.desired.Change(body.Changes)
 		case *agentv1.HubMessage_Certificate:
 			select {
 			case s.certificates <- body.Certificate:
@@ -127,7 +130,7 @@ func (s *stream) receive(watchdog *time.Timer) error {
 func (s *stream) send(ctx context.Context) {
 	heartbeat := time.NewTicker(s.timeout / heartbeatsPerTimeout)
 	defer heartbeat.Stop()
-	for m := s.describe(); m.Body == nil || s.grpc.Send(m) == nil; {
+	for m := s.clusterMessage(); m.Body == nil || s.grpc.Send(m) == nil; {
 		m = &agentv1.AgentMessage{}
 		select {
 		case <-ctx.Done():
@@ -136,19 +139,20 @@ func (s *stream) send(ctx context.Context) {
 			m.Body = &agentv1.AgentMessage_Heartbeat{Heartbeat: &agentv1.Heartbeat{}}
 		case request := <-s.requests:
 			m.Body = &agentv1.AgentMessage_Renew{Renew: request}
-		case <-s.clusterChanged:
-			m = s.describe()
-		case <-s.keeper.Reportable():
-			if reports := s.keeper.Reports(); len(reports) > 0 {
+		case <-s.agent.clusterChanged:
+			m = s.clusterMessage()
+		case <-s.agent.desired.Reportable():
+			if reports := s.agent.desired.Reports(); len(reports) > 0 {
 				m.Body = &agentv1.AgentMessage_Reports{Reports: &agentv1.Reports{Reports: reports}}
 			}
 		}
 	}
 }
 
-func (s *stream) describe() *agentv1.AgentMessage {
+// clusterMessage describes the spoke. It has no body while nothing is known.
+func (s *stream) clusterMessage() *agentv1.AgentMessage {
 	m := &agentv1.AgentMessage{}
-	if info := s.cluster.Load(); info != nil {
+	if info := s.agent.cluster.Load(); info != nil {
 		m.Body = &agentv1.AgentMessage_Cluster{Cluster: wire.FromCluster(*info)}
 	}
 	return m

@@ -46,14 +46,14 @@ func (id *Identity) Expires() time.Time { return id.Certificate.Leaf.NotAfter }
 // Lifetime is the certificate's whole span.
 func (id *Identity) Lifetime() time.Duration { return id.Expires().Sub(id.Certificate.Leaf.NotBefore) }
 
-// Vault stores an Identity.
-type Vault struct {
+// Store stores an Identity.
+type Store struct {
 	Secrets secrets.Client
 }
 
 // Load returns the stored identity, or nil if the agent has not joined.
-func (v Vault) Load(ctx context.Context) (*Identity, error) {
-	secret, err := v.Secrets.Get(ctx, secretName)
+func (s Store) Load(ctx context.Context) (*Identity, error) {
+	secret, err := s.Secrets.Get(ctx, secretName)
 	if err != nil || secret.Data[keyCertificate] == nil {
 		return nil, err
 	}
@@ -66,8 +66,8 @@ func (v Vault) Load(ctx context.Context) (*Identity, error) {
 
 // JoinKey returns the key to join with, which stays the same until a certificate is saved. Storing
 // it first means that neither a lost reply nor a crash nor a missing right wastes the token.
-func (v Vault) JoinKey(ctx context.Context) (*Key, error) {
-	secret, err := v.Secrets.Get(ctx, secretName)
+func (s Store) JoinKey(ctx context.Context) (*Key, error) {
+	secret, err := s.Secrets.Get(ctx, secretName)
 	if err != nil {
 		return nil, err
 	}
@@ -82,11 +82,11 @@ func (v Vault) JoinKey(ctx context.Context) (*Key, error) {
 	maps.Copy(data, secret.Data)
 	data[keyJoinKey] = key.pem
 	secret.Data = data
-	return key, v.Secrets.Put(ctx, secret)
+	return key, s.Secrets.Put(ctx, secret)
 }
 
 // Save replaces the identity with a certificate that the hub has issued for key.
-func (v Vault) Save(ctx context.Context, spoke, tokenHash string, key *Key, issued *agentv1.Certificate) (*Identity, error) {
+func (s Store) Save(ctx context.Context, spoke, tokenHash string, key *Key, issued *agentv1.Certificate) (*Identity, error) {
 	data := map[string][]byte{
 		keyCertificate: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: issued.GetCertificate()}),
 		keyCA:          pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: issued.GetCa()}),
@@ -98,12 +98,12 @@ func (v Vault) Save(ctx context.Context, spoke, tokenHash string, key *Key, issu
 	if err != nil {
 		return nil, fmt.Errorf("read the certificate from the hub: %w", err)
 	}
-	secret, err := v.Secrets.Get(ctx, secretName)
+	secret, err := s.Secrets.Get(ctx, secretName)
 	if err != nil {
 		return nil, err
 	}
 	secret.Data = data
-	return id, v.Secrets.Put(ctx, secret)
+	return id, s.Secrets.Put(ctx, secret)
 }
 
 func parse(data map[string][]byte) (*Identity, error) {

@@ -29,7 +29,7 @@ func (s *Store) Flush(ctx context.Context) error {
 	err := s.commit(ctx)
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) {
 		// A reply was lost, or somebody changed the store. Its pages cannot be relied on either.
-		if err = s.startOver(ctx); err == nil {
+		if err = s.reloadHead(ctx); err == nil {
 			err = s.commit(ctx)
 		}
 	}
@@ -37,8 +37,8 @@ func (s *Store) Flush(ctx context.Context) error {
 	return err
 }
 
-// Tidy deletes the Secrets that the last commit left behind, and the head once the store is empty.
-func (s *Store) Tidy(ctx context.Context) error {
+// Prune deletes the Secrets that the last commit left behind, and the head once the store is empty.
+func (s *Store) Prune(ctx context.Context) error {
 	if s.dirty {
 		return nil
 	}
@@ -63,21 +63,21 @@ func (s *Store) Tidy(ctx context.Context) error {
 }
 
 func (s *Store) commit(ctx context.Context) error {
-	var loose []*entry
+	var unpaged []*entry
 	size := 0
 	for _, name := range slices.Sorted(maps.Keys(s.entries)) {
 		e := s.entries[name]
 		if e.page != nil {
 			continue
 		}
-		if loose, size = append(loose, e), size+e.size; size >= pageBytes {
-			if err := s.writePage(ctx, loose); err != nil {
+		if unpaged, size = append(unpaged, e), size+e.size; size >= pageBytes {
+			if err := s.writePage(ctx, unpaged); err != nil {
 				return err
 			}
-			loose, size = nil, 0
+			unpaged, size = nil, 0
 		}
 	}
-	return s.writeHead(ctx, contents(document{Spoke: s.spoke, Cluster: s.cluster, Pages: s.pages()}, loose))
+	return s.writeHead(ctx, withEntries(document{Spoke: s.spoke, Cluster: s.cluster, Pages: s.pages()}, unpaged))
 }
 
 func (s *Store) writeHead(ctx context.Context, doc document) error {
@@ -96,7 +96,7 @@ func (s *Store) writePage(ctx context.Context, entries []*entry) error {
 			return err
 		}
 	}
-	data, err := contents(document{}, entries).encode()
+	data, err := withEntries(document{}, entries).encode()
 	if err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (s *Store) writePage(ctx context.Context, entries []*entry) error {
 			Data:       map[string][]byte{dataKey: part},
 		})
 		if err != nil {
-			s.abandon(ctx, p)
+			s.deletePage(ctx, p)
 			return err
 		}
 	}
@@ -119,9 +119,9 @@ func (s *Store) writePage(ctx context.Context, entries []*entry) error {
 	return nil
 }
 
-// abandon deletes a page that was written in part, so that retries do not use up a quota. What it
-// cannot delete is left to Tidy.
-func (s *Store) abandon(ctx context.Context, p *page) {
+// deletePage deletes a page that was written in part, so that retries do not use up a quota. What it
+// cannot delete is left to Prune.
+func (s *Store) deletePage(ctx context.Context, p *page) {
 	for _, name := range p.parts {
 		if s.secrets.Delete(ctx, name) == nil {
 			delete(s.written, name)
@@ -129,7 +129,7 @@ func (s *Store) abandon(ctx context.Context, p *page) {
 	}
 }
 
-func (s *Store) startOver(ctx context.Context) error {
+func (s *Store) reloadHead(ctx context.Context) error {
 	head, err := s.secrets.Get(ctx, headName)
 	if err != nil {
 		return err
@@ -152,7 +152,7 @@ func (s *Store) pages() [][]string {
 	return pages
 }
 
-func contents(doc document, entries []*entry) document {
+func withEntries(doc document, entries []*entry) document {
 	for _, e := range entries {
 		doc.Entries = append(doc.Entries, e.Desired)
 	}

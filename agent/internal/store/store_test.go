@@ -1,3 +1,5 @@
+//go:build integration
+
 package store_test
 
 import (
@@ -74,7 +76,7 @@ func (f *fixture) load() *store.Store {
 }
 
 func (f *fixture) save(s *store.Store) error {
-	return errors.Join(s.Flush(f.Context()), s.Tidy(f.Context()))
+	return errors.Join(s.Flush(f.Context()), s.Prune(f.Context()))
 }
 
 func (f *fixture) secrets() []string {

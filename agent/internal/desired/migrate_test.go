@@ -1,4 +1,4 @@
-package keeper
+package desired
 
 import (
 	"testing"
@@ -10,7 +10,7 @@ import (
 
 func TestAnEntryOfFormatOneIsKeptAndAskedForAgain(t *testing.T) {
 	manifest, hubs := []byte(`{"kind":"ConfigMap"}`), []string{"hub"}
-	got := migrated(migrated([]converge.Desired{{Name: "old", Revision: "1", Manifest: manifest}, {Name: "new", Revision: "1", Hubs: hubs}}))
+	got := migrate(migrate([]converge.Desired{{Name: "old", Revision: "1", Manifest: manifest}, {Name: "new", Revision: "1", Hubs: hubs}}))
 	want := []converge.Desired{{Name: "old", Revision: "1-partial", Manifest: manifest}, {Name: "new", Revision: "1", Hubs: hubs}}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
