@@ -1,6 +1,7 @@
 package converge
 
 import (
+	"context"
 	"errors"
 	"slices"
 
@@ -20,66 +21,43 @@ var (
 	mutatingPolicy   = admissionV1.WithKind("MutatingAdmissionPolicy")
 )
 
-// blame names what may have changed our fields on admission, which leaves no trace in managedFields.
-// If nothing may have, names is empty, and the server itself has normalised them.
-type blame struct{ names string }
-
-// alteredOnAdmission reports whether the verdict's altered fields are drift.
-func (p *pass) alteredOnAdmission() bool {
-	return len(p.verdict.altered) > 0 && p.memory.blamed != nil && p.memory.blamed.names != ""
-}
-
-// blame looks for the cause of altered fields, once for each manifest. It is the applying engine's
-// job, since that alone knows what its writes came back as.
-func (p *pass) blame() error {
-	if len(p.verdict.altered) == 0 || !p.verdict.current || p.memory.blamed != nil || p.readOnly() {
-		return nil
-	}
-	names, err := p.mutators()
-	if cluster.Denied(err) {
-		names = []string{"a mutating webhook"}
-	} else if err != nil {
-		return failed("list", mutatingWebhooks.GroupResource(), err)
-	}
-	p.memory.blamed = &blame{some(names)}
-	return nil
-}
-
-func (p *pass) mutators() ([]string, error) {
-	client := p.engine.client
-	var names []string
-	_, err := client.Each(p.ctx, cluster.Scope{Resource: mutatingWebhooks}, func(configuration *unstructured.Unstructured) bool {
+// findMutators names the mutating webhooks and policies that see a resource. A change on admission leaves
+// no trace in managedFields, so they are all that can be named as its cause.
+func findMutators(ctx context.Context, client *cluster.Client, o observation) (names []string, err error) {
+	_, err = client.Each(ctx, cluster.Scope{Resource: mutatingWebhooks}, func(configuration *unstructured.Unstructured) bool {
 		for _, webhook := range field.List(configuration.Object, "webhooks") {
-			if admits(field.List(webhook, "rules"), field.Map(webhook, "objectSelector"), p.ref, p.live) {
+			if admissionMatches(field.List(webhook, "rules"), field.Map(webhook, "objectSelector"), o) {
 				names = append(names, "webhook "+field.Text(webhook, "name"))
 			}
 		}
 		return true
 	})
-	if err != nil {
-		return nil, err
+	if cluster.Denied(err) {
+		return []string{"a mutating webhook"}, nil
+	} else if err != nil {
+		return nil, failed("list", mutatingWebhooks.GroupResource(), err)
 	}
-	policies, err := client.AnyVersion(p.ctx, mutatingPolicy)
+	policies, err := client.AnyVersion(ctx, mutatingPolicy)
 	if err == nil {
-		_, err = client.Each(p.ctx, cluster.Scope{Resource: policies.GroupVersionResource}, func(policy *unstructured.Unstructured) bool {
+		_, err = client.Each(ctx, cluster.Scope{Resource: policies.GroupVersionResource}, func(policy *unstructured.Unstructured) bool {
 			match := field.Map(policy.Object, "spec", "matchConstraints")
-			if admits(field.List(match, "resourceRules"), field.Map(match, "objectSelector"), p.ref, p.live) {
+			if admissionMatches(field.List(match, "resourceRules"), field.Map(match, "objectSelector"), o) {
 				names = append(names, "policy "+policy.GetName())
 			}
 			return true
 		})
 	}
 	if errors.Is(err, cluster.ErrNoKind) || cluster.Denied(err) {
-		err = nil
+		return names, nil
 	}
-	return names, err
+	return names, failed("list", mutatingWebhooks.GroupResource(), err)
 }
 
-// admits reports whether a webhook or a policy with these rules and this selector sees the resource.
-func admits(rules []any, selector map[string]any, ref cluster.Ref, live *unstructured.Unstructured) bool {
+// admissionMatches reports whether a webhook or a policy with these rules and this selector sees the resource.
+func admissionMatches(rules []any, selector map[string]any, o observation) bool {
 	var objects metav1.LabelSelector
 	if runtime.DefaultUnstructuredConverter.FromUnstructured(selector, &objects) == nil {
-		if s, err := metav1.LabelSelectorAsSelector(&objects); err == nil && !s.Matches(labels.Set(live.GetLabels())) {
+		if s, err := metav1.LabelSelectorAsSelector(&objects); err == nil && !s.Matches(labels.Set(o.live.GetLabels())) {
 			return false
 		}
 	}
@@ -87,6 +65,6 @@ func admits(rules []any, selector map[string]any, ref cluster.Ref, live *unstruc
 		return slices.ContainsFunc(list, func(item any) bool { return item == name || item == "*" || item == "*/*" })
 	}
 	return slices.ContainsFunc(rules, func(rule any) bool {
-		return has(field.List(rule, "apiGroups"), ref.Kind.Group) && has(field.List(rule, "resources"), ref.Kind.Resource)
+		return has(field.List(rule, "apiGroups"), o.ref.Kind.Group) && has(field.List(rule, "resources"), o.ref.Kind.Resource)
 	})
 }

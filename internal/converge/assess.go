@@ -10,107 +10,146 @@ import (
 
 	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/internal/converge/compare"
+	"github.com/axle-hub/axle/internal/converge/mark"
 )
 
-var replicasPath = field.Path{"spec", "replicas"}
-
-// verdict is how a resource stands to its manifest.
-type verdict struct {
+// assessment is how a resource differs from its manifest, and why.
+type assessment struct {
 	// current is true if the resource has been given this manifest, whatever became of it since.
 	current bool
-	// deleted is true if it had been, and is gone.
+	// deleted is true if it had been given this manifest, and is gone.
 	deleted bool
-	// changed are the fields that someone has changed since or, if not current, that the manifest would.
+	// changed are the fields that someone has changed since or, if not current, that the manifest would change.
 	changed []compare.Difference
-	// altered are fields that the server stored otherwise than it was sent them.
+	// altered are the fields that the server stored with another value than it was sent.
 	altered []compare.Difference
-	// yielded are the fields that others have changed, and may.
+	// mutators names the webhooks and policies that may have altered them. If there are none, the server
+	// itself has normalised the values.
+	mutators string
+	// yielded are the ignored fields that others have changed, and whose values stay.
 	yielded []compare.Difference
 	// respelled are the fields that an operator has written back with the same meaning.
 	respelled []compare.Difference
-	// unmarked is true if our label, mark or hold on a field has to be put back.
+	// unmarked is true if our label, our mark or our ownership of a field has to be put back.
 	unmarked bool
 	// autoscaled is true if a HorizontalPodAutoscaler decides the replicas.
 	autoscaled bool
 }
 
-// evidence is what an assessment needs besides the plan and the resource.
+// mutated reports whether admission has altered fields, which counts as drift.
+func (a assessment) mutated() bool { return len(a.altered) > 0 && a.mutators != "" }
+
+// drifted reports whether the resource was given its manifest and differs from it now.
+func (a assessment) drifted() bool {
+	return a.deleted || a.current && (len(a.changed) > 0 || a.mutated())
+}
+
+// evidence is what an assessment needs besides the spec and the resource.
 type evidence struct {
 	// delivered is true if this manifest is known to have been applied before, and rotated if its
 	// secret values have changed since.
 	delivered, rotated bool
-	// altered is memory.altered.
+	// altered is writeMemory.altered.
 	altered map[string]any
-	// blanked is true if the manifest lacks its secret values.
+	// blanked is true if the manifest lacks its secret values, as a read-only agent's does.
 	blanked    bool
 	autoscaled bool
-	// hasStatus is true if an apply cannot write the status.
+	// hasStatus is true if status is a subresource, which an apply cannot write.
 	hasStatus bool
 }
 
-// assess compares an existing resource with the plan's manifest.
-func assess(pl *plan, live *unstructured.Unstructured, ev evidence) verdict {
-	if !pl.Update {
-		return verdict{current: true}
-	}
-	manager, mark := managerOf(pl.Name), markOn(live, pl.Name)
-	v := verdict{current: mark.digest == pl.digest, autoscaled: ev.autoscaled}
-	v.unmarked = !v.current || !labelled(live) || mark.guest == pl.Create || mark.hub == "" && len(pl.Hubs) > 0 ||
-		mark.claimNamespace == "" && pl.ClaimNamespace != "" ||
-		mark.pullSecrets == "" && pl.sharesPullSecrets() && len(field.List(pl.manifest, pullSecrets)) > 0
-	// A mark that is no longer ours was dropped by a replace, or brought back by a rollback.
-	if !holds(live, manager, "metadata", "annotations", markKey(pl.Name)) {
-		v.current = v.current || ev.delivered
-	}
-	v.current = v.current && !ev.rotated && mark.vacancy == "" && (!pl.Reclaim || pl.otherHub(live) == "")
+// assessAbsent assesses a resource that does not exist. A Job that has run counts as current.
+func assessAbsent(s *spec, h *history) assessment {
+	hasRun := h.jobHasRun(s)
+	return assessment{current: hasRun, deleted: !hasRun && s.writes() && h.wasDelivered(s)}
+}
 
-	comparison := compare.Comparison{Manager: manager, Exact: pl.secret, Lost: func(by *compare.Manager) {
-		// Another Object has repaired a field that we share, and would take it along when it goes.
-		v.unmarked = v.unmarked || strings.HasPrefix(by.Name, objectPrefix)
-	}}
+// assess compares an existing resource with the manifest.
+func assess(s *spec, live *unstructured.Unstructured, ev evidence) assessment {
+	if !s.Update {
+		return assessment{current: true}
+	}
+	own := mark.On(live, s.Name)
+	a := assessment{current: isCurrent(s, live, own, ev), unmarked: !mark.Labelled(live) || markIsStale(s, own), autoscaled: ev.autoscaled}
+
+	comparison := compare.Comparison{Manager: s.manager, Exact: s.secret}
+	comparison.Lost = func(by *compare.Manager) {
+		// Another holder has repaired a field that we share, and would remove it when it goes.
+		a.unmarked = a.unmarked || strings.HasPrefix(by.Name, mark.Prefix)
+	}
 	comparison.Respelled = func(d compare.Difference) bool {
-		if !pl.respelledByOperator(d) {
+		if !respelledByOperator(s, d) {
 			return false
 		}
-		// The operator has taken the field, which would then stay when the manifest drops it.
-		v.respelled, v.unmarked = append(v.respelled, d), v.unmarked || !d.Ours && !d.Part
+		// If the operator has taken the field from us, it would stay when the manifest drops it.
+		a.respelled, a.unmarked = append(a.respelled, d), a.unmarked || !d.Ours && !d.Part
 		return true
 	}
-	for _, d := range comparison.Differences(comparedPart(pl.manifest, ev.hasStatus), live.Object) {
+	for _, d := range comparison.Differences(comparedPart(s.manifest, ev.hasStatus), live.Object) {
 		got, known := ev.altered[d.Path.String()]
-		secret := pl.secret.Cover(d.Path)
 		switch {
 		case ev.autoscaled && slices.Equal(d.Path, replicasPath):
-		case pl.ignore.Cover(d.Path):
-			v.yielded = append(v.yielded, d)
-		case pl.onlyGainedPullSecrets(d, live):
-		case d.Ours && ev.blanked && pl.secret.Touch(d.Path):
+		case s.ignore.Cover(d.Path):
+			a.yielded = append(a.yielded, d)
+		case onlyGainedPullSecrets(s, d, live):
+		case d.Ours && ev.blanked && s.secret.Touch(d.Path):
 		case known && reflect.DeepEqual(got, d.Got):
-			v.altered = append(v.altered, d)
-		case d.Ours && secret:
-			// The digest cannot tell that a secret value has changed, but this can.
-			v.current = false
-			v.changed = append(v.changed, d)
-		case d.Ours && v.current && !mark.yielded:
-			v.altered = append(v.altered, d)
+			a.altered = append(a.altered, d)
+		case d.Ours && s.secret.Cover(d.Path):
+			// Nobody else has written the field, so the manifest's secret value is new. The digest cannot show that.
+			a.current = false
+			a.changed = append(a.changed, d)
+		case d.Ours && a.current && !own.Yielded:
+			a.altered = append(a.altered, d)
 		default:
-			v.changed = append(v.changed, d)
+			a.changed = append(a.changed, d)
 		}
 	}
-	// Of ignored fields, the manifest's value goes to those that nobody else has changed.
-	v.yielded = slices.DeleteFunc(v.yielded, func(d compare.Difference) bool {
+	// An ignored field still gets the manifest's value if nobody else has changed it.
+	a.yielded = slices.DeleteFunc(a.yielded, func(d compare.Difference) bool {
 		switch {
 		case d.Ours:
-			return !mark.yielded || !d.Part || d.Got == nil
+			return !own.Yielded || !d.Part || d.Got == nil
 		case d.Got == nil:
-			return !v.current
+			return !a.current
 		}
 		return d.By == nil
 	})
-	return v
+	return a
 }
 
-// comparedPart is the part of a manifest that an apply comes to hold.
+// isCurrent reports whether the holder's mark, or failing that the evidence, shows that the resource has
+// been given the manifest.
+func isCurrent(s *spec, live *unstructured.Unstructured, own mark.Mark, ev evidence) bool {
+	// A mark that our manager no longer owns was dropped by a replace, or brought back by a rollback.
+	applied := own.Digest == s.digest || ev.delivered && !manages(live, s.manager, "metadata", "annotations", mark.Key(s.Name))
+	return applied && !ev.rotated && own.State == mark.Held && (!s.Reclaim || otherHub(s, live) == "")
+}
+
+// markIsStale reports whether an apply would record something in the holder's mark that it lacks.
+func markIsStale(s *spec, own mark.Mark) bool {
+	return own.Digest != s.digest || own.Guest == s.Create || own.Hub == "" && len(s.Hubs) > 0 ||
+		own.ClaimNamespace == "" && s.ClaimNamespace != "" ||
+		own.PullSecrets == "" && sharesPullSecrets(s) && len(field.List(s.manifest, pullSecrets)) > 0
+}
+
+// alteredFields returns the values, by path, in which the response to our own apply differs from the
+// manifest, or nil. Applying again at once would not change them.
+func alteredFields(s *spec, o observation, autoscaled bool) (altered map[string]any) {
+	comparison := compare.Comparison{Manager: s.manager, Exact: s.secret}
+	for _, d := range comparison.Differences(comparedPart(s.manifest, o.ref.Kind.HasStatus), o.live.Object) {
+		if s.ignore.Cover(d.Path) || autoscaled && slices.Equal(d.Path, replicasPath) {
+			continue
+		}
+		if altered == nil {
+			altered = map[string]any{}
+		}
+		altered[d.Path.String()] = d.Got
+	}
+	return altered
+}
+
+// comparedPart is the part of a manifest that an apply comes to own.
 func comparedPart(manifest map[string]any, hasStatus bool) map[string]any {
 	part, metadata := maps.Clone(manifest), maps.Clone(field.Map(manifest, "metadata"))
 	delete(part, "apiVersion")
@@ -125,33 +164,4 @@ func comparedPart(manifest map[string]any, hasStatus bool) map[string]any {
 		delete(part, "status")
 	}
 	return part
-}
-
-func holds(live *unstructured.Unstructured, manager string, path ...string) bool {
-	return slices.ContainsFunc(compare.Managers(live.Object), func(m compare.Manager) bool { return m.Name == manager && m.Holds(path...) })
-}
-
-// assess judges p.live, which may be nil.
-func (p *pass) assess() error {
-	m := p.memory
-	if p.ranBefore() {
-		p.live = nil
-	}
-	if p.live == nil {
-		spent := p.spent()
-		p.verdict = verdict{current: spent, deleted: !spent && p.plan.writes() && p.wasDelivered()}
-		return nil
-	}
-	autoscaled, err := p.autoscaled()
-	if err != nil {
-		return err
-	}
-	p.verdict = assess(&p.plan, p.live, evidence{
-		delivered: p.wasDelivered(), rotated: m.rotated && !p.readOnly(), altered: m.altered,
-		blanked: p.readOnly(), autoscaled: autoscaled, hasStatus: p.ref.Kind.HasStatus,
-	})
-	if p.verdict.current && p.plan.writes() {
-		m.delivered = p.plan.digest
-	}
-	return nil
 }

@@ -15,7 +15,7 @@ type Target struct {
 	Name       string `json:"name"`
 }
 
-// Removal is the most that may be done to a resource that its Object no longer asks for. The engine adds
+// Removal is the most that may be done to a resource that its holder no longer asks for. The engine adds
 // what only the cluster knows, and package deletion decides. It takes any other value for Release.
 type Removal string
 
@@ -25,32 +25,32 @@ const (
 	Delete Removal = "Delete"
 	// Prune is for one that nobody did, and retains it if it holds data.
 	Prune Removal = "Prune"
-	// Release leaves the resource and its content, and makes it free for another Object to adopt.
+	// Release leaves the resource and its content, and makes it free for another holder to adopt.
 	Release Removal = "Release"
 )
 
-// Overrides are what an Object says of a resource, in place of what the resource shows.
+// Overrides are what a holder says of a resource, in place of what the resource shows.
 type Overrides struct {
-	// Own makes a resource that the Object adopted count as one that it made.
+	// Own makes a resource that the holder adopted count as one that it made.
 	Own bool `json:"own,omitempty"`
 	// HoldsData overrides the judgement of the resource's kind, as in deletion.DataIn.
 	HoldsData string `json:"holdsData,omitempty"`
 }
 
-// Retired is a resource that an Object has left behind.
+// Retired is a resource that a holder has left behind.
 type Retired struct {
 	Target
 	Removal Removal `json:"removal"`
 	// Successor is the resource that has taken its place on another spoke. Two spokes may be one
 	// cluster, and the Retired is then that very resource, which stays.
 	Successor types.UID `json:"successor,omitempty"`
-	// Wanted is true if another Object wants the resource, which it may not have written yet.
+	// Wanted is true if another holder wants the resource, which it may not have written yet.
 	Wanted bool `json:"wanted,omitempty"`
-	// Overrides are those that the Object had when it last asked for the resource.
+	// Overrides are those that the holder had when it last asked for the resource.
 	Overrides
-	// Observed is true if the Object holds the resource without writing to it, as under ObserveDelete.
+	// Observed is true if the holder only observes the resource, as under ObserveDelete.
 	Observed bool `json:"observed,omitempty"`
-	// Retained asks for a resource that some Object has retained. One that is no longer so is not touched.
+	// Retained asks for a resource that some holder has retained. One that is no longer so is not touched.
 	Retained bool `json:"retained,omitempty"`
 }
 
@@ -61,15 +61,17 @@ type Detail struct {
 	Key       string `json:"key"`
 }
 
-// Desired is all that one Object asks of one cluster.
+// Desired is all that one holder asks of one cluster.
 type Desired struct {
-	// Name identifies the Object. Its field manager derives from it.
+	// Name identifies the holder, and its field manager derives from it. To the engine it is opaque, but it
+	// must be unique among all holders of the cluster, whatever their kind and namespace, and have no white
+	// space or tilde. An Object, which is cluster-scoped, goes by its name.
 	Name string `json:"name"`
 	// Revision changes whenever any other field does. Reports repeat it.
 	Revision string `json:"revision"`
 
 	// Manifest is the resource as JSON, named and with references resolved. It is empty when the
-	// Object wants nothing on this cluster any more, and only Retired is left to do.
+	// holder wants nothing on this cluster any more, and only Retired is left to do.
 	Manifest json.RawMessage `json:"manifest,omitempty"`
 	// Create and Update are the writes that the management policies allow.
 	Create bool `json:"create,omitempty"`
@@ -82,12 +84,12 @@ type Desired struct {
 
 	// Hubs are the IDs of the hub that asks. The first marks the resource.
 	Hubs []string `json:"hubs,omitempty"`
-	// ClaimNamespace is the namespace, on the hub, of the Object's claim. It marks the resource, which the
-	// Objects of other namespaces then neither write nor remove. It is empty for an Object that is not fenced.
+	// ClaimNamespace is the namespace, on the hub, of the holder's claim. It marks the resource, which the
+	// holders of other namespaces then neither write nor remove. It is empty for a holder that is not fenced.
 	ClaimNamespace string `json:"claimNamespace,omitempty"`
 	// Reclaim takes the resource from another hub.
 	Reclaim bool `json:"reclaim,omitempty"`
-	// Replaces names Objects that hold fields of the resource, and are gone or no longer want it.
+	// Replaces names holders that own fields of the resource, and are gone or no longer want it.
 	Replaces []string `json:"replaces,omitempty"`
 	// Overrides bear on whether the resource may be recreated.
 	Overrides

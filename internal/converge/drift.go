@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/axle-hub/axle/apis/field"
+	"github.com/axle-hub/axle/internal/converge/cluster"
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
@@ -18,53 +19,103 @@ const (
 	wholeResource = "."
 )
 
-// drifted reports whether the resource was given its manifest and differs from it now.
-func (p *pass) drifted() bool {
-	v := p.verdict
-	return v.deleted || v.current && (len(v.changed) > 0 || p.alteredOnAdmission())
+// driftTracker records the drift of one resource, tells the host of it, and paces its repair.
+type driftTracker struct {
+	spec     *spec
+	ref      cluster.Ref
+	opts     *Options
+	schedule *schedule
+	log      *driftLog
+	contest  *contest
 }
 
-// noteDrift records the drift that the verdict shows.
-func (p *pass) noteDrift() error {
-	if err := p.blame(); err != nil {
-		return err
+// record notes the drift that an assessment shows, if any.
+func (t *driftTracker) record(a assessment, secrets *redact.Secrets) {
+	if !a.drifted() {
+		t.log.since = time.Time{}
+		return
 	}
-	m := p.memory
-	if !p.drifted() {
-		m.driftSince = time.Time{}
+	now := time.Now()
+	if began := t.log.update(driftRecords(a, t.spec.secret, secrets, now), now); began {
+		t.opts.OnDrift(t.spec.Name, t.spec.target)
+	}
+}
+
+// mayRepair reports whether a repair that is needed may be made now. If not, it asks for a reconcile when it may.
+func (t *driftTracker) mayRepair(a assessment) bool {
+	now := time.Now()
+	next := t.contest.requestRepair(t.ref, a, t.log.records, now, t.opts.Calm)
+	if now.Before(next) {
+		t.schedule.requeueAt(next)
+		return false
+	}
+	return true
+}
+
+// repaired notes a repair of what the assessment showed.
+func (t *driftTracker) repaired(a assessment) {
+	t.contest.recordRepair(time.Now())
+	if !t.log.since.IsZero() && (a.deleted || len(a.changed) > 0) {
+		t.opts.OnRepair(t.spec.Name, t.spec.target, time.Since(t.log.since))
+	}
+}
+
+// contested returns the problem of a resource whose repairs keep being undone, or nil.
+func (t *driftTracker) contested(a assessment) *Problem {
+	if t.spec.ReportOnly || t.opts.ReadOnly {
 		return nil
 	}
-	records := p.driftRecords()
-	if m.driftSince.IsZero() {
-		m.driftSince = time.Now()
-		p.engine.opts.OnDrift(p.plan.Name, p.plan.target)
+	// No event tells when a webhook stops mutating. Only another write does.
+	if a.drifted() && a.mutated() && t.mayRepair(a) {
+		t.schedule.requeueAfter(0)
+	}
+	problem, recheck := t.contest.problem(a, time.Now(), t.opts.Calm)
+	t.schedule.requeueAt(recheck)
+	return problem
+}
+
+// driftLog is the last drift that was seen.
+type driftLog struct {
+	// records is Report.Drift, and outlasts the repair.
+	records []Drift
+	// since is zero unless the resource differs now.
+	since time.Time
+}
+
+// update takes the records of the present drift, and reports whether that has only now begun.
+func (l *driftLog) update(records []Drift, now time.Time) (began bool) {
+	if began = l.since.IsZero(); began {
+		l.since = now
 	} else {
-		// Drift that lasts keeps its time, though its manager goes on to write other fields.
+		// A field that still has the same value keeps its time, though its manager has written others since.
 		for i, r := range records {
-			if j := slices.IndexFunc(m.drift, func(old Drift) bool { return old.Path == r.Path && old.Found == r.Found }); j >= 0 {
-				records[i].Time = m.drift[j].Time
+			if j := slices.IndexFunc(l.records, func(old Drift) bool { return old.Path == r.Path && old.Found == r.Found }); j >= 0 {
+				records[i].Time = l.records[j].Time
 			}
 		}
 	}
-	m.drift = records
-	return nil
+	l.records = records
+	return began
 }
 
-func (p *pass) driftRecords() []Drift {
-	now := time.Now().UTC().Truncate(time.Second)
-	if p.verdict.deleted {
+// driftRecords describes the drift in an assessment, without the values at the secret paths or in secrets.
+func driftRecords(a assessment, secret field.Patterns, secrets *redact.Secrets, now time.Time) []Drift {
+	now = now.UTC().Truncate(time.Second)
+	if a.deleted {
 		return []Drift{{Path: wholeResource, Wanted: "present", Found: "deleted", Time: now}}
 	}
-	differences := p.verdict.changed
-	if p.alteredOnAdmission() {
-		differences = slices.Concat(differences, p.verdict.altered)
+	differences := a.changed
+	if a.mutated() {
+		differences = slices.Concat(differences, a.altered)
 	}
 	records := make([]Drift, min(len(differences), maxDrifts))
 	for i := range records {
 		d := differences[i]
-		records[i] = Drift{Path: d.Path.String(), Wanted: p.show(d.Path, d.Want), Found: p.show(d.Path, d.Got), Time: now}
-		if i >= len(p.verdict.changed) {
-			records[i].Manager = p.memory.blamed.names
+		records[i] = Drift{
+			Path: d.Path.String(), Wanted: formatValue(d.Path, d.Want, secret, secrets), Found: formatValue(d.Path, d.Got, secret, secrets), Time: now,
+		}
+		if i >= len(a.changed) {
+			records[i].Manager = a.mutators
 		} else if d.By != nil {
 			records[i].Manager, records[i].Time = d.By.Name, cmp.Or(d.By.Time.UTC(), now)
 		}
@@ -72,17 +123,17 @@ func (p *pass) driftRecords() []Drift {
 	return records
 }
 
-// show renders the value of a field, without what is secret in it.
-func (p *pass) show(path field.Path, value any) string {
+// formatValue renders the value of a field, without what is secret in it.
+func formatValue(path field.Path, value any, secret field.Patterns, secrets *redact.Secrets) string {
 	if value == nil {
 		return ""
 	}
 	value = field.Rewrite(runtime.DeepCopyJSONValue(value), func(below field.Path, value any) any {
-		if p.plan.secret.Cover(slices.Concat(path, below)) {
+		if secret.Cover(slices.Concat(path, below)) {
 			return redact.Placeholder
 		}
 		if text, ok := value.(string); ok {
-			return p.secrets.Text(text)
+			return secrets.Text(text)
 		}
 		return value
 	})

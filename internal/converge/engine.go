@@ -1,8 +1,18 @@
 // Package converge is the one engine that applies, watches, compares and judges health on one cluster.
+// The hub runs one for each spoke that it pushes to, and an agent runs one for its own.
 //
-// An engine works in passes, each on one Object: plan the manifest, look at the resource, assess it,
-// write if need be, and report. All that a pass must know of earlier ones is on the resource or in
-// its Desired, so that a new engine writes nothing to a converged cluster.
+// A holder is whatever wants a resource, such as an Object. The host gives the engine one Desired for each
+// holder, and gets Reports back. All that a reconcile must know of earlier ones is on the resource (see
+// package mark) or in the Desired, so that a new engine writes nothing to a converged cluster.
+//
+// Start with reconciler.reconcile in controller.go. Its steps are in these files:
+//
+//	observe  resource.go, observe.go
+//	decide   assess.go, plan.go, ownership.go, takeover.go, contest.go, deleteplan.go
+//	act      sync.go, apply.go, obstacles.go, recreate.go, restart.go, delete.go
+//	report   status.go, health.go, drift.go, details.go
+//
+// What decides is a function of values, with no client and no clock.
 package converge
 
 import (
@@ -23,13 +33,15 @@ type Engine struct {
 	opts   Options
 	client *cluster.Client
 	feeds  *cluster.Feeds
-	queue  *workqueue.Typed[string]
+	// queue has workers of the engine's own, since the agent must not link controller-runtime.
+	queue *workqueue.Typed[string]
 
 	mu      sync.Mutex
 	started bool
+	// entries is keyed by Desired.Name.
 	entries map[string]*entry
-	// census is not nil while the engine delegates.
-	census *census
+	// index is nil unless an agent watches for this engine.
+	index *managedIndex
 }
 
 // New returns an engine for a cluster. It makes no request.
@@ -69,7 +81,7 @@ func (e *Engine) Run(ctx context.Context) error {
 	for range e.opts.Workers {
 		workers.Go(func() {
 			for name, stop := e.queue.Get(); !stop && ctx.Err() == nil; name, stop = e.queue.Get() {
-				e.work(ctx, name)
+				e.process(ctx, name)
 				e.queue.Done(name)
 			}
 		})
@@ -88,7 +100,7 @@ func (e *Engine) Run(ctx context.Context) error {
 	return nil
 }
 
-// Set adds or replaces what one Object asks for. It never blocks, and may be called before Run.
+// Set adds or replaces what one holder asks for. It never blocks, and may be called before Run.
 // Repeating a revision does nothing.
 func (e *Engine) Set(d Desired) {
 	e.mu.Lock()
@@ -100,11 +112,11 @@ func (e *Engine) Set(d Desired) {
 	} else if en.desired.Revision == d.Revision {
 		return
 	}
-	en.desired, en.news.look, en.news.revised = d, true, true
+	en.desired, en.trigger.changed, en.trigger.revised = d, true, true
 	e.queue.Add(d.Name)
 }
 
-// Forget drops an Object, and the watches that only it needed. It touches nothing on the cluster.
+// Forget drops a holder, and the watches that only it needed. It touches nothing on the cluster.
 func (e *Engine) Forget(name string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -121,26 +133,26 @@ func (e *Engine) Forget(name string) {
 func (e *Engine) Delegate(on bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if on == (e.census != nil) {
+	if on == (e.index != nil) {
 		return
 	}
-	e.census = nil
+	e.index = nil
 	if on {
-		e.census = newCensus()
+		e.index = newManagedIndex()
 	}
 	for name, en := range e.entries {
-		en.news.observed = en.observed != nil
+		en.trigger.agentReported = en.agentReport != nil
 		e.queue.Add(name)
 	}
 }
 
 // Observed takes a report of the agent's read-only engine. A report is never a reason to write:
-// where it tells of trouble, this engine looks for itself.
+// where it tells of trouble, this engine reads the resource itself.
 func (e *Engine) Observed(r Report) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if en := e.entries[r.Name]; en != nil {
-		en.observed, en.news.observed = &r, true
+		en.agentReport, en.trigger.agentReported = &r, true
 		e.queue.Add(r.Name)
 	}
 }
@@ -152,7 +164,7 @@ func (e *Engine) Resync() {
 	defer e.mu.Unlock()
 	for name, en := range e.entries {
 		if en.timer != nil || en.cancel != nil {
-			en.news.look, en.news.retry = true, true
+			en.trigger.changed, en.trigger.resync = true, true
 			e.queue.Add(name)
 		}
 	}
@@ -162,13 +174,13 @@ func (e *Engine) wake(name string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if en := e.entries[name]; en != nil {
-		en.news.look = true
+		en.trigger.changed = true
 		e.queue.Add(name)
 	}
 }
 
-// desired returns what another Object asks of this cluster.
-func (e *Engine) desired(name string) (Desired, bool) {
+// desiredOf returns what a holder asks of this cluster.
+func (e *Engine) desiredOf(name string) (Desired, bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if en := e.entries[name]; en != nil {

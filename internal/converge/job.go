@@ -7,63 +7,62 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/axle-hub/axle/internal/converge/health"
+	"github.com/axle-hub/axle/internal/converge/mark"
 )
 
-// finished is the manifest's digest and the outcome of its Job, or a record about another manifest.
-func (p *pass) finished() string {
-	if strings.HasPrefix(p.memory.finished, p.plan.digest+"/") {
-		return p.memory.finished
-	}
-	return p.plan.Finished
-}
+// This file keeps a Job from running twice. The end of a Job is recorded as "DIGEST/OUTCOME", where the
+// digest is that of its manifest.
 
-// ranBefore reports whether the manifest's Job has run, and the live one is a later Job of the same name.
-// An undo leaves that one in place, since putting the earlier one back would run it again.
-func (p *pass) ranBefore() bool {
-	if p.live == nil || !p.plan.target.is(jobKind) || !strings.HasPrefix(p.plan.Finished, p.plan.digest+"/") {
-		return false
-	}
-	applied := markOn(p.live, p.plan.Name).digest
-	return applied != "" && applied != p.plan.digest
-}
-
-// outcome is how the Job of this manifest ended, if it has.
-func (p *pass) outcome() health.Outcome {
-	if outcome, ok := strings.CutPrefix(p.finished(), p.plan.digest+"/"); ok && p.plan.target.is(jobKind) {
-		return health.Outcome(outcome)
+// jobOutcome returns how the manifest's Job ended, or "" if it has not or the manifest is no Job.
+func (h *history) jobOutcome(s *spec) health.Outcome {
+	for _, record := range []string{h.finished, s.Finished} {
+		if outcome, ok := strings.CutPrefix(record, s.digest+"/"); ok && s.target.is(jobKind) {
+			return health.Outcome(outcome)
+		}
 	}
 	return ""
 }
 
-// noteEnd remembers how a Job ended. A short time to live may leave no more of it than the last
-// event of a watch.
-func (p *pass) noteEnd(job *unstructured.Unstructured, gone bool) {
-	if !p.plan.target.is(jobKind) || markOn(job, p.plan.Name).digest != p.plan.digest {
+// recordJob remembers how a Job ended. Gone is true for the last state of a deleted Job: with a short
+// time to live, that may be the only state that shows its end.
+func (h *history) recordJob(s *spec, job *unstructured.Unstructured, gone bool) {
+	if !s.target.is(jobKind) || mark.On(job, s.Name).Digest != s.digest {
 		return
 	}
 	outcome := health.Ended(job.Object)
 	if outcome != "" {
-		p.memory.finished = p.plan.digest + "/" + string(outcome)
+		h.finished = s.digest + "/" + string(outcome)
 	}
-	p.memory.interrupted = gone && outcome == ""
+	h.interrupted = gone && outcome == ""
 }
 
-func (p *pass) noteObservedEnd(seen *Report) {
-	if p.plan.target.is(jobKind) {
-		p.memory.finished = cmp.Or(seen.Finished, p.memory.finished)
-		p.memory.interrupted = seen.Drifted && len(seen.Live) == 0
+// recordAgentJob is recordJob for a Job that the agent watches.
+func (h *history) recordAgentJob(s *spec, agent *Report) {
+	if s.target.is(jobKind) {
+		h.finished = cmp.Or(agent.Finished, h.finished)
+		h.interrupted = agent.Drifted && len(agent.Live) == 0
 	}
 }
 
-// spent reports whether a Job that is not there must not run again. One that could have expired
+// jobHasRun reports whether a Job that is absent must not be created again. One that could have expired
 // while nobody watched is taken to have done so: running a Job twice is the greater harm.
-func (p *pass) spent() bool {
-	return p.outcome() != "" || p.plan.expires() && p.wasDelivered() && !p.memory.interrupted
+func (h *history) jobHasRun(s *spec) bool {
+	return h.jobOutcome(s) != "" || s.expires() && h.wasDelivered(s) && !h.interrupted
 }
 
-// spentHealth is the health of such a Job.
-func (p *pass) spentHealth() Health {
-	switch p.outcome() {
+// isLaterJob reports whether the manifest's Job has run, and live is a later Job of the same name. An undo
+// leaves that one in place, since putting the earlier one back would run it again.
+func isLaterJob(s *spec, live *unstructured.Unstructured) bool {
+	if live == nil || !s.target.is(jobKind) || !strings.HasPrefix(s.Finished, s.digest+"/") {
+		return false
+	}
+	applied := mark.On(live, s.Name).Digest
+	return applied != "" && applied != s.digest
+}
+
+// removedJobHealth is the health of a Job that has run and is gone.
+func removedJobHealth(outcome health.Outcome) Health {
+	switch outcome {
 	case health.Complete:
 		return Health{State: Healthy}
 	case health.Failed:

@@ -1,150 +1,132 @@
 package converge
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/axle-hub/axle/internal/converge/cluster"
-	"github.com/axle-hub/axle/internal/converge/health"
+	"github.com/axle-hub/axle/internal/converge/mark"
 )
 
-// memory is what passes on one Object hand on. Losing it costs reads, but no write to a converged
-// resource.
+// memory is what one reconcile of a holder leaves for the next. Losing it costs reads, but no write to
+// a converged resource.
 type memory struct {
+	// report is the last that was published.
 	report *Report
-	// owed is true from a Set until the next report, which the host awaits even if it repeats the last.
-	owed bool
-	// reading is the back-off after a failed read.
-	reading backoff
+	// reportOwed is true from a Set until the next report, which the host awaits even if it repeats the last.
+	reportOwed  bool
+	readBackoff backoff
 	// removals has the progress of each Desired.Retired that has been started on.
 	removals map[Retired]*removal
-	// sole is the last state that this engine saw of a resource, if that may be deleted as it is.
-	sole *sighting
 
-	revision         string
-	ignore           []string
-	applied, adopted bool
+	// These are from the spec that the rest is about.
+	revision, digest, secretSum string
+	ignore                      []string
+	target                      Target
 
-	ofResource
-	ofManifest
+	// These are reset when the manifest names another resource.
+	history   history
+	drift     driftLog
+	diagnosis diagnosis
+	restart   restartMemory
+
+	// These are reset when the manifest changes.
+	writes writeMemory
+	crd    crdWait
+	// lagSince is when a cache or the agent was first found to be behind what is known to have happened.
+	lagSince time.Time
 }
 
-// sighting identifies one state of a resource.
-type sighting struct {
-	ref     cluster.Ref
-	uid     types.UID
-	version string
+// resetFor forgets what was about an earlier spec and does not hold for this one.
+func (m *memory) resetFor(s *spec) {
+	if m.revision != s.Revision {
+		m.revision, m.history.applied, m.history.adopted = s.Revision, false, false
+		// Policies and ignored fields bear on a refusal as much as the manifest does.
+		m.writes.retry = writeRetry{}
+	}
+	if !slices.Equal(m.ignore, s.Ignore) {
+		m.ignore, m.writes.contest = s.Ignore, contest{}
+	}
+	if target := s.target.unversioned(); m.target != target {
+		// The deletion of the earlier resource still needs history.deletable.
+		m.target, m.history = target, history{deletable: m.history.deletable}
+		m.drift, m.diagnosis, m.restart = driftLog{}, diagnosis{}, restartMemory{}
+	}
+	if m.digest != s.digest || m.secretSum != s.secretSum {
+		m.history.rotated = m.digest == s.digest
+		m.digest, m.secretSum = s.digest, s.secretSum
+		m.writes, m.crd, m.lagSince = writeMemory{}, crdWait{}, time.Time{}
+	}
 }
 
-// ofResource is forgotten when the manifest names another resource.
-type ofResource struct {
-	target Target
-	// asked is true once a request has named the resource, after which its absence is not presumed.
-	asked bool
+// trackRemovals leaves in m.removals one entry for each retired resource, and no other.
+func (m *memory) trackRemovals(retired []Retired) {
+	maps.DeleteFunc(m.removals, func(r Retired, _ *removal) bool { return !slices.Contains(retired, r) })
+	for _, r := range retired {
+		if m.removals == nil {
+			m.removals = map[Retired]*removal{}
+		}
+		m.removals[r] = cmp.Or(m.removals[r], &removal{})
+	}
+}
+
+// history is what this engine knows to have happened to the manifest's resource.
+type history struct {
+	// requested is true once a request has named the resource. After that it is never presumed absent.
+	requested bool
 	// uid and version are those of the newest state seen, and empty if that was its absence.
 	uid     types.UID
 	version string
-	// madeUID is that of the resource, if it was seen to be made and this Object's.
+	// deletable is that state, if the resource may be deleted in it without being read again.
+	deletable *versionedRef
+	// madeUID is the resource's UID, if it was seen to be this holder's and not adopted.
 	madeUID types.UID
 	// delivered is the digest of the manifest that the resource was last seen to have been given.
 	delivered string
 	// rotated is true if only secret values have changed since, which the digest does not show.
 	rotated bool
+	// applied and adopted are those of the Report, and are reset with each revision.
+	applied, adopted bool
 	// finished is Report.Finished, and interrupted is true if a Job was seen to go before its end.
 	finished    string
 	interrupted bool
-
-	drift []Drift
-	// driftSince is zero unless the resource differs now.
-	driftSince time.Time
-
-	// unwellSince is when the resource's generation was first seen not to be healthy.
-	unwellSince time.Time
-	generation  int64
-	cause       health.Cause
-
-	restart restartMemory
 }
 
-// noDelivery is a value of delivered that no digest equals, and that Desired.Delivered does not replace.
+// versionedRef identifies one state of a resource.
+type versionedRef struct {
+	ref     cluster.Ref
+	uid     types.UID
+	version string
+}
+
+// noDelivery is a digest that no manifest has. In history.delivered it overrides Desired.Delivered.
 const noDelivery = "none"
 
-// ofManifest is forgotten when the manifest changes.
-type ofManifest struct {
-	digest, secretSum string
-	// altered has the values, by path, that our own last write came back with instead of the manifest's.
-	altered map[string]any
-	// blamed caches who may have altered them.
-	blamed  *blame
-	stall   stall
-	contest contest
-	// searched is the last search for obstacles since an apply succeeded.
-	searched searched
-	// patched is true from the removal of obstacles until the apply that follows it, which may take another pass.
-	patched bool
-	// crd is the back-off while the kind is not served, and crdChanges how many CRD events it has seen.
-	crd        backoff
-	crdChanges int
-	// lagSince is when a cache was first found to be behind what is known to have happened.
-	lagSince time.Time
+// record takes the newest state of the resource, which is nil for its absence.
+func (h *history) record(s *spec, live *unstructured.Unstructured) {
+	h.uid, h.version, h.deletable = "", "", nil
+	if live == nil {
+		return
+	}
+	h.requested, h.uid, h.version = true, live.GetUID(), live.GetResourceVersion()
+	if h.madeUID != h.uid && (mark.On(live, s.Name).Made() || writtenByProvider(live)) && wasMade(live, s.Name, h.madeUID) {
+		h.madeUID = h.uid
+	}
+	h.recordJob(s, live, false)
 }
 
-// turnTo forgets what does not bear on the plan.
-func (m *memory) turnTo(pl *plan) {
-	if m.revision != pl.Revision {
-		m.revision, m.applied, m.adopted = pl.Revision, false, false
-		// Policies and ignored fields bear on a refusal as much as the manifest does.
-		m.stall = stall{}
-	}
-	if !slices.Equal(m.ignore, pl.Ignore) {
-		m.ignore, m.contest = pl.Ignore, contest{}
-	}
-	if target := pl.target.unversioned(); m.target != target {
-		m.ofResource = ofResource{target: target}
-	}
-	if m.digest != pl.digest || m.secretSum != pl.secretSum {
-		m.rotated = m.digest == pl.digest
-		m.ofManifest = ofManifest{digest: pl.digest, secretSum: pl.secretSum}
-	}
+// wasDelivered reports whether the manifest is known to have reached the cluster before.
+func (h *history) wasDelivered(s *spec) bool {
+	return s.digest != "" && cmp.Or(h.delivered, s.Delivered) == s.digest
 }
 
-const firstDelay = 100 * time.Millisecond
-
-// backoff spaces out attempts at something that keeps failing.
-type backoff struct {
-	since, until time.Time
-	delay        time.Duration
-}
-
-// fail notes that an attempt which began at start has failed.
-func (b *backoff) fail(start time.Time, limit time.Duration) {
-	if b.since.IsZero() {
-		b.since = start
-	}
-	b.delay = min(max(2*b.delay, firstDelay), limit)
-	b.until = time.Now().Add(wait.Jitter(b.delay, 0.1))
-}
-
-// stall is a write that failed, and that is not tried again until its time comes or the world changes.
-type stall struct {
-	backoff
-	refusal
-	// world is what the failure depended on.
-	world string
-}
-
-// removal is the progress of one Retired.
-type removal struct {
-	done bool
-	// data is what a retained resource holds.
-	data string
-	// deleted is the UID of the resource that the server has agreed to delete.
-	deleted   types.UID
-	deletedAt time.Time
-	// occupied is the resource that was last found to live in it.
-	occupied *cluster.Ref
-	stall    stall
+// canCreateWithoutReading reports whether to create the resource without asking if it exists. The server
+// refuses if it does, so all that can be lost is a request.
+func (h *history) canCreateWithoutReading(s *spec) bool {
+	return s.Create && s.Update && !h.requested && !h.wasDelivered(s) && h.jobOutcome(s) == ""
 }

@@ -20,7 +20,7 @@ type Options struct {
 	OnRepair func(name string, t Target, took time.Duration)
 	Log      logr.Logger
 
-	// Workers is how many Objects are worked on at once. The default is 8.
+	// Workers is how many holders are reconciled at once. The default is 8.
 	Workers int
 	// Timeout is the deadline of one request. The default is 30 seconds.
 	Timeout time.Duration

@@ -1,154 +1,158 @@
 package converge
 
 import (
-	"encoding/base64"
-	"errors"
-	"fmt"
-	"maps"
-	"strings"
+	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/axle-hub/axle/apis/field"
+	"github.com/axle-hub/axle/internal/converge/mark"
 	"github.com/axle-hub/axle/internal/converge/restart"
-	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
-var (
-	secretKind    = schema.GroupKind{Kind: "Secret"}
-	namespaceKind = schema.GroupKind{Kind: "Namespace"}
-	serviceKind   = schema.GroupKind{Kind: "Service"}
-	jobKind       = schema.GroupKind{Group: "batch", Kind: "Job"}
-	roleKind      = schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}
-	crdKind       = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+// This file decides whether to apply the manifest, and what to send. It makes no request and has no clock.
+
+// OnlyCreate is a resource version that nothing has. An apply with it creates a resource that is absent,
+// and conflicts with one that exists. So a mark that says "made" is never put on what was there before.
+const OnlyCreate = "1"
+
+// writeNeed is whether a resource has to be written, and why.
+type writeNeed int
+
+const (
+	noWrite writeNeed = iota
+	// deliver gives the resource a manifest that it has not had, or finishes doing so.
+	deliver
+	// repair undoes someone else's change. It waits if that someone keeps changing it back.
+	repair
 )
 
-func (t Target) gvk() schema.GroupVersionKind {
-	return schema.FromAPIVersionAndKind(t.APIVersion, t.Kind)
+// writeProgress is what the earlier writes of this reconcile have done and found.
+type writeProgress struct {
+	// applied is true after the manifest has been applied, and unfinished while it has to be applied again.
+	applied, unfinished bool
+	// force is true once it is known that no other holder owns a field in conflict.
+	force bool
+	// removedObstacles is true once obstacles have been removed. A second removal waits for the next reconcile.
+	removedObstacles bool
+	// createRefused is true once the server has refused to create the resource, as it does if that exists.
+	createRefused bool
 }
 
-func (t Target) is(kind schema.GroupKind) bool { return t.gvk().GroupKind() == kind }
-
-func (t Target) unversioned() Target {
-	t.APIVersion = t.gvk().Group
-	return t
+// decideWrite says whether to write the resource, which is nil if absent. Patched is writeMemory.patched.
+func decideWrite(s *spec, live *unstructured.Unstructured, a assessment, progress writeProgress, patched bool) writeNeed {
+	if live == nil {
+		switch {
+		case !s.Create || a.current || progress.applied, a.deleted && s.ReportOnly:
+			return noWrite
+		case a.deleted:
+			return repair
+		}
+		return deliver
+	}
+	changed := len(a.changed) > 0
+	switch {
+	case !s.Update || live.GetDeletionTimestamp() != nil:
+		return noWrite
+	case progress.unfinished && patched && a.current && changed:
+		return repair // Someone has written between the removal of an obstacle and the apply.
+	case progress.unfinished:
+		return deliver
+	case progress.applied:
+		return noWrite
+	case !a.current:
+		return deliver
+	case s.ReportOnly && a.unmarked && !changed, !s.ReportOnly && (a.unmarked || changed || a.mutated()):
+		return repair
+	}
+	return noWrite
 }
 
-func (t Target) String() string {
-	return t.Kind + " " + strings.TrimPrefix(t.Namespace+"/"+t.Name, "/")
+// applyPlan is what an apply is built from, besides the spec and the resource.
+type applyPlan struct {
+	assessment
+	// restart is the state that the apply gives a workload that restarts when its sources change.
+	restart restart.State
 }
 
-// plan is a Desired, read.
-type plan struct {
-	Desired
-	target Target
-	// manifest is what is applied, or nil. Public is the same with its secret values blanked.
-	manifest, public map[string]any
-	// digest identifies public. It leaves secret values out, since it is shown where they are not,
-	// and a weak one could be guessed from it. SecretSum covers them, and stays in memory.
-	digest, secretSum string
-	ignore, secret    field.Patterns
+// adopts reports whether the resource about to be written was there before it had any holder.
+func adopts(s *spec, o observation, madeUID types.UID, createRefused bool) bool {
+	if o.live != nil {
+		return !wasMade(o.live, s.Name, madeUID)
+	}
+	return o.writeOnly && createRefused && madeUID == ""
 }
 
-// read fills in the plan from its Desired.
-func (pl *plan) read() (err error) {
-	if len(pl.Manifest) == 0 {
-		return nil
+// applyBody returns the manifest with our label and mark, and with the fields that others may decide left
+// as they are. Yielded is true if it repeats a value of theirs.
+func applyBody(s *spec, o observation, plan applyPlan, adopted bool) (body map[string]any, yielded bool) {
+	body = runtime.DeepCopyJSON(s.manifest)
+	for _, d := range plan.respelled {
+		field.Put(body, d.Got, d.Path...)
+		yielded = true
 	}
-	var manifest map[string]any
-	if json.Unmarshal(pl.Manifest, &manifest) != nil {
-		return errors.New("the manifest is not a JSON object") // The decoder's error may quote it.
+	shared, ownPullSecrets := pullSecretsFor(s, o.live)
+	if shared != nil {
+		body[pullSecrets], yielded = shared, true
 	}
-	pl.target = Target{
-		APIVersion: field.Text(manifest, "apiVersion"), Kind: field.Text(manifest, "kind"),
-		Namespace: field.Text(manifest, "metadata", "namespace"), Name: field.Text(manifest, "metadata", "name"),
-	}
-	if pl.target.gvk().Version == "" || pl.target.Kind == "" || pl.target.Name == "" {
-		return errors.New("the manifest needs an apiVersion, a kind and a metadata.name")
-	}
-	if pl.ignore, err = field.ParseAll(pl.Ignore); err != nil {
-		return fmt.Errorf("drift.ignore: %w", err)
-	}
-	if pl.secret, err = field.ParseAll(pl.Sensitive); err != nil {
-		return fmt.Errorf("a value from a Secret goes to %w", err)
-	}
-	dropServerFields(manifest)
-	restart.Forget(manifest)
-	if pl.target.is(secretKind) {
-		foldStringData(manifest)
-		pl.secret = append(pl.secret, field.Path{"data"}, field.Path{"stringData"})
-	}
-	DropPlaceholders(manifest)
-
-	pl.manifest, pl.public = manifest, manifest
-	if len(pl.secret) > 0 {
-		pl.public = runtime.DeepCopyJSON(manifest)
-		redact.Blank(pl.public, pl.secret)
-		pl.secretSum = hash(encode(manifest))
-	}
-	pl.digest = hash(encode(pl.public))
-	return nil
-}
-
-// dropServerFields removes what a manifest has if it was copied from a live resource.
-func dropServerFields(manifest map[string]any) {
-	metadata := field.Map(manifest, "metadata")
-	dropServerMetadata(metadata)
-	delete(field.Map(metadata, "labels"), managedLabel)
-	maps.DeleteFunc(field.Map(metadata, "annotations"), func(key string, _ any) bool { return strings.HasPrefix(key, objectPrefix) })
-}
-
-func dropServerMetadata(metadata map[string]any) {
-	for _, name := range []string{
-		"uid", "resourceVersion", "generation", "selfLink", "managedFields",
-		"creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
-	} {
-		delete(metadata, name)
-	}
-}
-
-// foldStringData does to a Secret what the server would. Applied as stringData, a key would never be
-// ours in data: a change to it would go unseen, and it would stay when the manifest drops it.
-func foldStringData(secret map[string]any) {
-	for key, value := range field.Map(secret, "data") {
-		if raw, err := base64.StdEncoding.DecodeString(field.Text(value)); err == nil && len(raw) > 0 {
-			field.Put(secret, base64.StdEncoding.EncodeToString(raw), "data", key)
+	// From the back, so that removing a list item moves none that is still to come.
+	for _, d := range slices.Backward(plan.yielded) {
+		if d.Part {
+			field.Put(body, d.Got, d.Path...)
+			yielded = true
+		} else {
+			field.Put(body, nil, d.Path...)
 		}
 	}
-	plain := field.Map(secret, "stringData")
-	for key, value := range plain {
-		if text, ok := value.(string); ok {
-			field.Put(secret, base64.StdEncoding.EncodeToString([]byte(text)), "data", key)
-			delete(plain, key)
+	if plan.autoscaled {
+		field.Put(body, nil, replicasPath...)
+		// Leaving out a field that only we own would reset it.
+		if manages(o.live, s.manager, replicasPath...) {
+			field.Put(body, field.Get(o.live.Object, replicasPath...), replicasPath...)
+			yielded = true
 		}
 	}
-	if plain != nil && len(plain) == 0 {
-		delete(secret, "stringData")
+	field.Put(body, nil, "metadata", "namespace")
+	if o.ref.Namespace != "" {
+		field.Put(body, o.ref.Namespace, "metadata", "namespace")
 	}
-}
-
-// writes reports whether the Object holds its resource, rather than only observing it.
-func (pl *plan) writes() bool { return pl.Create || pl.Update }
-
-// expires reports whether the resource is a Job that the cluster removes once it has ended.
-func (pl *plan) expires() bool {
-	return pl.target.is(jobKind) && field.Get(pl.manifest, "spec", "ttlSecondsAfterFinished") != nil
-}
-
-// ForObserver returns what a read-only agent is sent: nothing to remove, and no secret value.
-func (d Desired) ForObserver() Desired {
-	pl := plan{Desired: d}
-	d.Manifest, d.Retired, d.Recreate = nil, nil, false
-	if pl.read() == nil && pl.manifest != nil {
-		d.Manifest = encode(pl.public)
+	putRestartState(body, s, o, plan.restart)
+	own := mark.Mark{
+		Holder: s.Name, Digest: s.digest, Guest: !s.Create, Yielded: yielded, Adopted: adopted,
+		ClaimNamespace: s.ClaimNamespace, PullSecrets: ownPullSecrets,
 	}
-	return d
+	if len(s.Hubs) > 0 {
+		own.Hub = s.Hubs[0]
+	}
+	field.Put(body, "true", "metadata", "labels", mark.Label)
+	field.Put(body, own.String(), "metadata", "annotations", mark.Key(s.Name))
+	return body, yielded
 }
 
-// encode marshals what was unmarshalled from JSON, with sorted keys.
-func encode(value any) []byte {
-	data, _ := json.Marshal(value) // Such a value always marshals.
-	return data
+// addPreconditions ties the body of an apply to the state that it was decided from, and says whether to
+// force the apply. Live is nil for a resource that is to be created.
+func addPreconditions(body map[string]any, s *spec, live *unstructured.Unstructured, current, yielded bool, progress writeProgress) (force bool) {
+	if live == nil {
+		if !progress.createRefused {
+			field.Put(body, OnlyCreate, "metadata", "resourceVersion")
+		}
+		return false
+	}
+	// A repair is sure to conflict. With no other holder, it needs no first try to learn with whom.
+	force = progress.force || current && len(mark.OtherHolders(live, s.Name)) == 0
+	field.Put(body, string(live.GetUID()), "metadata", "uid")
+	mayYield := len(s.ignore) > 0 || field.Get(body, replicasPath...) != nil || body[pullSecrets] != nil
+	if yielded || force && mayYield {
+		// Which fields to leave to others was decided from this version.
+		field.Put(body, live.GetResourceVersion(), "metadata", "resourceVersion")
+	}
+	return force
+}
+
+// metadataPatch returns a merge patch of metadata that fails unless the resource is still as in live.
+func metadataPatch(live *unstructured.Unstructured, metadata map[string]any) map[string]any {
+	metadata["uid"], metadata["resourceVersion"] = string(live.GetUID()), live.GetResourceVersion()
+	return map[string]any{"metadata": metadata}
 }

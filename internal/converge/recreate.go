@@ -2,6 +2,7 @@ package converge
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -12,57 +13,125 @@ import (
 
 	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/internal/converge/cluster"
 	"github.com/axle-hub/axle/internal/converge/compare"
 	"github.com/axle-hub/axle/internal/converge/contents"
 	"github.com/axle-hub/axle/internal/converge/deletion"
+	"github.com/axle-hub/axle/internal/converge/mark"
 	"github.com/axle-hub/axle/internal/converge/obstacle"
 )
 
-// recreateIfImmutable follows a refused apply that no removal of fields helps. Merged is the resource
-// as near to valid as it gets, and lasting is the server's answer to that.
-func (w *writer) recreateIfImmutable(lasting error, merged map[string]any, refused error) error {
-	fields := immutableIn(lasting)
-	// A CRD's rule says in words of its own that a field cannot change. It shows in that the server
+// recreateIfImmutable follows a refused apply that no removal of fields helps. Merged is the resource as
+// near to valid as it gets, lasting is the server's answer to that, and refused its answer to the apply.
+func (w *writer) recreateIfImmutable(ctx context.Context, plan applyPlan, merged map[string]any, lasting, refused error) error {
+	s, fields := w.spec, cluster.ImmutableFields(lasting)
+	// A CRD's validation rule says in its own words that a field cannot change. It shows in that the server
 	// would create the very resource that it will not update to.
-	if ruled := ruledIn(lasting); len(fields) == 0 && len(ruled) > 0 && w.plan.Recreate && w.plan.Create && w.plan.target.mayBeCustom() {
-		switch err := w.tryCreate(merged); {
+	if ruled := fieldsRefusedByRules(lasting); len(fields) == 0 && len(ruled) > 0 && s.Recreate && s.Create && s.target.mayBeCustom() {
+		switch err := w.tryCreate(ctx, merged); {
 		case err == nil:
 			fields = ruled
 		case !apierrors.IsInvalid(err):
-			return w.refuse(ApplyRefused, "recreate", w.ref, err)
+			return w.refused("recreate", err)
 		}
 	}
 	if len(fields) == 0 {
-		return w.refuse(ApplyRefused, "apply", w.ref, refused)
+		return w.refused("apply", refused)
 	}
-	return w.recreate(fields)
+	return w.recreate(ctx, plan, fields)
 }
 
-// ruledIn returns the fields of a refusal that a CRD's rules may have caused. It returns none for one of
-// a webhook or about the status, which may only mean "not now".
-func ruledIn(err error) (fields []string) {
-	if strings.HasPrefix(statusOf(err).Message, "admission webhook") {
+// recreate deletes the resource so that the next apply can change its immutable fields, if that is allowed.
+func (w *writer) recreate(ctx context.Context, plan applyPlan, fields []string) error {
+	res := w.resource
+	if why, err := w.whyNotRecreate(ctx); err != nil {
+		return readError{err}
+	} else if why != "" {
+		message := fmt.Sprintf("%s of %s cannot be changed: %s", listSome(narrowFields(fields, plan.changed)), res.ref, why)
+		return refusal{reason: ImmutableField, message: message, limit: slowRetry}
+	}
+	body, _ := w.body(plan)
+	if err := w.tryCreate(ctx, body); err != nil {
+		return w.refused("recreate", err)
+	}
+	if _, err := w.client.Delete(ctx, res.ref, res.live.GetUID(), ""); err != nil && !cluster.Outdated(err) {
+		return w.refused("recreate", err)
+	}
+	res.history.delivered = noDelivery
+	if err := res.fetch(ctx); err != nil {
+		return readError{err}
+	}
+	return errChanged
+}
+
+// whyNotRecreate returns why the resource must stay, or "". It makes each read only if the checks before pass.
+func (w *writer) whyNotRecreate(ctx context.Context) (string, error) {
+	res, s := w.resource, w.spec
+	if why := checkRecreatePolicy(s, res.live); why != "" {
+		return why, nil
+	}
+	data, err := contents.Data(ctx, w.client, res.live, s.HoldsData, func(*unstructured.Unstructured) bool { return false })
+	if err != nil {
+		return "", failed("look into", res.ref, err)
+	}
+	if why := checkRecreateFate(originOf(s, res.live, res.history.madeUID), s.Own, data); why != "" {
+		return why, nil
+	}
+	held, retained, err := findContained(ctx, w.client, res.ref, res.live)
+	if contained := cmp.Or(held, retained); err == nil && contained != nil {
+		return "it is not recreated while " + contained.String() + " lives in it", nil
+	}
+	return "", err
+}
+
+// checkRecreatePolicy returns why the holder may not recreate the resource, or "".
+func checkRecreatePolicy(s *spec, live *unstructured.Unstructured) string {
+	if !s.Recreate || !s.Create {
+		return "undo the change, or allow the Object to recreate the resource"
+	}
+	if others := mark.OtherHolders(live, s.Name); len(others) > 0 {
+		return "it is not recreated while " + listHolders(others) + " also holds it"
+	}
+	return ""
+}
+
+// checkRecreateFate returns why package deletion keeps the resource, or "". Data is what it would lose.
+func checkRecreateFate(origin deletion.Origin, owned bool, data string) string {
+	switch deletion.Decide(deletion.Facts{Cause: deletion.Recreated, Origin: origin, Owned: owned, HoldsData: data != ""}) {
+	case deletion.Deleted:
+		return ""
+	case deletion.Retained:
+		return "it is not recreated, since " + data + "; the annotation " + keys.AnnotationHoldsData + `: "false" allows that`
+	default:
+		return "it is not recreated, since Axle did not make it; the annotation " + keys.AnnotationOwn + `: "true" on the Object allows that`
+	}
+}
+
+// tryCreate returns why the server would refuse to create a resource in the place of the live one.
+func (w *writer) tryCreate(ctx context.Context, body map[string]any) error {
+	if w.spec.target.is(serviceKind) {
+		body = compare.Without(body, allocatedTo(w.resource.live.Object, body))
+	}
+	if err := w.client.TryCreate(ctx, w.resource.ref, body, w.spec.manager); !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	return nil
+}
+
+// fieldsRefusedByRules returns the fields of a refusal that a CRD's validation rules may have caused. It
+// returns none for a webhook's refusal or one about the status, which may only mean "not now".
+func fieldsRefusedByRules(err error) (fields []string) {
+	if cluster.FromWebhook(err) {
 		return nil
 	}
 	for _, fault := range obstacle.Faults(err) {
 		if strings.HasPrefix(fault.Field, "status") {
 			return nil
 		}
-		// So the server names a rule on the whole resource.
+		// The server gives "<nil>" as the field of a rule on the whole resource.
 		fields = append(fields, cmp.Or(strings.TrimPrefix(fault.Field, "<nil>"), "spec"))
 	}
 	return fields
-}
-
-// tryCreate returns why the server would refuse to create a resource in the place of the live one.
-func (w *writer) tryCreate(resource map[string]any) error {
-	if w.plan.target.is(serviceKind) {
-		resource = compare.Without(resource, allocatedTo(w.live.Object, resource))
-	}
-	if err := w.engine.client.TryCreate(w.ctx, w.ref, resource, managerOf(w.plan.Name)); !apierrors.IsAlreadyExists(err) {
-		return err
-	}
-	return nil
 }
 
 // allocatedTo returns where a Service asks for the addresses and node ports of the old one, which
@@ -82,65 +151,24 @@ func allocatedTo(old, service map[string]any) (paths []field.Path) {
 	return append(paths, slices.DeleteFunc(asked, func(path field.Path) bool { return !hasEntry(taken, field.Get(service, path...)) })...)
 }
 
-// recreate deletes the resource to change an immutable field, if the Object asks for that.
-func (w *writer) recreate(fields []string) error {
-	stalled := func(why string) error {
-		message := fmt.Sprintf("%s of %s cannot be changed: %s", some(w.narrow(fields)), w.ref, why)
-		return refusal{reason: ImmutableField, message: message, limit: slowRetry}
-	}
-	if !w.plan.Recreate || !w.plan.Create {
-		return stalled("undo the change, or allow the Object to recreate the resource")
-	}
-	if others := otherHolders(w.live, w.plan.Name); len(others) > 0 {
-		return stalled("it is not recreated while Object " + some(others) + " also holds it")
-	}
-	data, err := contents.Data(w.ctx, w.engine.client, w.live, w.plan.HoldsData, func(*unstructured.Unstructured) bool { return false })
-	if err != nil {
-		return &readError{failed("look into", w.ref, err)}
-	}
-	switch deletion.Decide(deletion.Facts{Cause: deletion.Recreated, Origin: w.origin(w.live), Owned: w.plan.Own, HoldsData: data != ""}) {
-	case deletion.Deleted:
-	case deletion.Retained:
-		return stalled("it is not recreated, since " + data + "; the annotation " + keys.AnnotationHoldsData + `: "false" allows that`)
-	default:
-		return stalled("it is not recreated, since Axle did not make it; the annotation " + keys.AnnotationOwn + `: "true" on the Object allows that`)
-	}
-	if occupant, kept, err := w.occupants(w.ref, w.live); err != nil {
-		return &readError{err}
-	} else if occupant = cmp.Or(occupant, kept); occupant != nil {
-		return stalled("it is not recreated while " + occupant.String() + " lives in it")
-	}
-	body, _ := w.body()
-	if err := w.tryCreate(body); err != nil {
-		return w.refuse(ApplyRefused, "recreate", w.ref, err)
-	}
-	_, err = w.engine.client.Delete(w.ctx, w.ref, w.live.GetUID(), "")
-	if err != nil && !outdated(err) {
-		return w.refuse(ApplyRefused, "recreate", w.ref, err)
-	}
-	w.memory.delivered = noDelivery
-	if err := w.fetch(); err != nil {
-		return &readError{err}
-	}
-	return errMoved
-}
-
-// narrow names the fields that differ where the server only says "spec", as it does of a StatefulSet.
-func (w *writer) narrow(fields []string) []string {
+// narrowFields names the fields that differ where the server only says "spec", as it does of a StatefulSet.
+func narrowFields(fields []string, changed []compare.Difference) []string {
 	if !slices.Equal(fields, []string{"spec"}) {
 		return fields
 	}
-	var paths []string
-	for _, d := range w.verdict.changed {
-		if path := d.Path.String(); strings.HasPrefix(path, "spec.") {
-			paths = append(paths, path)
-		}
-	}
-	if len(paths) == 0 {
+	paths := slices.DeleteFunc(pathsOf(changed), func(path string) bool { return !strings.HasPrefix(path, "spec.") })
+	switch len(paths) {
+	case 0:
 		return fields
+	case 1:
+		return paths
 	}
-	if len(paths) > 1 {
-		return []string{"one of " + some(paths)}
+	return []string{"one of " + listSome(paths)}
+}
+
+func pathsOf(differences []compare.Difference) (paths []string) {
+	for _, d := range differences {
+		paths = append(paths, d.Path.String())
 	}
 	return paths
 }

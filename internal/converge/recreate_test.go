@@ -21,7 +21,7 @@ func TestARefusalThatMayPassIsNoReasonToRecreate(t *testing.T) {
 		invalid(validation.NewPath("status", "storedVersions")): nil,
 		webhook: nil,
 	} {
-		if got := ruledIn(err); !slices.Equal(got, want) {
+		if got := fieldsRefusedByRules(err); !slices.Equal(got, want) {
 			t.Errorf("%v: got %q, want %q", err, got, want)
 		}
 	}

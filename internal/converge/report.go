@@ -25,7 +25,7 @@ type Report struct {
 	Current bool `json:"current,omitempty"`
 	// Applied is true if this engine wrote this revision to the cluster.
 	Applied bool `json:"applied,omitempty"`
-	// Adopted is true if that write took over a resource that no Object held.
+	// Adopted is true if that write took over a resource that had no holder.
 	Adopted bool `json:"adopted,omitempty"`
 	// RuleReady is the value of Desired.ReadyRule.
 	RuleReady bool `json:"ruleReady,omitempty"`
@@ -34,11 +34,11 @@ type Report struct {
 	// Delivered identifies the manifest last applied, where its resource may have to stay deleted:
 	// under Desired.ReportOnly, and for a Job with a time to live.
 	Delivered string `json:"delivered,omitempty"`
-	// Removed is true once every Desired.Retired has met its fate.
+	// Removed is true once every Desired.Retired has been deleted, retained, released or handed over.
 	Removed bool `json:"removed,omitempty"`
 	// Retained lists those of them that stay because they hold data.
 	Retained []Retained `json:"retained,omitempty"`
-	// Holders names the other Objects that hold fields of the resource.
+	// Holders names the other holders that own fields of the resource.
 	Holders []string `json:"holders,omitempty"`
 
 	Health Health `json:"health"`
@@ -85,7 +85,7 @@ type Drift struct {
 	Time    time.Time `json:"time"`
 }
 
-// Reason classifies a Problem. It becomes the reason of the Object's Synced condition.
+// Reason classifies a Problem. It becomes the reason of the holder's Synced condition.
 type Reason string
 
 // Reasons.
@@ -111,3 +111,5 @@ type Problem struct {
 	Reason  Reason `json:"reason"`
 	Message string `json:"message"`
 }
+
+func (p *Problem) is(reason Reason) bool { return p != nil && p.Reason == reason }

@@ -1,5 +1,7 @@
 // Package cluster reaches one cluster: requests with deadlines, the kinds that it serves, and
 // shared watches. It links none of Kubernetes' typed clients, which would double the agent's size.
+//
+// Start with Client for requests, and with Feeds for watches.
 package cluster
 
 import (
@@ -78,13 +80,13 @@ func Connect(cfg *rest.Config, timeout time.Duration) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("configure the client: %w", err)
 	}
-	kinds := &discovery{rest: raw, timeout: timeout, versions: map[schema.GroupVersion]*served{}}
+	kinds := &discovery{rest: raw, timeout: timeout, versions: map[schema.GroupVersion]*cachedKinds{}}
 	return &Client{Kinds: kinds, dynamic: dynamic.New(raw), raw: raw, http: httpClient, timeout: timeout}, nil
 }
 
 // Wrap returns a client that works through the given ones.
 func Wrap(client dynamic.Interface, mapper meta.RESTMapper, timeout time.Duration) *Client {
-	return &Client{Kinds: mapped{mapper}, dynamic: client, timeout: timeout}
+	return &Client{Kinds: mapperKinds{mapper}, dynamic: client, timeout: timeout}
 }
 
 // Close closes idle connections.
@@ -153,7 +155,7 @@ func (c *Client) Delete(ctx context.Context, r Ref, uid types.UID, version strin
 		return false, err
 	}
 	// The dynamic client drops the reply.
-	result := aim(c.raw.Delete(), r.Kind.GroupVersionResource, r.Namespace).Name(r.Name).Body(body).Do(ctx)
+	result := forResource(c.raw.Delete(), r.Kind.GroupVersionResource, r.Namespace).Name(r.Name).Body(body).Do(ctx)
 	if err := result.Error(); err != nil {
 		return false, err
 	}
@@ -162,14 +164,9 @@ func (c *Client) Delete(ctx context.Context, r Ref, uid types.UID, version strin
 	return json.Unmarshal(reply, &left) == nil && left.DeletionTimestamp == nil, nil
 }
 
-// aim points a request at a kind's resources, in a namespace if one is given.
-func aim(r *rest.Request, resource schema.GroupVersionResource, namespace string) *rest.Request {
+// forResource points a request at a kind's resources, in a namespace if one is given.
+func forResource(r *rest.Request, resource schema.GroupVersionResource, namespace string) *rest.Request {
 	version := resource.GroupVersion()
 	return r.AbsPath(rest.DefaultVersionedAPIPath(dynamic.LegacyAPIPathResolverFunc(version.WithKind("")), version)).
 		NamespaceIfScoped(namespace, namespace != "").Resource(resource.Resource)
-}
-
-// Denied reports whether the server will go on refusing a read until someone changes its set-up.
-func Denied(err error) bool {
-	return apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsMethodNotSupported(err)
 }

@@ -17,10 +17,10 @@ import (
 )
 
 const (
-	// missLife is how long "not served" and a failure stand, so that many who wait share one request.
-	missLife = 50 * time.Millisecond
-	// surveyLife is how long the list of all kinds stands, so that deleting many namespaces shares one.
-	surveyLife = 5 * time.Second
+	// missTTL is how long "not served" and a failure are cached, so that many callers share one request.
+	missTTL = 50 * time.Millisecond
+	// allKindsTTL is how long the list of all kinds is cached, so that deleting many namespaces shares one discovery.
+	allKindsTTL = 5 * time.Second
 )
 
 // discovery asks the server for one group version at a time, when it is first needed.
@@ -29,20 +29,20 @@ type discovery struct {
 	timeout time.Duration
 
 	mu       sync.Mutex
-	versions map[schema.GroupVersion]*served
+	versions map[schema.GroupVersion]*cachedKinds
 
-	survey served
+	all cachedKinds
 }
 
-// served is one answer of the server. Its lock is held while that is fetched.
-type served struct {
+// cachedKinds is one answer of the server. Its lock is held while that is fetched.
+type cachedKinds struct {
 	mu    sync.Mutex
 	at    time.Time
 	kinds []servedKind
 	err   error
 }
 
-func (s *served) find(name string) (Kind, bool) {
+func (s *cachedKinds) find(name string) (Kind, bool) {
 	i := slices.IndexFunc(s.kinds, func(k servedKind) bool { return k.Name == name })
 	if i < 0 {
 		return Kind{}, false
@@ -55,19 +55,19 @@ func (d *discovery) Kind(ctx context.Context, gvk schema.GroupVersionKind) (Kind
 	d.mu.Lock()
 	s := d.versions[gv]
 	if s == nil {
-		s = &served{}
+		s = &cachedKinds{}
 		d.versions[gv] = s
 	}
 	d.mu.Unlock()
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if _, known := s.find(gvk.Kind); !known && time.Since(s.at) > missLife {
+	if _, known := s.find(gvk.Kind); !known && time.Since(s.at) > missTTL {
 		var kinds []servedKind
 		if kinds, s.err = d.kinds(ctx, gv); s.err == nil {
 			s.kinds = kinds
 		}
-		if ctx.Err() == nil { // One caller's giving up is no answer for the others.
+		if ctx.Err() == nil { // A cancelled request is not cached for other callers.
 			s.at = time.Now()
 		}
 	}
@@ -97,24 +97,24 @@ func (d *discovery) AnyVersion(ctx context.Context, gvk schema.GroupVersionKind)
 	return Kind{}, ErrNoKind
 }
 
-func (d *discovery) Doubt(gv schema.GroupVersion) {
+func (d *discovery) Invalidate(gv schema.GroupVersion) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	delete(d.versions, gv)
 }
 
 func (d *discovery) Namespaced(ctx context.Context) ([]Kind, error) {
-	d.survey.mu.Lock()
-	defer d.survey.mu.Unlock()
-	if time.Since(d.survey.at) > surveyLife {
+	d.all.mu.Lock()
+	defer d.all.mu.Unlock()
+	if time.Since(d.all.at) > allKindsTTL {
 		kinds, err := d.allKinds(ctx)
 		if err != nil {
 			return nil, err
 		}
-		d.survey.kinds, d.survey.at = kinds, time.Now()
+		d.all.kinds, d.all.at = kinds, time.Now()
 	}
-	// Kinds in use may be newer than the survey.
-	all := slices.Concat(d.survey.kinds, d.inUse())
+	// Kinds in use may be newer than that list.
+	all := slices.Concat(d.all.kinds, d.inUse())
 	var kinds []Kind
 	seen := map[schema.GroupResource]bool{}
 	for _, k := range all {

@@ -14,10 +14,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// ErrPending says that a feed does not know yet. It wakes its subscribers when it does.
+// ErrPending says that a feed has not listed its resources yet. It wakes its subscribers when it has.
 var ErrPending = errors.New("not known yet")
 
-// Feed is a watched copy of the resources in one scope.
+// Feed is a cache of the resources in one scope, which a watch keeps up to date. Unlike an informer, it
+// tells its subscribers when the watch is broken.
 type Feed struct {
 	owner *Feeds
 	scope Scope
@@ -40,8 +41,8 @@ type Feed struct {
 type item struct {
 	version string
 	data    []byte
-	// noted is when it came from a response, ahead of the watch.
-	noted time.Time
+	// notedAt is when it came from a response, ahead of the watch.
+	notedAt time.Time
 }
 
 func (i item) decode() *unstructured.Unstructured {
@@ -59,7 +60,7 @@ func newFeed(owner *Feeds, scope Scope, trim func(map[string]any)) *Feed {
 	}
 }
 
-// Err is nil if the feed can be believed.
+// Err is nil if the feed is up to date, or its watch has been broken only briefly.
 func (f *Feed) Err() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -74,7 +75,7 @@ func (f *Feed) Get(key string) *unstructured.Unstructured {
 	return i.decode()
 }
 
-// Gone returns the last state of a resource that left the scope under the watch's eyes, or nil.
+// Gone returns the last state of a resource that the watch saw leave the scope, or nil.
 func (f *Feed) Gone(key string) *unstructured.Unstructured {
 	f.mu.Lock()
 	i := f.gone[key]
@@ -101,40 +102,40 @@ func (f *Feed) Changes() int {
 	return f.changes
 }
 
-func (f *Feed) subscribe(who, key string) {
+func (f *Feed) subscribe(subscriber, key string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.subscribers[key] == nil {
 		f.subscribers[key] = sets.New[string]()
 	}
-	f.subscribers[key].Insert(who)
+	f.subscribers[key].Insert(subscriber)
 }
 
-func (f *Feed) unsubscribe(who, key string) (unused bool) {
+func (f *Feed) unsubscribe(subscriber, key string) (unused bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.subscribers[key].Delete(who).Len() == 0 {
+	if f.subscribers[key].Delete(subscriber).Len() == 0 {
 		delete(f.subscribers, key)
 		delete(f.gone, key)
 	}
 	return len(f.subscribers) == 0
 }
 
-// update runs change under the lock, and then wakes those whom it returns.
+// update runs change under the lock, and then wakes the subscribers that it returns.
 func (f *Feed) update(change func() sets.Set[string]) {
 	f.mu.Lock()
-	concerned := change()
+	toWake := change()
 	f.mu.Unlock()
-	for who := range concerned {
-		f.owner.wake(who)
+	for subscriber := range toWake {
+		f.owner.wake(subscriber)
 	}
 }
 
-func (f *Feed) concerned(key string) sets.Set[string] {
+func (f *Feed) subscribersOf(key string) sets.Set[string] {
 	return f.subscribers[key].Union(f.subscribers[""])
 }
 
-func (f *Feed) everyone() sets.Set[string] {
+func (f *Feed) allSubscribers() sets.Set[string] {
 	all := sets.New[string]()
 	for _, some := range f.subscribers {
 		maps.Copy(all, some)
@@ -153,16 +154,17 @@ func (f *Feed) encode(u *unstructured.Unstructured) (key string, i item) {
 	return u.GetNamespace() + "/" + u.GetName(), i
 }
 
-func (f *Feed) note(who string, u *unstructured.Unstructured) {
+// note stores a state from a response, unless the feed has a newer one, and wakes the other subscribers.
+func (f *Feed) note(subscriber string, u *unstructured.Unstructured) {
 	key, next := f.encode(u)
-	next.noted = time.Now()
+	next.notedAt = time.Now()
 	f.update(func() sets.Set[string] {
 		if notAfter(next.version, f.version) || notAfter(next.version, f.items[key].version) {
 			return nil
 		}
 		f.items[key] = next
 		delete(f.gone, key)
-		return f.concerned(key).Delete(who)
+		return f.subscribersOf(key).Delete(subscriber)
 	})
 }
 
@@ -185,7 +187,7 @@ func (f *Feed) event(u *unstructured.Unstructured, deleted bool) {
 			f.items[key] = next
 			delete(f.gone, key)
 		}
-		return f.concerned(key)
+		return f.subscribersOf(key)
 	})
 }
 
@@ -193,7 +195,7 @@ func (f *Feed) event(u *unstructured.Unstructured, deleted bool) {
 func (f *Feed) replace(items map[string]item, version string, start time.Time) {
 	f.update(func() sets.Set[string] {
 		for key, old := range f.items {
-			if old.noted.After(start) && !notAfter(old.version, version) {
+			if old.notedAt.After(start) && !notAfter(old.version, version) {
 				items[key] = old
 			}
 		}
@@ -202,18 +204,19 @@ func (f *Feed) replace(items map[string]item, version string, start time.Time) {
 		}
 		f.items, f.version, f.err, f.cause = items, version, nil, nil
 		f.changes++
-		return f.everyone()
+		return f.allSubscribers()
 	})
 }
 
 func (f *Feed) resume() {
 	f.update(func() sets.Set[string] {
 		f.err, f.cause = nil, nil
-		return f.everyone()
+		return f.allSubscribers()
 	})
 }
 
-// fail records a failure, if there is one, and tells subscribers of the last if it is final.
+// fail records the cause of a failure, unless that is nil. If final, the feed now shows the last cause as
+// its error. Subscribers are woken for a first error, and when a refusal turns into an outage or back.
 func (f *Feed) fail(cause error, final bool) {
 	f.update(func() sets.Set[string] {
 		if cause != nil {
@@ -229,7 +232,7 @@ func (f *Feed) fail(cause error, final bool) {
 		if before != nil && !errors.Is(before, ErrPending) && Denied(before) == Denied(f.err) {
 			return nil
 		}
-		return f.everyone()
+		return f.allSubscribers()
 	})
 }
 

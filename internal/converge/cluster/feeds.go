@@ -19,7 +19,7 @@ type Interest struct {
 type Feeds struct {
 	client *Client
 	grace  time.Duration
-	wake   func(who string)
+	wake   func(subscriber string)
 
 	running sync.WaitGroup
 
@@ -28,15 +28,15 @@ type Feeds struct {
 	interests map[string][]Interest
 }
 
-// NewFeeds returns feeds that call wake, which must not block, for each who has news. A feed that
-// has been broken for longer than grace says so.
-func NewFeeds(client *Client, grace time.Duration, wake func(who string)) *Feeds {
+// NewFeeds returns feeds that call wake, which must not block, for each subscriber whose resources change.
+// A feed that has been broken for longer than grace says so.
+func NewFeeds(client *Client, grace time.Duration, wake func(subscriber string)) *Feeds {
 	return &Feeds{client: client, grace: grace, wake: wake, feeds: map[Scope]*Feed{}, interests: map[string][]Interest{}}
 }
 
 // Watch registers an interest and returns its feed. If that has to be started, it runs until ctx
 // ends at the latest, and passes each resource through trim, unless that is nil, before keeping it.
-func (fs *Feeds) Watch(ctx context.Context, who string, in Interest, trim func(map[string]any)) *Feed {
+func (fs *Feeds) Watch(ctx context.Context, subscriber string, in Interest, trim func(map[string]any)) *Feed {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	f := fs.feeds[in.Scope]
@@ -46,55 +46,68 @@ func (fs *Feeds) Watch(ctx context.Context, who string, in Interest, trim func(m
 		fs.feeds[in.Scope] = f
 		fs.running.Go(func() { f.run(ctx) })
 	}
-	if !slices.Contains(fs.interests[who], in) {
-		fs.interests[who] = append(fs.interests[who], in)
-		f.subscribe(who, in.Key)
+	if !slices.Contains(fs.interests[subscriber], in) {
+		fs.interests[subscriber] = append(fs.interests[subscriber], in)
+		f.subscribe(subscriber, in.Key)
 	}
 	return f
 }
 
-// Serving returns the feed of an interest that who already has, if it is in working order.
-func (fs *Feeds) Serving(who string, in Interest) *Feed {
+// Serving returns the feed of an interest that the subscriber already has, if it is in working order.
+func (fs *Feeds) Serving(subscriber string, in Interest) *Feed {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
-	if f := fs.feeds[in.Scope]; slices.Contains(fs.interests[who], in) && f.Err() == nil {
+	if f := fs.feeds[in.Scope]; slices.Contains(fs.interests[subscriber], in) && f.Err() == nil {
 		return f
 	}
 	return nil
 }
 
-// KeepOnly drops who's other interests.
-func (fs *Feeds) KeepOnly(who string, keep []Interest) {
+// Subscribers returns the subscribers that have an interest.
+func (fs *Feeds) Subscribers(in Interest) []string {
+	fs.mu.Lock()
+	f := fs.feeds[in.Scope]
+	fs.mu.Unlock()
+	if f == nil {
+		return nil
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.subscribers[in.Key].UnsortedList()
+}
+
+// KeepOnly drops the subscriber's interests that are not in keep.
+func (fs *Feeds) KeepOnly(subscriber string, keep []Interest) {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
-	fs.interests[who] = slices.DeleteFunc(fs.interests[who], func(in Interest) bool {
+	fs.interests[subscriber] = slices.DeleteFunc(fs.interests[subscriber], func(in Interest) bool {
 		if slices.Contains(keep, in) {
 			return false
 		}
-		if f := fs.feeds[in.Scope]; f.unsubscribe(who, in.Key) {
+		if f := fs.feeds[in.Scope]; f.unsubscribe(subscriber, in.Key) {
 			f.stop()
 			delete(fs.feeds, in.Scope)
 		}
 		return true
 	})
-	if len(fs.interests[who]) == 0 {
-		delete(fs.interests, who)
+	if len(fs.interests[subscriber]) == 0 {
+		delete(fs.interests, subscriber)
 	}
 }
 
-// Note puts a server's response into who's feeds for that resource, so that they never show an
-// older state than who has seen. Labelled says whether feeds that select by label include it.
-func (fs *Feeds) Note(who string, r Ref, live *unstructured.Unstructured, labelled bool) {
+// Note puts a server's response into the subscriber's feeds for that resource, so that they never show
+// an older state than it has seen. Labelled says whether feeds that select by label include it.
+func (fs *Feeds) Note(subscriber string, r Ref, live *unstructured.Unstructured, labelled bool) {
 	var feeds []*Feed
 	fs.mu.Lock()
-	for _, in := range fs.interests[who] {
+	for _, in := range fs.interests[subscriber] {
 		if in.Key == r.Key() && in.Scope.Resource == r.Kind.GroupVersionResource && (labelled || in.Scope.Labels == "") {
 			feeds = append(feeds, fs.feeds[in.Scope])
 		}
 	}
 	fs.mu.Unlock()
 	for _, f := range feeds {
-		f.note(who, live)
+		f.note(subscriber, live)
 	}
 }
 

@@ -15,6 +15,9 @@ import (
 // ErrNoKind says that the cluster does not serve a kind.
 var ErrNoKind = errors.New("the kind is not served")
 
+// Namespaces is the kind Namespace, which every cluster serves.
+var Namespaces = Kind{GroupVersionResource: schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}, Name: "Namespace"}
+
 // Kind is a kind as the cluster serves it.
 type Kind struct {
 	schema.GroupVersionResource
@@ -41,14 +44,14 @@ type Kinds interface {
 	AnyVersion(context.Context, schema.GroupVersionKind) (Kind, error)
 	// Namespaced returns one version of each kind that can be listed in a namespace.
 	Namespaced(context.Context) ([]Kind, error)
-	// Doubt drops what is known of a group version.
-	Doubt(schema.GroupVersion)
+	// Invalidate drops what is known of a group version.
+	Invalidate(schema.GroupVersion)
 }
 
-// mapped answers from a RESTMapper.
-type mapped struct{ mapper meta.RESTMapper }
+// mapperKinds answers from a RESTMapper.
+type mapperKinds struct{ mapper meta.RESTMapper }
 
-func (m mapped) Kind(_ context.Context, gvk schema.GroupVersionKind) (Kind, error) {
+func (m mapperKinds) Kind(_ context.Context, gvk schema.GroupVersionKind) (Kind, error) {
 	mapping, err := m.mapper.RESTMapping(gvk.GroupKind(), gvk.Version)
 	if meta.IsNoMatchError(err) {
 		return Kind{}, ErrNoKind
@@ -59,7 +62,7 @@ func (m mapped) Kind(_ context.Context, gvk schema.GroupVersionKind) (Kind, erro
 	return Kind{GroupVersionResource: mapping.Resource, Name: gvk.Kind, Namespaced: namespaced, HasStatus: true}, nil
 }
 
-func (m mapped) AnyVersion(ctx context.Context, gvk schema.GroupVersionKind) (Kind, error) {
+func (m mapperKinds) AnyVersion(ctx context.Context, gvk schema.GroupVersionKind) (Kind, error) {
 	kind, err := m.Kind(ctx, gvk)
 	if errors.Is(err, ErrNoKind) {
 		return m.Kind(ctx, gvk.GroupKind().WithVersion(""))
@@ -68,9 +71,9 @@ func (m mapped) AnyVersion(ctx context.Context, gvk schema.GroupVersionKind) (Ki
 }
 
 // Namespaced finds nothing, since a RESTMapper cannot enumerate.
-func (mapped) Namespaced(context.Context) ([]Kind, error) { return nil, nil }
+func (mapperKinds) Namespaced(context.Context) ([]Kind, error) { return nil, nil }
 
-func (m mapped) Doubt(schema.GroupVersion) { meta.MaybeResetRESTMapper(m.mapper) }
+func (m mapperKinds) Invalidate(schema.GroupVersion) { meta.MaybeResetRESTMapper(m.mapper) }
 
 type servedKind struct {
 	Kind

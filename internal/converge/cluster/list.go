@@ -66,7 +66,7 @@ func (c *Client) readPage(ctx context.Context, s Scope, options metav1.ListOptio
 		}
 		return list.MarshalJSON()
 	}
-	result := aim(c.raw.Get(), s.Resource, s.Namespace).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Do(ctx)
+	result := forResource(c.raw.Get(), s.Resource, s.Namespace).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Do(ctx)
 	if err := result.Error(); err != nil {
 		return nil, err
 	}

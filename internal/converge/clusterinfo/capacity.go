@@ -20,27 +20,27 @@ import (
 	watchtools "k8s.io/client-go/tools/watch"
 )
 
-// share is what a node offers or a pod takes. It is all that is kept of either.
-type share struct {
+// amount is what a node offers or a pod takes. It is all that is kept of either.
+type amount struct {
 	node                  string
 	milliCPU, bytes, pods int64
 }
 
-// ledger holds the shares of one resource, by UID.
-type ledger struct {
+// tally holds the amounts of all nodes or all pods, by UID.
+type tally struct {
 	resource, selector string
-	read               func(map[string]any) (share, error)
-	shares             map[string]share
+	read               func(map[string]any) (amount, error)
+	amounts            map[string]amount
 }
 
 // followCapacity reports free capacity until ctx ends or a watch breaks.
 func followCapacity(ctx context.Context, client dynamic.Interface, report func(corev1.ResourceList)) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	nodes := &ledger{resource: "nodes", read: nodeShare}
-	pods := &ledger{resource: "pods", read: podShare, selector: "status.phase!=Succeeded,status.phase!=Failed"}
+	nodes := &tally{resource: "nodes", read: nodeAllocatable}
+	pods := &tally{resource: "pods", read: podRequests, selector: "status.phase!=Succeeded,status.phase!=Failed"}
 	var watches []watch.Interface
-	for _, l := range []*ledger{nodes, pods} {
+	for _, l := range []*tally{nodes, pods} {
 		w, err := l.open(ctx, client)
 		if apierrors.IsForbidden(err) {
 			report(nil)
@@ -52,31 +52,31 @@ func followCapacity(ctx context.Context, client dynamic.Interface, report func(c
 		defer w.Stop()
 		watches = append(watches, w)
 	}
-	report(free(nodes.shares, pods.shares))
+	report(free(nodes.amounts, pods.amounts))
 
 	var due <-chan time.Time
 	for healthy := true; healthy; {
 		select {
 		case event := <-watches[0].ResultChan():
-			healthy = nodes.note(event) == nil
+			healthy = nodes.record(event) == nil
 		case event := <-watches[1].ResultChan():
-			healthy = pods.note(event) == nil
+			healthy = pods.record(event) == nil
 		case <-due:
 			due = nil
-			report(free(nodes.shares, pods.shares))
+			report(free(nodes.amounts, pods.amounts))
 			continue
 		}
 		if due == nil {
-			due = time.After(capacityEvery)
+			due = time.After(capacityInterval)
 		}
 	}
 }
 
 // open lists the resource page by page, and watches it from there. The watch ends with ctx, or when
 // it cannot be renewed.
-func (l *ledger) open(ctx context.Context, client dynamic.Interface) (watch.Interface, error) {
+func (l *tally) open(ctx context.Context, client dynamic.Interface) (watch.Interface, error) {
 	r := client.Resource(corev1.SchemeGroupVersion.WithResource(l.resource))
-	l.shares = map[string]share{}
+	l.amounts = map[string]amount{}
 	var from string
 	var once sync.Once
 	pages := pager.New(func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
@@ -88,7 +88,7 @@ func (l *ledger) open(ctx context.Context, client dynamic.Interface) (watch.Inte
 	})
 	pages.PageSize, pages.PageBufferSize = 100, 0
 	err := pages.EachListItem(ctx, metav1.ListOptions{FieldSelector: l.selector}, func(o runtime.Object) error {
-		return l.note(watch.Event{Type: watch.Added, Object: o})
+		return l.record(watch.Event{Type: watch.Added, Object: o})
 	})
 	if err != nil {
 		return nil, err
@@ -107,37 +107,37 @@ func (l *ledger) open(ctx context.Context, client dynamic.Interface) (watch.Inte
 	})
 }
 
-func (l *ledger) note(event watch.Event) error {
+func (l *tally) record(event watch.Event) error {
 	u, ok := event.Object.(*unstructured.Unstructured)
 	switch {
 	case !ok || event.Type == watch.Error:
 		return fmt.Errorf("the watch of %s ended", l.resource)
 	case event.Type == watch.Deleted:
-		delete(l.shares, string(u.GetUID()))
+		delete(l.amounts, string(u.GetUID()))
 		return nil
 	}
 	s, err := l.read(u.Object)
-	l.shares[string(u.GetUID())] = s
+	l.amounts[string(u.GetUID())] = s
 	return err
 }
 
-func nodeShare(object map[string]any) (share, error) {
+func nodeAllocatable(object map[string]any) (amount, error) {
 	var node corev1.Node
 	err := runtime.DefaultUnstructuredConverter.FromUnstructured(object, &node)
 	ready := slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	})
 	if err != nil || !ready || node.Spec.Unschedulable {
-		return share{}, err
+		return amount{}, err
 	}
 	a := node.Status.Allocatable
-	return share{node: node.Name, milliCPU: a.Cpu().MilliValue(), bytes: a.Memory().Value(), pods: a.Pods().Value()}, nil
+	return amount{node: node.Name, milliCPU: a.Cpu().MilliValue(), bytes: a.Memory().Value(), pods: a.Pods().Value()}, nil
 }
 
-func podShare(object map[string]any) (share, error) {
+func podRequests(object map[string]any) (amount, error) {
 	var pod corev1.Pod
 	err := runtime.DefaultUnstructuredConverter.FromUnstructured(object, &pod)
-	s := share{node: pod.Spec.NodeName, pods: 1}
+	s := amount{node: pod.Spec.NodeName, pods: 1}
 	sidecars := slices.DeleteFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.RestartPolicy == nil })
 	for _, c := range append(pod.Spec.Containers, sidecars...) {
 		s.milliCPU += c.Resources.Requests.Cpu().MilliValue()
@@ -147,10 +147,10 @@ func podShare(object map[string]any) (share, error) {
 }
 
 // free takes from the usable nodes what their pods, and the pods that wait for a node, request.
-func free(nodes, pods map[string]share) corev1.ResourceList {
-	var sum share
+func free(nodes, pods map[string]amount) corev1.ResourceList {
+	var sum amount
 	usable := map[string]bool{"": true}
-	add := func(s share, sign int64) {
+	add := func(s amount, sign int64) {
 		sum.milliCPU += sign * s.milliCPU
 		sum.bytes += sign * s.bytes
 		sum.pods += sign * s.pods

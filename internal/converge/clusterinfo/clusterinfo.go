@@ -1,4 +1,5 @@
 // Package clusterinfo follows a cluster's identity, version, free capacity and reachability.
+// Start with Tracker.
 package clusterinfo
 
 import (
@@ -21,9 +22,9 @@ import (
 const (
 	probeTimeout = 10 * time.Second
 	firstRetry   = 250 * time.Millisecond
-	lastRetry    = 5 * time.Second
-	// capacityEvery bounds how often pods that come and go change what is reported.
-	capacityEvery = 30 * time.Second
+	maxRetry     = 5 * time.Second
+	// capacityInterval bounds how often pods that come and go change what is reported.
+	capacityInterval = 30 * time.Second
 )
 
 // Info describes a cluster.
@@ -46,18 +47,18 @@ func Probe(ctx context.Context, cfg *rest.Config) (string, error) {
 	// Anyone may read /version, but only a known user /api.
 	ask := func() error { return client.Get().AbsPath("/api").MaxRetries(0).Do(ctx).Error() }
 	if err = ask(); errors.Is(err, errReplaced) {
-		err = ask() // Whichever cluster answers will do.
+		err = ask() // A probe is not about a particular cluster.
 	}
 	if check, failed := errors.AsType[*checkError](err); failed {
 		return "", check
 	} else if apierrors.IsUnauthorized(err) {
-		return "", refused(err)
+		return "", credentialsRefused(err)
 	} else if err != nil {
-		return "", stable(err)
+		return "", withoutLocalPort(err)
 	}
 	body, err := client.Get().AbsPath("/version").MaxRetries(0).DoRaw(ctx)
 	if err != nil {
-		return "", stable(err)
+		return "", withoutLocalPort(err)
 	}
 	var v version.Info
 	if err := json.Unmarshal(body, &v); err != nil {
@@ -66,10 +67,12 @@ func Probe(ctx context.Context, cfg *rest.Config) (string, error) {
 	return v.GitVersion, nil
 }
 
-func refused(err error) error { return fmt.Errorf("the API server refuses the credentials: %w", err) }
+func credentialsRefused(err error) error {
+	return fmt.Errorf("the API server refuses the credentials: %w", err)
+}
 
-// stable leaves the local port out of an error, so that one fault always reads the same.
-func stable(err error) error {
+// withoutLocalPort leaves the local port out of an error, so that one fault always reads the same.
+func withoutLocalPort(err error) error {
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Source != nil {
 		return fmt.Errorf("%s %s: %w", op.Op, op.Addr, op.Err)
 	}
@@ -91,18 +94,18 @@ func (t *Tracker) Follow(ctx context.Context, changed func(Info)) error {
 			changed(info)
 		}
 	}
-	for delay := firstRetry; ctx.Err() == nil; delay = min(2*delay, lastRetry) {
+	for delay := firstRetry; ctx.Err() == nil; delay = min(2*delay, maxRetry) {
 		started := time.Now()
 		v, err := Probe(ctx, cfg)
 		if err == nil {
-			err = t.untilSilent(ctx, func(ctx context.Context) {
+			err = t.runUntilSilent(ctx, func(ctx context.Context) {
 				followCapacity(ctx, client, func(free corev1.ResourceList) { report(Info{Version: v, Capacity: free}) })
 			})
 		}
 		if err != nil {
 			report(Info{Unreachable: err.Error()})
 		}
-		if time.Since(started) > capacityEvery {
+		if time.Since(started) > capacityInterval {
 			delay = firstRetry
 		}
 		select {

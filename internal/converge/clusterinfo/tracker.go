@@ -29,15 +29,15 @@ type Tracker struct {
 	config    *rest.Config
 	transport http.RoundTripper
 	conns     *connrotation.ConnectionTracker
-	// asker has a transport of its own, whose connections need no check.
-	asker *rest.RESTClient
+	// checkClient has a transport of its own, whose connections need no check.
+	checkClient *rest.RESTClient
 
-	patience patience
-	hearing  hearing
+	timeouts timeouts
+	activity activity
 
 	id atomic.Pointer[string]
-	// doubted is set while a write must be preceded by a check, though its connection is an old one.
-	doubted atomic.Bool
+	// checkBeforeWrite is set while a write must be preceded by a check, though its connection is an old one.
+	checkBeforeWrite atomic.Bool
 
 	// mu guards the rest, and is held while changed runs.
 	mu sync.Mutex
@@ -50,15 +50,15 @@ type Tracker struct {
 // Track returns a Tracker for the address and credentials in cfg. known is the identity that was
 // last seen there, if any. It makes no request.
 func Track(cfg *rest.Config, known string) (*Tracker, error) {
-	return track(cfg, known, defaultPatience)
+	return track(cfg, known, defaultTimeouts)
 }
 
-func track(cfg *rest.Config, known string, p patience) (*Tracker, error) {
+func track(cfg *rest.Config, known string, p timeouts) (*Tracker, error) {
 	server, _, err := rest.DefaultServerUrlFor(cfg)
 	if err != nil {
 		return nil, err
 	}
-	t := &Tracker{conns: connrotation.NewConnectionTracker(), patience: p, known: known, changed: func(string) {}}
+	t := &Tracker{conns: connrotation.NewConnectionTracker(), timeouts: p, known: known, changed: func(string) {}}
 	t.id.Store(new(""))
 
 	cfg = rest.CopyConfig(cfg)
@@ -66,12 +66,12 @@ func track(cfg *rest.Config, known string, p patience) (*Tracker, error) {
 		// The default, but naming it keeps the transports out of client-go's process-wide cache.
 		cfg.Proxy = utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment)
 	}
-	asking := dynamic.ConfigFor(cfg)
-	asking.QPS, asking.NextProtos = -1, []string{"http/1.1"}
-	asking.ContentType, asking.AcceptContentTypes = "application/json", "application/json"
-	cfg.Dial, cfg.WrapTransport = t.dial, transport.Wrappers(p.pinging, cfg.WrapTransport)
+	checkConfig := dynamic.ConfigFor(cfg)
+	checkConfig.QPS, checkConfig.NextProtos = -1, []string{"http/1.1"}
+	checkConfig.ContentType, checkConfig.AcceptContentTypes = "application/json", "application/json"
+	cfg.Dial, cfg.WrapTransport = t.dial, transport.Wrappers(p.enablePings, cfg.WrapTransport)
 	if t.transport, err = rest.TransportFor(cfg); err == nil {
-		t.asker, err = rest.UnversionedRESTClientFor(asking)
+		t.checkClient, err = rest.UnversionedRESTClientFor(checkConfig)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("use the credentials: %w", err)
@@ -105,10 +105,10 @@ func (t *Tracker) Check(ctx context.Context) error {
 	epoch := t.epoch
 	t.mu.Unlock()
 
-	ctx, cancel := context.WithTimeout(ctx, t.patience.check)
+	ctx, cancel := context.WithTimeout(ctx, t.timeouts.check)
 	defer cancel()
-	utilnet.CloseIdleConnectionsFor(t.asker.Client.Transport) // A check that timed out may have left one.
-	id, err := identify(ctx, t.asker)
+	utilnet.CloseIdleConnectionsFor(t.checkClient.Client.Transport) // A check that timed out may have left one.
+	id, err := identify(ctx, t.checkClient)
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -118,14 +118,14 @@ func (t *Tracker) Check(ctx context.Context) error {
 	case err != nil && (t.known != "" || !errors.Is(err, errNoSystemNamespace)):
 		return &checkError{err}
 	}
-	return t.note(id)
+	return t.record(id)
 }
 
-// note is called with the lock held.
-func (t *Tracker) note(id string) error {
+// record takes the result of a check, with the lock held.
+func (t *Tracker) record(id string) error {
 	replaced := id != "" && t.known != "" && id != t.known
 	// A wiped cluster forbids the read too, until it is given its roles.
-	t.doubted.Store(id == "" && t.known != "")
+	t.checkBeforeWrite.Store(id == "" && t.known != "")
 	t.known = cmp.Or(id, t.known)
 	if *t.id.Swap(&id) != id {
 		t.changed(id)
@@ -143,7 +143,7 @@ func (t *Tracker) dial(ctx context.Context, network, address string) (net.Conn, 
 	if err != nil {
 		return nil, err
 	}
-	conn = t.conns.Track(t.hearing.listenTo(conn))
+	conn = t.conns.Track(t.activity.monitor(conn))
 	if err := t.Check(ctx); err != nil {
 		_ = conn.Close()
 		return nil, err
@@ -154,7 +154,7 @@ func (t *Tracker) dial(ctx context.Context, network, address string) (net.Conn, 
 // RoundTrip covers a proxy that keeps the connection while the cluster behind it is replaced: the
 // errors that it answers with meanwhile make the next write wait for a check.
 func (t *Tracker) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request.Method != http.MethodGet && t.doubted.Load() {
+	if request.Method != http.MethodGet && t.checkBeforeWrite.Load() {
 		if err := t.Check(request.Context()); err != nil {
 			if request.Body != nil {
 				_ = request.Body.Close()
@@ -164,7 +164,7 @@ func (t *Tracker) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	response, err := t.transport.RoundTrip(request)
 	if err == nil && (response.StatusCode == http.StatusUnauthorized || response.StatusCode >= http.StatusBadGateway) {
-		t.doubted.Store(true)
+		t.checkBeforeWrite.Store(true)
 	}
 	return response, err
 }
@@ -178,9 +178,9 @@ type checkError struct{ cause error }
 
 func (e *checkError) Error() string {
 	if apierrors.IsUnauthorized(e.cause) {
-		return refused(e.cause).Error()
+		return credentialsRefused(e.cause).Error()
 	}
-	return stable(e.cause).Error()
+	return withoutLocalPort(e.cause).Error()
 }
 
 func (e *checkError) Unwrap() error {

@@ -12,8 +12,8 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// A front is one address, behind which a test replaces the cluster.
-type front struct {
+// An endpoint is one address, behind which a test replaces the cluster.
+type endpoint struct {
 	*httptest.Server
 
 	mu sync.Mutex
@@ -26,7 +26,7 @@ type front struct {
 	written []string
 }
 
-func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (f *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	switch {
@@ -43,27 +43,27 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (f *front) set(id string, status int, forbids bool) {
+func (f *endpoint) set(id string, status int, forbids bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.id, f.status, f.forbids = id, status, forbids
 }
 
 func TestNoWriteReachesAnotherCluster(t *testing.T) {
-	for name, replace := range map[string]func(f *front, read func()){
-		"on a new connection": func(f *front, _ func()) { f.CloseClientConnections() },
-		"behind a proxy that keeps the connection": func(f *front, read func()) {
+	for name, replace := range map[string]func(f *endpoint, read func()){
+		"on a new connection": func(f *endpoint, _ func()) { f.CloseClientConnections() },
+		"behind a proxy that keeps the connection": func(f *endpoint, read func()) {
 			f.set("old", http.StatusBadGateway, false)
 			read()
 		},
-		"that is given its roles late": func(f *front, read func()) {
+		"that is given its roles late": func(f *endpoint, read func()) {
 			f.set("new", 0, true)
 			f.CloseClientConnections()
 			read()
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := &front{id: "old"}
+			f := &endpoint{id: "old"}
 			f.Server = httptest.NewServer(f)
 			defer f.Close()
 			tracker, err := Track(&rest.Config{Host: f.URL}, "")

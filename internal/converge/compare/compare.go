@@ -1,5 +1,8 @@
 // Package compare finds where a live resource differs from its manifest, and which field manager
 // holds each field.
+//
+// Start with Comparison, which needs the resource's managed fields, or with Subset, which does not.
+// Merger and Disown prepare the writes that an apply alone cannot make.
 package compare
 
 import (
@@ -42,7 +45,7 @@ type Comparison struct {
 
 // Differences compares a manifest with a live resource. Items of one list come in order.
 func (c Comparison) Differences(manifest, live map[string]any) []Difference {
-	all := claimsOn(live, c.Manager)
+	all := ownersOf(live, c.Manager)
 	w := walker{Comparison: c, untracked: !all.ours()}
 	w.fields(nil, manifest, live, all)
 	return w.found
@@ -55,7 +58,7 @@ type walker struct {
 	found     []Difference
 }
 
-func (w *walker) walk(at field.Path, want, got any, held claims) {
+func (w *walker) walk(at field.Path, want, got any, held owners) {
 	switch want := want.(type) {
 	case nil:
 		return
@@ -70,7 +73,7 @@ func (w *walker) walk(at field.Path, want, got any, held claims) {
 			return
 		}
 	}
-	v := whole{
+	v := atomic{
 		depth: len(at), ours: held.ours(), by: held.other(), held: held,
 		lenient: held.ours() || w.untracked, exact: w.Exact, respelled: w.Respelled,
 	}
@@ -81,14 +84,14 @@ func (w *walker) walk(at field.Path, want, got any, held claims) {
 	w.found = append(w.found, differences...)
 }
 
-func (w *walker) fields(at field.Path, want map[string]any, got any, held claims) {
+func (w *walker) fields(at field.Path, want map[string]any, got any, held owners) {
 	for _, name := range slices.Sorted(maps.Keys(want)) {
 		w.walk(at.Child(name), want[name], field.Get(got, name), held.field(name))
 	}
 }
 
 // items compares a list whose items have keys, and to which others may add.
-func (w *walker) items(at field.Path, want, got []any, held itemClaims) {
+func (w *walker) items(at field.Path, want, got []any, held itemOwners) {
 	for i, j := range pair(want, got, held) {
 		at := at.Child(strconv.Itoa(i))
 		if j < 0 {
@@ -99,8 +102,8 @@ func (w *walker) items(at field.Path, want, got []any, held itemClaims) {
 		}
 		on := held.on(got[j])
 		if !on.ours() && on.other() != nil {
-			if twin := twinOf(j, got, held); twin != nil {
-				w.found = append(w.found, Difference{Path: at, Want: want[i], Got: twin, By: on.other()})
+			if duplicate := duplicateOf(j, got, held); duplicate != nil {
+				w.found = append(w.found, Difference{Path: at, Want: want[i], Got: duplicate, By: on.other()})
 				continue
 			}
 		}
@@ -108,9 +111,9 @@ func (w *walker) items(at field.Path, want, got []any, held itemClaims) {
 	}
 }
 
-// twinOf returns another item with the keys of got[j], or nil. An update may add one, and of two
+// duplicateOf returns another item with the keys of got[j], or nil. An update may add one, and of two
 // environment variables of one name the last wins.
-func twinOf(j int, got []any, held itemClaims) any {
+func duplicateOf(j int, got []any, held itemOwners) any {
 	id, complete := held.id(got[j])
 	for k, item := range got {
 		if complete && k != j && identifies(id, item) {
@@ -122,7 +125,7 @@ func twinOf(j int, got []any, held itemClaims) any {
 
 // pair returns the index of the live item, or -1, for each item of the manifest. An item that leaves a
 // key to its default, as a port does with its protocol, chooses last.
-func pair(want, got []any, held itemClaims) []int {
+func pair(want, got []any, held itemOwners) []int {
 	paired := slices.Repeat([]int{-1}, len(want))
 	taken := make([]bool, len(got))
 	for _, round := range []struct{ complete, ours bool }{{complete: true}, {ours: true}, {}} {

@@ -29,20 +29,20 @@ type Merger struct {
 
 // Merge returns the merged resource, which shares values with both arguments, and its extras.
 func (m Merger) Merge(manifest, live map[string]any) (map[string]any, []Extra) {
-	return m.fields(place{held: claimsOn(live, m.Manager)}, manifest, live)
+	return m.fields(position{held: ownersOf(live, m.Manager)}, manifest, live)
 }
 
-// place is where a value is, with list items counted as the merged resource does and as the manifest does.
-type place struct {
+// position is where a value is, with list items counted as the merged resource does and as the manifest does.
+type position struct {
 	merged, stated field.Path
-	held           claims
+	held           owners
 }
 
-func (p place) field(name string) place {
-	return place{p.merged.Child(name), p.stated.Child(name), p.held.field(name)}
+func (p position) field(name string) position {
+	return position{p.merged.Child(name), p.stated.Child(name), p.held.field(name)}
 }
 
-func (m Merger) merge(at place, want, got any) (any, []Extra) {
+func (m Merger) merge(at position, want, got any) (any, []Extra) {
 	if fields, ok := got.(map[string]any); ok && (want == nil || field.Map(want) != nil) && (len(at.held) == 0 || at.held.inParts()) {
 		return m.fields(at, field.Map(want), fields)
 	}
@@ -58,15 +58,15 @@ func (m Merger) merge(at place, want, got any) (any, []Extra) {
 }
 
 // keysOf returns nothing for an atomic list. One that nobody holds is taken to be keyed by name, if it can be.
-func keysOf(held claims, want, got []any) itemClaims {
+func keysOf(held owners, want, got []any) itemOwners {
 	nameless := func(item any) bool { return field.Text(item, "name") == "" }
 	if len(held) > 0 || slices.ContainsFunc(want, nameless) || slices.ContainsFunc(got, nameless) {
 		return held.items()
 	}
-	return itemClaims{{id: map[string]any{"name": nil}}}
+	return itemOwners{{id: map[string]any{"name": nil}}}
 }
 
-func (m Merger) fields(at place, want, got map[string]any) (map[string]any, []Extra) {
+func (m Merger) fields(at position, want, got map[string]any) (map[string]any, []Extra) {
 	merged := make(map[string]any, len(got))
 	maps.Copy(merged, want)
 	var all []Extra
@@ -86,11 +86,11 @@ func (m Merger) fields(at place, want, got map[string]any) (map[string]any, []Ex
 }
 
 // items has the manifest's items in its order, and each other item after the one that it follows now.
-func (m Merger) items(at place, want, got []any, keys itemClaims) (merged []any, all []Extra) {
+func (m Merger) items(at position, want, got []any, keys itemOwners) (merged []any, all []Extra) {
 	held, paired := at.held.items(), pair(want, got, keys)
 	merged = []any{}
 	add := func(index int, wanted, item any) {
-		below := place{at.merged.Child(strconv.Itoa(len(merged))), at.stated.Child(strconv.Itoa(index)), held.on(item)}
+		below := position{at.merged.Child(strconv.Itoa(len(merged))), at.stated.Child(strconv.Itoa(index)), held.on(item)}
 		value, extras := m.merge(below, wanted, item)
 		if wanted == nil && !m.spared(below) {
 			// Without one of its plain fields, such as a port's name, an item would be another that nobody asked for.
@@ -105,8 +105,8 @@ func (m Merger) items(at place, want, got []any, keys itemClaims) (merged []any,
 		for j := from; j < len(got) && !slices.Contains(paired, j); j++ {
 			// An apply replaces all the items that have the keys of one of its own.
 			id, complete := held.id(got[j])
-			twin := len(held) > 0 && complete && slices.ContainsFunc(paired, func(k int) bool { return k >= 0 && identifies(id, got[k]) })
-			if on := held.on(got[j]); !twin && (!on.ours() || on.othersHoldItself()) {
+			duplicate := len(held) > 0 && complete && slices.ContainsFunc(paired, func(k int) bool { return k >= 0 && identifies(id, got[k]) })
+			if on := held.on(got[j]); !duplicate && (!on.ours() || on.othersHoldItself()) {
 				add(j, nil, got[j])
 			}
 		}
@@ -123,9 +123,9 @@ func (m Merger) items(at place, want, got []any, keys itemClaims) (merged []any,
 	return merged, all
 }
 
-func (m Merger) spared(at place) bool {
+func (m Merger) spared(at position) bool {
 	return m.Spared.Touch(at.merged) || m.Spared.Touch(at.stated) ||
-		slices.ContainsFunc(at.held, func(c claim) bool { return !c.ours && m.Spares(*c.by) })
+		slices.ContainsFunc(at.held, func(c owner) bool { return !c.ours && m.Spares(*c.by) })
 }
 
 // Without returns a resource without the fields and items at these paths, and leaves the original as it is.

@@ -48,33 +48,33 @@ func (m Manager) Holds(path ...string) bool {
 	return fields != nil
 }
 
-// claim is what one manager holds at and below a field.
-type claim struct {
+// owner is one manager, with what it holds at and below a field.
+type owner struct {
 	by     *Manager
 	ours   bool
 	fields map[string]any
 }
 
-// claims are all the claims on one field. They stand in for the resource's schema: a value that
+// owners are all the owners of one field. They stand in for the resource's schema: a value that
 // nobody holds in parts is atomic.
-type claims []claim
+type owners []owner
 
 // itself is the name under which a manager holds a map or an item as such, besides fields of it.
 const itself = "."
 
-// claimsOn returns the claims on a whole resource. Those of the manager are ours.
-func claimsOn(live map[string]any, manager string) claims {
+// ownersOf returns the owners of a whole resource. The entries of the given manager are ours.
+func ownersOf(live map[string]any, manager string) owners {
 	managers := Managers(live)
-	all := make(claims, len(managers))
+	all := make(owners, len(managers))
 	for i := range managers {
-		all[i] = claim{by: &managers[i], ours: managers[i].Name == manager, fields: managers[i].Fields}
+		all[i] = owner{by: &managers[i], ours: managers[i].Name == manager, fields: managers[i].Fields}
 	}
 	return all
 }
 
-func (cs claims) field(name string) claims {
-	var below claims
-	for _, c := range cs {
+func (all owners) field(name string) owners {
+	var below owners
+	for _, c := range all {
 		if c.fields = field.Map(c.fields, "f:"+name); c.fields != nil {
 			below = append(below, c)
 		}
@@ -82,8 +82,8 @@ func (cs claims) field(name string) claims {
 	return below
 }
 
-func (cs claims) inParts() bool {
-	for _, c := range cs {
+func (all owners) inParts() bool {
+	for _, c := range all {
 		if len(c.fields) > 0 {
 			return true
 		}
@@ -91,8 +91,8 @@ func (cs claims) inParts() bool {
 	return false
 }
 
-func (cs claims) ours() bool {
-	for _, c := range cs {
+func (all owners) ours() bool {
+	for _, c := range all {
 		if c.ours {
 			return true
 		}
@@ -101,14 +101,14 @@ func (cs claims) ours() bool {
 }
 
 // othersHoldItself reports whether an item stays when we drop it. Holding fields of it does not keep it.
-func (cs claims) othersHoldItself() bool {
-	return slices.ContainsFunc(cs, func(c claim) bool { return !c.ours && (len(c.fields) == 0 || c.fields[itself] != nil) })
+func (all owners) othersHoldItself() bool {
+	return slices.ContainsFunc(all, func(c owner) bool { return !c.ours && (len(c.fields) == 0 || c.fields[itself] != nil) })
 }
 
 // other returns the manager, not ours, that wrote last.
-func (cs claims) other() *Manager {
+func (all owners) other() *Manager {
 	var last *Manager
-	for _, c := range cs {
+	for _, c := range all {
 		if !c.ours && (last == nil || !c.by.Time.Before(last.Time)) {
 			last = c.by
 		}
@@ -116,19 +116,19 @@ func (cs claims) other() *Manager {
 	return last
 }
 
-// itemClaim is a claim on the list item that has these keys or, in a set, this value.
-type itemClaim struct {
-	claim
+// itemOwner is an owner of the list item that has these keys or, in a set, this value.
+type itemOwner struct {
+	owner
 	id any
 }
 
-type itemClaims []itemClaim
+type itemOwners []itemOwner
 
-func (cs claims) items() itemClaims {
-	var items itemClaims
-	for _, c := range cs {
+func (all owners) items() itemOwners {
+	var items itemOwners
+	for _, c := range all {
 		for name := range c.fields {
-			item := itemClaim{claim: claim{by: c.by, ours: c.ours, fields: field.Map(c.fields, name)}}
+			item := itemOwner{owner: owner{by: c.by, ours: c.ours, fields: field.Map(c.fields, name)}}
 			kind, id, _ := strings.Cut(name, ":")
 			if (kind == "k" || kind == "v") && json.Unmarshal([]byte(id), &item.id) == nil {
 				items = append(items, item)
@@ -138,18 +138,18 @@ func (cs claims) items() itemClaims {
 	return items
 }
 
-func (is itemClaims) on(item any) claims {
-	var on claims
+func (is itemOwners) on(item any) owners {
+	var on owners
 	for _, i := range is {
 		if identifies(i.id, item) {
-			on = append(on, i.claim)
+			on = append(on, i.owner)
 		}
 	}
 	return on
 }
 
 // id returns the part of item that identifies it, and whether the server has no key left to default.
-func (is itemClaims) id(item any) (id any, complete bool) {
+func (is itemOwners) id(item any) (id any, complete bool) {
 	fields, ok := item.(map[string]any)
 	if !ok {
 		return item, true

@@ -1,4 +1,5 @@
-// Package contents asks a cluster what deleting a resource would take along.
+// Package contents asks a cluster what deleting a resource would take along: Data for the data that
+// would be lost, and Find for the resources in a Namespace or of a CRD.
 package contents
 
 import (

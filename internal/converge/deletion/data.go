@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/apis/keys"
 )
 
@@ -36,7 +37,7 @@ func (d Data) Possible() bool { return d.What != "" || d.Unknown }
 // keys.AnnotationHoldsData, and counts if the resource has none of its own.
 func DataIn(u *unstructured.Unstructured, override string) Data {
 	// A misspelt value keeps the resource.
-	switch cmp.Or(text(u, "metadata", "annotations", keys.AnnotationHoldsData), override) {
+	switch cmp.Or(field.Text(u.Object, "metadata", "annotations", keys.AnnotationHoldsData), override) {
 	case "":
 	case "false":
 		return Data{}
@@ -48,10 +49,10 @@ func DataIn(u *unstructured.Unstructured, override string) Data {
 		return Data{What: "it is a volume claim"}
 	case kind == VolumeKind:
 		return Data{What: "it is a volume"}
-	case kind == StatefulSetKind && text(u, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete":
+	case kind == StatefulSetKind && field.Text(u.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete":
 		return Data{What: "it deletes its volume claims"}
-	case value(u, "spec", "forProvider") != nil:
-		return providedData(u)
+	case field.Get(u.Object, "spec", "forProvider") != nil:
+		return managedResourceData(u)
 	default:
 		return Data{Unknown: IsContainer(kind) || isCustom(kind)}
 	}
@@ -64,10 +65,10 @@ func isCustom(kind schema.GroupKind) bool {
 	return strings.Contains(kind.Group, ".") && !strings.HasSuffix(kind.Group, ".k8s.io")
 }
 
-// providedData judges a managed resource of a Crossplane provider.
-func providedData(u *unstructured.Unstructured) Data {
-	policies, listed := value(u, "spec", "managementPolicies").([]any)
-	deletes := text(u, "spec", "deletionPolicy") != "Orphan" &&
+// managedResourceData judges a managed resource of a Crossplane provider.
+func managedResourceData(u *unstructured.Unstructured) Data {
+	policies, listed := field.Get(u.Object, "spec", "managementPolicies").([]any)
+	deletes := field.Text(u.Object, "spec", "deletionPolicy") != "Orphan" &&
 		(!listed || slices.ContainsFunc(policies, func(p any) bool { return p == "*" || p == "Delete" }))
 	// These only grant or join, and one that is kept would go on granting.
 	joins := slices.ContainsFunc([]string{"Attachment", "Rule", "Binding"}, func(suffix string) bool { return strings.HasSuffix(u.GetKind(), suffix) })
@@ -98,14 +99,4 @@ func Incidental(u *unstructured.Unstructured) bool {
 		return slices.Contains([]string{"kube-root-ca.crt", "openshift-service-ca.crt", "istio-ca-root-cert"}, u.GetName())
 	}
 	return false
-}
-
-func value(u *unstructured.Unstructured, path ...string) any {
-	v, _, _ := unstructured.NestedFieldNoCopy(u.Object, path...)
-	return v
-}
-
-func text(u *unstructured.Unstructured, path ...string) string {
-	s, _ := value(u, path...).(string)
-	return s
 }

@@ -1,5 +1,6 @@
 // Package deletion decides what becomes of a resource that its holder lets go. A holder is what wants
 // a resource: an Object, a claim, a composite, a Source or a package. The package makes no request.
+// Start with Decide.
 package deletion
 
 // A Fate is what becomes of a resource.

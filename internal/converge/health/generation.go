@@ -9,10 +9,10 @@ import (
 	"github.com/axle-hub/axle/apis/field"
 )
 
-var unseen = stated(Progressing, "its controller has not yet seen the latest change")
+var notObserved = plain(Progressing, "its controller has not yet seen the latest change")
 
-// Outdated reports whether the status says that it is about an older generation.
-func Outdated(live *unstructured.Unstructured) bool {
+// statusIsOutdated reports whether the status says that it is about an older generation.
+func statusIsOutdated(live *unstructured.Unstructured) bool {
 	for _, part := range []any{live.Object["status"], condition(live.Object, "Ready")} {
 		if seen, ok := observedGeneration(part); ok && seen < live.GetGeneration() {
 			return true

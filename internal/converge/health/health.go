@@ -1,4 +1,5 @@
-// Package health judges a resource from its status, and finds the cause when a workload is unwell.
+// Package health judges a resource from its status, and finds the cause when a workload is unhealthy.
+// It makes no request. Start with Judge.
 package health
 
 import (
@@ -31,41 +32,43 @@ type Verdict struct {
 	Summary string
 }
 
-func stated(state State, message string) Verdict { return Verdict{state, message, message} }
+// plain is a verdict in words that cannot hold a secret.
+func plain(state State, message string) Verdict { return Verdict{state, message, message} }
 
-func quoted(state State, words string) Verdict { return Verdict{state, words, redact.Placeholder} }
+// quoting is a verdict in words that may quote the resource's values.
+func quoting(state State, words string) Verdict { return Verdict{state, words, redact.Placeholder} }
 
-// reported gives the reason and the message of a condition, an Event or a container's state.
-func reported(state State, of map[string]any) Verdict {
+// fromReason gives the reason and the message of a condition, an Event or a container's state.
+func fromReason(state State, of map[string]any) Verdict {
 	reason, message := field.Text(of, "reason"), field.Text(of, "message")
 	return Verdict{state, strings.Trim(reason+": "+message, ": "), redact.Condition(reason, message)}
 }
 
-// after puts words of our own first.
-func (v Verdict) after(lead string) Verdict {
+// withPrefix puts a text of ours before the message.
+func (v Verdict) withPrefix(lead string) Verdict {
 	return Verdict{v.State, lead + v.Message, lead + v.Summary}
 }
 
-// under makes words of our own the heading of the cluster's, if it has any.
-func (v Verdict) under(heading string) Verdict {
+// withHeading is withPrefix for a message that may be empty.
+func (v Verdict) withHeading(heading string) Verdict {
 	if v.Message == "" {
-		return stated(v.State, heading)
+		return plain(v.State, heading)
 	}
-	return v.after(heading + ": ")
+	return v.withPrefix(heading + ": ")
 }
 
 // Judge judges a resource's current generation by rule or, if that is nil, by its kind and by kstatus.
 // The manifest tells a pause that was asked for from one that was not.
 func Judge(live *unstructured.Unstructured, manifest map[string]any, rule *Rule) Verdict {
 	if live.GetDeletionTimestamp() != nil {
-		return stated(Progressing, "it is being deleted")
+		return plain(Progressing, "it is being deleted")
 	}
-	if Outdated(live) {
-		return unseen
+	if statusIsOutdated(live) {
+		return notObserved
 	}
 	verdict, decided := byKind(live, manifest)
 	if !decided {
-		verdict = standard(forKstatus(live))
+		verdict = byKstatus(forKstatus(live))
 	}
 	if rule == nil {
 		return verdict
@@ -76,34 +79,34 @@ func Judge(live *unstructured.Unstructured, manifest map[string]any, rule *Rule)
 	case verdict.State == Degraded:
 		return verdict
 	case err != nil:
-		return quoted(Progressing, err.Error()).after("the health rule has no answer yet: ")
+		return quoting(Progressing, err.Error()).withPrefix("the health rule has no answer yet: ")
 	case verdict.Message != "":
 		verdict.State = Progressing
-		return verdict.after("the health rule is false: ")
+		return verdict.withPrefix("the health rule is false: ")
 	}
-	return stated(Progressing, "the health rule is false")
+	return plain(Progressing, "the health rule is false")
 }
 
-func standard(live *unstructured.Unstructured) (verdict Verdict) {
+func byKstatus(live *unstructured.Unstructured) (verdict Verdict) {
 	// kstatus asserts the types of some fields, and a custom resource's status can hold anything.
 	defer func() {
 		if cause := recover(); cause != nil {
-			verdict = quoted(Unknown, fmt.Sprint(cause)).after("its status cannot be read: ")
+			verdict = quoting(Unknown, fmt.Sprint(cause)).withPrefix("its status cannot be read: ")
 		}
 	}()
 	result, err := status.Compute(live)
 	if err != nil {
-		return quoted(Unknown, err.Error()).after("its status cannot be read: ")
+		return quoting(Unknown, err.Error()).withPrefix("its status cannot be read: ")
 	}
 	if result.Status == status.CurrentStatus {
 		return Verdict{State: Healthy}
 	}
 	for _, name := range []string{"ReplicaFailure", "Failed"} {
 		if c := condition(live.Object, name); field.Text(c, "status") == "True" {
-			return reported(Degraded, c)
+			return fromReason(Degraded, c)
 		}
 	}
-	verdict = stated(Progressing, result.Message)
+	verdict = plain(Progressing, result.Message)
 	// For a workload kstatus counts replicas. For other kinds it may repeat a condition's message.
 	if group := live.GroupVersionKind().Group; group != "apps" && group != "batch" {
 		verdict.Summary = redact.Placeholder
@@ -116,10 +119,10 @@ func standard(live *unstructured.Unstructured) (verdict Verdict) {
 	}
 	// A Crossplane resource says in Synced why it is not Ready.
 	if c := condition(live.Object, "Synced"); field.Text(c, "status") == "False" {
-		verdict = reported(verdict.State, c)
+		verdict = fromReason(verdict.State, c)
 	}
 	if c := condition(live.Object, "Ready"); verdict.Message == "" && c != nil {
-		verdict = reported(verdict.State, c).after("it is not Ready: ")
+		verdict = fromReason(verdict.State, c).withPrefix("it is not Ready: ")
 	}
 	return verdict
 }

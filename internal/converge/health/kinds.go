@@ -25,25 +25,25 @@ func kindOf(live *unstructured.Unstructured) string {
 	return live.GroupVersionKind().GroupKind().String()
 }
 
-// byKind judges the states that kstatus gets wrong for our purpose. It says whether a wait may end, so
-// it passes a failed Pod and any StatefulSet with OnDelete, and waits for ever on what is held on purpose.
+// byKind judges the states that kstatus gets wrong for our purpose. Kstatus says whether to stop
+// waiting, so it accepts a failed Pod and any StatefulSet with OnDelete, and never what is paused on purpose.
 func byKind(live *unstructured.Unstructured, manifest map[string]any) (verdict Verdict, decided bool) {
 	spec, status := live.Object["spec"], live.Object["status"]
 	switch kind := kindOf(live); {
 	case kind == statefulSet && onDelete(live):
-		return counted(live, "ready", count(status, "readyReplicas"), count(spec, "replicas")), true
+		return byPodCount(live, "ready", count(status, "readyReplicas"), count(spec, "replicas")), true
 	case kind == daemonSet && onDelete(live):
-		return counted(live, "available", count(status, "numberAvailable"), count(status, "desiredNumberScheduled")), true
+		return byPodCount(live, "available", count(status, "numberAvailable"), count(status, "desiredNumberScheduled")), true
 	case kind == deployment && field.Get(spec, "paused") == true:
 		return pausedDeployment(live, field.Get(manifest, "spec", "paused") == true), true
 	case kind == job && field.Get(spec, "suspend") == true && Ended(live.Object) == "":
 		return suspendedJob(live, field.Get(manifest, "spec", "suspend") == true), true
 	case lacksAddress(live):
-		return stated(Progressing, "its load balancer has no address"), true
+		return plain(Progressing, "its load balancer has no address"), true
 	case kind == volumeClaim && field.Text(status, "phase") == "Lost":
-		return stated(Degraded, "it has lost its volume"), true
+		return plain(Degraded, "it has lost its volume"), true
 	case kind == barePod && field.Text(status, "phase") == "Failed":
-		return reported(Degraded, field.Map(status)).under("it has failed"), true
+		return fromReason(Degraded, field.Map(status)).withHeading("it has failed"), true
 	case kind == argoRollout:
 		return rollout(live)
 	}
@@ -68,13 +68,13 @@ func keepsOldPods(live *unstructured.Unstructured) bool {
 		field.Get(live.Object, "spec", "paused") == true
 }
 
-// counted judges a workload by one count of its pods.
-func counted(live *unstructured.Unstructured, state string, has, wants int64) Verdict {
+// byPodCount judges a workload by one count of its pods.
+func byPodCount(live *unstructured.Unstructured, state string, has, wants int64) Verdict {
 	switch {
 	case field.Get(live.Object, "status", "observedGeneration") == nil:
-		return unseen
+		return notObserved
 	case has < wants:
-		return stated(Progressing, fmt.Sprintf("%d of %d pods are %s", has, wants, state))
+		return plain(Progressing, fmt.Sprintf("%d of %d pods are %s", has, wants, state))
 	}
 	return Verdict{State: Healthy}
 }
@@ -83,26 +83,26 @@ func counted(live *unstructured.Unstructured, state string, has, wants int64) Ve
 // hand, a rollout would otherwise go on to the next spoke with a version that has never run.
 func pausedDeployment(live *unstructured.Unstructured, asked bool) Verdict {
 	status, wants := live.Object["status"], count(live.Object["spec"], "replicas")
-	verdict := counted(live, "available", count(status, "availableReplicas"), wants)
+	verdict := byPodCount(live, "available", count(status, "availableReplicas"), wants)
 	if verdict.State == Healthy && !asked {
-		verdict = counted(live, "updated", count(status, "updatedReplicas"), max(wants, count(status, "replicas")))
+		verdict = byPodCount(live, "updated", count(status, "updatedReplicas"), max(wants, count(status, "replicas")))
 	}
 	if verdict.State == Healthy {
 		return verdict
 	}
 	if c := condition(live.Object, "ReplicaFailure"); field.Text(c, "status") == "True" {
-		return reported(Degraded, c)
+		return fromReason(Degraded, c)
 	}
-	return verdict.after("it is paused, and ")
+	return verdict.withPrefix("it is paused, and ")
 }
 
 // suspendedJob tells a Job that is meant to rest from one that waits its turn in a queue such as Kueue's.
 func suspendedJob(live *unstructured.Unstructured, asked bool) Verdict {
 	switch {
 	case !asked:
-		return stated(Progressing, "it has been suspended, which its manifest does not ask for")
+		return plain(Progressing, "it has been suspended, which its manifest does not ask for")
 	case count(live.Object["status"], "active") > 0:
-		return stated(Progressing, "it is suspended, and its pods have yet to stop")
+		return plain(Progressing, "it is suspended, and its pods have yet to stop")
 	}
 	return Verdict{State: Healthy}
 }
@@ -121,33 +121,33 @@ func rollout(live *unstructured.Unstructured) (verdict Verdict, decided bool) {
 	template := live.GetAnnotations()["rollout.argoproj.io/workload-generation"]
 	if field.Get(status, "observedGeneration") == nil ||
 		field.Get(live.Object, "spec", "workloadRef") != nil && template != field.Text(status, "workloadObservedGeneration") {
-		return unseen, true
+		return notObserved, true
 	}
 	if field.Text(status, "phase") != "" {
 		return byPhase(live)
 	}
 	// Versions before 1.0 have no phase.
 	if c := condition(live.Object, "InvalidSpec"); field.Text(c, "status") == "True" {
-		return reported(Degraded, c), true
+		return fromReason(Degraded, c), true
 	}
 	if c := condition(live.Object, "Progressing"); field.Text(c, "status") == "False" {
-		return reported(Degraded, c), true
+		return fromReason(Degraded, c), true
 	}
 	wants, set := field.Get(live.Object, "spec", "replicas").(int64)
 	if !set {
 		wants = 1
 	}
-	return counted(live, "updated and available", min(count(status, "updatedReplicas"), count(status, "availableReplicas")), wants), true
+	return byPodCount(live, "updated and available", min(count(status, "updatedReplicas"), count(status, "availableReplicas")), wants), true
 }
 
-// byPhase believes a phase that tells of trouble or of work under way.
+// byPhase judges by a phase that shows a failure or work under way.
 func byPhase(live *unstructured.Unstructured) (verdict Verdict, decided bool) {
 	words := map[string]any{"message": field.Text(live.Object, "status", "message")}
 	switch phase := field.Text(live.Object, "status", "phase"); phase {
 	case "Degraded", "Failed", "Error":
-		return reported(Degraded, words).under("its phase is " + phase), true
+		return fromReason(Degraded, words).withHeading("its phase is " + phase), true
 	case "Progressing", "Pending", "Paused":
-		return reported(Progressing, words).under("its phase is " + phase), true
+		return fromReason(Progressing, words).withHeading("its phase is " + phase), true
 	}
 	return Verdict{}, false
 }

@@ -119,7 +119,7 @@ func TestOnlyAClaimThatNothingAsksToBindIsUnconsumed(t *testing.T) {
 		"spec: {storageClassName: late}, status: {phase: Lost}":                                                         false,
 		"metadata: {annotations: {volume.kubernetes.io/selected-node: node}}, spec: {storageClassName: late}" + pending: false,
 	} {
-		if _, got := health.Unconsumed(parse(t, volume+text)); got != want {
+		if _, got := health.AwaitsConsumer(parse(t, volume+text)); got != want {
 			t.Errorf("%s: got %t", text, got)
 		}
 	}

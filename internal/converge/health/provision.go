@@ -15,8 +15,8 @@ func unbound(live *unstructured.Unstructured) bool {
 	return kindOf(live) == volumeClaim && field.Text(live.Object, "status", "phase") == "Pending" && live.GetDeletionTimestamp() == nil
 }
 
-// Unconsumed returns the StorageClass of a volume claim that may be Pending only because no pod uses it.
-func Unconsumed(live *unstructured.Unstructured) (class string, ok bool) {
+// AwaitsConsumer returns the StorageClass of a volume claim that may be Pending only because no pod uses it.
+func AwaitsConsumer(live *unstructured.Unstructured) (class string, ok bool) {
 	class = field.Text(live.Object, "spec", "storageClassName")
 	return class, unbound(live) && class != "" && field.Text(live.Object, "spec", "volumeName") == "" && live.GetAnnotations()[selectedNode] == ""
 }
@@ -26,9 +26,9 @@ func BindsLate(class *unstructured.Unstructured) bool {
 	return field.Text(class.Object, "volumeBindingMode") == "WaitForFirstConsumer"
 }
 
-// Unprovisioned returns the field selector of the Events in which a provisioner says why a volume
+// ProvisionerEvents returns the field selector of the Events in which a provisioner says why a volume
 // claim has no volume, or a Service no load balancer. Neither has a place for that in its status.
-func Unprovisioned(live *unstructured.Unstructured) (selector string, ok bool) {
+func ProvisionerEvents(live *unstructured.Unstructured) (selector string, ok bool) {
 	return "type=Warning,involvedObject.uid=" + string(live.GetUID()), unbound(live) || lacksAddress(live) && live.GetDeletionTimestamp() == nil
 }
 
@@ -39,6 +39,6 @@ func FromWarnings(verdict Verdict, events []*unstructured.Unstructured, since ti
 	if event == nil {
 		return Cause{}, false
 	}
-	why := reported(verdict.State, event)
+	why := fromReason(verdict.State, event)
 	return Cause{Verdict{verdict.State, verdict.Message + ": " + why.Message, verdict.Summary + ": " + why.Summary}, field.Text(event, "reason")}, true
 }

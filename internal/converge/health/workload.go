@@ -13,16 +13,16 @@ import (
 	"github.com/axle-hub/axle/apis/field"
 )
 
-// Cause is why a workload is unwell.
+// Cause is why a workload is unhealthy.
 type Cause struct {
 	Verdict
 	// Key stays the same while the cause does, though the kubelet's words for it alternate.
 	Key string
 }
 
-// Suspect returns the selector of a workload's pods if they may know more than verdict does.
-func Suspect(live *unstructured.Unstructured, verdict Verdict) (selector string, ok bool) {
-	if live.GetDeletionTimestamp() != nil || Outdated(live) {
+// PodsToInspect returns the selector of a workload's pods if they may know more than verdict does.
+func PodsToInspect(live *unstructured.Unstructured, verdict Verdict) (selector string, ok bool) {
+	if live.GetDeletionTimestamp() != nil || statusIsOutdated(live) {
 		return "", false
 	}
 	switch kindOf(live) {
@@ -31,7 +31,7 @@ func Suspect(live *unstructured.Unstructured, verdict Verdict) (selector string,
 		ok = verdict.State != Healthy && field.Get(live.Object, "status", "observedGeneration") != nil &&
 			field.Text(condition(live.Object, "ReplicaFailure"), "status") != "True"
 	case job:
-		// To kstatus a Job is well from its start, even if no pod of it can run.
+		// To kstatus a Job is healthy from its start, even if no pod of it can run.
 		ready, _ := field.Get(live.Object, "status", "ready").(int64)
 		ok = Ended(live.Object) == "" && ready == 0 && field.Get(live.Object, "spec", "suspend") != true
 	}
@@ -116,7 +116,7 @@ func FromPod(pod *unstructured.Unstructured) (Cause, bool) {
 	}
 	// An autoscaler may yet bring a node, so this is no failure.
 	if c := condition(pod.Object, "PodScheduled"); field.Text(c, "status") == "False" {
-		return Cause{reported(Progressing, c).after("a pod cannot be scheduled: "), "schedule"}, true
+		return Cause{fromReason(Progressing, c).withPrefix("a pod cannot be scheduled: "), "schedule"}, true
 	}
 	return Cause{}, false
 }
@@ -126,9 +126,9 @@ func fromContainer(status any) (Cause, bool) {
 	waiting, last := field.Map(status, "state", "waiting"), field.Map(status, "lastState", "terminated")
 	restarts, _ := field.Get(status, "restartCount").(int64)
 	degraded := func(key string, v Verdict) (Cause, bool) {
-		return Cause{v.after("container " + name + " "), key + " " + name + " " + image}, true
+		return Cause{v.withPrefix("container " + name + " "), key + " " + name + " " + image}, true
 	}
-	why := reported(Degraded, waiting)
+	why := fromReason(Degraded, waiting)
 	switch reason := field.Text(waiting, "reason"); reason {
 	case "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName":
 		return degraded("pull", Verdict{Degraded, fmt.Sprintf("cannot pull image %q: %s", image, why.Message), "cannot pull its image: " + why.Summary})
@@ -139,17 +139,17 @@ func fromContainer(status any) (Cause, bool) {
 			return Cause{}, false
 		}
 		if last == nil {
-			return degraded("crash", stated(Degraded, "is in CrashLoopBackOff"))
+			return degraded("crash", plain(Degraded, "is in CrashLoopBackOff"))
 		}
-		return degraded("crash", stated(Degraded, fmt.Sprintf("is in CrashLoopBackOff: it ended with %s, exit code %v", field.Text(last, "reason"), last["exitCode"])))
+		return degraded("crash", plain(Degraded, fmt.Sprintf("is in CrashLoopBackOff: it ended with %s, exit code %v", field.Text(last, "reason"), last["exitCode"])))
 	default:
-		return degraded(reason, why.after("cannot start: "))
+		return degraded(reason, why.withPrefix("cannot start: "))
 	}
 }
 
-// RefusedPods returns the field selector of the Events in which a workload's controller says that
+// FailedCreateEvents returns the field selector of the Events in which a workload's controller says that
 // it could not create a pod. Those that work through ReplicaSets say so in a condition instead.
-func RefusedPods(live *unstructured.Unstructured) (selector string, ok bool) {
+func FailedCreateEvents(live *unstructured.Unstructured) (selector string, ok bool) {
 	kind := kindOf(live)
 	return "reason=FailedCreate,involvedObject.uid=" + string(live.GetUID()), kind == statefulSet || kind == daemonSet || kind == job
 }
@@ -162,7 +162,7 @@ func FromEvents(events, pods []*unstructured.Unstructured, since time.Time) (Cau
 		}
 	}
 	if event := latest(events, since); event != nil {
-		return Cause{reported(Degraded, event), "create"}, true
+		return Cause{fromReason(Degraded, event), "create"}, true
 	}
 	return Cause{}, false
 }

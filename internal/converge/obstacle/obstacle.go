@@ -1,6 +1,7 @@
 // Package obstacle finds the fields that stand in the way of a manifest. An apply keeps what others have
 // set and what the server has defaulted, and the result may be invalid: a probe with two handlers, or two
 // ports of one name. Only the server knows each kind's rules, so it is asked, in dry runs.
+// Start with Find.
 package obstacle
 
 import (
@@ -45,7 +46,7 @@ func Faults(err error) []Fault {
 	}
 	status := answer.ErrStatus
 	if status.Code == http.StatusInternalServerError && strings.HasPrefix(status.Message, "duplicate nodePort") {
-		// A Service's ports are allocated before it is validated.
+		// A Service's ports are allocated before it is validated, and only the message names that failure.
 		return []Fault{{metav1.CauseTypeFieldValueDuplicate, "spec.ports"}}
 	}
 	if status.Reason != metav1.StatusReasonInvalid || status.Details == nil {

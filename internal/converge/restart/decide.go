@@ -58,7 +58,7 @@ func (k *Key) digest(parts ...any) string {
 	return hex.EncodeToString(mac.Sum(nil)[:10])
 }
 
-func (k *Key) digestOf(s Sighting) string {
+func (k *Key) digestOf(s Observed) string {
 	parts := []any{s.String()}
 	for _, name := range ContentFields {
 		if content := field.Map(s.Resource, name); len(content) > 0 {
@@ -71,8 +71,8 @@ func (k *Key) digestOf(s Sighting) string {
 // keyEntry, in State.Content, identifies the key. Digests under another key cannot be compared.
 const keyEntry = "key"
 
-// Sighting is a source as it is now.
-type Sighting struct {
+// Observed is a source as it is now.
+type Observed struct {
 	Source
 	// Resource is nil if the source is absent, or may not be read.
 	Resource map[string]any
@@ -87,10 +87,10 @@ type Decision struct {
 
 // Decide compares the sources with the content that the pods were started with. A source that is seen
 // for the first time restarts nothing, and one that is absent counts as it was last seen. So does one
-// that differs, if passing says that its content is about to be put back.
+// that differs, if willBeRepaired says that its content is about to be put back.
 //
 // It returns the state that it was given unless there is something new to record.
-func Decide(state State, key *Key, seen []Sighting, passing func(Sighting) bool) Decision {
+func Decide(state State, key *Key, seen []Observed, willBeRepaired func(Observed) bool) Decision {
 	var before map[string]string
 	if json.Unmarshal([]byte(state.Content), &before) != nil || before[keyEntry] != key.digest() {
 		before = nil
@@ -108,7 +108,7 @@ func Decide(state State, key *Key, seen []Sighting, passing func(Sighting) bool)
 		switch now := key.digestOf(s); {
 		case !known:
 			after[name] = now
-		case now != old && !passing(s):
+		case now != old && !willBeRepaired(s):
 			after[name], d.Changed = now, append(d.Changed, s.Source)
 		}
 	}

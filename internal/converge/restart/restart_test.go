@@ -81,14 +81,14 @@ spec:
 // world has the content of each ConfigMap that is used, which is empty for one that is absent.
 type world map[string]string
 
-func (w world) seen(t *testing.T) (all []restart.Sighting) {
+func (w world) seen(t *testing.T) (all []restart.Observed) {
 	for _, name := range slices.Sorted(maps.Keys(w)) {
-		all = append(all, restart.Sighting{Source: restart.Source{Kind: restart.ConfigMap, Name: name}, Resource: parse(t, w[name])})
+		all = append(all, restart.Observed{Source: restart.Source{Kind: restart.ConfigMap, Name: name}, Resource: parse(t, w[name])})
 	}
 	return all
 }
 
-func passing(s restart.Sighting) bool { return s.Resource["drifted"] == true }
+func passing(s restart.Observed) bool { return s.Resource["drifted"] == true }
 
 func TestDecide(t *testing.T) {
 	const one, two, absent = `data: {k: one}`, `data: {k: two}`, ``

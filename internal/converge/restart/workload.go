@@ -1,5 +1,5 @@
 // Package restart decides when a workload's pods are to restart because a Secret or a ConfigMap that
-// they use has changed. It makes no request and has no clock.
+// they use has changed. It makes no request and has no clock. Start with Decide.
 package restart
 
 import (

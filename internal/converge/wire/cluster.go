@@ -29,7 +29,7 @@ func ToClusterID(hello *agentv1.Hello) (string, error) {
 
 // FromCluster returns info as a message.
 func FromCluster(info clusterinfo.Info) *agentv1.Cluster {
-	m := &agentv1.Cluster{Version: text(info.Version), Unreachable: text(info.Unreachable), Capacity: map[string]string{}}
+	m := &agentv1.Cluster{Version: validUTF8(info.Version), Unreachable: validUTF8(info.Unreachable), Capacity: map[string]string{}}
 	for name, quantity := range info.Capacity {
 		m.Capacity[string(name)] = quantity.String()
 	}

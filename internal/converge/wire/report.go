@@ -27,24 +27,24 @@ func FromReport(r converge.Report) *agentv1.Report {
 		Applied:    r.Applied,
 		Adopted:    r.Adopted,
 		RuleReady:  r.RuleReady,
-		Finished:   text(r.Finished),
+		Finished:   validUTF8(r.Finished),
 		Delivered:  r.Delivered,
 		Removed:    r.Removed,
 		Retained: each(r.Retained, func(kept converge.Retained) *agentv1.Retained {
-			return &agentv1.Retained{Target: fromTarget(kept.Target), Data: text(kept.Data)}
+			return &agentv1.Retained{Target: fromTarget(kept.Target), Data: validUTF8(kept.Data)}
 		}),
 		Holders: r.Holders,
-		Health:  &agentv1.Health{State: string(r.Health.State), Message: text(r.Health.Message)},
+		Health:  &agentv1.Health{State: string(r.Health.State), Message: validUTF8(r.Health.Message)},
 		Drifted: r.Drifted,
 		Drift: each(r.Drift, func(d converge.Drift) *agentv1.Drift {
 			return &agentv1.Drift{
-				Path: text(d.Path), Wanted: text(d.Wanted), Found: text(d.Found), Manager: text(d.Manager),
+				Path: validUTF8(d.Path), Wanted: validUTF8(d.Wanted), Found: validUTF8(d.Found), Manager: validUTF8(d.Manager),
 				Time: timestamppb.New(d.Time),
 			}
 		}),
 	}
 	if r.Problem != nil {
-		m.Problem = &agentv1.Problem{Reason: string(r.Problem.Reason), Message: text(r.Problem.Message)}
+		m.Problem = &agentv1.Problem{Reason: string(r.Problem.Reason), Message: validUTF8(r.Problem.Message)}
 	}
 	return m
 }
@@ -109,6 +109,6 @@ func Digest(r converge.Report) []byte {
 	return sum[:digestBytes]
 }
 
-// text mends the cluster's own words, which may have been cut inside a character. Protobuf refuses
+// validUTF8 mends a message from the cluster, which may have been cut inside a character. Protobuf refuses
 // to encode such a string, and the stream would fail on it again after every reconnect.
-func text(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
+func validUTF8(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }

@@ -11,9 +11,11 @@ import (
 
 	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/internal/converge/compare"
+	"github.com/axle-hub/axle/internal/converge/deletion"
+	"github.com/axle-hub/axle/internal/converge/mark"
 )
 
-// This file has what controllers may do to the fields of a manifest without being undone.
+// This file lists the changes that controllers may make to the fields of a manifest without causing drift.
 
 var serviceAccountKind = schema.GroupKind{Kind: "ServiceAccount"}
 
@@ -31,7 +33,7 @@ func DropPlaceholders(manifest map[string]any) {
 	switch kind := (&unstructured.Unstructured{Object: manifest}).GroupVersionKind().GroupKind(); {
 	case kind == roleKind && manifest["aggregationRule"] != nil:
 		delete(manifest, "rules")
-	case kind == crdKind:
+	case kind == deletion.CRDKind:
 		configs = append(configs, field.Map(manifest, "spec", "conversion", "webhook", "clientConfig"))
 	case kind.Group == "apiregistration.k8s.io":
 		configs = append(configs, field.Map(manifest, "spec"))
@@ -48,39 +50,36 @@ func DropPlaceholders(manifest map[string]any) {
 }
 
 func isController(m compare.Manager) bool {
-	return m.IsController() && !strings.HasPrefix(m.Name, objectPrefix)
+	return m.IsController() && !strings.HasPrefix(m.Name, mark.Prefix)
 }
 
-// mayBeCustom reports whether the kind may be a CRD's, whose group must have a dot.
-func (t Target) mayBeCustom() bool { return strings.Contains(t.gvk().Group, ".") }
-
-// respelledByOperator reports whether a quantity or a duration that is spelled otherwise than in the manifest
-// is as good. An operator that decodes its resource and writes it back does that.
-func (pl *plan) respelledByOperator(d compare.Difference) bool {
-	return pl.target.mayBeCustom() && isController(*d.By) && !slices.Contains(d.Path, "metadata") && !pl.ignore.Cover(d.Path)
+// respelledByOperator reports whether to accept a quantity or a duration in another spelling than the
+// manifest's. An operator that decodes its custom resource and writes it back changes the spelling.
+func respelledByOperator(s *spec, d compare.Difference) bool {
+	return s.target.mayBeCustom() && isController(*d.By) && !slices.Contains(d.Path, "metadata") && !s.ignore.Cover(d.Path)
 }
 
 // sharesPullSecrets reports whether controllers may add to the manifest's imagePullSecrets.
-func (pl *plan) sharesPullSecrets() bool {
+func sharesPullSecrets(s *spec) bool {
 	path := field.Path{pullSecrets}
-	return pl.target.is(serviceAccountKind) && !pl.secret.Touch(path) && !pl.ignore.Touch(path)
+	return s.target.is(serviceAccountKind) && !s.secret.Touch(path) && !s.ignore.Touch(path)
 }
 
-// onlyGainedPullSecrets reports whether a difference comes of a controller's adding to imagePullSecrets.
-func (pl *plan) onlyGainedPullSecrets(d compare.Difference, live *unstructured.Unstructured) bool {
-	return pl.sharesPullSecrets() && d.Path[0] == pullSecrets && d.By != nil && isController(*d.By) &&
-		!slices.ContainsFunc(field.List(pl.manifest, pullSecrets), func(entry any) bool { return !hasEntry(field.List(live.Object, pullSecrets), entry) })
+// onlyGainedPullSecrets reports whether a difference is only that a controller has added to imagePullSecrets.
+func onlyGainedPullSecrets(s *spec, d compare.Difference, live *unstructured.Unstructured) bool {
+	return sharesPullSecrets(s) && d.Path[0] == pullSecrets && d.By != nil && isController(*d.By) &&
+		!slices.ContainsFunc(field.List(s.manifest, pullSecrets), func(entry any) bool { return !hasEntry(field.List(live.Object, pullSecrets), entry) })
 }
 
 // pullSecretsFor returns the imagePullSecrets to apply in place of the manifest's, or nil, and the record
 // of the manifest's own for the mark. Only that record tells an entry that a manifest has dropped from one
 // that a controller has added.
-func (pl *plan) pullSecretsFor(live *unstructured.Unstructured) (list []any, record string) {
-	if !pl.sharesPullSecrets() {
+func pullSecretsFor(s *spec, live *unstructured.Unstructured) (list []any, record string) {
+	if !sharesPullSecrets(s) {
 		return nil, ""
 	}
-	id := func(entry any) string { return hash(encode(entry))[:8] }
-	want := field.List(pl.manifest, pullSecrets)
+	id := func(entry any) string { return mark.Hash(encode(entry))[:8] }
+	want := field.List(s.manifest, pullSecrets)
 	var ids []string
 	for _, entry := range want {
 		ids = append(ids, id(entry))
@@ -89,9 +88,9 @@ func (pl *plan) pullSecretsFor(live *unstructured.Unstructured) (list []any, rec
 		return nil, record
 	}
 
-	earlier := markOn(live, pl.Name).pullSecrets
+	earlier := mark.On(live, s.Name).PullSecrets
 	heldByController := slices.ContainsFunc(compare.Managers(live.Object), func(m compare.Manager) bool { return isController(m) && m.Holds(pullSecrets) })
-	repeated := earlier != "" && holds(live, managerOf(pl.Name), pullSecrets)
+	repeated := earlier != "" && manages(live, s.manager, pullSecrets)
 	if !heldByController && !repeated || want == nil && earlier == "" {
 		return nil, record
 	}

@@ -12,9 +12,11 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 )
 
+// timeouts say when a cluster counts as unreachable.
+//
 // A frozen API server, or a link that drops packets, closes no connection, and its watches look like
 // those of a cluster in which nothing changes. HTTP/2 pings tell the two apart, and are no requests.
-type patience struct {
+type timeouts struct {
 	// ping is how long a connection may be quiet before it is pinged, and silence how long all may be
 	// before the cluster is asked on a new one.
 	ping, silence time.Duration
@@ -22,14 +24,14 @@ type patience struct {
 	check time.Duration
 }
 
-var defaultPatience = patience{ping: 5 * time.Second, silence: 10 * time.Second, check: probeTimeout}
+var defaultTimeouts = timeouts{ping: 5 * time.Second, silence: 10 * time.Second, check: probeTimeout}
 
-// pinging sets the pings of the transport under rt, which client-go would send only after 30 seconds.
-func (p patience) pinging(rt http.RoundTripper) http.RoundTripper {
+// enablePings sets the pings of the transport under rt, which client-go would send only after 30 seconds.
+func (p timeouts) enablePings(rt http.RoundTripper) http.RoundTripper {
 	for inner := rt; ; {
 		switch t := inner.(type) {
 		case *http.Transport:
-			// The connection outlasts the check, whose verdict would be lost if the watches ended first.
+			// The connection outlasts the check, whose result would be lost if the watches ended first.
 			t.HTTP2 = &http.HTTP2Config{SendPingTimeout: p.ping, PingTimeout: p.silence + p.check}
 			return rt
 		case utilnet.RoundTripperWrapper:
@@ -40,49 +42,49 @@ func (p patience) pinging(rt http.RoundTripper) http.RoundTripper {
 	}
 }
 
-// hearing notes when anything last arrived on a set of connections.
-type hearing struct {
+// activity notes when anything last arrived on a set of connections.
+type activity struct {
 	open atomic.Int64
 	last atomic.Pointer[time.Time]
 }
 
-func (h *hearing) note() { h.last.Store(new(time.Now())) }
+func (h *activity) record() { h.last.Store(new(time.Now())) }
 
 // quiet returns for how long the open connections have been silent.
-func (h *hearing) quiet() time.Duration {
+func (h *activity) quiet() time.Duration {
 	if h.open.Load() == 0 {
 		return 0
 	}
 	return time.Since(*h.last.Load())
 }
 
-func (h *hearing) listenTo(conn net.Conn) net.Conn {
-	h.note()
+func (h *activity) monitor(conn net.Conn) net.Conn {
+	h.record()
 	h.open.Add(1)
-	return &heardConn{Conn: conn, hearing: h, closed: sync.OnceFunc(func() { h.open.Add(-1) })}
+	return &monitoredConn{Conn: conn, activity: h, closed: sync.OnceFunc(func() { h.open.Add(-1) })}
 }
 
-type heardConn struct {
+type monitoredConn struct {
 	net.Conn
-	hearing *hearing
-	closed  func()
+	activity *activity
+	closed   func()
 }
 
-func (c *heardConn) Read(p []byte) (int, error) {
+func (c *monitoredConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	if n > 0 {
-		c.hearing.note()
+		c.activity.record()
 	}
 	return n, err
 }
 
-func (c *heardConn) Close() error {
+func (c *monitoredConn) Close() error {
 	c.closed()
 	return c.Conn.Close()
 }
 
-// untilSilent runs do, and ends its context if the cluster falls silent. It then returns the check's failure.
-func (t *Tracker) untilSilent(ctx context.Context, do func(context.Context)) error {
+// runUntilSilent runs do, and ends its context if the cluster falls silent. It then returns the check's failure.
+func (t *Tracker) runUntilSilent(ctx context.Context, do func(context.Context)) error {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	go func() { end(t.awaitSilence(ctx)) }()
@@ -97,15 +99,15 @@ func (t *Tracker) awaitSilence(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(t.patience.silence - t.hearing.quiet()):
+		case <-time.After(t.timeouts.silence - t.activity.quiet()):
 		}
-		if t.hearing.quiet() < t.patience.silence {
+		if t.activity.quiet() < t.timeouts.silence {
 			continue
 		}
-		before := t.hearing.last.Load()
-		if failure, failed := errors.AsType[*checkError](t.Check(ctx)); failed && t.hearing.last.Load() == before {
+		before := t.activity.last.Load()
+		if failure, failed := errors.AsType[*checkError](t.Check(ctx)); failed && t.activity.last.Load() == before {
 			return failure
 		}
-		t.hearing.note()
+		t.activity.record()
 	}
 }

@@ -15,20 +15,20 @@ import (
 	"github.com/axle-hub/axle/apis/field"
 )
 
-// whole compares a value that is held as one: a scalar, or an atomic map or list.
-type whole struct {
+// atomic compares a value that is held as one: a scalar, or an atomic map or list.
+type atomic struct {
 	// depth is the length of the value's own path.
 	depth   int
 	ours    bool
 	by      *Manager
-	held    claims
+	held    owners
 	lenient bool
 	exact   field.Patterns
 	// respelled is Comparison.Respelled.
 	respelled func(Difference) bool
 }
 
-func (v whole) differences(at field.Path, want, got any) []Difference {
+func (v atomic) differences(at field.Path, want, got any) []Difference {
 	var same bool
 	switch want := want.(type) {
 	case nil:
@@ -42,7 +42,7 @@ func (v whole) differences(at field.Path, want, got any) []Difference {
 			return v.items(at, want, field.List(got))
 		}
 		// An empty list that nobody holds whole is a keyed one, which others may add to.
-		same = v.lenient && v.among(at, want, field.List(got)) || len(want) == 0 && v.by == nil
+		same = v.lenient && v.containsInOrder(at, want, field.List(got)) || len(want) == 0 && v.by == nil
 	default:
 		same = v.acceptsRespelling(at, want, got) || v.sameScalar(at, want, got)
 	}
@@ -52,11 +52,11 @@ func (v whole) differences(at field.Path, want, got any) []Difference {
 	return []Difference{v.difference(at, want, got)}
 }
 
-func (v whole) difference(at field.Path, want, got any) Difference {
+func (v atomic) difference(at field.Path, want, got any) Difference {
 	return Difference{Path: at, Want: want, Got: got, Ours: v.ours, Part: len(at) > v.depth, By: v.by}
 }
 
-func (v whole) fields(at field.Path, want map[string]any, got any) []Difference {
+func (v atomic) fields(at field.Path, want map[string]any, got any) []Difference {
 	var all []Difference
 	for _, name := range slices.Sorted(maps.Keys(want)) {
 		found := v.differences(at.Child(name), want[name], field.Get(got, name))
@@ -71,7 +71,7 @@ func (v whole) fields(at field.Path, want map[string]any, got any) []Difference 
 	return all
 }
 
-func (v whole) items(at field.Path, want, got []any) []Difference {
+func (v atomic) items(at field.Path, want, got []any) []Difference {
 	var all []Difference
 	for i := range want {
 		all = append(all, v.differences(at.Child(strconv.Itoa(i)), want[i], got[i])...)
@@ -79,8 +79,8 @@ func (v whole) items(at field.Path, want, got []any) []Difference {
 	return all
 }
 
-// among reports whether got has each item of want, in order. Admission adds to lists.
-func (v whole) among(at field.Path, want, got []any) bool {
+// containsInOrder reports whether got has each item of want, in order. Admission adds to lists.
+func (v atomic) containsInOrder(at field.Path, want, got []any) bool {
 	i := 0
 	for _, item := range got {
 		if i < len(want) && len(v.differences(at.Child(strconv.Itoa(i)), want[i], item)) == 0 {
@@ -90,7 +90,7 @@ func (v whole) among(at field.Path, want, got []any) bool {
 	return i == len(want)
 }
 
-func (v whole) sameShape(at field.Path, want map[string]any, got any) bool {
+func (v atomic) sameShape(at field.Path, want map[string]any, got any) bool {
 	fields, isMap := got.(map[string]any)
 	switch {
 	case got != nil && !isMap:
@@ -113,13 +113,13 @@ func (v whole) sameShape(at field.Path, want map[string]any, got any) bool {
 	return true
 }
 
-func (v whole) sameScalar(at field.Path, want, got any) bool {
+func (v atomic) sameScalar(at field.Path, want, got any) bool {
 	switch {
 	case want == got:
 		return true
 	case got == nil:
 		return empty(want) && (v.lenient || len(at) > v.depth)
-	case number(want) && number(got):
+	case isNumeric(want) && isNumeric(got):
 		// A server takes zero for "not set", as it does a Service's targetPort.
 		return sameQuantity(want, got) || v.ours && empty(want) && !v.exact.Cover(at)
 	case v.lenient && !v.exact.Cover(at):
@@ -129,21 +129,21 @@ func (v whole) sameScalar(at field.Path, want, got any) bool {
 	return slices.ContainsFunc(at, holdsQuantities) && sameQuantity(want, got)
 }
 
-func (v whole) acceptsRespelling(at field.Path, want, got any) bool {
-	if v.respelled == nil || v.by == nil || want == got || v.exact.Cover(at) || !respelling(want, got) {
+func (v atomic) acceptsRespelling(at field.Path, want, got any) bool {
+	if v.respelled == nil || v.by == nil || want == got || v.exact.Cover(at) || !isRespelling(want, got) {
 		return false
 	}
 	d := v.difference(at, want, got)
-	return slices.ContainsFunc(v.held, func(c claim) bool {
+	return slices.ContainsFunc(v.held, func(c owner) bool {
 		d.By = c.by
 		return !c.ours && v.respelled(d)
 	})
 }
 
-// respelling reports whether got is what a program may write back that has read want as a quantity, a
+// isRespelling reports whether got is what a program may write back that has read want as a quantity, a
 // duration or a time. Without a unit, only a whole number is: 1.1 is another version than 1.10.
-func respelling(want, got any) bool {
-	if number(want) && number(got) || !sameQuantity(want, got) {
+func isRespelling(want, got any) bool {
+	if isNumeric(want) && isNumeric(got) || !sameQuantity(want, got) {
 		return sameTime(want, got)
 	}
 	return !strings.Contains(fmt.Sprint(got), ".") || strings.ContainsAny(fmt.Sprint(want, got), "numkKMGTPi")
@@ -188,12 +188,9 @@ func sameTime(a, b any) bool {
 	return errS == nil && errT == nil && s.Unix() == t.Unix()
 }
 
-func number(value any) bool {
-	switch value.(type) {
-	case int64, float64:
-		return true
-	}
-	return false
+func isNumeric(value any) bool {
+	_, ok := asFloat(value)
+	return ok
 }
 
 func empty(value any) bool {

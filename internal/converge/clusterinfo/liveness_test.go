@@ -1,3 +1,5 @@
+//go:build integration
+
 package clusterinfo
 
 import (
@@ -45,7 +47,7 @@ func TestAFrozenServerIsToldFromAQuietOne(t *testing.T) {
 	for _, pings := range []bool{true, false} {
 		t.Run(fmt.Sprint("HTTP2=", pings), func(t *testing.T) {
 			t.Parallel()
-			cluster := &front{id: "one"}
+			cluster := &endpoint{id: "one"}
 			server := httptest.NewUnstartedServer(cluster)
 			link := &freezer{Listener: server.Listener}
 			server.Listener, server.EnableHTTP2, server.Config.ErrorLog = link, pings, log.New(io.Discard, "", 0)
@@ -56,7 +58,7 @@ func TestAFrozenServerIsToldFromAQuietOne(t *testing.T) {
 			if err := os.WriteFile(ca, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600); err != nil {
 				t.Fatal(err)
 			}
-			p := patience{ping: 50 * time.Millisecond, silence: time.Second, check: 2 * time.Second}
+			p := timeouts{ping: 50 * time.Millisecond, silence: time.Second, check: 2 * time.Second}
 			tracker, err := track(&rest.Config{Host: server.URL, TLSClientConfig: rest.TLSClientConfig{CAFile: ca}}, "", p)
 			if err != nil {
 				t.Fatal(err)
@@ -78,6 +80,7 @@ func TestAFrozenServerIsToldFromAQuietOne(t *testing.T) {
 				t.Errorf("a quiet server was asked %d times, and found to be: %v", asked, err)
 			}
 
+			tracker.timeouts.check = 100 * time.Millisecond // No answer will come, so there is no need to wait long.
 			link.Lock()
 			defer link.Unlock()
 			frozen, cancel := context.WithTimeout(t.Context(), time.Minute)

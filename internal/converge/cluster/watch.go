@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	watchLife = 5 * time.Minute
+	watchTimeout = 5 * time.Minute
 	// A watch that ends sooner than this was not working.
 	shortestWatch = time.Second
 
@@ -25,18 +25,18 @@ const (
 var errWatchClosed = errors.New("the watch was closed at once")
 
 // run lists and watches until ctx ends. A Reflector would do so too, but it keeps a broken watch to
-// itself and cannot be told to try again now, and health must not outlive the sight of a resource.
+// itself and cannot be told to try again now, and a resource that is not watched must not count as healthy.
 func (f *Feed) run(ctx context.Context) {
-	blind := &deadline{after: f.owner.grace, passed: func() { f.fail(nil, true) }}
-	defer blind.clear()
+	grace := &deadline{after: f.owner.grace, passed: func() { f.fail(nil, true) }}
+	defer grace.clear()
 	for delay := firstRetry; ; delay *= 2 {
-		blind.set()
+		grace.set()
 		start := time.Now()
-		err := f.follow(ctx, blind)
+		err := f.listAndWatch(ctx, grace)
 		if ctx.Err() != nil {
 			return
 		}
-		f.fail(err, Denied(err) || blind.over())
+		f.fail(err, Denied(err) || grace.over())
 		if time.Since(start) > brokenRetry {
 			delay = firstRetry
 		}
@@ -53,8 +53,8 @@ func (f *Feed) run(ctx context.Context) {
 	}
 }
 
-// follow makes one list, and watches from there for as long as it can.
-func (f *Feed) follow(ctx context.Context, blind *deadline) error {
+// listAndWatch makes one list, and watches from there for as long as it can.
+func (f *Feed) listAndWatch(ctx context.Context, grace *deadline) error {
 	start, items := time.Now(), map[string]item{}
 	version, err := f.owner.client.Each(ctx, f.scope, func(u *unstructured.Unstructured) bool {
 		if !f.scope.ChangesOnly {
@@ -65,8 +65,8 @@ func (f *Feed) follow(ctx context.Context, blind *deadline) error {
 	})
 	for err == nil {
 		version, err = f.watch(ctx, version, func() {
-			late := blind.clear()
-			// The list counts only now: one that may not be followed by a watch is soon wrong.
+			late := grace.clear()
+			// The list is used only once the watch has opened, since without a watch it would soon be wrong.
 			if items != nil {
 				f.replace(items, version, start)
 				items = nil
@@ -74,14 +74,14 @@ func (f *Feed) follow(ctx context.Context, blind *deadline) error {
 				f.resume()
 			}
 		})
-		blind.set()
+		grace.set()
 	}
 	return err
 }
 
 // watch handles the events of one request, and returns the version to go on from.
 func (f *Feed) watch(ctx context.Context, version string, opened func()) (string, error) {
-	client, life := f.owner.client, wait.Jitter(watchLife, 1)
+	client, life := f.owner.client, wait.Jitter(watchTimeout, 1)
 	ctx, cancel := context.WithTimeout(ctx, life+client.timeout)
 	defer cancel()
 	unanswered := time.AfterFunc(client.timeout, cancel)
@@ -116,7 +116,7 @@ func (f *Feed) watch(ctx context.Context, version string, opened func()) (string
 	}
 }
 
-// deadline calls passed once it has been set, without a break, for a while.
+// deadline calls passed once it has been set for the time after, without being cleared in between.
 type deadline struct {
 	after  time.Duration
 	passed func()

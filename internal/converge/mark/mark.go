@@ -1,0 +1,142 @@
+// Package mark reads and writes what the engine records on a resource: a label, and for each holder a
+// field manager and an annotation, its mark. A holder is what wants the resource, such as an Object.
+//
+// All of it is stored on users' clusters, so no name or format here may change. Start with Mark.
+package mark
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/axle-hub/axle/apis/field"
+)
+
+const (
+	// Label is "true" on every resource that has a holder. Watches select by it, with Selector.
+	Label    = "axle.dev/managed"
+	Selector = Label + "=true"
+	// Prefix starts each holder's field manager, and the key of its mark.
+	Prefix = "object.axle.dev/"
+
+	maxManagerLength = 128
+)
+
+// Mark is the annotation in which a holder records on a resource what it applied.
+type Mark struct {
+	// Holder is empty if there is no mark. Digest identifies the manifest.
+	Holder, Digest string
+	// Guest is true if the holder may not create the resource, and only adds fields to someone else's.
+	Guest bool
+	// Yielded is true if the apply repeated someone else's value in place of the manifest's.
+	Yielded bool
+	// Adopted is true if the resource was there before it had any holder.
+	Adopted bool
+	// Hub is the ID of the holder's hub. Marks of format 1 have none.
+	Hub string
+	// ClaimNamespace is the namespace, on the hub, of the holder's claim.
+	ClaimNamespace string
+	// PullSecrets identifies the imagePullSecrets of a ServiceAccount that came from the manifest.
+	PullSecrets string
+	State       State
+}
+
+// State says whether the holder still wants the resource. If not, its mark and its fields stay until the
+// next holder takes both over, and so learns who made the resource.
+type State string
+
+// States.
+const (
+	Held       State = ""
+	Retained   State = "retained"
+	HandedOver State = "handed-over"
+)
+
+const (
+	hubFlag         = "hub="
+	namespaceFlag   = "namespace="
+	pullSecretsFlag = "pull-secrets="
+)
+
+// Made reports whether the mark says that a holder created the resource.
+func (m Mark) Made() bool { return m.Holder != "" && !m.Guest && !m.Adopted }
+
+// String returns the annotation's value.
+func (m Mark) String() string {
+	text := m.Holder + " " + m.Digest
+	add := func(set bool, flag string) {
+		if set {
+			text += " " + flag
+		}
+	}
+	add(m.Guest, "guest")
+	add(m.Yielded, "yielded")
+	add(m.Adopted, "adopted")
+	add(m.Hub != "", hubFlag+m.Hub)
+	add(m.ClaimNamespace != "", namespaceFlag+m.ClaimNamespace)
+	add(m.PullSecrets != "", pullSecretsFlag+m.PullSecrets)
+	add(m.State != Held, string(m.State))
+	return text
+}
+
+// Parse reads an annotation's value. It skips the flags that it does not know.
+func Parse(text string) Mark {
+	words := strings.Fields(text)
+	if len(words) < 2 {
+		return Mark{}
+	}
+	m := Mark{Holder: words[0], Digest: words[1]}
+	for _, flag := range words[2:] {
+		switch flag {
+		case "guest":
+			m.Guest = true
+		case "yielded":
+			m.Yielded = true
+		case "adopted":
+			m.Adopted = true
+		case string(Retained), string(HandedOver):
+			m.State = State(flag)
+		default:
+			if id, ok := strings.CutPrefix(flag, hubFlag); ok {
+				m.Hub = id
+			} else if namespace, ok := strings.CutPrefix(flag, namespaceFlag); ok {
+				m.ClaimNamespace = namespace
+			} else if ids, ok := strings.CutPrefix(flag, pullSecretsFlag); ok {
+				m.PullSecrets = ids
+			}
+		}
+	}
+	return m
+}
+
+// On returns a holder's mark on a resource, or the zero Mark.
+func On(live *unstructured.Unstructured, holder string) Mark {
+	return Parse(field.Text(live.Object, "metadata", "annotations", Key(holder)))
+}
+
+// Labelled reports whether a resource has the Label.
+func Labelled(live *unstructured.Unstructured) bool {
+	return field.Text(live.Object, "metadata", "labels", Label) == "true"
+}
+
+// Key returns the annotation key of a holder's mark.
+func Key(holder string) string { return Prefix + Hash([]byte(holder)) }
+
+// Manager returns a holder's field manager.
+func Manager(holder string) string {
+	manager := Prefix + holder
+	if len(manager) <= maxManagerLength {
+		return manager
+	}
+	// No holder's name has a tilde, so a shortened manager cannot be that of another holder.
+	suffix := "~" + Hash([]byte(holder))
+	return manager[:maxManagerLength-len(suffix)] + suffix
+}
+
+// Hash returns the short digest that marks and their keys use.
+func Hash(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:10])
+}
