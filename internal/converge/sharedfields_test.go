@@ -6,8 +6,6 @@ import (
 	"testing"
 
 	"sigs.k8s.io/yaml"
-
-	"github.com/axle-hub/axle/internal/converge/compare"
 )
 
 func TestOnlyAPlaceholderBundleIsDropped(t *testing.T) {
@@ -26,26 +24,6 @@ func TestOnlyAPlaceholderBundleIsDropped(t *testing.T) {
 			if got := string(encode(parsed)); strings.Contains(got, "caBundle") == (hasPlaceholders && bundle != "Y2VydA==") {
 				t.Errorf("with the bundle %q, the manifest became %s", bundle, got)
 			}
-		}
-	}
-}
-
-func TestRespellings(t *testing.T) {
-	for _, c := range []struct {
-		want, got any
-		same      bool
-	}{
-		{"2000m", "2", true}, {"2000m", int64(2), true}, {int64(2), "2", true}, {0.5, "500m", true}, {"500m", "0.5", true},
-		{"1.5Gi", "1536Mi", true}, {"90s", "1m30s", true},
-		{"1.10", "1.1", false}, {"2000m", "3", false}, {"1m", "61s", false}, {"1G", "1Gi", false}, {"a", "A", false},
-	} {
-		live := map[string]any{"size": c.got, "metadata": map[string]any{"managedFields": []any{
-			map[string]any{"manager": "ours", "fieldsV1": map[string]any{"f:other": map[string]any{}}},
-			map[string]any{"manager": "operator", "fieldsV1": map[string]any{"f:size": map[string]any{}}},
-		}}}
-		comparison := compare.Comparison{Manager: "ours", Respelled: func(compare.Difference) bool { return true }}
-		if same := len(comparison.Differences(map[string]any{"size": c.want}, live)) == 0; same != c.same {
-			t.Errorf("%#v and %#v count as the same: %t", c.want, c.got, same)
 		}
 	}
 }

@@ -62,6 +62,7 @@ func TestRemovalWaitsForFinalizers(t *testing.T) {
 }
 
 func TestARemovalEndsThoughAnotherObjectsWatchSawTheResourceGoFirst(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, false)
 	ref := r.deliver("a", configMap("c", "a: one"))
 	r.Patch(t, ref, "metadata: {finalizers: [example.com/hold]}")

@@ -18,7 +18,7 @@ import (
 const webContainer = "spec.template.spec.containers[0]"
 
 // patchAs sends a JSON patch, written as YAML.
-func (r *rig) patchAs(manager string, ref testenv.Ref, operations string) {
+func patchAs(r *rig, manager string, ref testenv.Ref, operations string) {
 	r.t.Helper()
 	data, err := yaml.YAMLToJSON([]byte(operations))
 	if err == nil {
@@ -37,7 +37,7 @@ func TestOnlyWhatStandsInTheWayIsRemoved(t *testing.T) {
 	inEachMode(t, func(t *testing.T, r *rig) {
 		const env = `env: [{name: A, valueFrom: {secretKeyRef: {name: s, key: k}}}]`
 		ref := r.deliver("a", deployment("replicas: 0", "image: web:1, "+env), reportOnly)
-		r.patchAs("kubectl-edit", ref, `[
+		patchAs(r, "kubectl-edit", ref, `[
   {op: replace, path: /spec/template/spec/containers/0/env, value: [{name: A, value: debug}, {name: B, value: stays}]},
   {op: add, path: /spec/template/spec/containers/0/resources/limits, value: {cpu: 1, memory: 1Gi}}]`)
 		r.wait("a", drifted)
@@ -87,7 +87,7 @@ func TestAPortThatKeepsBeingChangedIsContested(t *testing.T) {
 	ref := r.deliver("a", service("type: NodePort, ports: [{name: http, port: 80, nodePort: 30080}]"))
 	for range 6 {
 		r.WaitField(t, ref, "spec.ports[0].port", 80)
-		r.patchAs("rival", ref, `[{op: replace, path: /spec/ports/0/port, value: 8080}]`)
+		patchAs(r, "rival", ref, `[{op: replace, path: /spec/ports/0/port, value: 8080}]`)
 	}
 	r.wait("a", problem(converge.FieldContested, "spec.ports[0]"))
 	r.WaitField(t, ref, "spec.ports", "[map[name:http nodePort:30080 port:80 protocol:TCP targetPort:80]]")
@@ -98,14 +98,14 @@ func TestAPortOfAnotherProtocolIsAnotherPort(t *testing.T) {
 	r := newRig(t, false)
 	r.deliver("a", service("ports: [{name: dns, port: 53, protocol: UDP}]"))
 	ref := r.deliver("a", service("ports: [{name: dns, port: 53}]"))
-	r.patchAs("kubectl-edit", ref, `[{op: replace, path: /spec/ports/0/protocol, value: UDP}]`)
+	patchAs(r, "kubectl-edit", ref, `[{op: replace, path: /spec/ports/0/protocol, value: UDP}]`)
 	r.WaitField(t, ref, "spec.ports", "[map[name:dns port:53 protocol:TCP targetPort:53]]")
 }
 
 func TestAVariableThatIsSetASecondTimeIsDrift(t *testing.T) {
 	inEachMode(t, func(t *testing.T, r *rig) {
 		ref := r.deliver("a", deployment("replicas: 0", "image: web:1, env: [{name: A, value: ours}]"))
-		r.patchAs("kubectl-edit", ref, `[{op: add, path: /spec/template/spec/containers/0/env/-, value: {name: A, value: theirs}}]`)
+		patchAs(r, "kubectl-edit", ref, `[{op: add, path: /spec/template/spec/containers/0/env/-, value: {name: A, value: theirs}}]`)
 		r.wait("a", driftAt(webContainer+".env[0]"), converged)
 		r.has(ref, webContainer+".env", "[map[name:A value:ours]]")
 	})
@@ -160,7 +160,7 @@ func TestPullSecretsAreSharedWithAController(t *testing.T) {
 			return `{apiVersion: v1, kind: ServiceAccount, metadata: {name: a, namespace: $NS}, ` + fields + `}`
 		}
 		ref := r.deliver("a", account("imagePullSecrets: [{name: one}], secrets: [{name: one}]"))
-		r.patchAs("registry", ref, `[{op: add, path: /imagePullSecrets/0, value: {name: theirs}}, {op: add, path: /secrets/-, value: {name: theirs}}]`)
+		patchAs(r, "registry", ref, `[{op: add, path: /imagePullSecrets/0, value: {name: theirs}}, {op: add, path: /secrets/-, value: {name: theirs}}]`)
 		equal(t, "drift", r.touch("a", ref).Drift, nil)
 		equal(t, "writes", r.writes(), 1)
 		for _, step := range [][2]string{
@@ -175,9 +175,9 @@ func TestPullSecretsAreSharedWithAController(t *testing.T) {
 			r.has(ref, "secrets", "[map[name:theirs]]")
 		}
 
-		r.patchAs("registry", ref, `[{op: remove, path: /imagePullSecrets/0}]`)
+		patchAs(r, "registry", ref, `[{op: remove, path: /imagePullSecrets/0}]`)
 		r.WaitField(t, ref, "imagePullSecrets", "[map[name:one] map[name:theirs]]")
-		r.patchAs("kubectl-patch", ref, `[{op: add, path: /imagePullSecrets/-, value: {name: by-hand}}]`)
+		patchAs(r, "kubectl-patch", ref, `[{op: add, path: /imagePullSecrets/-, value: {name: by-hand}}]`)
 		r.WaitField(t, ref, "imagePullSecrets", "[map[name:one]]")
 	})
 }

@@ -28,22 +28,22 @@ func restarting(image string) string {
 	return optedIn(deployment("replicas: 0", "image: "+image+usesBoth))
 }
 
-// restarted waits until the Object "web" is healthy after this many restarts.
-func (r *rig) restarted(count int) converge.Report {
+// waitRestarts waits until the Object "web" is healthy after this many restarts.
+func waitRestarts(r *rig, count int) converge.Report {
 	r.t.Helper()
 	return r.wait("web", shows(fmt.Sprintf(`"%s":"%d"`, keys.AnnotationRestartCount, count)), converged, health(converge.Healthy))
 }
 
-// rolledOut checks how many pod templates the Deployment has had.
-func (r *rig) rolledOut(want int) {
+// expectRollouts checks how many pod templates the Deployment has had.
+func expectRollouts(r *rig, want int) {
 	r.t.Helper()
 	r.wait("web", converged, health(converge.Healthy))
 	got := r.Kubectl(r.t, "-n", r.ns, "get", "replicasets", "-o", "name").OK(r.t)
 	equal(r.t, "rollouts", len(strings.Fields(got)), want)
 }
 
-// neverDue fails if a restart has been made, or been about to be.
-func (r *rig) neverDue(web testenv.Ref) {
+// expectNoRestart fails if a restart has been made, or been about to be.
+func expectNoRestart(r *rig, web testenv.Ref) {
 	r.t.Helper()
 	r.wait("web", health(converge.Healthy))
 	r.touch("web", web)
@@ -51,7 +51,7 @@ func (r *rig) neverDue(web testenv.Ref) {
 	r.locked(func() { equal(r.t, "a restart was due", strings.Contains(r.emitted.String(), restartDue), false) })
 }
 
-func (r *rig) restartKey() testenv.Ref {
+func restartKey(r *rig) testenv.Ref {
 	r.t.Helper()
 	for name := range strings.FieldsSeq(r.Kubectl(r.t, "-n", r.ns, "get", "secrets", "-o", "name").OK(r.t)) {
 		if strings.HasPrefix(name, "secret/axle-restart-") {
@@ -74,10 +74,10 @@ func TestOnlyAChangeOfContentRestartsPods(t *testing.T) {
 		r.wait("c", driftAt("data.a"), converged)
 		r.Delete(t, s)
 		r.wait("s", driftAt("."), converged)
-		key := r.Get(t, r.restartKey())
+		key := r.Get(t, restartKey(r))
 		r.Delete(t, key.Ref())
 		r.WaitField(t, key.Ref(), "data.key", key.Str("data.key"))
-		r.neverDue(web)
+		expectNoRestart(r, web)
 
 		// New engines in the other mode find drift, and hear of its Object late.
 		r.stop()
@@ -87,23 +87,23 @@ func TestOnlyAChangeOfContentRestartsPods(t *testing.T) {
 		r.withAgent = !r.withAgent
 		r.start()
 		r.wait("s", converged)
-		r.neverDue(web)
+		expectNoRestart(r, web)
 		equal(t, "writes of new engines", r.writes(), writes)
 		r.deliver("c", configMap("c", "a: one"))
-		r.neverDue(web)
+		expectNoRestart(r, web)
 		r.has(web, restartRecord, record)
 
 		// A change that no engine saw happen counts too.
 		r.stop()
 		r.set("s", secret("planted-two"))
 		r.start()
-		equal(t, "drift", r.restarted(1).Drift, nil)
+		equal(t, "drift", waitRestarts(r, 1).Drift, nil)
 		r.locked(func() {
 			due := text(converge.Health{State: converge.Progressing, Message: "its pods have " + restartDue + " for a change of Secret " + r.ns + "/s"})
 			equal(t, "it was progressing before the restart", strings.Contains(r.emitted.String(), due), true)
 		})
-		r.rolledOut(2)
-		r.leaksNone("planted-one", "planted-two", key.Str("data.key"))
+		expectRollouts(r, 2)
+		expectNoLeak(r, "planted-one", "planted-two", key.Str("data.key"))
 
 		r.remove("web", converge.Delete, web)
 		r.WaitGone(t, key.Ref())
@@ -115,24 +115,24 @@ func TestAWorkloadAndItsSourcesChangeInOneRollout(t *testing.T) {
 		r.deliver("s", secret("one"))
 		r.deliver("c", configMap("c", "a: one"))
 		web := r.deliver("web", restarting("web:1"))
-		r.rolledOut(1)
+		expectRollouts(r, 1)
 
 		r.set("web", restarting("web:2"))
 		r.set("c", configMap("c", "a: two"))
 		start := time.Now()
 		r.deliver("s", secret("two"))
 		equal(t, "the Secret's report gave the workload a head start", time.Since(start) >= 500*time.Millisecond, true)
-		r.restarted(1)
-		r.rolledOut(2)
+		waitRestarts(r, 1)
+		expectRollouts(r, 2)
 
 		r.WaitField(t, r.set("s", secret("three")), "data.password", encoded("three"))
 		r.set("web", restarting("web:3"))
-		r.restarted(2)
-		r.rolledOut(3)
+		waitRestarts(r, 2)
+		expectRollouts(r, 3)
 
 		// Opting out restarts nothing, and leaves nothing to watch.
 		r.deliver("web", deployment("replicas: 0", "image: web:3"+usesBoth))
-		r.rolledOut(3)
+		expectRollouts(r, 3)
 		r.has(web, restartRecord, "")
 		r.waitWatches(map[bool]int{false: 3, true: 0}[r.withAgent])
 	})

@@ -15,7 +15,7 @@ func secret(value string) string {
 
 func encoded(value string) string { return base64.StdEncoding.EncodeToString([]byte(value)) }
 
-func (r *rig) leaksNone(values ...string) {
+func expectNoLeak(r *rig, values ...string) {
 	r.t.Helper()
 	r.locked(func() {
 		for _, value := range values {
@@ -49,7 +49,7 @@ func TestASecretIsDeliveredRotatedAndRepairedUnseen(t *testing.T) {
 		equal(t, "drift", report.Drift, []converge.Drift{{Path: "data.password", Wanted: "(redacted)", Found: "(redacted)", Manager: testenv.FieldManager}})
 		r.has(ref, "data.password", encoded("planted-three"))
 		equal(t, "unredacted", r.touch("a", ref).Unredacted, nil)
-		r.leaksNone("planted-zero", "planted-one", "planted-two", "planted-three", "planted-four")
+		expectNoLeak(r, "planted-zero", "planted-one", "planted-two", "planted-three", "planted-four")
 	})
 }
 
@@ -67,7 +67,7 @@ func TestAValueFromASecretIsHiddenInAnyKind(t *testing.T) {
 		// The server repeats a value that it refuses.
 		r.set("b", `{apiVersion: v1, kind: ConfigMap, metadata: {name: c, namespace: $NS, labels: {key: "planted \"label\""}}}`, sensitive("metadata.labels.key"))
 		r.wait("b", problem(converge.ApplyRefused, "(redacted)"))
-		r.leaksNone("planted-key", "planted")
+		expectNoLeak(r, "planted-key", "planted")
 	})
 }
 
@@ -87,6 +87,6 @@ func TestDetailsAndRevealedValuesAreReported(t *testing.T) {
 			equal(t, "own detail", string(report.Details["own"]), "planted-own")
 			equal(t, "revealed", strings.Contains(string(report.Unredacted), encoded("planted-own")), true)
 		}
-		r.leaksNone("planted-own", "planted-first", "planted-second")
+		expectNoLeak(r, "planted-own", "planted-first", "planted-second")
 	})
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
-// mutate sets data.a of each ConfigMap that is labelled for it, and returns once that works.
-func (r *rig) mutate() testenv.Ref {
+// installMutatingWebhook sets data.a of each ConfigMap that is labelled for it, and returns once that works.
+func installMutatingWebhook(r *rig) testenv.Ref {
 	client := testenv.Webhook(r.t, func(*admissionv1.AdmissionRequest) string {
 		return `[{"op": "replace", "path": "/data/a", "value": "mutated"}]`
 	})
@@ -39,7 +39,7 @@ func mutable(name string) string {
 
 func TestAMutatingWebhookIsNamedAndBackedOffFrom(t *testing.T) {
 	inEachMode(t, func(t *testing.T, r *rig) {
-		webhook := r.mutate()
+		webhook := installMutatingWebhook(r)
 		r.deliver("ignoring", mutable("other"), ignoring("data.a"))
 
 		ref := r.set("a", mutable("c"))
