@@ -38,7 +38,7 @@ func (w *writer) removeObstacles(ctx context.Context, plan applyPlan, refused er
 	search := &w.memory.search
 	if inputs := mark.Hash(encode([]any{merged, extras, refused.Error()})); search.inputs != inputs {
 		result, err := obstacle.Find(extras, func(removed []field.Path) error {
-			return w.client.TryMerge(ctx, res.ref, patchWithout(removed), s.manager)
+			return w.client.DryRunMerge(ctx, res.ref, patchWithout(removed), s.manager)
 		})
 		if err != nil {
 			return w.handleError(ctx, err)

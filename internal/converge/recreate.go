@@ -28,7 +28,7 @@ func (w *writer) recreateIfImmutable(ctx context.Context, plan applyPlan, merged
 	// A CRD's validation rule says in its own words that a field cannot change. It shows in that the server
 	// would create the very resource that it will not update to.
 	if ruled := fieldsRefusedByRules(lasting); len(fields) == 0 && len(ruled) > 0 && s.Recreate && s.Create && s.target.mayBeCustom() {
-		switch err := w.tryCreate(ctx, merged); {
+		switch err := w.dryRunCreate(ctx, merged); {
 		case err == nil:
 			fields = ruled
 		case !apierrors.IsInvalid(err):
@@ -51,7 +51,7 @@ func (w *writer) recreate(ctx context.Context, plan applyPlan, fields []string) 
 		return refusal{reason: ImmutableField, message: message, limit: slowRetry}
 	}
 	body, _ := w.body(plan)
-	if err := w.tryCreate(ctx, body); err != nil {
+	if err := w.dryRunCreate(ctx, body); err != nil {
 		return w.refused("recreate", err)
 	}
 	if _, err := w.client.Delete(ctx, res.ref, res.live.GetUID(), ""); err != nil && !cluster.Outdated(err) {
@@ -107,12 +107,12 @@ func checkRecreateFate(origin deletion.Origin, owned bool, data string) string {
 	}
 }
 
-// tryCreate returns why the server would refuse to create a resource in the place of the live one.
-func (w *writer) tryCreate(ctx context.Context, body map[string]any) error {
+// dryRunCreate returns why the server would refuse to create a resource in the place of the live one.
+func (w *writer) dryRunCreate(ctx context.Context, body map[string]any) error {
 	if w.spec.target.is(serviceKind) {
 		body = compare.Without(body, allocatedTo(w.resource.live.Object, body))
 	}
-	if err := w.client.TryCreate(ctx, w.resource.ref, body, w.spec.manager); !apierrors.IsAlreadyExists(err) {
+	if err := w.client.DryRunCreate(ctx, w.resource.ref, body, w.spec.manager); !apierrors.IsAlreadyExists(err) {
 		return err
 	}
 	return nil

@@ -55,7 +55,6 @@ func TestAnInvalidSpecIsReportedAsSuch(t *testing.T) {
 		r, _ := newReport(specOf(configMap(""), options...), o, assessment{}, problem, &history{}, false)
 		return r
 	}
-	_, pathErr := parseSpec(Desired{Manifest: toJSON(configMap("")), Ignore: []string{"/data/a"}})
 	_, nameErr := parseSpec(Desired{Manifest: toJSON("{apiVersion: v1, kind: ConfigMap}")})
 	_, jsonErr := parseSpec(Desired{Manifest: []byte("[planted]")})
 	badNamespace := observed(nil)
@@ -64,7 +63,6 @@ func TestAnInvalidSpecIsReportedAsSuch(t *testing.T) {
 		"the health rule is not valid":         reportOf(observed(nil), nil, func(d *Desired) { d.HealthRule = "object." }),
 		"the readiness rule is not valid":      reportOf(observed(nil), nil, func(d *Desired) { d.ReadyRule = "planted" }, withheld),
 		"cannot be a namespace's name":         reportOf(badNamespace, &Problem{Reason: WaitingForNamespace}),
-		"drift.ignore: field path \"/data/a\"": invalidReport(Desired{}, pathErr),
 		"needs an apiVersion":                  invalidReport(Desired{}, nameErr),
 		"not a JSON object":                    invalidReport(Desired{}, jsonErr),
 	} {
@@ -72,6 +70,13 @@ func TestAnInvalidSpecIsReportedAsSuch(t *testing.T) {
 			t.Errorf("got %+v, want %q", r.Problem, want)
 		}
 	}
+}
+
+func TestAnInvalidIgnoredPathStopsTheReconcileBeforeAnyRequest(t *testing.T) {
+	var withoutClient reconciler
+	r, err := withoutClient.reconcile(t.Context(), Desired{Manifest: toJSON(configMap("")), Create: true, Update: true, Ignore: []string{"/data/a"}})
+	expect(t, "error", err, nil)
+	expect(t, "problem", r.Problem, &Problem{InvalidDesired, `drift.ignore: field path "/data/a": separate fields with dots, as in spec.replicas`})
 }
 
 func TestAnAgentReportsALostMarkAsNotCurrent(t *testing.T) {

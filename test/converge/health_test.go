@@ -73,14 +73,10 @@ func TestARefusedChangeIsNotHealthy(t *testing.T) {
 	})
 }
 
-func TestAnInvalidSpecSaysWhy(t *testing.T) {
+func TestAnInvalidHealthRuleDoesNotStopTheApply(t *testing.T) {
 	inEachMode(t, func(t *testing.T, r *rig) {
 		ref := r.set("rule", configMap("c", "a: one"), func(d *converge.Desired) { d.HealthRule = "object." })
 		r.wait("rule", problem(converge.InvalidDesired, "health rule"), health(converge.Unknown))
 		r.has(ref, "data.a", "one")
-
-		ref = r.set("path", configMap("d", "a: one"), ignoring("/data/a"))
-		r.wait("path", problem(converge.InvalidDesired, "drift.ignore", "dots"))
-		equal(t, "applied", r.Exists(t, ref), false)
 	})
 }

@@ -119,6 +119,15 @@ func (c *Client) Create(ctx context.Context, r Ref, body map[string]any, manager
 		metav1.CreateOptions{FieldManager: manager, FieldValidation: metav1.FieldValidationStrict})
 }
 
+// DryRunCreate returns why the server would refuse to create a resource. It finds that one exists only
+// after admission and validation have passed.
+func (c *Client) DryRunCreate(ctx context.Context, r Ref, body map[string]any, manager string) error {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	_, err := c.at(r).Create(ctx, &unstructured.Unstructured{Object: body}, metav1.CreateOptions{FieldManager: manager, DryRun: []string{metav1.DryRunAll}})
+	return err
+}
+
 // Apply is a server-side apply. With a UID in body it never creates.
 func (c *Client) Apply(ctx context.Context, r Ref, body map[string]any, manager string, force bool) (*unstructured.Unstructured, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
@@ -128,13 +137,23 @@ func (c *Client) Apply(ctx context.Context, r Ref, body map[string]any, manager 
 
 // Merge sends a JSON merge patch.
 func (c *Client) Merge(ctx context.Context, r Ref, patch map[string]any, manager string) (*unstructured.Unstructured, error) {
+	return c.merge(ctx, r, patch, metav1.PatchOptions{FieldManager: manager})
+}
+
+// DryRunMerge returns the error that Merge would, and changes nothing.
+func (c *Client) DryRunMerge(ctx context.Context, r Ref, patch map[string]any, manager string) error {
+	_, err := c.merge(ctx, r, patch, metav1.PatchOptions{FieldManager: manager, DryRun: []string{metav1.DryRunAll}})
+	return err
+}
+
+func (c *Client) merge(ctx context.Context, r Ref, patch map[string]any, options metav1.PatchOptions) (*unstructured.Unstructured, error) {
 	data, err := json.Marshal(patch)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
-	return c.at(r).Patch(ctx, r.Name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: manager})
+	return c.at(r).Patch(ctx, r.Name, types.MergePatchType, data, options)
 }
 
 // Delete deletes the resource with this UID, and its dependants in the background. If version is
