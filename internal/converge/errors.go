@@ -20,6 +20,7 @@ import (
 var errChanged = errors.New("the resource keeps changing")
 
 // refusal is a write that did not happen. It becomes the report's Problem, and is retried by a writeRetry.
+// Unlike a blocked reconcile on the hub it keeps being tried, since no watch tells when a cluster relents.
 type refusal struct {
 	reason  Reason
 	message string

@@ -60,11 +60,11 @@ func TestAnInvalidSpecIsReportedAsSuch(t *testing.T) {
 	badNamespace := observed(nil)
 	badNamespace.ref.Namespace = "Not_A_Name"
 	for want, r := range map[string]Report{
-		"the health rule is not valid":         reportOf(observed(nil), nil, func(d *Desired) { d.HealthRule = "object." }),
-		"the readiness rule is not valid":      reportOf(observed(nil), nil, func(d *Desired) { d.ReadyRule = "planted" }, withheld),
-		"cannot be a namespace's name":         reportOf(badNamespace, &Problem{Reason: WaitingForNamespace}),
-		"needs an apiVersion":                  invalidReport(Desired{}, nameErr),
-		"not a JSON object":                    invalidReport(Desired{}, jsonErr),
+		"the health rule is not valid":    reportOf(observed(nil), nil, func(d *Desired) { d.HealthRule = "object." }),
+		"the readiness rule is not valid": reportOf(observed(nil), nil, func(d *Desired) { d.ReadyRule = "planted" }, withheld),
+		"cannot be a namespace's name":    reportOf(badNamespace, &Problem{Reason: WaitingForNamespace}),
+		"needs an apiVersion":             invalidReport(Desired{}, nameErr),
+		"not a JSON object":               invalidReport(Desired{}, jsonErr),
 	} {
 		if !r.Problem.is(InvalidDesired) || !strings.Contains(r.Problem.Message, want) || strings.Contains(r.Problem.Message, "planted") {
 			t.Errorf("got %+v, want %q", r.Problem, want)
