@@ -1,5 +1,7 @@
 // Package cluster reaches one cluster: requests with deadlines, the kinds that it serves, and
 // shared watches. It links none of Kubernetes' typed clients, which would double the agent's size.
+//
+// Start with Client for requests, and with Feeds for watches.
 package cluster
 
 import (
@@ -78,13 +80,13 @@ func Connect(cfg *rest.Config, timeout time.Duration) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("configure the client: %w", err)
 	}
-	kinds := &discovery{rest: raw, timeout: timeout, versions: map[schema.GroupVersion]*served{}}
+	kinds := &discovery{rest: raw, timeout: timeout, versions: map[schema.GroupVersion]*cachedKinds{}}
 	return &Client{Kinds: kinds, dynamic: dynamic.New(raw), raw: raw, http: httpClient, timeout: timeout}, nil
 }
 
 // Wrap returns a client that works through the given ones.
 func Wrap(client dynamic.Interface, mapper meta.RESTMapper, timeout time.Duration) *Client {
-	return &Client{Kinds: mapped{mapper}, dynamic: client, timeout: timeout}
+	return &Client{Kinds: mapperKinds{mapper}, dynamic: client, timeout: timeout}
 }
 
 // Close closes idle connections.
@@ -117,6 +119,15 @@ func (c *Client) Create(ctx context.Context, r Ref, body map[string]any, manager
 		metav1.CreateOptions{FieldManager: manager, FieldValidation: metav1.FieldValidationStrict})
 }
 
+// DryRunCreate returns why the server would refuse to create a resource. It finds that one exists only
+// after admission and validation have passed.
+func (c *Client) DryRunCreate(ctx context.Context, r Ref, body map[string]any, manager string) error {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	_, err := c.at(r).Create(ctx, &unstructured.Unstructured{Object: body}, metav1.CreateOptions{FieldManager: manager, DryRun: []string{metav1.DryRunAll}})
+	return err
+}
+
 // Apply is a server-side apply. With a UID in body it never creates.
 func (c *Client) Apply(ctx context.Context, r Ref, body map[string]any, manager string, force bool) (*unstructured.Unstructured, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
@@ -126,13 +137,23 @@ func (c *Client) Apply(ctx context.Context, r Ref, body map[string]any, manager 
 
 // Merge sends a JSON merge patch.
 func (c *Client) Merge(ctx context.Context, r Ref, patch map[string]any, manager string) (*unstructured.Unstructured, error) {
+	return c.merge(ctx, r, patch, metav1.PatchOptions{FieldManager: manager})
+}
+
+// DryRunMerge returns the error that Merge would, and changes nothing.
+func (c *Client) DryRunMerge(ctx context.Context, r Ref, patch map[string]any, manager string) error {
+	_, err := c.merge(ctx, r, patch, metav1.PatchOptions{FieldManager: manager, DryRun: []string{metav1.DryRunAll}})
+	return err
+}
+
+func (c *Client) merge(ctx context.Context, r Ref, patch map[string]any, options metav1.PatchOptions) (*unstructured.Unstructured, error) {
 	data, err := json.Marshal(patch)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
-	return c.at(r).Patch(ctx, r.Name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: manager})
+	return c.at(r).Patch(ctx, r.Name, types.MergePatchType, data, options)
 }
 
 // Delete deletes the resource with this UID, and its dependants in the background. If version is
@@ -153,7 +174,7 @@ func (c *Client) Delete(ctx context.Context, r Ref, uid types.UID, version strin
 		return false, err
 	}
 	// The dynamic client drops the reply.
-	result := aim(c.raw.Delete(), r.Kind.GroupVersionResource, r.Namespace).Name(r.Name).Body(body).Do(ctx)
+	result := forResource(c.raw.Delete(), r.Kind.GroupVersionResource, r.Namespace).Name(r.Name).Body(body).Do(ctx)
 	if err := result.Error(); err != nil {
 		return false, err
 	}
@@ -162,14 +183,9 @@ func (c *Client) Delete(ctx context.Context, r Ref, uid types.UID, version strin
 	return json.Unmarshal(reply, &left) == nil && left.DeletionTimestamp == nil, nil
 }
 
-// aim points a request at a kind's resources, in a namespace if one is given.
-func aim(r *rest.Request, resource schema.GroupVersionResource, namespace string) *rest.Request {
+// forResource points a request at a kind's resources, in a namespace if one is given.
+func forResource(r *rest.Request, resource schema.GroupVersionResource, namespace string) *rest.Request {
 	version := resource.GroupVersion()
 	return r.AbsPath(rest.DefaultVersionedAPIPath(dynamic.LegacyAPIPathResolverFunc(version.WithKind("")), version)).
 		NamespaceIfScoped(namespace, namespace != "").Resource(resource.Resource)
-}
-
-// Denied reports whether the server will go on refusing a read until someone changes its set-up.
-func Denied(err error) bool {
-	return apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsMethodNotSupported(err)
 }
