@@ -1,4 +1,5 @@
 // Package connection publishes the connection secrets of claims, composites and Objects.
+// Start at Publisher.
 package connection
 
 import (
@@ -53,14 +54,25 @@ func KeyOf(u *unstructured.Unstructured) (key client.ObjectKey, ok bool) {
 
 // CheckOwner returns an error that wraps ErrTaken unless the owner may write a live Secret of that type.
 func (s Secret) CheckOwner(live metav1.Object, secretType corev1.SecretType) error {
-	parent, has := lineage.Parent(live)
+	parent, has, own := s.ownerOf(live)
 	switch {
-	case has && !lineage.IsChild(live, lineage.To(s.OwnerKind, s.Owner).ID()):
+	case has && !own:
 		return fmt.Errorf("the connection secret %s %w, and %s controls it", s.Key, ErrTaken, parent)
 	case !has && secretType != SecretType:
 		return fmt.Errorf("the connection secret %s %w, and is not of type %s", s.Key, ErrTaken, SecretType)
 	}
 	return nil
+}
+
+// ownerOf returns whose a live Secret is, and whether that is the owner. It goes by name, since a restore
+// changes UIDs. A claim's copy goes by its controller alone: it may have been a composite's
+// secret before, and still name that as its parent.
+func (s Secret) ownerOf(live metav1.Object) (_ lineage.Ref, has, own bool) {
+	if s.Copy {
+		live = &metav1.ObjectMeta{Namespace: live.GetNamespace(), OwnerReferences: live.GetOwnerReferences()}
+	}
+	parent, has := lineage.Parent(live)
+	return parent, has, lineage.IsChild(live, lineage.To(s.OwnerKind, s.Owner).ID())
 }
 
 // desired returns the Secret to write, or nil if live has the details already. live may be nil.
@@ -75,9 +87,6 @@ func (s Secret) desired(live *unstructured.Unstructured, details map[string][]by
 		}
 		next = live.DeepCopy()
 	}
-	if !metav1.IsControlledBy(next, s.Owner) {
-		next.SetOwnerReferences([]metav1.OwnerReference{s.ownerReference()})
-	}
 	if s.Copy {
 		delete(next.Object, "data")
 	} else {
@@ -86,21 +95,22 @@ func (s Secret) desired(live *unstructured.Unstructured, details map[string][]by
 	for key, value := range details {
 		field.Put(next.Object, base64.StdEncoding.EncodeToString(value), "data", key)
 	}
-	if reflect.DeepEqual(live, next) {
+	controlled := metav1.IsControlledBy(next, s.Owner)
+	if controlled && reflect.DeepEqual(live, next) {
 		return nil, nil
+	}
+	if !controlled || s.Copy {
+		owner := metav1.NewControllerRef(s.Owner, s.OwnerKind)
+		if s.Copy {
+			owner.BlockOwnerDeletion = nil
+		}
+		next.SetOwnerReferences([]metav1.OwnerReference{*owner})
 	}
 	return next, nil
 }
 
-func (s Secret) ownerReference() metav1.OwnerReference {
-	ref := *metav1.NewControllerRef(s.Owner, s.OwnerKind)
-	if s.Copy {
-		ref.BlockOwnerDeletion = nil
-	}
-	return ref
-}
-
-// A Publisher writes and deletes connection secrets. The caller asks the fence first, and watches the Secret.
+// A Publisher writes and deletes connection secrets. The caller asks the fence first. It must watch the
+// Secret through the Store: the manager's cache may report a change before the Store shows it.
 type Publisher struct {
 	Store *store.Store
 	// Live reads from the API server.
@@ -152,5 +162,6 @@ func (p Publisher) Unpublish(ctx context.Context, s Secret) error {
 
 // controls goes by name for a claim's copy, which a restore leaves with the UID of the former claim.
 func (s Secret) controls(live metav1.Object) bool {
-	return metav1.IsControlledBy(live, s.Owner) || s.Copy && lineage.IsChild(live, lineage.To(s.OwnerKind, s.Owner).ID())
+	_, _, own := s.ownerOf(live)
+	return metav1.IsControlledBy(live, s.Owner) || s.Copy && own
 }

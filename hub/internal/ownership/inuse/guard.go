@@ -1,4 +1,5 @@
-// Package inuse answers which Usages protect a resource from deletion.
+// Package inuse answers which Usages protect a resource from deletion. A controller asks its Guard
+// before it deletes a resource, so start there.
 package inuse
 
 import (
@@ -32,8 +33,8 @@ type Guard struct {
 }
 
 // NewGuard returns a Guard that works until ctx ends. It calls wake, which must not block, with each
-// asker that was refused once the answer may have changed.
-func NewGuard(ctx context.Context, h *host.Host, wake func(asker lineage.ID)) (*Guard, error) {
+// subject that was refused once the answer may have changed.
+func NewGuard(ctx context.Context, h *host.Host, wake func(subject lineage.ID)) (*Guard, error) {
 	g := &Guard{reader: h.Client}
 	return g, changes.Follow(ctx, h.Manager.GetCache(), &v1beta1.Usage{}, func(before, _ *v1beta1.Usage) {
 		if before != nil {
@@ -43,16 +44,18 @@ func NewGuard(ctx context.Context, h *host.Host, wake func(asker lineage.ID)) (*
 }
 
 // Check returns a waiting *blocked.Error if a Usage protects the resource, which is of the given kind.
-func (g *Guard) Check(ctx context.Context, asker lineage.ID, kind schema.GroupKind, resource metav1.Object) error {
+// subject is what wants to delete it.
+func (g *Guard) Check(ctx context.Context, subject lineage.ID, kind schema.GroupKind, resource metav1.Object) error {
 	if err := g.check(ctx, kind, resource); err == nil {
 		return nil
 	}
-	g.waiting.Add(asker, kind)
+	// Only a refused subject is registered. Asking again covers a change between the two steps.
+	g.waiting.Add(subject, kind)
 	return g.check(ctx, kind, resource)
 }
 
-// Forget ends the wake-ups of an asker that is gone.
-func (g *Guard) Forget(asker lineage.ID) { g.waiting.Forget(asker) }
+// Forget ends the wake-ups of a subject that is gone.
+func (g *Guard) Forget(subject lineage.ID) { g.waiting.Forget(subject) }
 
 func (g *Guard) check(ctx context.Context, kind schema.GroupKind, resource metav1.Object) error {
 	usages, err := Protecting(ctx, g.reader, kind, resource)
@@ -60,7 +63,7 @@ func (g *Guard) check(ctx context.Context, kind schema.GroupKind, resource metav
 		return err
 	}
 	first := slices.MinFunc(usages, func(a, b *v1beta1.Usage) int { return cmp.Compare(a.Name, b.Name) })
-	id := lineage.ID{GroupKind: kind, Name: resource.GetName()}
+	id := lineage.ID{GroupKind: kind, Namespace: resource.GetNamespace(), Name: resource.GetName()}
 	return blocked.Waitingf("%s %w, as Usage %s says: %s", id, ErrInUse, first.Name, cmp.Or(Details(first), "its selectors are not resolved yet"))
 }
 
