@@ -1,5 +1,5 @@
 // Package composition keeps a CompositionRevision for each state of a Composition, and says on the
-// Composition whether it is valid.
+// Composition whether it is valid. Start at Reconcile in controller.go; plan.go has the decisions.
 package composition
 
 import (
@@ -7,50 +7,44 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
-	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/internal/revisions"
 	"github.com/axle-hub/axle/hub/internal/runtime/changes"
+	"github.com/axle-hub/axle/hub/internal/runtime/fair"
 	"github.com/axle-hub/axle/hub/internal/runtime/host"
-	"github.com/axle-hub/axle/hub/internal/runtime/queue"
 	"github.com/axle-hub/axle/hub/internal/runtime/status"
 	"github.com/axle-hub/axle/hub/internal/runtime/waiters"
-	"github.com/axle-hub/axle/internal/composition/render"
 )
 
-const reasonInvalid = "InvalidComposition"
+// A reconciler's keys are the names of Compositions, which are always cluster-scoped.
+type reconciler struct {
+	h     *host.Host
+	queue *fair.Controller[string]
+	// dependencies links Compositions to the value of the label that their revisions carry.
+	dependencies waiters.Set[string, string]
+	// deleted holds the Compositions whose deletion was seen. Mere absence removes no revision.
+	deleted sync.Map
+	// staleVersions holds the resourceVersion that each Composition had before its status was last written.
+	staleVersions sync.Map
+}
 
 // Setup adds the Composition controller to the hub.
 func Setup(h *host.Host) error {
 	if err := v1.AddToScheme(h.Manager.GetScheme()); err != nil {
 		return err
 	}
-	return h.Manager.Add(manager.RunnableFunc((&reconciler{h: h}).run))
+	r := &reconciler{h: h}
+	r.queue = fair.NewController(fair.Options[string]{Kind: v1.CompositionKind, Workers: 2, Watch: r.watch, Reconciler: r})
+	return h.Manager.Add(r.queue)
 }
 
-type reconciler struct {
-	h *host.Host
-	// waiting links Compositions to the label that their revisions carry.
-	waiting waiters.Set[string, string]
-	// deleted holds the Compositions whose deletion was seen. Mere absence removes no revision.
-	deleted sync.Map
-	// replaced holds the resourceVersion that each Composition had before its status was last written.
-	replaced sync.Map
-}
-
-func (r *reconciler) run(ctx context.Context) error {
-	q := queue.New(queue.Options[string]{Kind: v1.CompositionKind, Workers: 2, Reconcile: r.reconcile})
+func (r *reconciler) watch(ctx context.Context) error {
 	cache := r.h.Manager.GetCache()
 	var all v1.CompositionList
 	err := errors.Join(
@@ -58,151 +52,74 @@ func (r *reconciler) run(ctx context.Context) error {
 			if after == nil {
 				r.deleted.Store(before.Name, true)
 			}
-			q.Add(cmp.Or(after, before).Name)
+			r.queue.Add(cmp.Or(after, before).Name)
 		}),
 		changes.Follow(ctx, cache, &v1.CompositionRevision{}, func(before, after *v1.CompositionRevision) {
-			r.waiting.Wake(cmp.Or(after, before).Labels[v1.LabelCompositionName], q.Add)
+			r.dependencies.Wake(cmp.Or(after, before).Labels[v1.LabelCompositionName], r.queue.Add)
 		}),
 		r.h.Client.List(ctx, &all, client.UnsafeDisableDeepCopy))
-	if err != nil && ctx.Err() == nil {
-		return fmt.Errorf("watch Compositions: %w", err)
-	}
 	for i := range all.Items {
-		q.Resync(all.Items[i].Name)
+		r.queue.Resync(all.Items[i].Name)
 	}
-	q.Run(ctx)
-	return nil
+	return err
 }
 
-func (r *reconciler) reconcile(ctx context.Context, name string) (time.Duration, error) {
+// Reconcile implements reconcile.TypedReconciler.
+func (r *reconciler) Reconcile(ctx context.Context, name string) (none reconcile.Result, _ error) {
 	c := &v1.Composition{}
 	if err := r.h.Client.Get(ctx, client.ObjectKey{Name: name}, c); apierrors.IsNotFound(err) {
-		r.waiting.Forget(name)
-		r.replaced.Delete(name)
-		return 0, r.discard(ctx, name)
+		r.dependencies.Forget(name)
+		r.staleVersions.Delete(name)
+		return none, r.deleteRevisions(ctx, name)
 	} else if err != nil || c.DeletionTimestamp != nil {
-		return 0, err
+		return none, err
 	}
-	if version, _ := r.replaced.Load(name); version == c.ResourceVersion {
-		return 0, nil // The cache has yet to show that write, and wakes the Composition when it does.
+	read := c.ResourceVersion
+	if stale, _ := r.staleVersions.Load(name); stale == read {
+		return none, nil // The cache has yet to show the last status, and wakes the Composition when it does.
 	}
 	r.deleted.Delete(name)
-	r.waiting.Add(name, revisions.NameLabel(name))
+	r.dependencies.Add(name, revisions.NameLabel(name))
 
-	ready := metav1.Condition{Type: keys.Ready, Status: metav1.ConditionTrue, Reason: keys.ReasonAvailable, ObservedGeneration: c.Generation}
-	failure := r.record(ctx, c)
-	if apierrors.IsConflict(failure) {
-		return 0, failure
+	failure := r.updateRevisions(ctx, c)
+	if apierrors.IsConflict(failure) || !status.Set(&c.Status.Conditions, readyCondition(c, failure)) {
+		return none, failure
 	}
-	if program, err := render.Compile(c.Name, &c.Spec); err != nil {
-		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, reasonInvalid, err.Error()
-	} else if err := program.Latent(); err != nil {
-		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, reasonInvalid, err.Error()+"; renders that do not get that far still succeed"
-	} else if failure != nil {
-		ready.Status, ready.Reason, ready.Message = metav1.ConditionFalse, keys.ReasonReconcileError, failure.Error()
+	if err := r.h.Client.Status().Update(ctx, c); err != nil {
+		return none, errors.Join(failure, client.IgnoreNotFound(err))
 	}
-	if status.Set(&c.Status.Conditions, ready) {
-		read := c.ResourceVersion
-		if err := r.h.Client.Status().Update(ctx, c); err != nil {
-			return 0, errors.Join(failure, client.IgnoreNotFound(err))
-		}
-		if c.ResourceVersion != read {
-			r.replaced.Store(name, read)
-		}
+	if c.ResourceVersion != read {
+		r.staleVersions.Store(name, read)
 	}
-	return 0, failure
+	return none, failure
 }
 
-// record makes the Composition's present state its newest revision. No revision has an owner: after
-// a restore, the garbage collector would take those that composites are pinned to.
-func (r *reconciler) record(ctx context.Context, c *v1.Composition) error {
-	existing, err := revisions.List(ctx, r.h.Client, c.Name, nil)
-	if err != nil {
-		return err
+// updateRevisions makes the Composition's present state its newest revision.
+func (r *reconciler) updateRevisions(ctx context.Context, c *v1.Composition) error {
+	planFrom := func(reader client.Reader) (plan, error) {
+		existing, err := revisions.List(ctx, reader, c.Name, nil)
+		if err != nil {
+			return plan{}, err
+		}
+		return planRevisions(c, existing)
 	}
-	if done, err := upToDate(c, existing); done || err != nil {
+	p, err := planFrom(r.h.Client)
+	if err != nil || p.empty() {
 		return err
 	}
 	// Numbers must not come from a cache that lacks the revision made a moment ago.
-	if existing, err = revisions.List(ctx, r.h.Reader, c.Name, nil); err != nil {
+	if p, err = planFrom(r.h.Reader); err != nil {
 		return err
 	}
-	want, err := wanted(c, existing)
-	if err != nil {
-		return err
-	}
-	for i := range existing {
-		old := &existing[i]
-		renumber := old.Name == want.Name && old.Spec.Revision != want.Spec.Revision
-		if renumber {
-			old.Spec.Revision, old.Annotations = want.Spec.Revision, want.Annotations
-		}
-		if renumber || len(old.OwnerReferences) > 0 {
-			old.OwnerReferences = nil
-			if err := r.h.Client.Update(ctx, old); err != nil {
-				return fmt.Errorf("update CompositionRevision %s: %w", old.Name, err)
-			}
+	for _, revision := range p.update {
+		if err := r.h.Client.Update(ctx, revision); err != nil {
+			return fmt.Errorf("update CompositionRevision %s: %w", revision.Name, err)
 		}
 	}
-	if want.UID != "" {
-		return nil
-	}
-	if err := r.h.Client.Create(ctx, want); err != nil {
-		return fmt.Errorf("create CompositionRevision %s: %w", want.Name, err)
+	if p.create != nil {
+		if err := r.h.Client.Create(ctx, p.create); err != nil {
+			return fmt.Errorf("create CompositionRevision %s: %w", p.create.Name, err)
+		}
 	}
 	return nil
-}
-
-func upToDate(c *v1.Composition, existing []v1.CompositionRevision) (bool, error) {
-	want, err := wanted(c, existing)
-	if err != nil {
-		return false, err
-	}
-	latest := revisions.Newest(existing)
-	owned := slices.ContainsFunc(existing, func(r v1.CompositionRevision) bool { return len(r.OwnerReferences) > 0 })
-	return !owned && latest != nil && latest.Name == want.Name && latest.Spec.Revision == want.Spec.Revision, nil
-}
-
-// discard removes a deleted Composition's revisions, except those that a composite still refers to.
-func (r *reconciler) discard(ctx context.Context, name string) error {
-	if _, seen := r.deleted.Load(name); !seen {
-		return nil
-	}
-	existing, err := revisions.List(ctx, r.h.Client, name, nil)
-	if err != nil {
-		return err
-	}
-	used, err := r.inUse(ctx, existing)
-	if err != nil {
-		return err
-	}
-	for i := range existing {
-		if old := &existing[i]; !used[old.Name] {
-			if err := r.h.Client.Delete(ctx, old, client.Preconditions{UID: &old.UID}); client.IgnoreNotFound(err) != nil {
-				return fmt.Errorf("delete CompositionRevision %s: %w", old.Name, err)
-			}
-		}
-	}
-	r.deleted.Delete(name)
-	return nil
-}
-
-func (r *reconciler) inUse(ctx context.Context, existing []v1.CompositionRevision) (map[string]bool, error) {
-	if len(existing) == 0 {
-		return nil, nil
-	}
-	kind, err := servedKind(ctx, r.h.Client, revisions.Newest(existing))
-	if err != nil {
-		return nil, err
-	}
-	composites, err := r.h.Store.List(ctx, kind)
-	if err != nil && !meta.IsNoMatchError(err) && !apierrors.IsNotFound(err) {
-		return nil, err
-	}
-	used := map[string]bool{}
-	for _, item := range composites {
-		name, _, _ := unstructured.NestedString(item.Unstructured().Object, "spec", "compositionRevisionRef", "name")
-		used[name] = true
-	}
-	return used, nil
 }
