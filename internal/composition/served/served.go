@@ -1,5 +1,5 @@
-// Package served finds the spec of an XRD that the API server serves. That is not the latest while
-// an edit is held back.
+// Package served finds the spec of an XRD that the API server serves. That is not the latest while an
+// edit is refused or held back, and is then rebuilt from the composite's CRD. Start at Definition.
 package served
 
 import (
@@ -20,16 +20,17 @@ import (
 	"github.com/axle-hub/axle/internal/composition/xcrd"
 )
 
-// AnnotationSettings, on a composite's CRD, holds what the CRD does not show of the XRD's spec that
-// it was made from. With it the CRD is a record of the last edit that was carried out.
-const AnnotationSettings = keys.StatePrefix + "definition-settings"
+// annotationSettings, on a composite's CRD, holds the parts of the XRD's spec that the CRD does not
+// show, such as the default Composition. With it the CRD is a record of the last edit that was carried out.
+const annotationSettings = keys.StatePrefix + "definition-settings"
 
-// Settings returns the value of AnnotationSettings.
-func Settings(xrd *v1.CompositeResourceDefinition) (string, error) {
+// RecordSettings annotates a composite's CRD with what FromCRD needs of the XRD that it is made from.
+func RecordSettings(crd *extv1.CustomResourceDefinition, xrd *v1.CompositeResourceDefinition) error {
 	spec := xrd.Spec
 	spec.Versions, spec.Conversion, spec.Metadata = nil, nil, nil
 	text, err := json.Marshal(spec)
-	return string(text), err
+	metav1.SetMetaDataAnnotation(&crd.ObjectMeta, annotationSettings, string(text))
+	return err
 }
 
 // Definition returns the XRD with the spec that is served. It makes no request if the XRD's status
@@ -45,25 +46,25 @@ func Definition(ctx context.Context, live client.Reader, xrd *v1.CompositeResour
 		err = runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, crd)
 	}
 	switch {
-	case apierrors.IsNotFound(err), apierrors.IsForbidden(err), err == nil && crd.Annotations[AnnotationSettings] == "":
+	case apierrors.IsNotFound(err), apierrors.IsForbidden(err), err == nil && crd.Annotations[annotationSettings] == "":
 		return xrd, nil
 	case err != nil:
 		return nil, fmt.Errorf("read CRD %s: %w", xrd.Name, err)
 	}
-	return In(crd, xrd)
+	return FromCRD(crd, xrd)
 }
 
-// In returns the XRD with the spec that its composite's CRD was made from.
-func In(crd *extv1.CustomResourceDefinition, xrd *v1.CompositeResourceDefinition) (*v1.CompositeResourceDefinition, error) {
+// FromCRD returns the XRD with the spec that its composite's CRD was made from.
+func FromCRD(crd *extv1.CustomResourceDefinition, xrd *v1.CompositeResourceDefinition) (*v1.CompositeResourceDefinition, error) {
 	made := xrd.DeepCopy()
 	var settings v1.CompositeResourceDefinitionSpec
-	if json.Unmarshal([]byte(crd.Annotations[AnnotationSettings]), &settings) == nil && settings.Group == xrd.Spec.Group {
+	if json.Unmarshal([]byte(crd.Annotations[annotationSettings]), &settings) == nil && settings.Group == xrd.Spec.Group {
 		settings.Versions = made.Spec.Versions
 		made.Spec = settings
 	}
 	made.Spec.Scope = v1.ScopeLegacyCluster
 	if c := crd.Spec.Conversion; c != nil {
-		made.Spec.Conversion = &extv1.CustomResourceConversion{Strategy: c.Strategy} // A new CA bundle is no new spec.
+		made.Spec.Conversion = &extv1.CustomResourceConversion{Strategy: c.Strategy} // A new CA bundle must not restart the controllers.
 	}
 	if want, err := xcrd.ForComposite(made); err == nil && xcrd.SameJSON(want.Spec.Versions, xcrd.OwnVersions(crd)) {
 		return made, nil

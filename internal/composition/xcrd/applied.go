@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// isStated reports whether the manifest that was last applied to a resource has a field. That tells
+// wasApplied reports whether the manifest that was last applied to a resource has a field. That tells
 // a value which somebody chose from an equal one that the API server filled in.
-func isStated(u *unstructured.Unstructured, path fieldpath.Segments) bool {
+func wasApplied(u *unstructured.Unstructured, path fieldpath.Segments) bool {
 	if _, bound, _ := unstructured.NestedFieldNoCopy(u.Object, "spec", "claimRef"); bound && u.GetNamespace() == "" {
 		return false // A composite is given its claim's defaults too.
 	}
@@ -24,12 +24,13 @@ func isStated(u *unstructured.Unstructured, path fieldpath.Segments) bool {
 	}
 	// A manager that creates or updates also owns the defaults. One that applies does not.
 	return slices.ContainsFunc(u.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Operation == metav1.ManagedFieldsOperationApply && owns(entry, path)
+		return entry.Operation == metav1.ManagedFieldsOperationApply && managesField(entry, path)
 	})
 }
 
-// owns is false for a field in a list, whose items a manager knows by their keys or not at all.
-func owns(entry metav1.ManagedFieldsEntry, path fieldpath.Segments) bool {
+// managesField reports whether a field manager owns a field. It is false for a field in a list, whose
+// items a manager knows by their keys or not at all.
+func managesField(entry metav1.ManagedFieldsEntry, path fieldpath.Segments) bool {
 	var owned map[string]any
 	if entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned) != nil {
 		return false

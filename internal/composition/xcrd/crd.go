@@ -1,4 +1,6 @@
-// Package xcrd derives the CRDs of a composite and its claim from an XRD.
+// Package xcrd derives the CRDs of a composite and its claim from an XRD, and answers questions
+// about them. Start at ForComposite in crd.go. fields.go has the fields that the hub adds to the author's
+// schema, edit.go finds what an edit would drop, and hubonly.go has the version without rules.
 package xcrd
 
 import (
@@ -21,7 +23,7 @@ const (
 	CategoryClaim     = "claim"
 )
 
-// A name ends up in a label's value.
+// maxNameLength bounds the names of composites and claims, which end up in the values of labels.
 const maxNameLength = 63
 
 // ForComposite returns the composite's CRD. It has no owner: garbage collection would take every composite with it.
@@ -29,7 +31,7 @@ func ForComposite(xrd *v1.CompositeResourceDefinition) (*extv1.CustomResourceDef
 	if err := Validate(xrd).ToAggregate(); err != nil {
 		return nil, err
 	}
-	return generate(xrd, xrd.Spec.Names, compositeRole(xrd)), nil
+	return generate(xrd, xrd.Spec.Names, compositeAdditions(xrd)), nil
 }
 
 // ForClaim returns the claim's CRD, or nil if the XRD offers no claim.
@@ -37,7 +39,7 @@ func ForClaim(xrd *v1.CompositeResourceDefinition) (*extv1.CustomResourceDefinit
 	if err := Validate(xrd).ToAggregate(); err != nil || !xrd.OffersClaim() {
 		return nil, err
 	}
-	return generate(xrd, *xrd.Spec.ClaimNames, claimRole(xrd)), nil
+	return generate(xrd, *xrd.Spec.ClaimNames, claimAdditions(xrd)), nil
 }
 
 // AuthorDefines reports whether the referenceable version's own schema has the field, such as
@@ -103,14 +105,14 @@ func authoredSchema(version v1.CompositeResourceDefinitionVersion) (schema, erro
 	return s, err
 }
 
-func generate(xrd *v1.CompositeResourceDefinition, names extv1.CustomResourceDefinitionNames, r role) *extv1.CustomResourceDefinition {
+func generate(xrd *v1.CompositeResourceDefinition, names extv1.CustomResourceDefinitionNames, add additions) *extv1.CustomResourceDefinition {
 	crd := &extv1.CustomResourceDefinition{
 		TypeMeta:   metav1.TypeMeta{APIVersion: extv1.SchemeGroupVersion.String(), Kind: "CustomResourceDefinition"},
 		ObjectMeta: metav1.ObjectMeta{Name: names.Plural + "." + xrd.Spec.Group, Labels: maps.Clone(xrd.Labels)},
 		Spec: extv1.CustomResourceDefinitionSpec{
 			Group:      xrd.Spec.Group,
 			Names:      *names.DeepCopy(),
-			Scope:      r.scope,
+			Scope:      add.scope,
 			Conversion: xrd.Spec.Conversion.DeepCopy(),
 		},
 	}
@@ -121,20 +123,20 @@ func generate(xrd *v1.CompositeResourceDefinition, names extv1.CustomResourceDef
 		}
 	}
 	Untrack(&crd.ObjectMeta)
-	if !slices.Contains(names.Categories, r.category) {
-		crd.Spec.Names.Categories = append(crd.Spec.Names.Categories, r.category)
+	if !slices.Contains(names.Categories, add.category) {
+		crd.Spec.Names.Categories = append(crd.Spec.Names.Categories, add.category)
 	}
 	for _, version := range xrd.Spec.Versions {
-		authored, _ := authoredSchema(version) // Validate has read it
+		authored, _ := authoredSchema(version) // Validate has read it.
 		crd.Spec.Versions = append(crd.Spec.Versions, extv1.CustomResourceDefinitionVersion{
 			Name:                     version.Name,
 			Served:                   version.Served,
 			Storage:                  version.Referenceable,
 			Deprecated:               ptr.Deref(version.Deprecated, false),
 			DeprecationWarning:       version.DeprecationWarning,
-			Schema:                   &extv1.CustomResourceValidation{OpenAPIV3Schema: rootSchema(authored, r)},
+			Schema:                   &extv1.CustomResourceValidation{OpenAPIV3Schema: rootSchema(authored, add)},
 			Subresources:             &extv1.CustomResourceSubresources{Status: &extv1.CustomResourceSubresourceStatus{}},
-			AdditionalPrinterColumns: slices.Concat(version.AdditionalPrinterColumns, r.columns),
+			AdditionalPrinterColumns: slices.Concat(version.AdditionalPrinterColumns, add.columns),
 		})
 	}
 	// With the server's defaults in place, the result can be compared with what is stored.
@@ -142,28 +144,28 @@ func generate(xrd *v1.CompositeResourceDefinition, names extv1.CustomResourceDef
 	return crd
 }
 
-func rootSchema(authored schema, r role) *schema {
+func rootSchema(authored schema, add additions) *schema {
 	name := authored.Properties["metadata"].Properties["name"]
 	length := min(cmp.Or(ptr.Deref(name.MaxLength, 0), maxNameLength), maxNameLength)
 	root := object(fields{
 		"apiVersion": text(),
 		"kind":       text(),
 		"metadata":   object(fields{"name": {Type: "string", MaxLength: &length}}),
-		"spec":       section(authored.Properties["spec"], r.spec, r.specUnlessAuthored),
-		"status":     section(authored.Properties["status"], statusFields(), r.statusUnlessAuthored),
+		"spec":       section(authored.Properties["spec"], add.spec, add.specUnlessAuthored),
+		"status":     section(authored.Properties["status"], statusFields(), add.statusUnlessAuthored),
 	}, "spec")
 	root.Description = authored.Description
 	root.XValidations = authored.XValidations
 	// A claim with no status at all would look finished to kstatus. The default must be valid, so
 	// it is left out where the author's rules might refuse it.
-	if status := root.Properties["status"]; r.category == CategoryClaim && len(status.Required)+len(status.OneOf)+len(status.XValidations) == 0 {
+	if status := root.Properties["status"]; add.category == CategoryClaim && len(status.Required)+len(status.OneOf)+len(status.XValidations) == 0 {
 		status.Default = &extv1.JSON{Raw: []byte(`{"observedGeneration":-1}`)}
 		root.Properties["status"] = status
 	}
 	return &root
 }
 
-// section keeps what Crossplane keeps of the author's spec or status.
+// section returns the schema of spec or status: what Crossplane keeps of the author's, with the hub's fields.
 func section(authored schema, always, unlessAuthored fields) schema {
 	s := object(fields{}, authored.Required...)
 	s.Description = authored.Description

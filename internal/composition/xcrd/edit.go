@@ -23,13 +23,13 @@ import (
 // An Edit is what replacing a generated CRD does to the spec of its resources. It leaves out their
 // status, which the hub writes and no user could clear.
 type Edit struct {
-	changes []change
-	// reserved are Crossplane's own fields, over which an XRD has no say.
+	changes []schemaChange
+	// reserved are Crossplane's own fields, which an XRD cannot change.
 	reserved fields
 }
 
-// A change is a pair of schemas of spec that a stored resource may pass between.
-type change struct{ from, to *structural.Structural }
+// A schemaChange is a pair of schemas of spec that a stored resource may pass between.
+type schemaChange struct{ from, to *structural.Structural }
 
 // A Drop is a field whose value the API server would prune.
 type Drop struct {
@@ -41,9 +41,9 @@ type Drop struct {
 
 // NewEdit compares a CRD as it is with what is to replace it.
 func NewEdit(live, next *extv1.CustomResourceDefinition) (Edit, error) {
-	e := Edit{reserved: compositeRole(&v1.CompositeResourceDefinition{}).spec}
+	e := Edit{reserved: compositeAdditions(&v1.CompositeResourceDefinition{}).spec}
 	if live.Spec.Scope == extv1.NamespaceScoped {
-		e.reserved = claimRole(&v1.CompositeResourceDefinition{}).spec
+		e.reserved = claimAdditions(&v1.CompositeResourceDefinition{}).spec
 	}
 	was, err := apihelpers.GetCRDStorageVersion(live)
 	if err != nil {
@@ -63,7 +63,7 @@ func NewEdit(live, next *extv1.CustomResourceDefinition) (Edit, error) {
 		if from == nil || to == nil || SameJSON(from, to) {
 			continue // The API server refuses to remove a stored version.
 		}
-		var c change
+		var c schemaChange
 		if c.from, err = structuralOf(from); err == nil {
 			c.to, err = structuralOf(to)
 		}
@@ -113,12 +113,12 @@ func (f *dropFinder) compare(path fieldpath.Segments, before, after any, s *stru
 			at, field := append(slices.Clip(path), fieldpath.Field(name)), fieldSchema(s, name)
 			kept, isKept := after.(map[string]any)[name]
 			switch {
-			case value == nil, isDefault(value, field) && !isStated(f.resource, at):
+			case value == nil, isDefault(value, field) && !wasApplied(f.resource, at):
 			case isKept:
 				f.compare(at, value, kept, field)
 			default:
 				required := s.ValueValidation != nil && slices.Contains(s.ValueValidation.Required, name)
-				f.drops = append(f.drops, Drop{Path: anyItem(at), Required: required && (field == nil || field.Default.Object == nil)})
+				f.drops = append(f.drops, Drop{Path: wildcardPath(at), Required: required && (field == nil || field.Default.Object == nil)})
 			}
 		}
 	}
@@ -143,7 +143,7 @@ func isDefault(value any, s *structural.Structural) bool {
 	return SameJSON[any](value, whole)
 }
 
-func anyItem(path fieldpath.Segments) string {
+func wildcardPath(path fieldpath.Segments) string {
 	path = slices.Clone(path)
 	for i, segment := range path {
 		if segment.Type == fieldpath.SegmentIndex {

@@ -39,7 +39,7 @@ func CheckScope(xrd *v1.CompositeResourceDefinition, crd *extv1.CustomResourceDe
 
 // VersionsOf returns XRD versions with the author's fields of a composite's CRD.
 func VersionsOf(crd *extv1.CustomResourceDefinition) ([]v1.CompositeResourceDefinitionVersion, error) {
-	own := compositeRole(&v1.CompositeResourceDefinition{})
+	own := compositeAdditions(&v1.CompositeResourceDefinition{})
 	var versions []v1.CompositeResourceDefinitionVersion
 	for _, version := range OwnVersions(crd) {
 		root := rootOf(&version).DeepCopy()
@@ -61,7 +61,8 @@ func VersionsOf(crd *extv1.CustomResourceDefinition) ([]v1.CompositeResourceDefi
 	return versions, nil
 }
 
-// isHubsFleet goes by the fields that every release has, since an older hub may have made the CRD.
+// isHubsFleet tells the hub's spec.fleet from an author's. It goes by the fields that every release has,
+// since an older hub may have made the CRD.
 func isHubsFleet(fleet schema) bool {
 	return has(fleet.Properties, "spoke") && has(fleet.Properties, "values") && has(fleet.Properties, "driftPolicy")
 }

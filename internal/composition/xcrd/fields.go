@@ -18,8 +18,8 @@ type (
 	column = extv1.CustomResourceColumnDefinition
 )
 
-// A role is what sets a composite's CRD apart from a claim's.
-type role struct {
+// additions are what the hub adds to the author's schema. They differ between a composite's CRD and a claim's.
+type additions struct {
 	scope    extv1.ResourceScope
 	category string
 	columns  []column
@@ -27,7 +27,7 @@ type role struct {
 	spec, specUnlessAuthored, statusUnlessAuthored fields
 }
 
-func compositeRole(xrd *v1.CompositeResourceDefinition) role {
+func compositeAdditions(xrd *v1.CompositeResourceDefinition) additions {
 	spec := sharedSpecFields()
 	spec["compositionUpdatePolicy"] = defaulted(spec["compositionUpdatePolicy"], cmp.Or(xrd.Spec.DefaultCompositionUpdatePolicy, v1.UpdateAutomatic))
 	spec["claimRef"] = reference("apiVersion", "kind", "namespace", "name")
@@ -35,7 +35,7 @@ func compositeRole(xrd *v1.CompositeResourceDefinition) role {
 	composed := object(fields{"apiVersion": text(), "kind": text(), "name": text(), "namespace": text()}, "apiVersion", "kind")
 	spec["resourceRefs"] = list(composed, "atomic")
 	spec["environmentConfigRefs"] = list(composed, "atomic")
-	return role{
+	return additions{
 		scope:    extv1.ClusterScoped,
 		category: CategoryComposite,
 		columns: columns(
@@ -46,14 +46,14 @@ func compositeRole(xrd *v1.CompositeResourceDefinition) role {
 	}
 }
 
-func claimRole(xrd *v1.CompositeResourceDefinition) role {
+func claimAdditions(xrd *v1.CompositeResourceDefinition) additions {
 	spec := sharedSpecFields()
 	spec["compositeDeletePolicy"] = defaulted(enum(v1.CompositeDeleteBackground, v1.CompositeDeleteForeground),
 		cmp.Or(xrd.Spec.DefaultCompositeDeletePolicy, v1.CompositeDeleteBackground))
 	spec["resourceRef"] = reference("apiVersion", "kind", "name")
 	spec["writeConnectionSecretToRef"] = reference("name")
 	fleet := fleetv1alpha1.Schemas()
-	return role{
+	return additions{
 		scope:                extv1.NamespaceScoped,
 		category:             CategoryClaim,
 		columns:              columns(column{Name: "CONNECTION-SECRET", Type: "string", JSONPath: ".spec.writeConnectionSecretToRef.name"}),

@@ -10,8 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// The API server validates a write by the version that it is sent to, and knows no exception for a
-// writer. So what an earlier schema allowed, and the hub must carry on, goes through a version of its own.
+// The API server validates a write by the version that it is sent to, and can exempt no writer. A
+// state that an earlier schema allowed must still be written by the hub, as in an undo, so such writes go
+// to an extra version that has no rules.
 const (
 	// HubOnlyVersion has the fields of the stored version and none of its rules. Kubernetes ranks such
 	// a name below v1alpha1, so no client picks it by itself.
@@ -56,7 +57,7 @@ func AddHubOnly(crd *extv1.CustomResourceDefinition) bool {
 }
 
 // Excusable reports whether an error is the schema's refusal, and so may be answered by a write to
-// HubOnlyVersion. It may not if it is about metadata, one of the validated fields, or what holds those.
+// HubOnlyVersion. It may not if it is about metadata, one of the validated fields, or a parent of one.
 func Excusable(err error, validated []string) bool {
 	refusal, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok || !apierrors.IsInvalid(err) || refusal.ErrStatus.Details == nil {

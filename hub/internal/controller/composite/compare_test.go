@@ -2,22 +2,9 @@ package composite
 
 import (
 	"testing"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
 )
 
-func parse(t *testing.T, fields string) *unstructured.Unstructured {
-	t.Helper()
-	text, err := yaml.YAMLToJSON([]byte("{" + fields + "}"))
-	u := &unstructured.Unstructured{}
-	if err != nil || u.UnmarshalJSON(text) != nil {
-		t.Fatalf("cannot parse %s: %v", fields, err)
-	}
-	return u
-}
-
-func TestHolds(t *testing.T) {
+func TestWhatOthersAddIsNoDifferenceFromTheRender(t *testing.T) {
 	provided := func(s string) string {
 		return "apiVersion: cloud.example/v1, kind: Bucket, spec: {forProvider: {" + s + "}}"
 	}
@@ -47,8 +34,8 @@ func TestHolds(t *testing.T) {
 		"a label removed":                {builtin, "metadata: {labels: {a: b}}", "metadata: {}", false},
 		"a finalizer added":              {builtin, "metadata: {finalizers: [a]}", "metadata: {finalizers: [a, b]}", true},
 	} {
-		if got := holds(parse(t, c.kind(c.desired)), parse(t, c.kind(c.live))); got != c.want {
-			t.Errorf("%s: holds is %v, want %v", name, got, c.want)
+		if got := hasRenderedFields(parse(t, c.kind(c.desired)), parse(t, c.kind(c.live))); got != c.want {
+			t.Errorf("%s: hasRenderedFields is %v, want %v", name, got, c.want)
 		}
 	}
 }

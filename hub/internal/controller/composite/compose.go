@@ -2,182 +2,199 @@ package composite
 
 import (
 	"context"
-	"slices"
+	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/internal/fence"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
+	"github.com/axle-hub/axle/hub/internal/ownership/removal"
+	"github.com/axle-hub/axle/hub/internal/runtime/host"
+	"github.com/axle-hub/axle/internal/composition/function/remote"
 	"github.com/axle-hub/axle/internal/composition/render"
-	"github.com/axle-hub/axle/internal/composition/xr"
 )
 
-// A part is a rendered resource, and what became of it.
-type part struct {
-	render.Resource
-	// blocked says why it cannot be written now.
-	blocked error
-	// created is set if this turn made it.
-	created bool
-	// adopts is set for a resource that no composite made, and inherits for one that is retained or
-	// that another composite has let go.
-	adopts, inherits bool
+var (
+	renderSeconds = prometheus.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "axle_render_duration_seconds", Help: "Time taken to render a composite, by kind.",
+		Buckets: prometheus.ExponentialBuckets(0.00025, 4, 9),
+	}, []string{"kind"})
+	renderErrors = prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "axle_render_errors_total", Help: "Renders that failed, by kind.",
+	}, []string{"kind"})
+)
+
+func init() { metrics.Registry.MustRegister(renderSeconds, renderErrors) }
+
+// A rendering is what a successful render asks for.
+type rendering struct {
+	composition *v1.CompositionSpec
+	result      *render.Result
+	plan        *render.Plan
+	// resources has an entry for each of plan.Resources.
+	resources []*desired
+	// status is the stored status with the author's fields as rendered. planComposite sets it.
+	status map[string]any
+	// details are the connection details that the XRD allows.
+	details map[string][]byte
+	// incomplete is the error of a render whose resources are sound nonetheless.
+	incomplete error
+	// pass is the fence's, under which the render was made.
+	pass *fence.Pass
 }
 
-// compose renders the composite and vets the result. It writes nothing.
-func (t *turn) compose(ctx context.Context) (err error) {
-	if t.pass, err = t.fence.Pass(ctx, t.ref, t.stored); err != nil {
-		return err
+// resourceError returns the most severe reason for which a resource could not be written.
+func (r *rendering) resourceError() (worst error) {
+	for _, d := range r.resources {
+		worst = mostSevere(worst, d.err)
 	}
-	if environment := t.pass.Environment(); environment != "" {
-		annotate(t.next, fence.AnnotationEnvironment, environment)
-	}
-	if t.pins, err = t.startPinning(ctx); err != nil {
-		return err
-	}
-	composition, revision, err := t.selectRevision(ctx)
+	return worst
+}
+
+// A composer renders the composites of one XRD.
+type composer struct {
+	h         *host.Host
+	xrd       *v1.CompositeResourceDefinition
+	fence     *fence.Fence
+	functions *remote.Client
+	programs  programCache
+	// wake queues a composite.
+	wake func(lineage.ID)
+
+	seconds prometheus.Observer
+	errors  prometheus.Counter
+}
+
+// compose selects a revision and renders it. It records its choices on next, the composite as it will
+// be saved, and adds to found the children that only the render revealed. It writes nothing but pins.
+func (r *composer) compose(ctx context.Context, c composite, next *unstructured.Unstructured, found *children, read *reader, mem *memory) (*rendering, error) {
+	pass, err := r.fence.Pass(ctx, c.ref, c.object)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := first(t.checkNesting(ctx, composition), t.awaitRestore(), t.inheritMark(ctx)); err != nil {
-		return err
+	if environment := pass.Environment(); environment != "" {
+		annotate(next, fence.AnnotationEnvironment, environment)
 	}
-	program, err := t.programs.of(composition, revision)
+	pins, err := newPinner(ctx, r.h, read, c, next)
 	if err != nil {
-		return first(stall{err}, t.pins.save(ctx, nil))
+		return nil, err
 	}
-	t.readsMirror = program.ReadsMirror()
+	composition, revision, err := selectRevision(ctx, read, r.xrd, next, pins)
+	if err != nil {
+		return nil, err
+	}
+	var restoring error
+	if !mem.composed {
+		restoring = awaitRestoredChildren(c, *found, time.Now(), func(id lineage.ID) bool {
+			return read.indexed.deleted.Has(id) || r.h.Causes.Collected(c.object.GetUID(), id)
+		})
+	}
+	if err := mostSevere(checkNesting(ctx, read, c, composition), restoring, inheritWithheld(ctx, read, r.xrd, next)); err != nil {
+		return nil, err
+	}
+	program, err := r.programs.get(composition, revision)
+	if err != nil {
+		return nil, mostSevere(stalledf("%w", err), pins.save(ctx, nil))
+	}
+
+	in := &inputs{read: read, pass: pass, pins: pins, functions: r.functions}
+	if program.ReadsMirror() {
+		in.mirrors = &mirrorReader{fleet: r.h.Fleet, previous: mem.mirrors}
+	}
+	resolve := resolver{read: read, pass: pass, composite: c, root: rootName(next), found: found, isLeaving: func(holder, child lineage.ID) bool {
+		return r.h.Gates.Leaving(holder, child, removal.Waiter{ID: c.ref.ID(), Wake: r.wake})
+	}}
 	// A render can name children that the composite had lost track of. It is then done again with them in view.
-	for known := -1; known != t.existing(); {
-		known = t.existing()
-		if err := t.renderOnce(ctx, program, revision); err != nil {
-			t.plan = nil
-			return err
+	for {
+		known := len(found.existing())
+		setFirstUID(c, next, *found, revision.Spec.WriteConnectionSecretsToNamespace)
+		rendered, err := r.renderOnce(ctx, program, in, c, next, *found)
+		if err != nil {
+			return nil, err
+		}
+		if rendered.resources, err = resolve.all(ctx, rendered.plan.Resources); err != nil {
+			return nil, err
+		}
+		if len(found.existing()) == known {
+			rendered.composition, mem.mirrors = &revision.Spec.CompositionSpec, in.mirrors.used()
+			return rendered, nil
 		}
 	}
-	t.composition, t.memory.mirrors = &revision.Spec.CompositionSpec, t.mirrors
-	t.takePlan(revision.Spec.EffectiveMode())
-	if err := t.spareFinishedJobs(ctx); err != nil {
-		return err
-	}
-	return t.holdEmptyRender(ctx)
 }
 
-func (t *turn) existing() (n int) {
-	for _, c := range t.found {
-		if c.live != nil {
-			n++
-		}
-	}
-	return n
-}
-
-func (t *turn) renderOnce(ctx context.Context, program *render.Program, revision *v1.CompositionRevision) error {
-	t.settleIdentity(revision.Spec.WriteConnectionSecretsToNamespace)
-	in, err := t.input(ctx)
+func (r *composer) renderOnce(ctx context.Context, program *render.Program, in *inputs, c composite, next *unstructured.Unstructured, found children) (*rendering, error) {
+	input, err := in.forRender(ctx, c, next, found)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	started := time.Now()
-	t.result, err = program.Render(ctx, in)
-	t.renderSeconds.Observe(time.Since(started).Seconds())
-	if err := t.pins.save(ctx, t.result); err != nil {
-		return err
+	result, renderErr := program.Render(ctx, input)
+	r.seconds.Observe(time.Since(started).Seconds())
+	if err := in.pins.save(ctx, result); err != nil {
+		return nil, err
 	}
-	if t.incomplete = t.renderError(err); t.result == nil {
-		return t.incomplete
+	if renderErr = r.renderError(renderErr, in.retriable); result == nil {
+		return nil, renderErr
 	}
-	if t.plan, err = program.Finish(in, t.result); err != nil {
-		return t.renderError(err)
+	plan, err := program.Finish(input, result)
+	if err != nil {
+		return nil, r.renderError(err, in.retriable)
 	}
-	t.secrets.LearnData(t.result.ConnectionDetails)
-	return t.vet(ctx)
+	in.read.secrets.LearnData(result.ConnectionDetails)
+	details := allowedDetails(result.ConnectionDetails, r.xrd.Spec.ConnectionSecretKeys)
+	return &rendering{result: result, plan: plan, details: details, incomplete: renderErr, pass: in.pass}, nil
 }
 
-func (t *turn) renderError(err error) error {
-	if classify(err) > waiting {
-		t.renderErrors.Inc()
+// renderError counts a failed render. Unless a retry may help, it stalls the composite.
+func (r *composer) renderError(err error, retriable bool) error {
+	if severityOf(err) > waiting {
+		r.errors.Inc()
 	}
-	if classify(err) == failed && !t.mayRecover {
-		return stall{err}
+	if severityOf(err) == failed && !retriable {
+		return stalledf("%w", err)
 	}
 	return err
 }
 
-func (t *turn) input(ctx context.Context) (in render.Input, err error) {
-	in = render.Input{
-		Composite: xr.Whole(t.next), Lookup: sources{t}, Secrets: sources{t}, Functions: sources{t},
-		IsComposite: t.defined.takesFleet, IgnoreFleet: !t.defined.takesFleet(t.kind.GroupKind()),
+// inheritWithheld copies the annotation that withholds values from the claim to its composite. A claim
+// has it if a render that read a secret value composed that claim.
+func inheritWithheld(ctx context.Context, read *reader, xrd *v1.CompositeResourceDefinition, next *unstructured.Unstructured) error {
+	if field.Get(next.Object, "spec", "claimRef") == nil || xrd.Spec.ClaimNames == nil {
+		return nil
 	}
-	if in.ConnectionDetails, err = t.ownDetails(ctx); err != nil {
-		return in, err
+	ref, _ := claimRef(next)
+	ref.Kind = xrd.Spec.ClaimNames.Kind
+	item, err := read.resources.Get(ctx, ref)
+	if item != nil && item.Annotations[keys.AnnotationWithheld] != "" {
+		annotate(next, keys.AnnotationWithheld, item.Annotations[keys.AnnotationWithheld])
 	}
-	for _, c := range t.found {
-		var observed render.Observed
-		if c.live != nil {
-			if observed.Resource, err = t.observable(c.live); err != nil {
-				return in, err
-			}
-			if observed.ConnectionDetails, err = t.detailsOf(ctx, c.live); err != nil {
-				return in, err
-			}
-		}
-		in.Observed = append(in.Observed, observed)
-	}
-	return in, nil
+	return ignoreNotServed(err)
 }
 
-// takePlan puts the plan's references, and its patches to the composite, into what will be saved.
-func (t *turn) takePlan(mode v1.CompositionMode) {
-	t.plan.Prune = slices.DeleteFunc(t.plan.Prune, func(u *unstructured.Unstructured) bool {
-		return slices.ContainsFunc(t.parts, func(p part) bool { return p.Existing != nil && refTo(p.Existing).ID() == refTo(u).ID() })
-	})
-	setResourceRefs(t.next, t.references())
-	t.recordNames()
-	t.status = t.schema.status(t.stored, t.plan.Status, mode == v1.CompositionModePipeline)
-	for _, path := range t.plan.SecretFields {
-		// Resources mode only adds to the status, which may have the value from before it was a secret.
-		field.Put(map[string]any{"status": t.status}, nil, path...)
-	}
+// A programCache compiles each CompositionRevision once.
+type programCache struct{ byRevision sync.Map }
 
-	if len(t.plan.Spec)+len(t.plan.Labels)+len(t.plan.Annotations) == 0 {
-		return
-	}
-	before := t.next.DeepCopy()
-	merge(nested(t.next.Object, "spec"), t.plan.Spec)
-	t.schema.Conform(t.next.Object, "spec")
-	for key, value := range t.plan.Labels {
-		nested(t.next.Object, "metadata", "labels")[key] = value
-	}
-	for key, value := range t.plan.Annotations {
-		if key != keys.AnnotationResourceName {
-			annotate(t.next, key, value)
-		}
-	}
-	t.rewrote = !sameJSON(before.Object, t.next.Object)
+type cachedProgram struct {
+	uid        types.UID
+	generation int64
+	compile    func() (*render.Program, error)
 }
 
-// references lists the children that exist, in their old order, and then those about to be created.
-func (t *turn) references() []lineage.Ref {
-	var wanted, refs []lineage.Ref
-	for _, p := range t.parts {
-		if p.blocked == nil || (classify(p.blocked) != stalled && t.child(refTo(p.Object).ID()) != nil) {
-			wanted = append(wanted, refTo(p.Object))
-		}
+func (p *programCache) get(composition string, revision *v1.CompositionRevision) (*render.Program, error) {
+	cached, _ := p.byRevision.Load(revision.Name)
+	known, _ := cached.(cachedProgram)
+	if known.uid != revision.UID || known.generation != revision.Generation {
+		known = cachedProgram{revision.UID, revision.Generation, sync.OnceValues(func() (*render.Program, error) {
+			return render.Compile(composition, &revision.Spec.CompositionSpec)
+		})}
+		p.byRevision.Store(revision.Name, known)
 	}
-	// A child that Crossplane made from an anonymous template is known by its position until it is applied.
-	positional := slices.ContainsFunc(t.found, func(c child) bool { return c.live != nil && annotation(c.live, keys.AnnotationResourceName) == "" })
-	for _, c := range t.found {
-		if i := slices.IndexFunc(wanted, is(c.ref.ID())); i >= 0 {
-			refs = append(refs, wanted[i])
-			wanted = slices.Delete(wanted, i, i+1)
-		} else if c.live != nil || positional {
-			refs = append(refs, c.ref)
-		}
-	}
-	return append(refs, wanted...)
+	return known.compile()
 }

@@ -1,180 +1,193 @@
 package composite
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"maps"
+	"slices"
+	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	"github.com/axle-hub/axle/apis/keys"
-	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
-	pkgv1 "github.com/axle-hub/axle/apis/pkg/v1"
-	"github.com/axle-hub/axle/hub/internal/fence"
 	"github.com/axle-hub/axle/hub/internal/ownership/inuse"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/hub/internal/ownership/pause"
 	"github.com/axle-hub/axle/hub/internal/ownership/removal"
-	"github.com/axle-hub/axle/hub/internal/runtime/changes"
-	"github.com/axle-hub/axle/hub/internal/runtime/queue"
-	"github.com/axle-hub/axle/hub/internal/runtime/store"
+	"github.com/axle-hub/axle/hub/internal/runtime/fair"
+	"github.com/axle-hub/axle/hub/internal/runtime/host"
 	"github.com/axle-hub/axle/hub/internal/runtime/waiters"
 	"github.com/axle-hub/axle/hub/internal/runtime/watched"
 	"github.com/axle-hub/axle/internal/composition/xcrd"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
-// workers is per kind of composite. They mostly wait for the API server.
-const workers = 12
+// A reconciler reconciles the composites of one XRD.
+type reconciler struct {
+	h     *host.Host
+	kind  schema.GroupVersionKind
+	shape xcrd.Shape
+	kinds *kindCache
 
-var functionKind = schema.GroupKind{Group: "pkg.crossplane.io", Kind: "Function"}
+	composer composer
+	write    writer
+	status   statusWriter
 
-// A controller reconciles the composites of one XRD.
-type controller struct {
-	*Factory
-	xrd    *v1.CompositeResourceDefinition
-	kind   schema.GroupVersionKind
-	schema shape
-
-	queue     *queue.Queue[lineage.ID]
+	queue     *fair.Controller[lineage.ID]
 	resources *watched.Set
-	fence     *fence.Fence
 	usages    *inuse.Guard
 	pauses    *pause.Finder
-	programs  programs
-	families  families
-	// waiting links composites to what they read besides their children. A topic without a name
+	index     index
+	// dependencies links composites to what they read besides their children. An ID without a name
 	// stands for a whole kind.
-	waiting waiters.Set[lineage.ID, lineage.ID]
-
-	renderSeconds prometheus.Observer
-	renderErrors  prometheus.Counter
+	dependencies waiters.Set[lineage.ID, lineage.ID]
 }
 
-// Start runs the controller of an XRD's composites until ctx ends. The channel is closed once it
-// has stopped. After an error ctx must be cancelled.
-func (f *Factory) Start(ctx context.Context, xrd *v1.CompositeResourceDefinition) (stopped <-chan struct{}, err error) {
-	c := &controller{Factory: f, xrd: xrd, kind: xrd.CompositeGVK(), schema: shape{xcrd.ShapeOf(xrd)}}
-	label := c.kind.GroupKind().String()
-	c.queue = queue.New(queue.Options[lineage.ID]{Kind: label, Workers: workers, Lane: c.families.lane, Reconcile: c.reconcile})
-	c.resources = watched.New(ctx, f.h.Store, c.resourceChanged)
-	c.renderSeconds, c.renderErrors = renderSeconds.WithLabelValues(label), renderErrors.WithLabelValues(label)
-
-	failure := c.watch(ctx)
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		if failure != nil {
-			<-ctx.Done() // Run then only frees the queue.
-		}
-		select {
-		case <-ctx.Done():
-		case <-c.resources.Watch(objectv1.ObjectKind): // A composite that is made again must find its children.
-		}
-		c.queue.Run(ctx)
-		renderSeconds.DeleteLabelValues(label)
-		renderErrors.DeleteLabelValues(label)
-	}()
-	return done, failure
+// An outcome is what a reconcile did, as far as the status and the next reconcile depend on it.
+type outcome struct {
+	// composite is the composite as it was last stored.
+	composite composite
+	children  children
+	// rendering is nil unless a render succeeded and its references were stored.
+	rendering *rendering
+	// composition is the revision that was rendered, or nil.
+	composition *v1.CompositionSpec
+	err         error
+	// released is set once a deleted composite has lost the hub's finalizer, and so gets no more status.
+	released bool
+	// selfTriggered is set if a write will wake the composite again with the same input.
+	selfTriggered bool
+	// recheck is when the wait for health before pruning ends, or zero.
+	recheck time.Duration
 }
 
-func (c *controller) watch(ctx context.Context) (err error) {
-	if c.fence, err = fence.New(ctx, c.h, c.queue.Add); err != nil {
-		return err
-	}
-	if c.usages, err = inuse.NewGuard(ctx, c.h, c.queue.Add); err != nil {
-		return err
-	}
-	if c.pauses, err = pause.NewFinder(ctx, c.h, c.queue.Add); err != nil {
-		return err
-	}
-	cache := c.h.Manager.GetCache()
-	err = errors.Join(
-		changes.Follow(ctx, cache, &v1.CompositeResourceDefinition{}, func(before, after *v1.CompositeResourceDefinition) {
-			c.waiting.Wake(definitionOf(cmp.Or(after, before).Spec.Group), c.queue.Resync)
-		}),
-		changes.Follow(ctx, cache, &v1.Composition{}, func(before, after *v1.Composition) {
-			if before == nil || after == nil || !maps.Equal(before.Labels, after.Labels) {
-				c.compositionChanged(&cmp.Or(after, before).Spec)
-			}
-		}),
-		changes.Follow(ctx, cache, &v1.CompositionRevision{}, func(before, after *v1.CompositionRevision) {
-			if after == nil {
-				c.programs.byRevision.Delete(before.Name)
-			}
-			c.compositionChanged(&cmp.Or(after, before).Spec.CompositionSpec)
-		}),
-		changes.Follow(ctx, cache, &corev1.Secret{}, func(before, after *corev1.Secret) {
-			c.changed(lineage.To(secretKind, cmp.Or(after, before)).ID(), c.queue.Add)
-		}),
-		changes.Follow(ctx, cache, &pkgv1.Function{}, func(before, after *pkgv1.Function) {
-			if after == nil {
-				c.functions.Forget(before.Name)
-			}
-			c.changed(lineage.ID{GroupKind: functionKind, Name: cmp.Or(after, before).Name}, c.queue.Resync)
-		}))
+func (o outcome) withError(err error) outcome {
+	o.err = err
+	return o
+}
+
+// Reconcile implements reconcile.TypedReconciler.
+func (r *reconciler) Reconcile(ctx context.Context, id lineage.ID) (none reconcile.Result, _ error) {
+	item, err := r.resources.Get(ctx, lineage.Ref{GroupVersionKind: r.kind, Namespace: id.Namespace, Name: id.Name})
 	if err != nil {
-		return fmt.Errorf("watch for %s: %w", c.kind.Kind, err)
+		return none, err
+	} else if item == nil {
+		r.forget(id)
+		return none, nil
 	}
-	c.h.Store.Subscribe(ctx, c.kind, store.Watcher{Changed: func(_, _ *store.Item) {}, Deleting: func(last *store.Item) {
-		// The garbage collector deletes its children, which must not take that for the aftermath of a restore.
-		if removal.Overtaken(last, keys.FinalizerComposite) {
-			c.h.Causes.NoteOvertaken(last)
+	c := composite{ref: lineage.To(r.kind, item), item: item, object: item.Unstructured()}
+	read, mem, err := r.prepare(ctx, c)
+	if err != nil {
+		return none, err
+	}
+	paused, err := r.pauseMessage(ctx, c)
+	if err != nil {
+		return none, err
+	}
+	if paused == "" && !c.deleting() && mem.isLooping(item.Generation) {
+		return reconcile.Result{RequeueAfter: loopInterval}, nil
+	}
+	gate, err := r.closedGate(ctx, c, mem.leaving)
+	if err != nil {
+		return none, err
+	}
+
+	var out outcome
+	switch {
+	case paused != "":
+		out = r.reconcilePaused(ctx, c, read, mem, paused)
+	case c.deleting():
+		out = r.reconcileDelete(ctx, c, read, mem)
+	default:
+		out = r.reconcileNormal(ctx, c, read, mem, &gate)
+	}
+	r.h.Gates.Set(id, gate)
+	return r.status.report(ctx, out, read, mem)
+}
+
+// prepare returns the reader for one reconcile of a composite, and what earlier ones left for it.
+func (r *reconciler) prepare(ctx context.Context, c composite) (*reader, *memory, error) {
+	kinds, err := r.kinds.get(ctx, r.h.Client, r.h.Reader)
+	if err != nil {
+		return nil, nil, err
+	}
+	indexed, mem := r.index.get(c.ref.ID(), c.item.UID, resourceRefs(c.object))
+	return &reader{
+		subject: c.ref.ID(), resources: r.resources, cache: r.h.Client, dependencies: &r.dependencies,
+		kinds: kinds, indexed: indexed, secrets: redact.New(nil),
+	}, mem, nil
+}
+
+// forget drops all that is kept in memory for a composite that is gone.
+func (r *reconciler) forget(id lineage.ID) {
+	r.dependencies.Forget(id)
+	r.composer.fence.Forget(id)
+	r.usages.Forget(id)
+	r.pauses.Forget(id)
+	r.index.forget(id)
+	r.h.Gates.Forget(id)
+}
+
+// reconcileNormal renders a composite, saves it, and brings its children in line with the render.
+func (r *reconciler) reconcileNormal(ctx context.Context, c composite, read *reader, mem *memory, gate *removal.Gate) outcome {
+	found, err := observeChildren(ctx, read, c)
+	if err == nil {
+		err = r.write.resumeChildren(ctx, found)
+	}
+	if err == nil {
+		err = r.write.reclaimChildren(ctx, c, found)
+	}
+	if err != nil {
+		return outcome{composite: c, children: found, err: err}
+	}
+
+	next := initialized(c)
+	rendered, renderErr := r.composer.compose(ctx, c, next, &found, read, mem)
+	out, saveCtx := outcome{composite: c, children: found}, ctx
+	if renderErr == nil {
+		out.composition = rendered.composition
+		out.selfTriggered = planComposite(c, next, found, rendered, r.shape)
+		if renderErr = trackFinishedJobs(ctx, r.h.Causes, c, next, rendered); renderErr == nil {
+			renderErr = holdEmptyRender(ctx, r.h.Causes, c, next, rendered, read)
 		}
-	}})
-	c.resources.Watch(c.kind)
-	return nil
-}
-
-// compositionChanged queues behind changes: it concerns every composite, and one claim's edit
-// should not wait for them all.
-func (c *controller) compositionChanged(spec *v1.CompositionSpec) {
-	c.waiting.Wake(compositionsOf(spec.CompositeTypeRef.GroupVersionKind().GroupKind()), c.queue.Resync)
-}
-
-// compositionsOf is the topic of the Compositions and revisions for a kind.
-func compositionsOf(kind schema.GroupKind) lineage.ID {
-	return lineage.ID{GroupKind: v1.GroupVersion.WithKind(v1.CompositionKind).GroupKind(), Name: kind.String()}
-}
-
-func (c *controller) changed(id lineage.ID, wake func(lineage.ID)) {
-	c.waiting.Wake(id, wake)
-	c.waiting.Wake(lineage.ID{GroupKind: id.GroupKind}, wake)
-}
-
-func (c *controller) resourceChanged(e watched.Event) {
-	wake := c.queue.Add
-	if e.Initial {
-		wake = c.queue.Resync
-	}
-	if e.ID.GroupKind == c.kind.GroupKind() && e.ID.Name != "" {
-		if e.After != nil {
-			c.families.setLane(e.ID, e.After.GetLabels()[keys.LabelClaimNamespace])
+		if hasReason(renderErr, keys.ReasonEmptyRender) {
+			mem.leaving, gate.Leaving = nil, nil // Held resources are not for others to take over.
 		}
-		wake(e.ID)
+		saveCtx = validating(ctx, "spec", rendered.plan.Spec, c.object.Object["spec"], next.Object["spec"])
 	}
-	was, had := c.parentOf(e.Before)
-	is, has := c.parentOf(e.After)
-	if has {
-		c.families.add(is, lineage.To(e.Kind, e.After))
-		wake(is)
+	// The references are stored before their resources exist, so that a crash loses none.
+	if out.composite, err = r.write.updateComposite(saveCtx, c, next); err != nil {
+		return out.withError(err)
 	}
-	if had && (!has || was != is) {
-		c.families.remove(was, e.ID, e.After == nil)
-		wake(was)
+	if out.rendering = rendered; renderErr != nil {
+		return out.withError(renderErr)
 	}
-	c.changed(e.ID, wake)
+	return r.carryOut(ctx, out, read, mem, gate)
 }
 
-// parentOf returns the composite of this controller's kind that a resource names as its parent.
-func (c *controller) parentOf(item *store.Item) (lineage.ID, bool) {
-	if item == nil {
-		return lineage.ID{}, false
+// carryOut applies a rendering whose references have been stored, publishes its connection details,
+// and then prunes.
+func (r *reconciler) carryOut(ctx context.Context, out outcome, read *reader, mem *memory, gate *removal.Gate) outcome {
+	c, rendered := out.composite, out.rendering
+	mem.composed = true
+	gate.Leaving = mem.setLeaving(rendered.plan.Prune)
+	restore := assessRecovery(c, out.children, mem.recovered, mem.isSteady(rendered.status, c.object), time.Now())
+	mem.recovered = mem.recovered || restore.complete()
+
+	writes := planWrites(c, rendered, mem.normalized, restore)
+	out.selfTriggered = out.selfTriggered || mem.generation == c.object.GetGeneration() && slices.ContainsFunc(writes, (*desired).exists)
+	if slices.ContainsFunc(writes, (*desired).renderChanged) {
+		mem.healthWait.Restart()
 	}
-	parent, ok := lineage.Parent(item)
-	return parent.ID(), ok && parent.GroupKind() == c.kind.GroupKind()
+	if len(writes) > 0 {
+		r.h.Gates.Set(c.ref.ID(), *gate) // Nothing below may prune while the change is under way.
+		r.write.applyAll(ctx, c, writes)
+		mem.noteNormalized(writes)
+	}
+	updated, publishErr := publish(ctx, r.write.secrets, read, c, rendered, mem)
+	out.selfTriggered = out.selfTriggered || updated
+	if out.err = mostSevere(rendered.resourceError(), publishErr, rendered.incomplete, restore.wait()); out.err == nil {
+		out.recheck, out.err = r.prune(ctx, c, rendered, read.kinds, restore, mem, gate)
+	}
+	return out
 }

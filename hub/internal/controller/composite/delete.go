@@ -1,6 +1,7 @@
 package composite
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,85 +10,95 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/hub/internal/ownership/connection"
+	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/hub/internal/ownership/orphan"
 	"github.com/axle-hub/axle/hub/internal/ownership/removal"
+	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
 	"github.com/axle-hub/axle/internal/converge/deletion"
 )
 
-// withdraw deletes a deleted composite's children, and lets it go once they are gone. It needs no
+// reconcileDelete removes a deleted composite's children, and then its finalizer. It needs no
 // Composition, so that a broken one blocks nothing.
-func (t *turn) withdraw(ctx context.Context) error {
-	finalizers := t.stored.GetFinalizers()
+func (r *reconciler) reconcileDelete(ctx context.Context, c composite, read *reader, mem *memory) outcome {
+	finalizers := c.object.GetFinalizers()
 	if !slices.Contains(finalizers, keys.FinalizerComposite) {
-		return errReleased
+		return outcome{composite: c, released: true}
 	}
-	if err := t.observe(ctx); err != nil {
-		return err
+	found, err := observeChildren(ctx, read, c)
+	if err == nil {
+		err = r.write.resumeChildren(ctx, found)
 	}
-	if err := t.resumeChildren(ctx); err != nil {
-		return err
+	if err == nil {
+		err = r.write.confirmAbsent(ctx, c, unaccountedFor(found, read.indexed))
 	}
-	if err := t.confirmAbsent(ctx); err != nil {
-		return err
-	}
-	cause, err := t.cause(ctx)
+	out := outcome{composite: c, children: found}
 	if err != nil {
-		return err
+		return out.withError(err)
 	}
-	if deletion.Decide(deletion.Facts{Cause: cause}) == deletion.Left {
-		err = t.abandon(ctx)
-	} else {
-		err = t.dismantle(ctx, cause)
+	switch cause, err := deletionCause(ctx, r.h.Causes, c, found, mem); {
+	case err != nil:
+		out.err = err
+	case deletion.Decide(deletion.Facts{Cause: cause}) == deletion.Left:
+		out.err = r.write.orphanChildren(ctx, c, found)
+	default:
+		out.children, out.err = r.deleteChildren(ctx, c, found, read.kinds, cause)
 	}
-	if err != nil {
-		return err
+	if out.err != nil {
+		return out
 	}
-	remaining := slices.DeleteFunc(finalizers, func(f string) bool { return f == keys.FinalizerComposite })
-	if _, err := t.patchMetadata(ctx, t.stored, map[string]any{"finalizers": remaining}); err != nil {
-		return fmt.Errorf("remove the finalizer: %w", err)
+	finalizers = slices.DeleteFunc(finalizers, func(f string) bool { return f == keys.FinalizerComposite })
+	if _, err := r.write.patchMetadata(ctx, c.object, map[string]any{"finalizers": finalizers}); err != nil {
+		return out.withError(fmt.Errorf("remove the finalizer: %w", err))
 	}
-	return errReleased
+	return outcome{composite: c, released: true}
 }
 
-// confirmAbsent asks the API server about listed children that were never seen to go. One whose
-// creation lost its reply may exist and not be in the cache yet.
-func (t *turn) confirmAbsent(ctx context.Context) error {
-	for _, c := range t.found {
-		if c.live != nil || c.ref.Name == "" || t.deleted[c.ref.ID()] || slices.ContainsFunc(t.children, is(c.ref.ID())) {
-			continue
+// unaccountedFor returns the listed children that the watches have shown neither present nor deleted.
+func unaccountedFor(found children, indexed indexedChildren) (refs []lineage.Ref) {
+	for _, c := range found {
+		if id := c.ref.ID(); c.live == nil && id.Name != "" && !indexed.deleted.Has(id) && !slices.ContainsFunc(indexed.present, hasID(id)) {
+			refs = append(refs, c.ref)
 		}
-		live, err := t.liveMetadata(ctx, c.ref)
-		if err != nil {
+	}
+	return refs
+}
+
+// confirmAbsent asks the API server about children that the cache lacks. One whose creation lost its
+// reply may exist and not be in the cache yet.
+func (w writer) confirmAbsent(ctx context.Context, c composite, refs []lineage.Ref) error {
+	for _, ref := range refs {
+		if live, err := w.liveMetadata(ctx, ref); err != nil {
 			return err
-		}
-		if live != nil && metav1.IsControlledBy(live, t.stored) {
+		} else if live != nil && metav1.IsControlledBy(live, c.object) {
 			return errStale
 		}
 	}
 	return nil
 }
 
-// cause says why the composite is being deleted. It is found out once, while what tells is still there.
-func (t *turn) cause(ctx context.Context) (deletion.Cause, error) {
-	if orphan.Asked(t.stored) { // A second deletion can add that.
+// deletionCause says why the composite is being deleted. It is worked out once, because the evidence,
+// such as a namespace in deletion, does not last.
+func deletionCause(ctx context.Context, causes *removal.Causes, c composite, found children, mem *memory) (deletion.Cause, error) {
+	if orphan.Asked(c.object) { // A second deletion can add --cascade=orphan.
 		return deletion.Orphaned, nil
 	}
-	if t.memory.cause == "" {
-		atStake := slices.ContainsFunc(t.found, func(c child) bool { return c.live != nil && removal.DataOf(c.live).Possible() })
-		cause, err := t.h.Causes.Of(ctx, t.kind, t.stored, atStake)
+	if mem.deletionCause == "" {
+		dataAtStake := slices.ContainsFunc(found.existing(), func(u *unstructured.Unstructured) bool { return removal.DataOf(u).Possible() })
+		cause, err := causes.Of(ctx, c.ref.GroupVersionKind, c.object, dataAtStake)
 		if err != nil {
 			return "", err
 		}
-		t.memory.cause = cause
+		mem.deletionCause = cause
 	}
-	return t.memory.cause, nil
+	return mem.deletionCause, nil
 }
 
-// abandon frees the children from the garbage collector. A composite of the same name takes them back.
-func (t *turn) abandon(ctx context.Context) error {
-	for _, c := range t.found {
-		if c.live != nil && c.live.GetDeletionTimestamp() == nil && metav1.GetControllerOfNoCopy(c.live) != nil {
-			if _, err := t.setController(ctx, c.live, nil); err != nil {
+// orphanChildren frees the children from the garbage collector. A composite of the same name takes them back.
+func (w writer) orphanChildren(ctx context.Context, c composite, found children) error {
+	for _, u := range found.existing() {
+		if u.GetDeletionTimestamp() == nil && metav1.GetControllerOfNoCopy(u) != nil {
+			if _, err := w.setController(ctx, c, u, nil); err != nil {
 				return err
 			}
 		}
@@ -95,31 +106,35 @@ func (t *turn) abandon(ctx context.Context) error {
 	return nil
 }
 
-// dismantle leaves alone a child without an owner reference: that is how an orphaning deletion looks
-// once the garbage collector has done its part.
-func (t *turn) dismantle(ctx context.Context, cause deletion.Cause) error {
-	if err := t.usages.Check(ctx, t.ref.ID(), t.kind.GroupKind(), t.stored); err != nil {
-		return err
+// deleteChildren removes the children, and once they are gone the connection secret. It returns the
+// children that it waits for, and no error only when there are none.
+func (r *reconciler) deleteChildren(ctx context.Context, c composite, found children, kinds definedKinds, cause deletion.Cause) (children, error) {
+	if err := r.usages.Check(ctx, c.ref.ID(), c.ref.GroupKind(), c.object); err != nil {
+		return found, err
 	}
-	t.found = slices.DeleteFunc(t.found, func(c child) bool { return c.live == nil || metav1.GetControllerOfNoCopy(c.live) == nil })
-	if len(t.found) == 0 {
-		return t.unpublish(ctx)
+	// A child without an owner reference stays: that is how an orphaning deletion looks once the
+	// garbage collector has done its part.
+	found = slices.DeleteFunc(found, func(child child) bool { return child.live == nil || metav1.GetControllerOfNoCopy(child.live) == nil })
+	if len(found) == 0 {
+		if key, ok := connection.KeyOf(c.object); ok {
+			return nil, r.write.secrets.Unpublish(ctx, c.connectionSecret(key))
+		}
+		return nil, nil
 	}
 	// Under a stale owner a child would take its deletion for the garbage collector's.
-	if err := t.reclaim(ctx); err != nil {
-		return err
+	if err := r.write.reclaimChildren(ctx, c, found); err != nil {
+		return found, err
 	}
-	children := make([]*unstructured.Unstructured, len(t.found))
-	for i, c := range t.found {
-		children[i] = c.live
-	}
-	if err := t.remove(ctx, children, cause, false); err != nil {
-		return err
-	}
-	for _, u := range children {
+	remaining := found.existing()
+	return found, cmp.Or(r.remover(c, kinds).remove(ctx, remaining, deletion.Facts{Cause: cause}), waitForDeletion(remaining))
+}
+
+// waitForDeletion names the first child that fails to go, or else the first child.
+func waitForDeletion(remaining []*unstructured.Unstructured) error {
+	for _, u := range remaining {
 		if synced := conditionOf(u, keys.Synced); synced.Status == metav1.ConditionFalse {
-			return waitf("waiting for %s to be deleted: %s", refTo(u), synced.Message)
+			return blocked.Waitingf("waiting for %s to be deleted: %s", refTo(u), synced.Message)
 		}
 	}
-	return waitf("waiting for %s to be deleted", refTo(children[0]))
+	return blocked.Waitingf("waiting for %s to be deleted", refTo(remaining[0]))
 }

@@ -1,85 +1,97 @@
 package composite
 
 import (
-	"bytes"
-	"encoding/json"
-
-	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/axle-hub/axle/apis/apiextensions/v1beta1"
+	"github.com/axle-hub/axle/apis/field"
+	"github.com/axle-hub/axle/apis/keys"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 )
 
 var (
-	secretKind = corev1.SchemeGroupVersion.WithKind("Secret")
-	usageKind  = v1beta1.GroupVersion.WithKind("Usage").GroupKind()
+	usageKind    = v1beta1.GroupVersion.WithKind("Usage").GroupKind()
+	functionKind = schema.GroupKind{Group: "pkg.crossplane.io", Kind: "Function"}
 )
 
 func isObject(kind schema.GroupVersionKind) bool {
 	return kind.GroupKind() == objectv1.ObjectKind.GroupKind()
 }
 
-// isProvided reports whether u is a managed resource of a provider that runs beside the hub.
-func isProvided(u *unstructured.Unstructured) bool {
-	return dig(u.Object, "spec", "forProvider") != nil && !isObject(u.GroupVersionKind())
+// manifestOf returns what an Object delivers, and nil for any other kind.
+func manifestOf(u *unstructured.Unstructured) map[string]any {
+	if !isObject(u.GroupVersionKind()) {
+		return nil
+	}
+	return field.Map(u.Object, "spec", "forProvider", "manifest")
+}
+
+// isManagedResource reports whether u belongs to a provider that runs beside the hub.
+func isManagedResource(u *unstructured.Unstructured) bool {
+	return field.Get(u.Object, "spec", "forProvider") != nil && !isObject(u.GroupVersionKind())
 }
 
 func refTo(u *unstructured.Unstructured) lineage.Ref { return lineage.To(u.GroupVersionKind(), u) }
 
-// dig returns the value at a path of map keys, or nil.
-func dig(value any, path ...string) any {
-	for _, key := range path {
-		fields, _ := value.(map[string]any)
-		value = fields[key]
-	}
-	return value
+func hasID(id lineage.ID) func(lineage.Ref) bool {
+	return func(r lineage.Ref) bool { return r.ID() == id }
 }
 
-// text returns the string at a path of map keys, or "".
-func text(value any, path ...string) string {
-	s, _ := dig(value, path...).(string)
-	return s
-}
-
-// nested returns the map at a path of keys, making what is missing.
-func nested(fields map[string]any, path ...string) map[string]any {
-	for _, key := range path {
-		next, ok := fields[key].(map[string]any)
-		if !ok {
-			next = map[string]any{}
-			fields[key] = next
-		}
-		fields = next
-	}
-	return fields
-}
-
-// merge copies from into into. Maps are merged, and anything else is replaced.
-func merge(into, from map[string]any) {
-	for key, value := range from {
-		if fields, ok := value.(map[string]any); ok {
-			merge(nested(into, key), fields)
-		} else {
-			into[key] = runtime.DeepCopyJSONValue(value)
-		}
-	}
-}
-
-// sameJSON compares values as the API server would store them: 3 and 3.0 are the same.
-func sameJSON(a, b any) bool {
-	first, errA := json.Marshal(a)
-	second, errB := json.Marshal(b)
-	return errA == nil && errB == nil && bytes.Equal(first, second)
+// rootName returns the name of the outermost composite that a resource is labelled with.
+func rootName(u *unstructured.Unstructured) string {
+	return field.Text(u.Object, "metadata", "labels", keys.LabelComposite)
 }
 
 func annotate(u *unstructured.Unstructured, key, value string) {
-	nested(u.Object, "metadata", "annotations")[key] = value
+	field.Put(u.Object, value, "metadata", "annotations", key)
 }
 
 func annotation(u *unstructured.Unstructured, key string) string {
-	return text(u.Object, "metadata", "annotations", key)
+	return field.Text(u.Object, "metadata", "annotations", key)
+}
+
+// statusOf returns a copy of a resource's status that is never nil.
+func statusOf(u *unstructured.Unstructured) map[string]any {
+	fields := map[string]any{}
+	merge(fields, field.Map(u.Object, "status"))
+	return fields
+}
+
+func hasConditions(u *unstructured.Unstructured) bool {
+	return field.Get(u.Object, "status", "conditions") != nil
+}
+
+// conditionOf returns a resource's condition, or an empty one.
+func conditionOf(u *unstructured.Unstructured, conditionType string) metav1.Condition {
+	for _, c := range field.List(u.Object, "status", "conditions") {
+		if field.Text(c, "type") == conditionType {
+			generation, _ := field.Get(c, "observedGeneration").(int64)
+			return metav1.Condition{
+				Type: conditionType, Status: metav1.ConditionStatus(field.Text(c, "status")), Reason: field.Text(c, "reason"),
+				Message: field.Text(c, "message"), ObservedGeneration: generation,
+			}
+		}
+	}
+	return metav1.Condition{}
+}
+
+// merge copies src into dst. Maps are merged, and anything else is replaced.
+func merge(dst, src map[string]any) {
+	for key, value := range src {
+		fields, isMap := value.(map[string]any)
+		if !isMap {
+			dst[key] = runtime.DeepCopyJSONValue(value)
+			continue
+		}
+		into, ok := dst[key].(map[string]any)
+		if !ok {
+			into = map[string]any{}
+			dst[key] = into
+		}
+		merge(into, fields)
+	}
 }

@@ -24,7 +24,7 @@ const (
 	annotationInsecure = "axle.dev/insecure"
 )
 
-// endpoint says where a Function listens and how to prove who calls.
+// endpoint returns the address of a Function, and the client certificate to call it with.
 func (f *Factory) endpoint(ctx context.Context, name string) (remote.Endpoint, error) {
 	function := &pkgv1.Function{}
 	err := f.h.Client.Get(ctx, client.ObjectKey{Name: name}, function, client.UnsafeDisableDeepCopy)

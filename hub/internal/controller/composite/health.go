@@ -14,83 +14,139 @@ import (
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
-// Reasons of Healthy are the engine's, so that they read the same from an Object up to its claim.
+// Reasons of Healthy are those of package converge, so that they read the same from an Object up to its claim.
 const (
 	reasonHealthy     = string(converge.Healthy)
 	reasonProgressing = string(converge.Progressing)
 	reasonDegraded    = string(converge.Degraded)
 )
 
-// A verdict is what one composed resource contributes to its composite's conditions.
-type verdict struct {
+// A childHealth is what one composed resource contributes to its composite's conditions.
+type childHealth struct {
 	healthy metav1.Condition
-	// silent is set while the resource's controller has not reported on its present generation.
-	silent bool
+	// unreported is set while the resource's controller has not reported on its present generation.
+	unreported bool
 	// drift is its Drifted condition's message, if that is True.
 	drift string
 	// failure is why the resource, or a composite nested in it, cannot be rendered.
 	failure *metav1.Condition
 }
 
-func progressing(format string, args ...any) verdict {
-	return verdict{healthy: metav1.Condition{Status: metav1.ConditionFalse, Reason: reasonProgressing, Message: fmt.Sprintf(format, args...)}}
+// A healthRank orders children from well to worst, so that a message names a cause and not one of its consequences.
+type healthRank int
+
+const (
+	rankHealthy healthRank = iota
+	rankUnreported
+	rankProgressing
+	rankUnknown
+	rankFailing
+	rankDegraded
+)
+
+func (h childHealth) rank() healthRank {
+	switch c := h.healthy; {
+	case c.Status == metav1.ConditionTrue:
+		return rankHealthy
+	case h.unreported:
+		return rankUnreported
+	case c.Status == metav1.ConditionFalse && (c.Reason == reasonProgressing || c.Reason == keys.ReasonWaiting):
+		return rankProgressing
+	case c.Status == metav1.ConditionUnknown:
+		return rankUnknown
+	case c.Reason != reasonDegraded:
+		return rankFailing
+	}
+	return rankDegraded
 }
 
-var healthy = verdict{healthy: metav1.Condition{Status: metav1.ConditionTrue, Reason: reasonHealthy}}
+func (h childHealth) unhealthy() bool { return h.rank() > rankHealthy }
 
-// judgeOwn reads an Object or a composite. Its message already names spoke and resource, so it is
-// passed on as it is, however deep the nesting.
-func judgeOwn(u *unstructured.Unstructured) verdict {
-	v := verdict{healthy: conditionOf(u, keys.Healthy)}
-	if v.healthy.Status == "" || v.healthy.ObservedGeneration != u.GetGeneration() {
-		v = progressing("waiting for %s", refTo(u))
-		v.silent = true
+var healthy = childHealth{healthy: metav1.Condition{Status: metav1.ConditionTrue, Reason: reasonHealthy}}
+
+func progressing(format string, args ...any) childHealth {
+	return childHealth{healthy: metav1.Condition{Status: metav1.ConditionFalse, Reason: reasonProgressing, Message: fmt.Sprintf(format, args...)}}
+}
+
+func degraded(u *unstructured.Unstructured, why string) childHealth {
+	return childHealth{healthy: metav1.Condition{Status: metav1.ConditionFalse, Reason: reasonDegraded, Message: refTo(u).String() + ": " + why}}
+}
+
+// renderedHealth returns the health of each resource that a render wants, keeps or had to skip.
+func renderedHealth(c composite, r *rendering, kinds definedKinds) (all []childHealth) {
+	for _, d := range r.resources {
+		if d.exists() {
+			all = append(all, healthOf(d.Existing, kinds, d.Ready))
+		}
 	}
-	if v.healthy.Status != metav1.ConditionTrue && v.healthy.Message == "" {
-		v.healthy.Message = refTo(u).String() + " is not healthy"
+	for _, u := range r.plan.Keep {
+		all = append(all, healthOf(u, kinds, false))
+	}
+	for _, skipped := range r.result.Skipped {
+		all = append(all, skippedHealth(compositionName(c.object), skipped))
+	}
+	return all
+}
+
+// healthOf judges a child. ready is set if the Composition calls it ready.
+func healthOf(u *unstructured.Unstructured, kinds definedKinds, ready bool) childHealth {
+	switch {
+	case kinds.reportsHealth(u.GroupVersionKind()):
+		return reportedHealth(u)
+	case isManagedResource(u):
+		return managedResourceHealth(u, ready)
+	}
+	return statusHealth(u)
+}
+
+// reportedHealth reads the conditions that the hub wrote on an Object, a composite or a claim. Their
+// messages already name spoke and resource, so they are passed on as they are, however deep the nesting.
+func reportedHealth(u *unstructured.Unstructured) childHealth {
+	h := childHealth{healthy: conditionOf(u, keys.Healthy)}
+	if h.healthy.Status == "" || h.healthy.ObservedGeneration != u.GetGeneration() {
+		h = progressing("waiting for %s", refTo(u))
+		h.unreported = true
+	}
+	if h.healthy.Status != metav1.ConditionTrue && h.healthy.Message == "" {
+		h.healthy.Message = refTo(u).String() + " is not healthy"
 	}
 	if drifted := conditionOf(u, keys.Drifted); drifted.Status == metav1.ConditionTrue {
-		v.drift = cmp.Or(drifted.Message, refTo(u).String()+" has drifted")
+		h.drift = cmp.Or(drifted.Message, refTo(u).String()+" has drifted")
 	}
 	synced := conditionOf(u, keys.Synced)
 	if !isObject(u.GroupVersionKind()) && synced.Status == metav1.ConditionFalse && synced.ObservedGeneration == u.GetGeneration() &&
 		synced.Reason != keys.ReasonWaiting && synced.Reason != keys.ReasonReconcilePaused {
-		v.failure = &synced
+		h.failure = &synced
 	}
-	return v
+	return h
 }
 
-// judgeOther reads a provider's resource by Crossplane's conditions, and any other as one on a spoke.
-// ready is the Composition's own word on it.
-func judgeOther(u *unstructured.Unstructured, ready bool) verdict {
-	synced, own := conditionOf(u, keys.Synced), conditionOf(u, keys.Ready)
-	stale := func(c metav1.Condition) bool {
-		return c.ObservedGeneration != 0 && c.ObservedGeneration != u.GetGeneration()
-	}
-	switch {
-	case !isProvided(u):
-		return judgeByStatus(u)
-	case stale(synced):
+// managedResourceHealth reads a provider's resource by Crossplane's conditions.
+func managedResourceHealth(u *unstructured.Unstructured, ready bool) childHealth {
+	switch synced, own := conditionOf(u, keys.Synced), conditionOf(u, keys.Ready); {
+	case synced.ObservedGeneration != 0 && synced.ObservedGeneration != u.GetGeneration():
 		return progressing("waiting for the provider of %s", refTo(u))
 	case synced.Status == metav1.ConditionFalse && synced.Reason != keys.ReasonReconcilePaused:
-		return degraded(u, wordsOf(u, synced))
+		return degraded(u, showableMessage(u, synced))
 	case own.Status == metav1.ConditionTrue || (own.Status == "" && ready):
 		return healthy
 	case own.Reason == keys.ReasonUnavailable:
-		return degraded(u, wordsOf(u, own))
+		return degraded(u, showableMessage(u, own))
+	default:
+		return progressing("%s: %s", refTo(u), cmp.Or(showableMessage(u, own), "its provider has not reported yet"))
 	}
-	return progressing("%s: %s", refTo(u), cmp.Or(wordsOf(u, own), "its provider has not reported yet"))
 }
 
-// wordsOf returns what may be passed on of a condition that another controller wrote.
-func wordsOf(u *unstructured.Unstructured, c metav1.Condition) string {
+// showableMessage returns what may be passed on of a condition that another controller wrote.
+func showableMessage(u *unstructured.Unstructured, c metav1.Condition) string {
 	if redact.Withheld(u.Object) {
 		return redact.Condition(c.Reason, c.Message)
 	}
 	return cmp.Or(c.Message, c.Reason)
 }
 
-func judgeByStatus(u *unstructured.Unstructured) verdict {
+// statusHealth judges any other kind by its status, as if it were on a spoke.
+func statusHealth(u *unstructured.Unstructured) childHealth {
 	v := health.Judge(u, u.Object, nil)
 	if redact.Withheld(u.Object) {
 		v.Message = v.Summary
@@ -104,48 +160,12 @@ func judgeByStatus(u *unstructured.Unstructured) verdict {
 	return degraded(u, v.Message)
 }
 
-// judgeSkipped reads a resource that was left out of the composite's render.
-func judgeSkipped(composite *unstructured.Unstructured, skipped render.Skipped) verdict {
+// skippedHealth stands for a resource that was left out of the render.
+func skippedHealth(composition string, skipped render.Skipped) childHealth {
 	if !skipped.Faulty {
 		return progressing("resource %s: %s", skipped.Name, skipped.Reason)
 	}
 	fault := metav1.Condition{Status: metav1.ConditionFalse, Reason: keys.ReasonReconcileError, Message: fmt.Sprintf(
-		"Composition %q: resource %q: %s", text(composite.Object, "spec", "compositionRef", "name"), skipped.Name, skipped.Reason)}
-	return verdict{healthy: fault, failure: &fault}
-}
-
-func degraded(u *unstructured.Unstructured, why string) verdict {
-	return verdict{healthy: metav1.Condition{Status: metav1.ConditionFalse, Reason: reasonDegraded, Message: refTo(u).String() + ": " + why}}
-}
-
-// gravity orders verdicts, so that the message is a cause and not one of its consequences.
-func (v verdict) gravity() int {
-	switch {
-	case v.healthy.Status == metav1.ConditionTrue:
-		return 0
-	case v.silent:
-		return 1
-	case v.healthy.Status == metav1.ConditionFalse && (v.healthy.Reason == reasonProgressing || v.healthy.Reason == keys.ReasonWaiting):
-		return 2
-	case v.healthy.Status == metav1.ConditionUnknown:
-		return 3
-	case v.healthy.Reason != reasonDegraded:
-		return 4
-	}
-	return 5
-}
-
-// conditionOf returns a resource's condition, or an empty one.
-func conditionOf(u *unstructured.Unstructured, kind string) metav1.Condition {
-	conditions, _ := dig(u.Object, "status", "conditions").([]any)
-	for _, c := range conditions {
-		if text(c, "type") == kind {
-			generation, _ := dig(c, "observedGeneration").(int64)
-			return metav1.Condition{
-				Type: kind, Status: metav1.ConditionStatus(text(c, "status")), Reason: text(c, "reason"),
-				Message: text(c, "message"), ObservedGeneration: generation,
-			}
-		}
-	}
-	return metav1.Condition{}
+		"Composition %q: resource %q: %s", composition, skipped.Name, skipped.Reason)}
+	return childHealth{healthy: fault, failure: &fault}
 }

@@ -5,141 +5,104 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"golang.org/x/time/rate"
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
-	"github.com/axle-hub/axle/hub/internal/ownership/removal"
-	"github.com/axle-hub/axle/internal/converge/deletion"
 )
 
-// A composite whose own writes keep waking it, as a template with random values does, is slowed to
-// loopRate after loopBurst turns.
-const (
-	loopBurst = 30
-	loopRate  = rate.Limit(0.5)
-)
-
-// families is what watches have shown of each composite and its children.
-type families struct {
+// An index holds, for each composite, what watches have shown of its children. The zero value is ready.
+type index struct {
 	mu      sync.Mutex
-	members map[lineage.ID]*family
+	entries map[lineage.ID]*indexEntry
 }
 
-type family struct {
-	lane string
-	// children name the composite as their parent, whether or not it lists them.
-	children []lineage.Ref
-	// deleted are children whose deletion was seen. They are known to be gone, not merely absent.
-	deleted map[lineage.ID]bool
-	memory  *memory
+type indexEntry struct {
+	indexedChildren
+	// lane is the namespace of the composite's claim, by which the work queue is fair.
+	lane   string
+	memory *memory
 }
 
-// memory is what one turn leaves for the next. Losing it costs at most a write that changes nothing.
-// Only the composite's own reconciliation uses it.
-type memory struct {
-	uid        types.UID
-	generation int64
-	// composed is set once a render has been stored. References made since are not a restore's.
-	composed bool
-	// recovered is set once a restored composite has seen all its children again.
-	recovered bool
-	// published is when the connection secret changed, until the status says so.
-	published string
-	// passingSince is when an unwritten passing state began.
-	passingSince time.Time
-	// unsteady counts the turns in a row that changed the author's status fields.
-	unsteady int
-	loop     *rate.Limiter
-	// normalised holds the content of children that differed from their render just after it was applied.
-	normalised map[lineage.ID]string
-	warnings   []string
-	// mirrors are those of the last render. Without them a render may have to wait for a spoke.
-	mirrors mirrors
-	// patience times the wait for health before pruning, and leaving is what was last waiting.
-	patience removal.Patience
-	leaving  sets.Set[lineage.ID]
-	// cause is why the composite is being deleted, once that is known.
-	cause deletion.Cause
+// indexedChildren are the children of one composite according to the watches.
+type indexedChildren struct {
+	// present name the composite as their parent, whether or not it lists them.
+	present []lineage.Ref
+	// deleted are those whose deletion was seen. They are known to be gone, not merely absent.
+	deleted sets.Set[lineage.ID]
 }
 
-// of must be called with the lock held.
-func (f *families) of(id lineage.ID) *family {
-	if f.members == nil {
-		f.members = map[lineage.ID]*family{}
+// entry must be called with the lock held.
+func (x *index) entry(id lineage.ID) *indexEntry {
+	if x.entries == nil {
+		x.entries = map[lineage.ID]*indexEntry{}
 	}
-	if f.members[id] == nil {
-		f.members[id] = &family{}
+	if x.entries[id] == nil {
+		x.entries[id] = &indexEntry{}
 	}
-	return f.members[id]
+	return x.entries[id]
 }
 
-func (f *families) lane(id lineage.ID) string {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if m := f.members[id]; m != nil {
-		return m.lane
+func (x *index) lane(id lineage.ID) string {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if e := x.entries[id]; e != nil {
+		return e.lane
 	}
 	return ""
 }
 
-func (f *families) setLane(id lineage.ID, lane string) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.of(id).lane = lane
+func (x *index) setLane(id lineage.ID, lane string) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.entry(id).lane = lane
 }
 
-func (f *families) add(parent lineage.ID, child lineage.Ref) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	m := f.of(parent)
-	delete(m.deleted, child.ID())
-	if !slices.ContainsFunc(m.children, is(child.ID())) {
-		m.children = append(m.children, child)
+func (x *index) addChild(parent lineage.ID, child lineage.Ref) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	e := x.entry(parent)
+	delete(e.deleted, child.ID())
+	if !slices.ContainsFunc(e.present, hasID(child.ID())) {
+		e.present = append(e.present, child)
 	}
 }
 
-func (f *families) remove(parent, child lineage.ID, deleted bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	m := f.of(parent)
-	m.children = slices.DeleteFunc(m.children, is(child))
+func (x *index) removeChild(parent, child lineage.ID, deleted bool) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	e := x.entry(parent)
+	e.present = slices.DeleteFunc(e.present, hasID(child))
 	if deleted {
-		if m.deleted == nil {
-			m.deleted = map[lineage.ID]bool{}
+		if e.deleted == nil {
+			e.deleted = sets.New[lineage.ID]()
 		}
-		m.deleted[child] = true
+		e.deleted.Insert(child)
 	}
 }
 
-func is(id lineage.ID) func(lineage.Ref) bool {
-	return func(r lineage.Ref) bool { return r.ID() == id }
-}
-
-// recall returns what is known of a composite, and drops the deletions that it no longer refers to.
-func (f *families) recall(id lineage.ID, uid types.UID, listed []lineage.Ref) family {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	m := f.of(id)
-	if m.memory == nil || m.memory.uid != uid {
-		m.memory = &memory{uid: uid, loop: rate.NewLimiter(loopRate, loopBurst)}
+// get returns a copy of a composite's children, and its memory, which is new if its UID is. It forgets
+// the deletions of children that the composite no longer lists.
+func (x *index) get(id lineage.ID, uid types.UID, listed []lineage.Ref) (indexedChildren, *memory) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	e := x.entry(id)
+	if e.memory == nil || e.memory.uid != uid {
+		e.memory = newMemory(uid)
 	}
-	maps.DeleteFunc(m.deleted, func(child lineage.ID, _ bool) bool { return !slices.ContainsFunc(listed, is(child)) })
-	children := slices.SortedFunc(slices.Values(m.children), func(a, b lineage.Ref) int { return cmp.Compare(a.Name, b.Name) })
-	return family{children: children, deleted: maps.Clone(m.deleted), memory: m.memory}
+	maps.DeleteFunc(e.deleted, func(child lineage.ID, _ sets.Empty) bool { return !slices.ContainsFunc(listed, hasID(child)) })
+	present := slices.SortedFunc(slices.Values(e.present), func(a, b lineage.Ref) int { return cmp.Compare(a.Name, b.Name) })
+	return indexedChildren{present, maps.Clone(e.deleted)}, e.memory
 }
 
-// forget drops a composite that is gone. Children that outlive it stay known, for its successor.
-func (f *families) forget(id lineage.ID) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if m := f.members[id]; m != nil && len(m.children) > 0 {
-		m.memory = nil
+// forget drops a composite that is gone. Children that outlive it stay, for its successor to find.
+func (x *index) forget(id lineage.ID) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if e := x.entries[id]; e != nil && len(e.present) > 0 {
+		e.memory = nil
 	} else {
-		delete(f.members, id)
+		delete(x.entries, id)
 	}
 }

@@ -8,7 +8,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/hub/internal/ownership/removal"
 	"github.com/axle-hub/axle/internal/composition/xr"
 )
 
@@ -25,53 +27,57 @@ type finishedJob struct {
 	Finished string `json:"finished"`
 }
 
-// jobIn identifies the Job that an Object delivers, or is empty.
-func jobIn(u *unstructured.Unstructured) string {
-	manifest := dig(u.Object, "spec", "forProvider", "manifest")
-	if !isObject(u.GroupVersionKind()) || text(manifest, "kind") != "Job" {
+// jobID identifies the Job that an Object delivers, or is empty.
+func jobID(u *unstructured.Unstructured) string {
+	manifest := manifestOf(u)
+	if field.Text(manifest, "kind") != "Job" {
 		return ""
 	}
-	return digest(map[string]any{"spoke": cmp.Or(text(u.Object, "spec", "providerConfigRef", "name"), "default"), "manifest": manifest})
+	return digest(map[string]any{"spoke": cmp.Or(field.Text(u.Object, "spec", "providerConfigRef", "name"), "default"), "manifest": manifest})
 }
 
-// spareFinishedJobs remembers the finished Jobs that leave the render. While a change is undone, it
+// trackFinishedJobs records on next the finished Jobs that leave the render. While a change is undone, it
 // tells the Objects of those that come back not to run them again.
-func (t *turn) spareFinishedJobs(ctx context.Context) error {
-	var history []finishedJob
-	if recorded := annotation(t.stored, annotationFinishedJobs); recorded != "" {
-		_ = json.Unmarshal([]byte(recorded), &history) // A damaged record is replaced.
-	}
-	leaving := slices.Clone(t.plan.Prune)
-	for _, p := range t.parts {
-		if p.Existing != nil && annotation(p.Existing, keys.AnnotationFinished) != "" && jobIn(p.Existing) != jobIn(p.Object) {
-			leaving = append(leaving, p.Existing)
-		}
-	}
-	for _, u := range leaving {
-		if ran := (finishedJob{jobIn(u), annotation(u, keys.AnnotationFinished)}); ran.Finished != "" && !slices.Contains(history, ran) {
-			history = append(slices.DeleteFunc(history, func(old finishedJob) bool { return old.Job == ran.Job }), ran)
-		}
-	}
+func trackFinishedJobs(ctx context.Context, causes *removal.Causes, c composite, next *unstructured.Unstructured, rendered *rendering) error {
+	history := jobHistory(annotation(c.object, annotationFinishedJobs), rendered.plan.Prune, rendered.resources)
 	if len(history) == 0 {
 		return nil
 	}
-	// All that leave now are kept, or the list would change on every turn.
-	history = history[max(len(history)-max(maxFinishedJobs, len(leaving)), 0):]
 	encoded, _ := json.Marshal(history) // Strings always encode.
-	annotate(t.next, annotationFinishedJobs, string(encoded))
+	annotate(next, annotationFinishedJobs, string(encoded))
 
-	top, err := t.top(ctx)
+	ancestry, err := causes.AncestryOf(ctx, c.item)
 	if err != nil {
 		return err
 	}
-	if record, err := xr.ReadRecord(top); err != nil || record == nil || record.Undone == nil {
+	if record, err := xr.ReadRecord(ancestry.Top); err != nil || record == nil || record.Undone == nil {
 		return err
 	}
-	for _, p := range t.parts {
-		job := jobIn(p.Object)
+	for _, d := range rendered.resources {
+		job := jobID(d.Object)
 		if i := slices.IndexFunc(history, func(ran finishedJob) bool { return ran.Job == job }); job != "" && i >= 0 {
-			annotate(p.Object, keys.AnnotationRanBefore, history[i].Finished)
+			annotate(d.Object, keys.AnnotationRanBefore, history[i].Finished)
 		}
 	}
 	return nil
+}
+
+// jobHistory adds to the recorded history the finished Jobs that are pruned, or replaced by another.
+func jobHistory(recorded string, pruned []*unstructured.Unstructured, resources []*desired) (history []finishedJob) {
+	if recorded != "" {
+		_ = json.Unmarshal([]byte(recorded), &history) // A damaged record is replaced.
+	}
+	leaving := slices.Clone(pruned)
+	for _, d := range resources {
+		if d.exists() && annotation(d.Existing, keys.AnnotationFinished) != "" && jobID(d.Existing) != jobID(d.Object) {
+			leaving = append(leaving, d.Existing)
+		}
+	}
+	for _, u := range leaving {
+		if ran := (finishedJob{jobID(u), annotation(u, keys.AnnotationFinished)}); ran.Finished != "" && !slices.Contains(history, ran) {
+			history = append(slices.DeleteFunc(history, func(old finishedJob) bool { return old.Job == ran.Job }), ran)
+		}
+	}
+	// All that leave now are kept, or the list would change on every reconcile.
+	return history[max(len(history)-max(maxFinishedJobs, len(leaving)), 0):]
 }

@@ -10,8 +10,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
-	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
-	"github.com/axle-hub/axle/hub/internal/runtime/host"
 	"github.com/axle-hub/axle/internal/composition/served"
 	"github.com/axle-hub/axle/internal/composition/xcrd"
 )
@@ -22,20 +20,21 @@ type definedKinds map[schema.GroupKind]definedKind
 type definedKind struct {
 	// xrd has the spec that is served.
 	xrd *v1.CompositeResourceDefinition
-	// takesFleet is set for a composite with the hub's spec.fleet.
-	takesFleet, isClaim bool
+	// hasFleet is set for a composite whose spec.fleet is the hub's, and not a field of the XRD's author.
+	hasFleet, isClaim bool
 }
 
-// kinds derives definedKinds from the cached XRDs, and reads each XRD's schema only once.
-type kinds struct {
-	mu       sync.Mutex
+// A kindCache derives definedKinds from the cached XRDs, and reads each XRD's schema only once.
+type kindCache struct {
+	mu sync.Mutex
+	// versions holds the resourceVersion of each XRD that defined was derived from.
 	versions map[string]string
 	defined  definedKinds
 }
 
-func (k *kinds) current(ctx context.Context, h *host.Host) (definedKinds, error) {
+func (k *kindCache) get(ctx context.Context, cache, live client.Reader) (definedKinds, error) {
 	var xrds v1.CompositeResourceDefinitionList
-	if err := h.Client.List(ctx, &xrds, client.UnsafeDisableDeepCopy); err != nil {
+	if err := cache.List(ctx, &xrds, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("list XRDs: %w", err)
 	}
 	k.mu.Lock()
@@ -50,11 +49,11 @@ func (k *kinds) current(ctx context.Context, h *host.Host) (definedKinds, error)
 		kind := latest.CompositeGVK().GroupKind()
 		composite := k.defined[kind]
 		if changed(*latest) {
-			xrd, err := served.Definition(ctx, h.Reader, latest)
+			xrd, err := served.Definition(ctx, live, latest)
 			if err != nil {
 				return nil, err
 			}
-			composite = definedKind{xrd: xrd, takesFleet: !xcrd.AuthorDefines(xrd, "spec", "fleet")}
+			composite = definedKind{xrd: xrd, hasFleet: !xcrd.AuthorDefines(xrd, "spec", "fleet")}
 		}
 		versions[latest.Name], defined[kind] = latest.ResourceVersion, composite
 		if composite.xrd.OffersClaim() {
@@ -65,14 +64,15 @@ func (k *kinds) current(ctx context.Context, h *host.Host) (definedKinds, error)
 	return defined, nil
 }
 
-func (d definedKinds) takesFleet(kind schema.GroupKind) bool { return d[kind].takesFleet }
+func (d definedKinds) has(kind schema.GroupKind) bool { return d[kind].xrd != nil }
+
+func (d definedKinds) hasFleet(kind schema.GroupKind) bool { return d[kind].hasFleet }
 
 func (d definedKinds) isClaim(kind schema.GroupKind) bool { return d[kind].isClaim }
 
 // reportsHealth tells Objects, composites and claims, whose conditions the hub writes, from other resources.
 func (d definedKinds) reportsHealth(kind schema.GroupVersionKind) bool {
-	_, defined := d[kind.GroupKind()]
-	return defined || isObject(kind)
+	return d.has(kind.GroupKind()) || isObject(kind)
 }
 
 // served returns the kind at which a nested composite or claim is read and written. A Composition may
@@ -83,9 +83,4 @@ func (d definedKinds) served(kind schema.GroupVersionKind) schema.GroupVersionKi
 		kind.Version = xrd.CompositeGVK().Version
 	}
 	return kind
-}
-
-// definitionOf is the topic of the XRDs of a group.
-func definitionOf(group string) lineage.ID {
-	return lineage.ID{GroupKind: v1.GroupVersion.WithKind(v1.CompositeResourceDefinitionKind).GroupKind(), Name: group}
 }

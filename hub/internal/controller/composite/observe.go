@@ -2,19 +2,55 @@ package composite
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/hub/internal/ownership/removal"
-	"github.com/axle-hub/axle/hub/internal/runtime/watched"
+	"github.com/axle-hub/axle/hub/internal/runtime/store"
+	"github.com/axle-hub/axle/internal/composition/xr"
 )
+
+// A composite is the resource that is being reconciled.
+type composite struct {
+	ref lineage.Ref
+	// item is the composite as the reconcile found it, and object as the API server has it now.
+	item   *store.Item
+	object *unstructured.Unstructured
+}
+
+func (c composite) deleting() bool { return c.object.GetDeletionTimestamp() != nil }
+
+// restored reports whether the composite has been through a restore, or was made again.
+func (c composite) restored() bool {
+	first := annotation(c.object, keys.AnnotationFirstUID)
+	return first != "" && first != string(c.object.GetUID())
+}
+
+func (c composite) controllerRef() *metav1.OwnerReference {
+	return metav1.NewControllerRef(c.object, c.ref.GroupVersionKind)
+}
+
+// owns reports whether a resource was composed by a composite of this name, whatever its UID, and has
+// not been retained since.
+func (c composite) owns(u *unstructured.Unstructured) bool {
+	if annotation(u, removal.AnnotationRetained) != "" {
+		return false
+	}
+	if controller, ok := lineage.Controller(u); ok && controller.ID() != c.ref.ID() {
+		return false
+	}
+	if parent, ok := lineage.Parent(u); ok {
+		return parent.ID() == c.ref.ID()
+	}
+	// It names no parent if Crossplane made it, and a restore stripped its owner reference.
+	return lineage.Composed(u) && slices.ContainsFunc(resourceRefs(c.object), hasID(refTo(u).ID()))
+}
 
 // A child is a resource that the composite lists, or that names the composite as its parent.
 type child struct {
@@ -23,124 +59,65 @@ type child struct {
 	live *unstructured.Unstructured
 }
 
-// observe finds the composite's children. It fails unless it can tell for each whether it exists.
-func (t *turn) observe(ctx context.Context) error {
-	for _, ref := range slices.Concat(t.listed, t.children) {
-		if ref.Name != "" && t.child(ref.ID()) != nil {
-			continue
+// children has an entry for each of spec.resourceRefs, and then one for each child that is not listed.
+type children []child
+
+func (all children) find(id lineage.ID) *child {
+	if i := slices.IndexFunc(all, func(c child) bool { return c.ref.ID() == id }); i >= 0 {
+		return &all[i]
+	}
+	return nil
+}
+
+// existing returns the resources that exist.
+func (all children) existing() (live []*unstructured.Unstructured) {
+	for _, c := range all {
+		if c.live != nil {
+			live = append(live, c.live)
 		}
-		c := child{ref: ref}
+	}
+	return live
+}
+
+// observeChildren finds a composite's children. It fails unless it can tell for each whether it
+// exists, and then returns those that it has found so far.
+func observeChildren(ctx context.Context, read *reader, c composite) (found children, _ error) {
+	listed := resourceRefs(c.object)
+	for _, ref := range slices.Concat(listed, read.indexed.present) {
+		next := child{ref: ref}
 		if ref.Name != "" { // Crossplane leaves a nameless reference for a template that it skipped.
-			live, err := t.read(ctx, ref)
-			if err != nil && !errors.Is(err, watched.ErrNotServed) {
-				return err
+			if found.find(ref.ID()) != nil {
+				continue
 			}
-			if live != nil && t.owns(live) {
-				c.live = live
+			live, err := read.get(ctx, ref)
+			if ignoreNotServed(err) != nil {
+				return found, err
+			}
+			if live != nil && c.owns(live) {
+				next.live = live
 			}
 		}
-		if c.live != nil || slices.Contains(t.listed, ref) {
-			t.found = append(t.found, c)
+		if next.live != nil || slices.Contains(listed, ref) {
+			found = append(found, next)
 		}
 	}
-	return nil
+	return found, nil
 }
 
-// read returns a resource or nil. Unless it names the composite as its parent, and so wakes it
-// anyway, the composite is woken when it changes.
-func (t *turn) read(ctx context.Context, ref lineage.Ref) (*unstructured.Unstructured, error) {
-	ref.GroupVersionKind = t.served(ref.GroupVersionKind)
-	if !slices.ContainsFunc(t.children, is(ref.ID())) {
-		t.waiting.Add(t.ref.ID(), ref.ID())
+func resourceRefs(composite *unstructured.Unstructured) []lineage.Ref {
+	entries := field.List(composite.Object, "spec", "resourceRefs")
+	refs := make([]lineage.Ref, len(entries))
+	for i, e := range entries {
+		kind := schema.FromAPIVersionAndKind(field.Text(e, "apiVersion"), field.Text(e, "kind"))
+		refs[i] = lineage.Ref{GroupVersionKind: kind, Namespace: field.Text(e, "namespace"), Name: field.Text(e, "name")}
 	}
-	item, err := t.resources.Get(ctx, ref)
-	if errors.Is(err, watched.ErrNotServed) {
-		t.waiting.Add(t.ref.ID(), lineage.ID{GroupKind: ref.GroupKind()})
-		item, err = t.resources.Get(ctx, ref)
-	}
-	if err != nil || item == nil {
-		return nil, err
-	}
-	return item.Unstructured(), nil
+	return refs
 }
 
-// served is definedKinds.served, and has the composite woken when the answer may change.
-func (t *turn) served(kind schema.GroupVersionKind) schema.GroupVersionKind {
-	if _, defined := t.defined[kind.GroupKind()]; defined {
-		t.waiting.Add(t.ref.ID(), definitionOf(kind.Group))
-	}
-	return t.defined.served(kind)
-}
-
-func (t *turn) child(id lineage.ID) *child {
-	if i := slices.IndexFunc(t.found, func(c child) bool { return c.ref.ID() == id }); i >= 0 {
-		return &t.found[i]
-	}
-	return nil
-}
-
-// owns reports whether a resource was composed by a composite of this name, whatever its UID, and has
-// not been retained since.
-func (t *turn) owns(u *unstructured.Unstructured) bool {
-	if annotation(u, removal.AnnotationRetained) != "" {
-		return false
-	}
-	if controller, ok := lineage.Controller(u); ok && controller.ID() != t.ref.ID() {
-		return false
-	}
-	if parent, ok := lineage.Parent(u); ok {
-		return parent.ID() == t.ref.ID()
-	}
-	// Crossplane made it, and a restore stripped its owner.
-	return lineage.Composed(u) && slices.ContainsFunc(t.listed, is(refTo(u).ID()))
-}
-
-// reclaim points owner references that a restore left stale or stripped at this composite, before
-// the garbage collector finds them. A child that it has found must stay as it is: the stale
-// reference is what tells its controller to delete nothing.
-func (t *turn) reclaim(ctx context.Context) error {
-	confirmed := false
-	for i, c := range t.found {
-		if c.live == nil || c.live.GetDeletionTimestamp() != nil || metav1.IsControlledBy(c.live, t.stored) {
-			continue
-		}
-		if !confirmed {
-			// Orphaning strips owners too, and the cache may not show that deletion yet.
-			live, err := t.liveMetadata(ctx, t.ref)
-			if err != nil {
-				return err
-			}
-			if live == nil || live.ResourceVersion != t.stored.GetResourceVersion() {
-				return errStale
-			}
-			confirmed = true
-		}
-		var err error
-		if t.found[i].live, err = t.setController(ctx, c.live, new(t.ownerReference())); err != nil {
-			t.found[i].live = c.live
-			return err
-		}
-	}
-	return nil
-}
-
-func (t *turn) ownerReference() metav1.OwnerReference {
-	return *metav1.NewControllerRef(t.stored, t.kind)
-}
-
-// setController replaces a child's controller, or removes it. The child's parent is recorded either way.
-func (t *turn) setController(ctx context.Context, u *unstructured.Unstructured, controller *metav1.OwnerReference) (*unstructured.Unstructured, error) {
-	owners := lineage.WithoutController(u)
-	if controller != nil {
-		owners = append(owners, *controller)
-	}
-	annotations := map[string]any{lineage.AnnotationParent: t.ref.Mark(), removal.AnnotationRetained: nil}
-	if first := annotation(t.stored, keys.AnnotationFirstUID); first != "" {
-		annotations[lineage.AnnotationParentUID] = first
-	}
-	patched, err := t.patchMetadata(ctx, u, map[string]any{"ownerReferences": owners, "annotations": annotations})
-	if err != nil {
-		return nil, fmt.Errorf("set the owner of %s: %w", refTo(u), err)
-	}
-	return patched, nil
+// claimRef returns the claim of a top composite, in the version that is watched already.
+func claimRef(top *unstructured.Unstructured) (lineage.Ref, bool) {
+	to := field.Get(top.Object, "spec", "claimRef")
+	ref := lineage.Ref{GroupVersionKind: top.GroupVersionKind(), Namespace: field.Text(to, "namespace"), Name: field.Text(to, "name")}
+	ref.Kind = field.Text(to, "kind")
+	return ref, ref.Name != "" && !xr.Nested(top)
 }

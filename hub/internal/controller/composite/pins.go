@@ -2,18 +2,21 @@ package composite
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	"github.com/axle-hub/axle/apis/field"
 	fleetv1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/hub/internal/revisions"
+	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
+	"github.com/axle-hub/axle/hub/internal/runtime/host"
 	"github.com/axle-hub/axle/hub/internal/runtime/store"
 	"github.com/axle-hub/axle/internal/composition/render"
 	"github.com/axle-hub/axle/internal/composition/xr"
@@ -22,66 +25,66 @@ import (
 // admissionRecheck paces the wait for a new Composition's first revision to enter an Environment.
 const admissionRecheck = time.Second
 
-// pinning gives the renders of a copy under a rollout the answers that they got the first time. The
-// Pins are on the copy's top composite, and reach the nested ones in spec.fleet. A rollout moves the
-// copy on by taking them off.
-type pinning struct {
-	t *turn
-	// top is the copy's own composite, which may be the turn's.
-	top         *unstructured.Unstructured
+// A pinner keeps the inputs of a composite under a rollout still. The first time that a render looks up
+// EnvironmentConfigs, or a nested composite its revision, the result is recorded as a Pin, and later
+// renders get the same. The Pins are on the top composite, and reach the nested ones in spec.fleet.
+// A rollout moves the composite on by taking them off.
+type pinner struct {
+	read  *reader
+	store *store.Store
+	// next is the composite as it will be saved, and top the outermost one, which may be the same.
+	next, top   *unstructured.Unstructured
 	record      xr.Record
 	environment *fleetv1.Environment
-	configs     revisions.Configs
-
-	held fleetv1.Pins
 	// behind is set for a nested composite that has yet to get the change that the top has.
 	behind bool
-	added  []newPin
-	// current holds the configs that the render has read as they are now, by the name of that revision.
-	current map[string]*store.Item
+
+	// recorded are the Pins that hold, and added those that save has yet to judge.
+	recorded fleetv1.Pins
+	added    []newPin
+	// liveConfigs holds the configs that the render has read as they are now, by the name of that revision.
+	liveConfigs map[string]*store.Item
 }
 
 type newPin struct {
 	fleetv1.Pin
-	// public is set if the question is known to hold no secret value.
+	// public is set if the lookup is known to hold no secret value.
 	public bool
 }
 
-// lasts reports whether the Pin is recorded. Result is nil for a render that failed. That pins nothing
-// unless the copy is on trial, where the Pins tell what was tried: a claim that came before its config
-// gets it as soon as it exists.
-func (n newPin) lasts(result *render.Result, onTrial bool) bool {
+// isKept reports whether the Pin is recorded. result is nil for a render that failed. That pins nothing
+// unless the change is on trial, where the Pins tell what was tried. So a claim that came before its
+// config gets it as soon as it exists.
+func (n newPin) isKept(result *render.Result, onTrial bool) bool {
 	if result == nil {
 		return n.public && onTrial
 	}
 	return n.public || !result.Withheld
 }
 
-var errBehind = &delay{message: "waiting for the change that its parent has", quiet: true, until: passingDelay}
-
-// startPinning returns nil for a composite that no rollout governs.
-func (t *turn) startPinning(ctx context.Context) (*pinning, error) {
-	change := text(t.stored.Object, "spec", "fleet", "change")
-	if change == "" || !t.defined.takesFleet(t.kind.GroupKind()) {
+// newPinner returns nil for a composite that no rollout governs.
+func newPinner(ctx context.Context, h *host.Host, read *reader, c composite, next *unstructured.Unstructured) (*pinner, error) {
+	change := field.Text(c.object.Object, "spec", "fleet", "change")
+	if change == "" || !read.kinds.hasFleet(c.ref.GroupKind()) {
 		return nil, nil
 	}
-	ancestry, err := t.ancestry(ctx)
+	ancestry, err := h.Causes.AncestryOf(ctx, c.item)
 	if err != nil {
 		return nil, err
 	}
-	p := &pinning{
-		t: t, top: t.stored, environment: ancestry.Environment, configs: revisions.Configs{Resources: t.resources},
-		held: xr.PinsOf(t.stored), current: map[string]*store.Item{},
+	p := &pinner{
+		read: read, store: h.Store, next: next, top: next, environment: ancestry.Environment,
+		recorded: xr.PinsOf(c.object), liveConfigs: map[string]*store.Item{},
 	}
-	if xr.Nested(t.stored) {
+	if xr.Nested(c.object) {
 		p.top = ancestry.Top.Unstructured()
-		if p.behind = text(p.top.Object, "spec", "fleet", "change") != change; !p.behind {
-			p.held = p.held.With(xr.PinsOf(p.top)...)
+		if p.behind = field.Text(p.top.Object, "spec", "fleet", "change") != change; !p.behind {
+			p.recorded = p.recorded.With(xr.PinsOf(p.top)...)
 		}
 	}
 	record, err := xr.ReadRecord(p.top)
 	if err != nil {
-		return nil, stall{err}
+		return nil, stalledf("%w", err)
 	} else if record == nil || p.environment == nil || p.environment.Spec.Rollout == nil {
 		return nil, nil
 	}
@@ -89,79 +92,73 @@ func (t *turn) startPinning(ctx context.Context) (*pinning, error) {
 	return p, nil
 }
 
-// answer returns the Pin for a question, and asks it if there is none.
-func (p *pinning) answer(question fleetv1.Pin, public bool, ask func() ([]string, error)) (_ fleetv1.Pin, err error) {
-	if pin, known := p.held.Find(question); known {
+// pin returns the Pin of a lookup. If there is none, it makes one from the revisions that resolve returns.
+func (p *pinner) pin(lookup fleetv1.Pin, public bool, resolve func() ([]string, error)) (_ fleetv1.Pin, err error) {
+	if pin, known := p.recorded.Find(lookup); known {
 		return pin, nil
 	} else if p.behind {
-		return pin, errBehind
+		return pin, waitSilently(transientDelay, errors.New("waiting for the change that its parent has"))
 	}
-	// A render may ask twice.
-	if i := slices.IndexFunc(p.added, func(pin newPin) bool { return pin.Key() == question.Key() }); i >= 0 {
+	// A render may make the same lookup twice.
+	if i := slices.IndexFunc(p.added, func(pin newPin) bool { return pin.Key() == lookup.Key() }); i >= 0 {
 		return p.added[i].Pin, nil
 	}
-	if question.Revisions, err = ask(); err == nil {
-		p.added = append(p.added, newPin{question, public})
+	if lookup.Revisions, err = resolve(); err == nil {
+		p.added = append(p.added, newPin{lookup, public})
 	}
-	return question, err
+	return lookup, err
 }
 
 // revision returns the CompositionRevision for a nested composite that would otherwise take the newest.
-func (p *pinning) revision(ctx context.Context, composition string, selector map[string]string, running string) (*v1.CompositionRevision, error) {
+func (p *pinner) revision(ctx context.Context, composition string, selector map[string]string, running string) (_ *v1.CompositionRevision, err error) {
 	choose := func() ([]string, error) {
 		ledger, err := revisions.Read(p.environment)
 		if err != nil {
 			return nil, err
 		}
-		revisions := revisions.Revisions{Cache: p.t.h.Client, Policy: p.environment.Spec.Rollout, Ledger: ledger, Created: p.record.Created}
-		name, err := revisions.ChooseNested(ctx, composition, selector, running)
+		admitted := revisions.Revisions{Cache: p.read.cache, Policy: p.environment.Spec.Rollout, Ledger: ledger, Created: p.record.Created}
+		name, err := admitted.ChooseNested(ctx, composition, selector, running)
 		if err == nil && name == "" {
-			err = &delay{message: fmt.Sprintf("waiting for a revision of Composition %s to enter Environment %s", composition, p.environment.Name), until: admissionRecheck}
+			err = blocked.WaitingUpTo(admissionRecheck, "waiting for a revision of Composition %s to enter Environment %s", composition, p.environment.Name)
 		}
 		return []string{name}, err
 	}
 	pin := fleetv1.Pin{Kind: fleetv1.PinComposition, Name: composition, MatchLabels: selector}
-	var err error
-	if text(p.t.next.Object, "spec", "compositionUpdatePolicy") == string(v1.UpdateManual) {
-		pin.Revisions, err = choose() // It stays on its first revision by itself.
+	if updatesManually(p.next) {
+		pin.Revisions, err = choose() // It stays on its first revision without a Pin.
 	} else {
-		pin, err = p.answer(pin, true, choose)
+		pin, err = p.pin(pin, true, choose)
 	}
 	if err != nil {
 		return nil, err
 	} else if len(pin.Revisions) != 1 {
-		return nil, stallf("spec.fleet.pins must name one revision of Composition %s", composition)
+		return nil, stalledf("spec.fleet.pins must name one revision of Composition %s", composition)
 	}
-	chosen := &v1.CompositionRevision{}
-	if err := p.t.h.Client.Get(ctx, client.ObjectKey{Name: pin.Revisions[0]}, chosen, client.UnsafeDisableDeepCopy); apierrors.IsNotFound(err) {
-		return nil, stallf("CompositionRevision %s does not exist", pin.Revisions[0])
-	} else if err != nil {
-		return nil, fmt.Errorf("read CompositionRevision %s: %w", pin.Revisions[0], err)
-	}
-	return chosen, nil
+	return p.read.revision(ctx, pin.Revisions[0])
 }
 
 // environmentConfigs replaces the configs that a selector finds now with those that it is pinned to.
 // It also returns the ones that no Pin covers.
-func (p *pinning) environmentConfigs(ctx context.Context, selector render.Selector, selected []*store.Item) (pinned []*unstructured.Unstructured, others []*store.Item, _ error) {
-	question := fleetv1.Pin{Kind: fleetv1.PinEnvironmentConfig, Name: selector.Name}
+func (p *pinner) environmentConfigs(ctx context.Context, selector render.Selector, selected []*store.Item) (pinned []*unstructured.Unstructured, others []*store.Item, _ error) {
+	lookup := fleetv1.Pin{Kind: fleetv1.PinEnvironmentConfig, Name: selector.Name}
 	if selector.Name == "" {
-		question.MatchLabels = selector.Labels
+		lookup.MatchLabels = selector.Labels
 	}
-	pin, err := p.answer(question, selector.Public, func() ([]string, error) { return revisions.Answer(selected), nil })
+	pin, err := p.pin(lookup, selector.Public, func() ([]string, error) { return revisions.Answer(selected), nil })
 	if err != nil {
 		return nil, nil, err
 	}
 	for _, item := range selected {
 		if xr.Pinnable(item) {
-			p.current[revisions.RevisionName(item)] = item
+			p.liveConfigs[revisions.RevisionName(item)] = item
 		} else {
 			others = append(others, item)
 		}
 	}
+	configs := revisions.Configs{Resources: p.read.resources}
 	for _, name := range pin.Revisions {
-		p.t.waiting.Add(p.t.ref.ID(), lineage.ID{GroupKind: xr.ConfigRevisionKind.GroupKind(), Name: name})
-		config, err := p.configs.Content(ctx, name, selected)
+		p.read.dependOn(lineage.ID{GroupKind: xr.ConfigRevisionKind.GroupKind(), Name: name})
+		config, err := configs.Content(ctx, name, selected)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -170,16 +167,16 @@ func (p *pinning) environmentConfigs(ctx context.Context, selector render.Select
 	return pinned, others, nil
 }
 
-// keep stores the present state of each pinned config, since the copy will need it after the next edit.
-func (p *pinning) keep(ctx context.Context) error {
-	for _, name := range p.held.Revisions(fleetv1.PinEnvironmentConfig) {
-		config := p.current[name]
+// storeConfigRevisions stores the present state of each pinned config, which renders will need after its next edit.
+func (p *pinner) storeConfigRevisions(ctx context.Context) error {
+	for _, name := range p.recorded.Revisions(fleetv1.PinEnvironmentConfig) {
+		config := p.liveConfigs[name]
 		if config == nil {
 			continue
 		}
-		stored, err := p.t.resources.Get(ctx, lineage.Ref{GroupVersionKind: xr.ConfigRevisionKind, Name: name})
+		stored, err := p.read.resources.Get(ctx, lineage.Ref{GroupVersionKind: xr.ConfigRevisionKind, Name: name})
 		if stored == nil && err == nil {
-			_, err = p.t.h.Store.Create(ctx, xr.ConfigRevision(config.Unstructured()), ownManager)
+			_, err = p.store.Create(ctx, xr.ConfigRevision(config.Unstructured()), fieldManager)
 		}
 		if client.IgnoreAlreadyExists(err) != nil {
 			return fmt.Errorf("keep the state of EnvironmentConfig %s: %w", config.Name, err)
@@ -188,27 +185,26 @@ func (p *pinning) keep(ctx context.Context) error {
 	return nil
 }
 
-// save records the new Pins, before anything that was rendered from them is written.
-func (p *pinning) save(ctx context.Context, result *render.Result) error {
+// save records the new Pins, before anything that was rendered from them is written. p may be nil.
+func (p *pinner) save(ctx context.Context, result *render.Result) error {
 	if p == nil {
 		return nil
 	}
 	var added fleetv1.Pins
 	for _, pin := range p.added {
-		if pin.lasts(result, p.record.OnTrial()) {
+		if pin.isKept(result, p.record.OnTrial()) {
 			added = append(added, pin.Pin)
 		}
 	}
-	p.held, p.added = append(p.held, added...), nil
-	if err := p.keep(ctx); err != nil || len(added) == 0 {
+	p.recorded, p.added = append(p.recorded, added...), nil
+	if err := p.storeConfigRevisions(ctx); err != nil || len(added) == 0 {
 		return err
 	}
-	if !xr.Nested(p.t.stored) {
-		xr.SetPins(p.t.next, xr.PinsOf(p.t.next).With(added...))
-		return nil
-	}
 	xr.SetPins(p.top, xr.PinsOf(p.top).With(added...))
-	item, err := p.t.h.Store.Update(ctx, p.top, ownManager)
+	if p.top == p.next {
+		return nil // They are saved with the rest of the composite.
+	}
+	item, err := p.store.Update(ctx, p.top, fieldManager)
 	if err != nil {
 		return fmt.Errorf("pin what was read on %s: %w", refTo(p.top), err)
 	}

@@ -2,6 +2,7 @@ package composite
 
 import (
 	"context"
+	"errors"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -11,15 +12,15 @@ import (
 	"github.com/axle-hub/axle/internal/composition/render"
 )
 
-// questions finds nothing, and keeps what it was asked.
-type questions []render.Selector
+// lookups finds nothing, and keeps what it was asked.
+type lookups []render.Selector
 
-func (q *questions) Resources(_ context.Context, s render.Selector) ([]*unstructured.Unstructured, error) {
+func (q *lookups) Resources(_ context.Context, s render.Selector) ([]*unstructured.Unstructured, error) {
 	*q = append(*q, s)
 	return nil, nil
 }
 
-func TestAQuestionThatMayHoldASecretIsNotPinned(t *testing.T) {
+func TestALookupThatMayHoldASecretIsNotPinned(t *testing.T) {
 	const step = `step: a, functionRef: {name: function-patch-and-transform}, input: {resources: [{name: w, base: {apiVersion: v1, kind: ConfigMap}}]}`
 	selecting := func(config string) string {
 		return `environment: {policy: {resolution: Optional}, environmentConfigs: [` + config + `]}, pipeline: [{` + step + `}]`
@@ -32,8 +33,8 @@ func TestAQuestionThatMayHoldASecretIsNotPinned(t *testing.T) {
 	} {
 		for annotations, want := range map[string]bool{"": true, `state.axle.dev/withheld: '["spec.token"]'`: whenWithheld} {
 			var composition v1.CompositionSpec
-			composite, asked := &unstructured.Unstructured{}, &questions{}
-			if err := first(yaml.Unmarshal([]byte(`{compositeTypeRef: {apiVersion: example.org/v1, kind: X}, `+spec+`}`), &composition),
+			composite, asked := &unstructured.Unstructured{}, &lookups{}
+			if err := errors.Join(yaml.Unmarshal([]byte(`{compositeTypeRef: {apiVersion: example.org/v1, kind: X}, `+spec+`}`), &composition),
 				yaml.Unmarshal([]byte(`{apiVersion: example.org/v1, kind: X, metadata: {name: x, annotations: {`+annotations+`}}, spec: {token: planted}}`), composite)); err != nil {
 				t.Fatal(err)
 			}
@@ -46,8 +47,8 @@ func TestAQuestionThatMayHoldASecretIsNotPinned(t *testing.T) {
 				t.Fatalf("%s asked %v: %v", spec, *asked, err)
 			}
 			pin := newPin{public: (*asked)[0].Public}
-			if pin.lasts(result, false) != want || pin.lasts(nil, false) || pin.lasts(nil, true) && !want {
-				t.Errorf("%s with {%s}: the question is pinned: %t", spec, annotations, !want)
+			if pin.isKept(result, false) != want || pin.isKept(nil, false) || pin.isKept(nil, true) && !want {
+				t.Errorf("%s with {%s}: the lookup is pinned: %t", spec, annotations, !want)
 			}
 		}
 	}

@@ -3,8 +3,6 @@ package composite
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -13,146 +11,118 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/hub/internal/ownership/removal"
+	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
 	"github.com/axle-hub/axle/internal/composition/xr"
 	"github.com/axle-hub/axle/internal/converge/deletion"
 	"github.com/axle-hub/axle/placement"
 )
 
-func (t *turn) waiter() removal.Waiter { return removal.Waiter{ID: t.ref.ID(), Wake: t.queue.Add} }
-
-// claimRef returns the claim of a top composite, in the version that is watched already.
-func claimRef(top *unstructured.Unstructured) (lineage.Ref, bool) {
-	spec := dig(top.Object, "spec", "claimRef")
-	ref := lineage.Ref{GroupVersionKind: top.GroupVersionKind(), Namespace: text(spec, "namespace"), Name: text(spec, "name")}
-	ref.Kind = text(spec, "kind")
-	return ref, ref.Name != "" && !xr.Nested(top)
-}
-
-// closedGate places the composite's gate below its parent's, or below that of its claim's Source.
-func (t *turn) closedGate(ctx context.Context) (gate removal.Gate, err error) {
-	gate = removal.Gate{As: t.ref.ID(), Leaving: t.memory.leaving, Retained: annotation(t.stored, removal.AnnotationRetained) != ""}
-	var holder client.Object = t.stored
-	if ref, claimed := claimRef(t.stored); claimed {
-		claim, err := t.resources.Get(ctx, ref)
-		if err = ignoreNotServed(err); err != nil {
+// closedGate returns the gate that holds back pruning in and below the composite. It hangs below the
+// gate of the composite's parent, or below that of its claim's Source.
+func (r *reconciler) closedGate(ctx context.Context, c composite, leaving sets.Set[lineage.ID]) (gate removal.Gate, err error) {
+	gate = removal.Gate{As: c.ref.ID(), Leaving: leaving, Retained: annotation(c.object, removal.AnnotationRetained) != ""}
+	var holder client.Object = c.object
+	if ref, claimed := claimRef(c.object); claimed {
+		if item, err := r.resources.Get(ctx, ref); ignoreNotServed(err) != nil {
 			return gate, err
-		} else if claim != nil {
-			holder, gate.As = claim, ref.ID()
+		} else if item != nil {
+			holder, gate.As = item, ref.ID()
 		}
 		environment := &fleetv1.Environment{}
-		name := annotation(t.stored, xr.AnnotationEnvironment)
-		if name != "" && t.h.Client.Get(ctx, client.ObjectKey{Name: name}, environment, client.UnsafeDisableDeepCopy) == nil {
+		name := annotation(c.object, xr.AnnotationEnvironment)
+		if name != "" && r.h.Client.Get(ctx, client.ObjectKey{Name: name}, environment, client.UnsafeDisableDeepCopy) == nil {
 			gate.Deadline = placement.Deadline(environment.Spec.Rollout)
 		}
 	}
-	gate.Parent, err = removal.GateAbove(ctx, t.h.Client, holder)
+	gate.Parent, err = removal.GateAbove(ctx, r.h.Client, holder)
 	return gate, err
 }
 
-// noteLeaving says which children have left the render, so that others may take their resources over.
-func (t *turn) noteLeaving() {
-	var leaving sets.Set[lineage.ID]
-	if len(t.plan.Prune) > 0 {
-		leaving = sets.New[lineage.ID]()
-	}
-	for _, u := range t.plan.Prune {
-		leaving.Insert(refTo(u).ID())
-	}
-	if !t.memory.leaving.IsSuperset(leaving) {
-		t.memory.patience.Restart()
-	}
-	t.memory.leaving, t.gate.Leaving = leaving, leaving
-}
-
 // prune removes the children that left the render. They go last: once the rest is Healthy or overdue,
-// and no undo can want them back. It also opens the gate for the holders below.
-func (t *turn) prune(ctx context.Context) error {
-	if why := t.unsettled(); why != "" && len(t.plan.Prune) > 0 {
-		return waitf("waiting for %s before removing %s", why, refTo(t.plan.Prune[0]))
-	} else if why != "" {
-		return nil
+// and no undo can want them back. It also opens the gate for the holders below, and returns when the
+// wait for health ends.
+func (r *reconciler) prune(ctx context.Context, c composite, rendered *rendering, kinds definedKinds, restore recovery, mem *memory, gate *removal.Gate) (time.Duration, error) {
+	leaving := rendered.plan.Prune
+	if what := awaitedBeforePruning(rendered.resources, kinds, restore); what != "" && len(leaving) > 0 {
+		return 0, blocked.Waitingf("waiting for %s before removing %s", what, refTo(leaving[0]))
+	} else if what != "" {
+		return 0, nil
 	}
-	record, err := xr.ReadRecord(t.stored)
-	if err != nil {
-		return stall{err}
+	if record, err := xr.ReadRecord(c.object); err != nil {
+		return 0, stalledf("%w", err)
+	} else if record != nil && record.OnTrial() {
+		// A rollout's trial ends by its own deadline, with the change complete or undone.
+		mem.healthWait.Restart()
+		return 0, nil
 	}
-	// A trial ends by its own deadline, with the change complete or undone.
-	if record != nil && record.OnTrial() {
-		t.memory.patience.Restart()
-		return nil
+	allHealthy := !slices.ContainsFunc(renderedHealth(c, rendered, kinds), childHealth.unhealthy)
+	left := mem.healthWait.Left(cmp.Or(gate.Deadline, r.h.Gates.Deadline(gate.Parent)), time.Now())
+	gate.Open, gate.Overdue = allHealthy || left == 0, left == 0
+	r.h.Gates.Set(c.ref.ID(), *gate)
+	switch {
+	case len(leaving) > 0:
+		facts := deletion.Facts{Cause: deletion.LeftRender, Replacing: !r.h.Gates.Open(c.ref.ID(), removal.Waiter{ID: c.ref.ID(), Wake: r.queue.Add})}
+		return left, r.remover(c, kinds).remove(ctx, leaving, facts)
+	case allHealthy:
+		return 0, nil
 	}
-	healthy := !slices.ContainsFunc(t.facts(nil).verdicts, func(v verdict) bool { return v.gravity() > 0 })
-	left := t.memory.patience.Left(cmp.Or(t.gate.Deadline, t.h.Gates.Deadline(t.gate.Parent)), time.Now())
-	t.gate.Open, t.gate.Overdue = healthy || left == 0, left == 0
-	t.h.Gates.Set(t.ref.ID(), t.gate)
-	if len(t.plan.Prune) == 0 {
-		if !healthy {
-			t.recheck = left
-		}
-		return nil
-	}
-	t.recheck = left
-	return t.remove(ctx, t.plan.Prune, deletion.LeftRender, !t.h.Gates.Open(t.ref.ID(), t.waiter()))
+	return left, nil
 }
 
-// unsettled names what the render has yet to see. A template may drop a resource only because another
-// has not reported yet.
-func (t *turn) unsettled() string {
-	for _, p := range t.parts {
-		if p.created || (t.defined.reportsHealth(p.Existing.GroupVersionKind()) && dig(p.Existing.Object, "status", "conditions") == nil) {
-			return refTo(p.Existing).String() + " to report"
+// awaitedBeforePruning names what the render has yet to see, or is empty. A template may drop a resource
+// only because another has not reported yet. All of the resources must exist.
+func awaitedBeforePruning(resources []*desired, kinds definedKinds, restore recovery) string {
+	for _, d := range resources {
+		if d.created || (kinds.reportsHealth(d.Existing.GroupVersionKind()) && !hasConditions(d.Existing)) {
+			return refTo(d.Existing).String() + " to report"
 		}
 	}
-	if !t.steady() {
+	switch {
+	case !restore.steady:
 		return "the composite's status to settle"
-	}
-	if t.restored() && !t.memory.recovered {
-		if unobserved := t.unobserved(); len(unobserved) > 0 {
-			return unobserved[0].String() + " to be observed again"
-		}
+	case len(restore.unobserved) > 0:
+		return restore.unobserved[0].String() + " to be observed again"
 	}
 	return ""
 }
 
-var errEmptyRender = errors.New("the Composition now renders nothing")
+// emptiedBy returns how many children a render would remove if it leaves none, and otherwise zero.
+func emptiedBy(r *rendering) (removed int) {
+	if len(r.plan.Resources)+len(r.plan.Keep)+len(r.result.Skipped) > 0 || r.incomplete != nil {
+		return 0
+	}
+	for _, u := range r.plan.Prune {
+		if u.GetDeletionTimestamp() == nil {
+			removed++
+		}
+	}
+	return removed
+}
 
 // holdEmptyRender stops a render that would remove every child, until a person confirms it. A misspelt
 // field is the usual cause, and nothing that is left could show that by being unhealthy.
-func (t *turn) holdEmptyRender(ctx context.Context) error {
-	doomed := slices.DeleteFunc(slices.Clone(t.plan.Prune), func(u *unstructured.Unstructured) bool { return u.GetDeletionTimestamp() != nil })
-	if len(t.plan.Resources)+len(t.plan.Keep)+len(t.result.Skipped) > 0 || len(doomed) == 0 || t.incomplete != nil {
+func holdEmptyRender(ctx context.Context, causes *removal.Causes, c composite, next *unstructured.Unstructured, rendered *rendering, read *reader) error {
+	held := emptiedBy(rendered)
+	if held == 0 {
 		return nil
 	}
-	top, err := t.top(ctx)
+	ancestry, err := causes.AncestryOf(ctx, c.item)
 	if err != nil {
 		return err
 	}
-	confirmers, id := []lineage.Ref{refTo(top)}, xr.EmptyRenderID(t.next)
-	command := "axle rollout confirm " + top.GetName()
-	if claim, claimed := claimRef(top); claimed {
-		confirmers, command = append(confirmers, claim), "axle rollout confirm "+claim.Name+" -n "+claim.Namespace
+	top := ancestry.Top.Unstructured()
+	confirmers, command := []lineage.Ref{refTo(top)}, "axle rollout confirm "+top.GetName()
+	if ref, claimed := claimRef(top); claimed {
+		confirmers, command = append(confirmers, ref), "axle rollout confirm "+ref.Name+" -n "+ref.Namespace
 	}
 	for _, ref := range confirmers {
-		u, err := t.read(ctx, ref)
-		if err = ignoreNotServed(err); err != nil || u != nil && xr.ConfirmsEmpty(u, id) {
+		u, err := read.get(ctx, ref)
+		if err = ignoreNotServed(err); err != nil || u != nil && xr.ConfirmsEmpty(u, xr.EmptyRenderID(next)) {
 			return err
 		}
 	}
-	t.memory.leaving, t.gate.Leaving = nil, nil
-	return stall{fmt.Errorf("%w, so its %d resources are held: mend it, or run `%s`", errEmptyRender, len(doomed), command)}
-}
-
-// top returns the outermost composite.
-func (t *turn) top(ctx context.Context) (*unstructured.Unstructured, error) {
-	ancestry, err := t.ancestry(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return ancestry.Top.Unstructured(), nil
-}
-
-func (t *turn) ancestry(ctx context.Context) (removal.Ancestry, error) {
-	return t.h.Causes.AncestryOf(ctx, t.item)
+	return blocked.Stalledf(keys.ReasonEmptyRender, "the Composition now renders nothing, so its %d resources are held: mend it, or run `%s`", held, command)
 }

@@ -3,7 +3,6 @@ package composite
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -12,15 +11,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/apis/names"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
-	"github.com/axle-hub/axle/internal/composition/render"
+	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
 )
-
-// annotationNames maps resources of the Composition to the random names that Crossplane gave them,
-// which could not be derived again.
-const annotationNames = keys.StatePrefix + "resource-names"
 
 // A restored composite waits this long, from its own arrival, for children that it lists. Making an
 // Object anew is nearly harmless; making a cloud resource anew can leave two of it.
@@ -31,139 +27,130 @@ const (
 	restoreWindow = time.Hour
 )
 
-// settleIdentity fixes the first UID, and the connection secret that is named after it. A composite
-// that was made again inherits it from the children of the one before.
-func (t *turn) settleIdentity(secretNamespace string) {
-	uid := annotation(t.stored, keys.AnnotationFirstUID)
-	for _, c := range t.found {
-		if c.live != nil {
-			uid = cmp.Or(uid, annotation(c.live, lineage.AnnotationParentUID))
-		}
+// setFirstUID records the composite's first UID on next, and names the connection secret after it. A
+// composite that was made again inherits that UID from the children of the one before.
+func setFirstUID(c composite, next *unstructured.Unstructured, found children, secretNamespace string) {
+	uid := annotation(c.object, keys.AnnotationFirstUID)
+	for _, u := range found.existing() {
+		uid = cmp.Or(uid, annotation(u, lineage.AnnotationParentUID))
 	}
-	uid = cmp.Or(uid, string(t.stored.GetUID()))
-	annotate(t.next, keys.AnnotationFirstUID, uid)
-	if secretNamespace != "" && dig(t.stored.Object, "spec", "writeConnectionSecretToRef") == nil {
-		nested(t.next.Object, "spec")["writeConnectionSecretToRef"] = map[string]any{"namespace": secretNamespace, "name": uid}
+	uid = cmp.Or(uid, string(c.object.GetUID()))
+	annotate(next, keys.AnnotationFirstUID, uid)
+	if secretNamespace != "" && field.Get(c.object.Object, "spec", "writeConnectionSecretToRef") == nil {
+		field.Put(next.Object, map[string]any{"namespace": secretNamespace, "name": uid}, "spec", "writeConnectionSecretToRef")
 	}
 }
 
-// restored reports whether the composite has been through a restore, or was made again.
-func (t *turn) restored() bool {
-	first := annotation(t.stored, keys.AnnotationFirstUID)
-	return first != "" && first != string(t.stored.GetUID())
-}
-
-// awaitRestore waits for listed children that a restore in any order has yet to bring.
-func (t *turn) awaitRestore() error {
-	if !t.restored() || t.memory.composed {
+// awaitRestoredChildren waits for listed children that a restore, which keeps no order, has yet to bring.
+func awaitRestoredChildren(c composite, found children, now time.Time, wasDeleted func(lineage.ID) bool) error {
+	if !c.restored() {
 		return nil
 	}
-	for _, c := range t.found {
+	age := now.Sub(c.object.GetCreationTimestamp().Time)
+	for _, child := range found {
 		grace := otherArrival
-		if isObject(c.ref.GroupVersionKind) {
+		if isObject(child.ref.GroupVersionKind) {
 			grace = objectArrival
 		}
-		left := grace - time.Since(t.stored.GetCreationTimestamp().Time)
-		if c.live != nil || c.ref.Name == "" || left <= 0 {
-			continue
-		}
-		if !t.deleted[c.ref.ID()] && !t.h.Causes.Collected(t.stored.GetUID(), c.ref.ID()) {
-			return &delay{message: fmt.Sprintf("waiting up to %s for %s to be restored", grace, c.ref), until: left}
+		if child.live == nil && child.ref.Name != "" && age < grace && !wasDeleted(child.ref.ID()) {
+			return blocked.WaitingUpTo(grace-age, "waiting up to %s for %s to be restored", grace, child.ref)
 		}
 	}
 	return nil
 }
 
-// recovering holds back a restored composite whose children have not been observed again. A render
-// from their empty status would take values, or whole resources, away from the others.
-func (t *turn) recovering() error {
-	if !t.restored() || t.memory.recovered || time.Since(t.stored.GetCreationTimestamp().Time) > restoreWindow {
-		return nil
-	}
-	if unobserved := t.unobserved(); len(unobserved) > 0 {
-		return &delay{message: fmt.Sprintf("waiting for %s to be observed again after a restore", unobserved[0]), until: time.Minute}
-	}
-	if !t.steady() {
-		return waitf("restoring the composite's status")
-	}
-	t.memory.recovered = true
-	return nil
+// A recovery says whether a render saw all that it depends on. A restore drops every status, and a
+// render from the children's empty ones would take values, or whole resources, away from the others.
+type recovery struct {
+	// active is set for a composite that was restored within restoreWindow, and has yet to recover.
+	active bool
+	// unobserved are the children that came with a restored composite, and have no status yet. They hold
+	// back pruning even after restoreWindow.
+	unobserved []lineage.ID
+	// steady is set if the render saw the composite's status as it then produced it.
+	steady bool
 }
 
-// unblocks reports whether a part is written although the composite is recovering, because the wait
-// might otherwise never end: it is missing, or it is the last one awaited and its controller has tried it.
-func (t *turn) unblocks(p *part) bool {
+func assessRecovery(c composite, found children, recovered, steady bool, now time.Time) recovery {
+	if !c.restored() || recovered {
+		return recovery{steady: steady}
+	}
+	arrival := c.object.GetCreationTimestamp().Time
+	r := recovery{active: now.Sub(arrival) <= restoreWindow, steady: steady}
+	for _, child := range found {
+		if child.live != nil && child.live.GetCreationTimestamp().Sub(arrival) < restoreWindow && !isObserved(child.live) {
+			r.unobserved = append(r.unobserved, child.ref.ID())
+		}
+	}
+	return r
+}
+
+// isObserved reports whether the status of a managed resource, an Object or a composite has been
+// filled in. Other kinds always count as observed.
+func isObserved(u *unstructured.Unstructured) bool {
+	if field.Get(u.Object, "spec", "forProvider") == nil && field.Get(u.Object, "spec", "resourceRefs") == nil {
+		return true
+	}
+	return len(field.Map(u.Object, "status", "atProvider")) > 0 || conditionOf(u, keys.Ready).Status == metav1.ConditionTrue
+}
+
+// wait returns what holds back the composite's writes, or nil.
+func (r recovery) wait() error {
 	switch {
-	case !t.steady(): // The render lacked values that the next one will have.
+	case r.active && len(r.unobserved) > 0:
+		return blocked.WaitingUpTo(time.Minute, "waiting for %s to be observed again after a restore", r.unobserved[0])
+	case r.active && !r.steady:
+		return blocked.Waitingf("restoring the composite's status")
+	}
+	return nil
+}
+
+// complete reports whether the recovery ends with this reconcile.
+func (r recovery) complete() bool { return r.active && r.wait() == nil }
+
+// allowsWrite reports whether a resource may be applied. During the wait that is only one without which
+// the wait might never end: it is missing, or it is the last one awaited and its controller has tried it.
+func (r recovery) allowsWrite(d *desired) bool {
+	switch {
+	case r.wait() == nil:
+		return true
+	case !r.steady: // The render lacked values that the next one will have.
 		return false
-	case p.Existing == nil:
-		return true
 	}
-	return dig(p.Existing.Object, "status", "conditions") != nil && slices.Equal(t.unobserved(), []lineage.ID{refTo(p.Existing).ID()})
+	return !d.exists() || hasConditions(d.Existing) && slices.Equal(r.unobserved, []lineage.ID{refTo(d.Existing).ID()})
 }
 
-// unobserved lists the children that came with a restored composite, and have no state yet.
-func (t *turn) unobserved() (ids []lineage.ID) {
-	for _, c := range t.found {
-		if c.live != nil && c.live.GetCreationTimestamp().Sub(t.stored.GetCreationTimestamp().Time) < restoreWindow && !observed(c.live) {
-			ids = append(ids, c.ref.ID())
-		}
-	}
-	return ids
+// annotationNames maps resources of the Composition to the random names that Crossplane gave them,
+// which could not be derived again.
+const annotationNames = keys.StatePrefix + "resource-names"
+
+// hasDerivedName reports whether a resource has the name that a render derives where the Composition gives none.
+func hasDerivedName(c composite, d *desired) bool {
+	return strings.HasSuffix(d.Object.GetName(), "-"+names.Hash(c.ref.Group, c.ref.Kind, c.ref.Namespace, c.ref.Name, "", d.Name))
 }
 
-// observed reports whether a resource's status says what it stands for, if it is of a kind that does.
-func observed(u *unstructured.Unstructured) bool {
-	if dig(u.Object, "spec", "forProvider") == nil && dig(u.Object, "spec", "resourceRefs") == nil {
-		return true
-	}
-	seen, _ := dig(u.Object, "status", "atProvider").(map[string]any)
-	return len(seen) > 0 || conditionOf(u, keys.Ready).Status == metav1.ConditionTrue
-}
-
-// maxUnsteady is how many turns a status may take to settle. One that holds the time never does.
-const maxUnsteady = 4
-
-// steady reports whether the render saw the status that it then produced.
-func (t *turn) steady() bool {
-	return t.memory.unsteady >= maxUnsteady || sameJSON(t.status, storedStatus(t.stored))
-}
-
-func (t *turn) derived(name, resource string) bool {
-	return strings.HasSuffix(name, "-"+names.Hash(t.kind.Group, t.kind.Kind, t.ref.Namespace, t.ref.Name, "", resource))
-}
-
-// recordNames remembers the names that Crossplane generated, for when a child has to be made again.
-func (t *turn) recordNames() {
-	known := t.recordedNames()
-	// The name of a child that has left the render is kept, since it may be retained and wanted again.
+// recordNames puts the names that Crossplane generated on next, for when a child has to be made again.
+// The name of a child that has left the render is kept, since it may be retained and wanted again.
+func recordNames(c composite, next *unstructured.Unstructured, resources []*desired) {
 	generated := map[string]string{}
-	maps.Copy(generated, known)
-	for _, p := range t.parts {
-		name := p.Object.GetName()
-		random := p.Existing != nil && strings.HasPrefix(name, text(t.next.Object, "metadata", "labels", keys.LabelComposite)+"-") && !t.derived(name, p.Name)
-		if random || known[p.Name] == name {
-			generated[p.Name] = name
+	maps.Copy(generated, recordedNames(c))
+	for _, d := range resources {
+		name := d.Object.GetName()
+		if random := d.exists() && strings.HasPrefix(name, rootName(next)+"-") && !hasDerivedName(c, d); random || generated[d.Name] == name {
+			generated[d.Name] = name
 		} else {
-			delete(generated, p.Name)
+			delete(generated, d.Name)
 		}
 	}
 	if len(generated) > 0 {
-		encoded, _ := json.Marshal(generated) // strings always encode
-		annotate(t.next, annotationNames, string(encoded))
+		encoded, _ := json.Marshal(generated) // Strings always encode.
+		annotate(next, annotationNames, string(encoded))
 	}
 }
 
-func (t *turn) recordedNames() (known map[string]string) {
-	if recorded := annotation(t.stored, annotationNames); recorded != "" {
-		_ = json.Unmarshal([]byte(recorded), &known) // a damaged record only means derived names
+func recordedNames(c composite) (known map[string]string) {
+	if recorded := annotation(c.object, annotationNames); recorded != "" {
+		_ = json.Unmarshal([]byte(recorded), &known) // A damaged record only means derived names.
 	}
 	return known
-}
-
-// restoreName gives a missing child its earlier name, unless the Composition names it.
-func (t *turn) restoreName(r render.Resource) {
-	if name := t.recordedNames()[r.Name]; name != "" && t.derived(r.Object.GetName(), r.Name) {
-		r.Object.SetName(name)
-	}
 }

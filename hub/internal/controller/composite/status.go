@@ -1,7 +1,6 @@
 package composite
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,25 +8,31 @@ import (
 	"slices"
 	"time"
 
-	"github.com/axle-hub/axle/hub/internal/runtime/status"
-	"github.com/axle-hub/axle/internal/content/safetemplate"
-
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
+	"github.com/axle-hub/axle/hub/internal/runtime/pace"
+	"github.com/axle-hub/axle/hub/internal/runtime/status"
+	"github.com/axle-hub/axle/hub/internal/runtime/store"
+	"github.com/axle-hub/axle/internal/content/safetemplate"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
-// A passing state is written once it has lasted passingDelay, or busyDelay if the hub is merely behind.
 const (
-	passingDelay = time.Second
-	busyDelay    = 30 * time.Second
-	// overtimeRetry is when a render that ran out of time is tried again: the hub may only have been starved.
-	overtimeRetry = 2 * time.Minute
+	// A transient state is written once it has lasted transientDelay, or busyDelay if the hub is merely behind.
+	transientDelay = time.Second
+	busyDelay      = 30 * time.Second
+	// timeoutRetry is when a render that ran out of time is tried again: the hub may only have been starved.
+	timeoutRetry = 2 * time.Minute
 	// queuedRetry is the same for one that lost time to the templates of others, and is probably not at fault.
 	queuedRetry = time.Second
 	// minTTL bounds how often a function's answer can ask to be renewed.
@@ -35,216 +40,181 @@ const (
 	maxMessage = 4096
 )
 
-// report writes the outcome of a turn to the composite's status, and says when to come again.
-func (t *turn) report(ctx context.Context, outcome error) (again time.Duration, err error) {
-	if errors.Is(outcome, errReleased) {
-		return 0, nil
+// A statusWriter reports outcomes in the status of composites, and in Events.
+type statusWriter struct {
+	store  *store.Store
+	events events.EventRecorder
+	// queueBusy reports whether changed composites wait for a worker.
+	queueBusy func() bool
+}
+
+// report writes an outcome to the composite's status, and says when to reconcile again.
+func (w statusWriter) report(ctx context.Context, out outcome, read *reader, mem *memory) (none reconcile.Result, _ error) {
+	defer func() {
+		if out.selfTriggered {
+			mem.loop.Allow()
+		}
+		mem.generation = out.composite.object.GetGeneration()
+	}()
+	switch b := blocked.As(out.err); {
+	case out.released || severityOf(out.err) == conflicted || ctx.Err() != nil:
+		return none, out.err
+	case b != nil && b.Silent:
+		return reconcile.Result{RequeueAfter: b.RecheckAfter}, nil
 	}
-	if classify(outcome) == raced || ctx.Err() != nil {
-		return 0, outcome
+
+	stored := statusOf(out.composite.object)
+	fields := stored
+	if out.rendering != nil {
+		fields = out.rendering.status
 	}
-	wait, _ := errors.AsType[*delay](outcome)
-	if wait != nil && wait.quiet {
-		return wait.until, nil
-	}
-	again, err = t.writeStatus(ctx, outcome)
-	if apierrors.IsInvalid(err) && t.status != nil {
-		outcome, t.status = stallf("the Composition set a status that the XRD refuses: %w", err), nil
-		again, err = t.writeStatus(ctx, outcome)
+	fieldsChanged := !sameJSON(fields, stored)
+	out.selfTriggered = out.selfTriggered || fieldsChanged
+	delay, err := w.write(ctx, out, fields, fieldsChanged, read, mem)
+	if apierrors.IsInvalid(err) && out.rendering != nil {
+		out.err = stalledf("the Composition set a status that the XRD refuses: %w", err)
+		delay, err = w.write(ctx, out, stored, false, read, mem)
 	}
 	switch {
 	case client.IgnoreNotFound(err) != nil:
-		return 0, fmt.Errorf("write status: %w", err)
-	case classify(outcome) == failed:
-		return 0, errors.New(t.redact(outcome.Error()))
+		return none, fmt.Errorf("write status: %w", err)
+	case severityOf(out.err) == failed:
+		return none, errors.New(redactMessage(read.secrets, out.err.Error())) // It is logged.
 	}
-	if wait != nil {
-		again = sooner(again, wait.until)
-	}
-	if errors.Is(outcome, safetemplate.ErrQueued) {
-		again = sooner(again, queuedRetry)
-	} else if errors.Is(outcome, context.DeadlineExceeded) {
-		again = sooner(again, overtimeRetry)
-	}
-	if t.plan != nil && t.result.TTL > 0 {
-		again = sooner(again, max(t.result.TTL, minTTL))
-	}
-	return again, nil
+	return reconcile.Result{RequeueAfter: pace.Sooner(delay, requeueAfter(out))}, nil
 }
 
-func sooner(a, b time.Duration) time.Duration { return cmp.Or(min(a, b), a, b) }
+// requeueAfter returns when time alone may change an outcome, or zero.
+func requeueAfter(out outcome) time.Duration {
+	after := out.recheck
+	if b := blocked.As(out.err); b != nil {
+		after = pace.Sooner(after, b.RecheckAfter)
+	}
+	if errors.Is(out.err, safetemplate.ErrQueued) {
+		after = pace.Sooner(after, queuedRetry)
+	} else if errors.Is(out.err, context.DeadlineExceeded) {
+		after = pace.Sooner(after, timeoutRetry)
+	}
+	if out.rendering != nil && out.rendering.result.TTL > 0 {
+		after = pace.Sooner(after, max(out.rendering.result.TTL, minTTL))
+	}
+	return after
+}
 
-func (t *turn) writeStatus(ctx context.Context, outcome error) (again time.Duration, err error) {
-	stored := storedStatus(t.stored)
-	status := stored
-	if t.plan != nil && t.status != nil {
-		status = t.status
-	}
-	status = runtime.DeepCopyJSON(status)
-	// The next render may be waiting for the author's fields.
-	urgent := !sameJSON(status, stored)
-	if urgent {
-		ctx = validating(ctx, "status", status, stored, status)
-		t.rewrote = true
-		t.memory.unsteady++
+// write stores the status fields with the outcome's conditions, or returns how long that is put off.
+// A change to the author's fields is never put off, since the next render may be waiting for it.
+func (w statusWriter) write(ctx context.Context, out outcome, fields map[string]any, fieldsChanged bool, read *reader, mem *memory) (time.Duration, error) {
+	stored, now := out.composite.object, time.Now()
+	if fieldsChanged {
+		ctx = validating(ctx, "status", fields, stored.Object["status"], fields)
+		mem.unsteady++
 	} else {
-		t.memory.unsteady = 0
+		mem.unsteady = 0
 	}
-	s := summarise(t.facts(outcome))
-	t.setConditions(status, s)
-	if t.memory.published != "" {
-		nested(status, "connectionDetails")["lastPublishedTime"] = t.memory.published
+	s := summarize(factsOf(out, read.kinds))
+	next := withConditions(fields, out, s, read.secrets, now)
+	if mem.publishedAt != "" {
+		field.Put(next, mem.publishedAt, "connectionDetails", "lastPublishedTime")
 	}
-	if sameJSON(status, stored) {
-		t.memory.passingSince = time.Time{}
+	if sameJSON(next, stored.Object["status"]) {
+		mem.statusPacer.Release()
 		return 0, nil
 	}
-	if wait := t.putOff(s); wait > 0 && !urgent {
-		return wait, nil
+	if delay := statusDelay(&mem.statusPacer, s, stored, w.queueBusy(), now); delay > 0 && !fieldsChanged {
+		return delay, nil
 	}
-	next := &unstructured.Unstructured{Object: maps.Clone(t.stored.Object)}
-	next.Object["status"] = status
-	if _, err := t.h.Store.UpdateStatus(ctx, next, ownManager); err != nil {
+	updated := &unstructured.Unstructured{Object: maps.Clone(stored.Object)}
+	updated.Object["status"] = next
+	if _, err := w.store.UpdateStatus(ctx, updated, fieldManager); err != nil {
 		return 0, err
 	}
-	t.memory.passingSince, t.memory.published = time.Time{}, ""
-	t.warn()
+	mem.statusPacer.Release()
+	mem.publishedAt = ""
+	// Warnings are emitted only along with a change of status, so a restart emits none.
+	if out.rendering != nil {
+		for _, warning := range out.rendering.result.Warnings {
+			if !slices.Contains(mem.warnings, warning) {
+				w.events.Eventf(stored, nil, corev1.EventTypeWarning, "ComposeResources", "Render", "%.1000s", redactMessage(read.secrets, warning))
+			}
+		}
+		mem.warnings = out.rendering.result.Warnings
+	}
 	return 0, nil
 }
 
-// putOff returns how long to wait before writing a summary, in the hope that it will have passed.
-func (t *turn) putOff(s summary) time.Duration {
-	was := conditionOf(t.stored, keys.Healthy)
-	if !s.passing || (was.Status == metav1.ConditionTrue && was.ObservedGeneration == t.stored.GetGeneration()) {
+// statusDelay returns how long to put off writing a transient state, in the hope that it will have ended.
+// A composite that says it is Healthy at its present generation is corrected at once.
+func statusDelay(pacer *pace.Pacer, s summary, stored *unstructured.Unstructured, queueBusy bool, now time.Time) time.Duration {
+	was := conditionOf(stored, keys.Healthy)
+	if !s.transient || (was.Status == metav1.ConditionTrue && was.ObservedGeneration == stored.GetGeneration()) {
 		return 0
 	}
-	if t.memory.passingSince.IsZero() {
-		t.memory.passingSince = time.Now()
+	delay := pacer.Hold(now, transientDelay)
+	// A child's own transient state would have been written by now, unless its controller is behind.
+	if lasted := pacer.HeldFor(now); (queueBusy || s.awaitsReports) && lasted < busyDelay {
+		return max(transientDelay, lasted)
 	}
-	lasted := time.Since(t.memory.passingSince)
-	// A child's own passing state would have been written by now, unless its controller is behind.
-	if (t.queue.Busy() || s.silent) && lasted < busyDelay {
-		return max(passingDelay, lasted)
-	}
-	return passingDelay - lasted
+	return delay
 }
 
-func (t *turn) facts(outcome error) facts {
-	f := facts{err: outcome, deleting: t.stored.GetDeletionTimestamp() != nil, wasReady: conditionOf(t.stored, keys.Ready)}
-	judge := func(u *unstructured.Unstructured, ready bool) {
-		if t.defined.reportsHealth(u.GroupVersionKind()) {
-			f.verdicts = append(f.verdicts, judgeOwn(u))
-		} else {
-			f.verdicts = append(f.verdicts, judgeOther(u, ready))
-		}
-	}
-	if t.plan == nil {
-		for _, c := range t.found {
-			if c.live != nil {
-				judge(c.live, false)
-			}
-		}
-		return f
-	}
-	f.rendered, f.ready, f.unready = true, t.plan.Ready, slices.Clone(t.plan.Unready)
-	for _, p := range t.parts {
-		if p.Existing != nil {
-			judge(p.Existing, p.Ready)
-		}
-		// A resource that needs no readiness check must at least exist.
-		if p.Existing == nil && p.Ready {
-			f.ready, f.unready = false, append(f.unready, p.Name)
-		}
-	}
-	for _, u := range t.plan.Keep {
-		judge(u, false)
-	}
-	for _, skipped := range t.result.Skipped {
-		f.verdicts = append(f.verdicts, judgeSkipped(t.next, skipped))
-	}
-	return f
-}
-
-func (t *turn) setConditions(status map[string]any, s summary) {
+// withConditions returns a copy of the status fields with the hub's conditions and those of functions.
+func withConditions(fields map[string]any, out outcome, s summary, secrets *redact.Secrets, now time.Time) map[string]any {
+	next, stored := runtime.DeepCopyJSON(fields), out.composite.object
 	conditions := []metav1.Condition{s.synced, s.ready, s.healthy, s.drifted}
-	if c, set := pauseCondition(s.healthy, conditionOf(t.stored, keys.ReconcilePaused)); set {
+	if c, set := pauseCondition(s.healthy, conditionOf(stored, keys.ReconcilePaused)); set {
 		conditions = append(conditions, c)
 	}
-	if t.plan != nil {
-		forClaim, _ := status["claimConditionTypes"].([]any)
-		for _, c := range t.result.Conditions {
-			conditions = append(conditions, metav1.Condition{Type: c.Type, Status: c.Status, Reason: c.Reason, Message: c.Message})
-			if c.Claim && !slices.Contains(forClaim, any(c.Type)) {
-				forClaim = append(forClaim, c.Type)
-				status["claimConditionTypes"] = forClaim
+	if out.rendering != nil {
+		for _, c := range out.rendering.result.Conditions {
+			conditions = append(conditions, status.New(c.Type, c.Status, c.Reason, c.Message))
+			if forClaim := field.List(next, "claimConditionTypes"); c.Claim && !slices.Contains(forClaim, any(c.Type)) {
+				next["claimConditionTypes"] = append(forClaim, c.Type)
 			}
 		}
-	}
-	list, _ := status["conditions"].([]any)
-	if c, set := t.unsupported(); set {
-		conditions = append(conditions, c)
-	} else if t.composition != nil {
-		list = slices.DeleteFunc(list, func(c any) bool { return text(c, "type") == keys.UnsupportedFields })
 	}
 	// Crossplane 2 writes Responsive, about a circuit breaker that Axle does not have.
-	list = slices.DeleteFunc(list, func(c any) bool { return text(c, "type") == "Responsive" && text(c, "reason") == "WatchCircuitClosed" })
+	list := slices.DeleteFunc(field.List(next, "conditions"), func(c any) bool {
+		return field.Text(c, "type") == "Responsive" && field.Text(c, "reason") == "WatchCircuitClosed"
+	})
+	if out.composition != nil {
+		if c, set := status.Unsupported(unsupportedFields(stored, out.composition)...); set {
+			conditions = append(conditions, c)
+		} else {
+			list = slices.DeleteFunc(list, func(c any) bool { return field.Text(c, "type") == keys.UnsupportedFields })
+		}
+	}
 	for _, c := range conditions {
-		entry := map[string]any{
-			"type": c.Type, "status": string(c.Status), "reason": c.Reason,
-			"observedGeneration": t.stored.GetGeneration(), "lastTransitionTime": now(),
-		}
-		if c.Message != "" {
-			entry["message"] = t.redact(c.Message)
-		}
-		i := slices.IndexFunc(list, func(old any) bool { return text(old, "type") == c.Type })
-		if i < 0 {
-			list = append(list, entry)
-			continue
-		}
-		if text(list[i], "status") == string(c.Status) {
-			entry["lastTransitionTime"] = text(list[i], "lastTransitionTime")
-		}
-		list[i] = entry
+		c.ObservedGeneration, c.Message = stored.GetGeneration(), redactMessage(secrets, c.Message)
+		list = setCondition(list, c, now)
 	}
-	status["conditions"] = list
+	next["conditions"] = list
+	return next
 }
 
-// unsupported names the fields of the composite and its Composition that are set and have no effect.
-func (t *turn) unsupported() (metav1.Condition, bool) {
-	if t.composition == nil {
-		return metav1.Condition{}, false
+// setCondition is meta.SetStatusCondition for an unstructured list, whose other entries stay as they are.
+func setCondition(list []any, c metav1.Condition, now time.Time) []any {
+	entry := map[string]any{
+		"type": c.Type, "status": string(c.Status), "reason": c.Reason,
+		"observedGeneration": c.ObservedGeneration, "lastTransitionTime": timestamp(now),
 	}
-	var fields []string
-	if dig(t.stored.Object, "spec", "publishConnectionDetailsTo") != nil {
-		fields = append(fields, "spec.publishConnectionDetailsTo")
+	if c.Message != "" {
+		entry["message"] = c.Message
 	}
-	// Crossplane gives every Composition the store "default".
-	if store := t.composition.PublishConnectionDetailsWithStoreConfigRef; store != nil && store.Name != "default" {
-		fields = append(fields, "the Composition's spec.publishConnectionDetailsWithStoreConfigRef")
+	i := slices.IndexFunc(list, func(old any) bool { return field.Text(old, "type") == c.Type })
+	if i < 0 {
+		return append(list, entry)
 	}
-	if e := t.composition.Environment; e != nil && e.Policy != nil && e.Policy.Resolve == "IfNotPresent" {
-		fields = append(fields, "the Composition's spec.environment.policy.resolve")
+	if field.Text(list[i], "status") == string(c.Status) {
+		entry["lastTransitionTime"] = field.Text(list[i], "lastTransitionTime")
 	}
-	return status.Unsupported(fields...)
+	list[i] = entry
+	return list
 }
 
-func now() string { return time.Now().UTC().Format(time.RFC3339) }
+func timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
-// warn emits new warnings. It is called only along with a change of status, so a restart emits none.
-func (t *turn) warn() {
-	if t.plan == nil {
-		return
-	}
-	for _, warning := range t.result.Warnings {
-		if !slices.Contains(t.memory.warnings, warning) {
-			t.h.Events.Eventf(t.stored, nil, corev1.EventTypeWarning, "ComposeResources", "Render", "%.1000s", t.redact(warning))
-		}
-	}
-	t.memory.warnings = t.result.Warnings
-}
-
-// redact bounds a message and removes the values of the Secrets that the turn has read, which a
-// provider may quote on a resource that no secret went into.
-func (t *turn) redact(message string) string {
-	return fmt.Sprintf("%.*s", maxMessage, t.secrets.Text(message))
+// redactMessage bounds a message and removes the values of the Secrets that the reconcile has read,
+// which a provider may quote on a resource that no secret went into.
+func redactMessage(secrets *redact.Secrets, message string) string {
+	return fmt.Sprintf("%.*s", maxMessage, secrets.Text(message))
 }

@@ -1,35 +1,21 @@
 package definition
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"slices"
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/hub/internal/bootstrap/admission"
+	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/internal/composition/xcrd"
 )
-
-// A crdName is what is known of one of an XRD's CRDs even when the XRD is invalid.
-type crdName struct {
-	name, category string
-	kind           schema.GroupVersionKind
-}
-
-func compositeCRD(xrd *v1.CompositeResourceDefinition) crdName {
-	return crdName{xrd.Spec.Names.Plural + "." + xrd.Spec.Group, xcrd.CategoryComposite, xrd.CompositeGVK()}
-}
-
-func claimCRD(xrd *v1.CompositeResourceDefinition) crdName {
-	return crdName{xrd.Spec.ClaimNames.Plural + "." + xrd.Spec.Group, xcrd.CategoryClaim, xrd.ClaimGVK()}
-}
 
 // write returns the CRD as the API server then has it.
 func (c *crdChange) write(ctx context.Context, to client.Writer) (*extv1.CustomResourceDefinition, error) {
@@ -42,85 +28,74 @@ func (c *crdChange) write(ctx context.Context, to client.Writer) (*extv1.CustomR
 	return c.live, nil
 }
 
-// serve carries out the change to one CRD.
-func (r *reconciler) serve(ctx context.Context, c *crdChange) (outcome, error) {
-	id := c.id
-	want, err := c.write(ctx, r.h.Client)
+// apply carries out a plan that is not refused.
+func (c crdClient) apply(ctx context.Context, p plan) (outcome, error) {
+	composites, err := p.composite.write(ctx, c.client)
 	if err != nil {
-		return outcome{}, fmt.Errorf("write CRD %s: %w", id.name, err)
+		return outcome{}, fmt.Errorf("write CRD %s: %w", p.composite.ref.name, err)
 	}
-	if names := apihelpers.FindCRDCondition(want, extv1.NamesAccepted); names != nil && names.Status == extv1.ConditionFalse {
-		return outcome{serves(want, id.kind), reasonConflict, fmt.Sprintf("CRD %s: %s", id.name, names.Message)}, nil
+	out := outcome{problemOf(composites, p.composite.ref), p.claimConflict}
+	if out.composite.reason == reasonConflict {
+		return bothKinds(out.composite), nil // Claims of a kind that is somebody else's could never be bound.
 	}
-	switch {
-	case want.DeletionTimestamp != nil:
-		return outcome{serves(want, id.kind), keys.ReasonWaiting, fmt.Sprintf("CRD %s is being deleted, and will be made again", id.name)}, nil
-	case !serves(want, id.kind):
-		return outcome{reason: keys.ReasonWaiting, message: "waiting for the API server to serve " + id.name}, nil
-	}
-	return outcome{served: true}, nil
-}
-
-// readCRD reads live, because a cache of every CRD on a hub with cloud providers would be large.
-func (r *reconciler) readCRD(ctx context.Context, xrd *v1.CompositeResourceDefinition, name string) (*extv1.CustomResourceDefinition, error) {
-	r.waiting.Add(xrd.Name, name)
-	crd := &extv1.CustomResourceDefinition{}
-	if err := r.h.Reader.Get(ctx, client.ObjectKey{Name: name}, crd); apierrors.IsNotFound(err) {
-		return nil, nil
-	} else if err != nil {
-		return nil, fmt.Errorf("read CRD %s: %w", name, err)
-	}
-	return crd, nil
-}
-
-// checkOwner fails unless the CRD was made for this XRD, by Axle or by Crossplane.
-func checkOwner(crd *extv1.CustomResourceDefinition, xrd *v1.CompositeResourceDefinition, id crdName) error {
-	definition := crd.Annotations[annotationDefinition]
-	if owner := metav1.GetControllerOfNoCopy(crd); owner != nil && definition == "" {
-		if owner.Kind != v1.CompositeResourceDefinitionKind {
-			return fmt.Errorf("CRD %s belongs to %s %s", crd.Name, owner.Kind, owner.Name)
+	if p.claim != nil {
+		claims, err := p.claim.write(ctx, c.client)
+		if err != nil {
+			return outcome{}, fmt.Errorf("write CRD %s: %w", p.claim.ref.name, err)
 		}
-		definition = owner.Name
+		out.claim = problemOf(claims, p.claim.ref)
 	}
-	switch {
-	case definition == xrd.Name:
-		return nil
-	case definition != "":
-		return fmt.Errorf("CRD %s belongs to XRD %s", crd.Name, definition)
-	case xrd.Name == compositeCRD(xrd).name && crd.Spec.Names.Kind == id.kind.Kind && slices.Contains(crd.Spec.Names.Categories, id.category):
-		return nil // Crossplane's, after a takeover or a restore removed its owner reference.
+	if !serves(composites, p.composite.ref.kind) {
+		out.claim = cmp.Or(out.claim, out.composite)
 	}
-	return fmt.Errorf("CRD %s exists already, and was not made for this XRD", crd.Name)
+	return out, nil
 }
 
-func serves(crd *extv1.CustomResourceDefinition, kind schema.GroupVersionKind) bool {
-	return crd != nil && apihelpers.IsCRDConditionTrue(crd, extv1.Established) && apihelpers.HasServedCRDVersion(crd, kind.Version)
+// problemOf says what keeps a CRD that has been written from serving its kind for good.
+func problemOf(crd *extv1.CustomResourceDefinition, ref crdRef) problem {
+	switch accepted := apihelpers.FindCRDCondition(crd, extv1.NamesAccepted); {
+	case accepted != nil && accepted.Status == extv1.ConditionFalse:
+		return problem{reasonConflict, fmt.Sprintf("CRD %s: %s", ref.name, accepted.Message)}
+	case crd.DeletionTimestamp != nil:
+		return problem{keys.ReasonWaiting, fmt.Sprintf("CRD %s is being deleted, and will be made again", ref.name)}
+	case !serves(crd, ref.kind):
+		return problem{keys.ReasonWaiting, "waiting for the API server to serve " + ref.name}
+	}
+	return problem{}
 }
 
-// merged returns live as it should be. Labels, annotations and a CA bundle that others added stay,
-// except for tracking keys. So does the hub's own version.
-func merged(live, want *extv1.CustomResourceDefinition) *extv1.CustomResourceDefinition {
-	next := live.DeepCopy()
-	next.Spec, next.OwnerReferences = want.Spec, nil
-	for key, value := range want.Labels {
-		metav1.SetMetaDataLabel(&next.ObjectMeta, key, value)
+// untrack takes the tracking keys of Argo CD and Flux off every CRD that was made for an XRD. That
+// includes those which no edit reaches: of a refused or deleted XRD, or of a claim no longer offered.
+func (c crdClient) untrack(ctx context.Context, xrd string) error {
+	crds, err := c.madeFor(ctx, xrd)
+	for _, crd := range crds {
+		c.dependencies.Add(xrd, lineage.To(crdKind, crd).ID())
+		crd.SetGroupVersionKind(crdKind)
+		if before := crd.DeepCopy(); xcrd.Untrack(&crd.ObjectMeta) {
+			if err := c.client.Patch(ctx, crd, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); client.IgnoreNotFound(err) != nil {
+				return fmt.Errorf("remove tracking labels from CRD %s: %w", crd.Name, err)
+			}
+		}
 	}
-	for key, value := range want.Annotations {
-		metav1.SetMetaDataAnnotation(&next.ObjectMeta, key, value)
-	}
-	xcrd.Untrack(&next.ObjectMeta)
-	if xcrd.HasHubOnly(live) {
-		xcrd.AddHubOnly(next)
-	}
-	if was, is := webhook(live), webhook(next); was != nil && is != nil && len(is.CABundle) == 0 {
-		is.CABundle = was.CABundle
-	}
-	return next
+	return err
 }
 
-func webhook(crd *extv1.CustomResourceDefinition) *extv1.WebhookClientConfig {
-	if c := crd.Spec.Conversion; c != nil && c.Webhook != nil {
-		return c.Webhook.ClientConfig
+// addHubOnly adds xcrd.HubOnlyVersion to a CRD. The store calls it only once a write needs it, because
+// the API server keeps a cache of all resources for each version.
+func (c crdClient) addHubOnly(ctx context.Context, name string) error {
+	if err := admission.CheckHubOnly(ctx, c.live); err != nil {
+		return err
 	}
-	return nil
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		crd := &extv1.CustomResourceDefinition{}
+		switch err := c.live.Get(ctx, client.ObjectKey{Name: name}, crd); {
+		case err != nil:
+			return fmt.Errorf("read CRD %s: %w", name, err)
+		case xcrd.HasHubOnly(crd):
+			return nil
+		case !xcrd.AddHubOnly(crd):
+			return errors.New("the XRD has a conversion webhook")
+		}
+		return c.client.Update(ctx, crd)
+	})
 }

@@ -6,12 +6,14 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/hub/internal/runtime/store"
 	"github.com/axle-hub/axle/internal/composition/xcrd"
 	"github.com/axle-hub/axle/internal/converge/storageversion"
@@ -24,15 +26,15 @@ const (
 	recheckDelay = 2 * time.Second
 )
 
-// fieldUsers holds, by path, the fields that an edit would drop.
-type fieldUsers map[string]fieldUse
+// fieldsInUse holds, by path, the fields that an edit would drop from the resources that use them.
+type fieldsInUse map[string]fieldUse
 
 type fieldUse struct {
 	users    []string
 	required bool
 }
 
-func (f fieldUsers) add(user string, drops []xcrd.Drop) {
+func (f fieldsInUse) add(user string, drops []xcrd.Drop) {
 	for _, drop := range drops {
 		use := f[drop.Path]
 		f[drop.Path] = fieldUse{append(use.users, user), use.required || drop.Required}
@@ -40,7 +42,7 @@ func (f fieldUsers) add(user string, drops []xcrd.Drop) {
 }
 
 // String gives the advice first, since a long message is cut.
-func (f fieldUsers) String() string {
+func (f fieldsInUse) String() string {
 	var fields []string
 	for _, path := range slices.Sorted(maps.Keys(f)) {
 		use := f[path]
@@ -56,13 +58,13 @@ func (f fieldUsers) String() string {
 	return "the edit waits, since it would drop fields that are in use. Put them back, or remove them from what uses them: " + strings.Join(fields, "; ")
 }
 
-// findUsers names the resources that would lose a field. It reads live, because a resource that a
+// findFieldsInUse names the resources that would lose a field. It reads live, because a resource that a
 // cache has yet to see would lose it too.
-func (r *reconciler) findUsers(ctx context.Context, changes []*crdChange) (fieldUsers, error) {
-	users := fieldUsers{}
-	for _, c := range changes {
-		kind, served := c.liveKind()
-		if !served {
+func findFieldsInUse(ctx context.Context, live client.Reader, edits []*crdChange) (fieldsInUse, error) {
+	users := fieldsInUse{}
+	for _, c := range edits {
+		kind, ok := c.liveKind()
+		if !ok {
 			continue
 		}
 		edit, err := xcrd.NewEdit(c.live, c.want)
@@ -72,12 +74,12 @@ func (r *reconciler) findUsers(ctx context.Context, changes []*crdChange) (field
 		if !edit.ChangesSpec() {
 			continue
 		}
-		all, err := storageversion.List(ctx, r.h.Reader, kind)
+		all, err := storageversion.List(ctx, live, kind)
 		if err != nil {
 			return nil, err
 		}
 		for _, u := range all {
-			users.add(kind.Kind+" "+klog.KObj(u).String(), edit.Drops(u))
+			users.add(lineage.To(kind, u).String(), edit.Drops(u))
 		}
 	}
 	return users, nil
@@ -92,44 +94,57 @@ func (c *crdChange) liveKind() (schema.GroupVersionKind, bool) {
 	return kind, serves(c.live, kind)
 }
 
-// A userWatch wakes an XRD whose edit waits.
-type userWatch struct {
+func (p plan) liveKinds() (kinds []schema.GroupVersionKind) {
+	for _, c := range p.changes() {
+		if kind, ok := c.liveKind(); ok {
+			kinds = append(kinds, kind)
+		}
+	}
+	return kinds
+}
+
+// instanceWatches wake each XRD whose edit waits for fields in use, when its claims or composites change.
+type instanceWatches struct {
+	// ctx ends all of the watches.
+	ctx   context.Context
+	store *store.Store
+	wake  func(xrd string)
+
+	mu    sync.Mutex
+	byXRD map[string]instanceWatch
+}
+
+type instanceWatch struct {
 	kinds  []schema.GroupVersionKind
 	cancel context.CancelFunc
 }
 
-// watchUsers reconciles an XRD again after any change to the resources of the given CRDs. With none, it stops.
-func (r *reconciler) watchUsers(ctx context.Context, name string, changes []*crdChange) {
-	var kinds []schema.GroupVersionKind
-	for _, c := range changes {
-		if kind, served := c.liveKind(); served {
-			kinds = append(kinds, kind)
-		}
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if old, ok := r.userWatches[name]; ok {
-		if slices.Equal(old.kinds, kinds) {
-			return
-		}
+// set replaces the kinds that are watched for an XRD.
+func (w *instanceWatches) set(xrd string, kinds []schema.GroupVersionKind) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	old, ok := w.byXRD[xrd]
+	if slices.Equal(old.kinds, kinds) {
+		return
+	} else if ok {
 		old.cancel()
-		delete(r.userWatches, name)
+		delete(w.byXRD, xrd)
 	}
 	if len(kinds) == 0 {
 		return
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	r.userWatches[name] = userWatch{kinds, cancel}
+	ctx, cancel := context.WithCancel(w.ctx)
+	w.byXRD[xrd] = instanceWatch{kinds, cancel}
 	var pending atomic.Bool
-	wake := func() {
+	wakeSoon := func() {
 		if pending.CompareAndSwap(false, true) {
 			time.AfterFunc(recheckDelay, func() {
 				pending.Store(false)
-				r.queue.Resync(name)
+				w.wake(xrd)
 			})
 		}
 	}
 	for _, kind := range kinds {
-		r.h.Store.Subscribe(ctx, kind, store.Watcher{Changed: func(_, _ *store.Item) { wake() }, Listed: wake})
+		w.store.Subscribe(ctx, kind, store.Watcher{Changed: func(_, _ *store.Item) { wakeSoon() }, Listed: wakeSoon})
 	}
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func TestMessageNamesEachFieldAndSomeOfItsUsers(t *testing.T) {
-	users := fieldUsers{}
+	users := fieldsInUse{}
 	for i := range maxUsersNamed + 2 {
 		users.add(fmt.Sprint(i), []xcrd.Drop{{Path: "spec.b"}})
 	}

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 )
 
 const (
@@ -19,9 +19,10 @@ const (
 	aggregateToStandard = "rbac.authorization.k8s.io/aggregate-to-"
 )
 
-// roles returns an XRD's three ClusterRoles. One without rules should not exist. Only kinds that are
+// desiredRoles returns an XRD's three ClusterRoles. One without rules should not exist. Only kinds that are
 // served for this XRD count: otherwise an XRD could name any resource and be given rights on it.
-func roles(xrd *v1.CompositeResourceDefinition, composites, claims bool) []*rbacv1.ClusterRole {
+func desiredRoles(kinds servedKinds) []*rbacv1.ClusterRole {
+	xrd := kinds.xrd
 	role := func(suffix string, aggregation ...string) *rbacv1.ClusterRole {
 		r := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{
 			Name:        "axle:xrd:" + xrd.Name + ":" + suffix,
@@ -40,10 +41,10 @@ func roles(xrd *v1.CompositeResourceDefinition, composites, claims bool) []*rbac
 	edit := role("edit", aggregateToStandard+"edit", aggregateToStandard+"admin")
 	read := []string{"get", "list", "watch"}
 	write := []string{"get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"}
-	if plural := xrd.Spec.Names.Plural; composites {
+	if plural := xrd.Spec.Names.Plural; kinds.composite {
 		allow(hub, write, plural, plural+"/status", plural+"/finalizers")
 	}
-	if claims {
+	if kinds.claim {
 		plural := xrd.Spec.ClaimNames.Plural
 		allow(hub, write, plural, plural+"/status", plural+"/finalizers")
 		allow(view, read, plural)
@@ -52,13 +53,13 @@ func roles(xrd *v1.CompositeResourceDefinition, composites, claims bool) []*rbac
 	return []*rbacv1.ClusterRole{hub, view, edit}
 }
 
-// grant makes the XRD's ClusterRoles match the kinds that are served.
-func (r *reconciler) grant(ctx context.Context, xrd *v1.CompositeResourceDefinition, composites, claims bool) error {
+// updateRoles makes the XRD's ClusterRoles match the kinds that are served.
+func (r *reconciler) updateRoles(ctx context.Context, kinds servedKinds) error {
 	if !r.manageRoles {
 		return nil
 	}
-	for _, want := range roles(xrd, composites, claims) {
-		r.waiting.Add(xrd.Name, want.Name)
+	for _, want := range desiredRoles(kinds) {
+		r.dependencies.Add(kinds.xrd.Name, lineage.To(roleKind, want).ID())
 		if err := r.writeRole(ctx, want); err != nil {
 			return fmt.Errorf("write ClusterRole %s: %w", want.Name, err)
 		}

@@ -1,0 +1,126 @@
+package composite
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	"github.com/axle-hub/axle/hub/internal/ownership/connection"
+	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
+	"github.com/axle-hub/axle/hub/internal/runtime/store"
+	"github.com/axle-hub/axle/hub/internal/runtime/waiters"
+	"github.com/axle-hub/axle/hub/internal/runtime/watched"
+	"github.com/axle-hub/axle/internal/composition/render"
+	"github.com/axle-hub/axle/internal/trust/redact"
+)
+
+// A reader reads the hub's caches for one reconcile, and has the composite woken when what it read
+// changes. It registers each dependency before the read, so that no change is missed.
+type reader struct {
+	subject      lineage.ID
+	resources    *watched.Set
+	cache        client.Reader
+	dependencies *waiters.Set[lineage.ID, lineage.ID]
+	kinds        definedKinds
+	indexed      indexedChildren
+	// secrets are the values of the Secrets that have been read, which no message may show.
+	secrets *redact.Secrets
+}
+
+func (r *reader) dependOn(id lineage.ID) { r.dependencies.Add(r.subject, id) }
+
+// servedKind is definedKinds.served, and has the composite woken when the answer may change.
+func (r *reader) servedKind(kind schema.GroupVersionKind) schema.GroupVersionKind {
+	if r.kinds.has(kind.GroupKind()) {
+		r.dependOn(definitionsTopic(kind.Group))
+	}
+	return r.kinds.served(kind)
+}
+
+// get returns a resource, or nil if there is none.
+func (r *reader) get(ctx context.Context, ref lineage.Ref) (*unstructured.Unstructured, error) {
+	ref.GroupVersionKind = r.servedKind(ref.GroupVersionKind)
+	if !slices.ContainsFunc(r.indexed.present, hasID(ref.ID())) { // A child wakes its parent anyway.
+		r.dependOn(ref.ID())
+	}
+	item, err := r.resources.Get(ctx, ref)
+	if errors.Is(err, watched.ErrNotServed) {
+		r.dependOn(lineage.ID{GroupKind: ref.GroupKind()})
+		item, err = r.resources.Get(ctx, ref)
+	}
+	if err != nil || item == nil {
+		return nil, err
+	}
+	return item.Unstructured(), nil
+}
+
+// namespaced reports whether a kind is namespaced. If that is not known, the kind's arrival wakes the composite.
+func (r *reader) namespaced(kind schema.GroupVersionKind) (bool, error) {
+	if namespaced, err := r.resources.Namespaced(kind); err == nil {
+		return namespaced, nil
+	}
+	r.dependOn(lineage.ID{GroupKind: kind.GroupKind()})
+	return r.resources.Namespaced(kind)
+}
+
+// list returns the resources that a render selects, sorted by namespace and name.
+func (r *reader) list(ctx context.Context, kind schema.GroupVersionKind, selector render.Selector) ([]*store.Item, error) {
+	if namespaced, err := r.namespaced(kind); err != nil {
+		return nil, err
+	} else if !namespaced {
+		selector.Namespace = ""
+	}
+	if selector.Name != "" {
+		ref := lineage.Ref{GroupVersionKind: kind, Namespace: selector.Namespace, Name: selector.Name}
+		r.dependOn(ref.ID())
+		item, err := r.resources.Get(ctx, ref)
+		if item == nil {
+			return nil, err
+		}
+		return []*store.Item{item}, nil
+	}
+	r.dependOn(lineage.ID{GroupKind: kind.GroupKind()})
+	all, err := r.resources.List(ctx, kind)
+	wanted := labels.SelectorFromValidatedSet(selector.Labels)
+	all = slices.DeleteFunc(all, func(item *store.Item) bool {
+		return !wanted.Matches(labels.Set(item.Labels)) || (selector.Namespace != "" && item.Namespace != selector.Namespace)
+	})
+	slices.SortFunc(all, func(a, b *store.Item) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	return all, err
+}
+
+// secret returns a Secret, or nil if there is none, and learns its values for redaction.
+func (r *reader) secret(ctx context.Context, key client.ObjectKey) (*corev1.Secret, error) {
+	r.dependOn(lineage.ID{GroupKind: connection.SecretKind.GroupKind(), Namespace: key.Namespace, Name: key.Name})
+	secret := &corev1.Secret{}
+	if err := r.cache.Get(ctx, key, secret); apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("read Secret %s: %w", key, err)
+	}
+	r.secrets.LearnData(secret.Data)
+	return secret, nil
+}
+
+// revision returns a CompositionRevision that must exist. It belongs to the cache.
+func (r *reader) revision(ctx context.Context, name string) (*v1.CompositionRevision, error) {
+	revision := &v1.CompositionRevision{}
+	if err := r.cache.Get(ctx, client.ObjectKey{Name: name}, revision, client.UnsafeDisableDeepCopy); apierrors.IsNotFound(err) {
+		return nil, stalledf("CompositionRevision %s does not exist", name)
+	} else if err != nil {
+		return nil, fmt.Errorf("read CompositionRevision %s: %w", name, err)
+	}
+	return revision, nil
+}
