@@ -17,9 +17,8 @@ var (
 	bindingKind = testenv.KindOf("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding")
 )
 
-// It is not parallel, because it stops the hub and counts requests.
-func TestPoliciesHoldWhileTheHubIsDownAndItsRestartWritesNone(t *testing.T) {
-	s := newScene(t)
+func policiesHoldAndTheRestartWritesNone(s scene, outage outage) {
+	t := s.T
 	s.composition("NAME", xapp, pipeline(object("a", "{}")))
 	claim := s.claim("")
 	s.settled(claim)
@@ -30,10 +29,10 @@ func TestPoliciesHoldWhileTheHubIsDownAndItsRestartWritesNone(t *testing.T) {
 	used := s.apply("---\n{" + bucketType + ", metadata: {name: NAME}}")
 	protection := s.protect(used)
 
-	env.Axle.Stop(t)
-	s.waitRefused(used, "it holds the books")
+	outage.begin()
+	waitRefused(t, used, "it holds the books")
 	env.Hub.Delete(t, protection)
-	s.deleteWhenAllowed(used)
+	deleteWhenAllowed(t, used)
 
 	// The test plays the garbage collector.
 	collect := func(ref testenv.Ref, options ...client.UpdateOption) error {
@@ -52,7 +51,7 @@ func TestPoliciesHoldWhileTheHubIsDownAndItsRestartWritesNone(t *testing.T) {
 	}
 
 	before := env.Hub.Requests(t)
-	env.Axle.Start(t)
+	outage.end()
 	for _, ref := range []testenv.Ref{claim, lone} {
 		testenv.Eventually(t, func() error { return collect(ref) })
 		env.Hub.WaitGone(t, ref)

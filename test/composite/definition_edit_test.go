@@ -36,41 +36,32 @@ func (s scene) flows(claim testenv.Ref, text string) {
 
 const textAndDisk = "text: {type: string}, disk: {type: boolean}"
 
-// It restarts the hub, so it does not run in parallel.
-func TestRefusedXRDEditsKeepTheOldSchemaAcrossARestart(t *testing.T) {
-	for name, c := range map[string]struct {
-		old, replacement string
-		words            []string
-	}{
-		"fields in use":     {textAndDisk, "txet: {type: string}, dsik: {type: boolean}", []string{"FieldInUse", "spec.disk is used by Note ", "/memo, XNote memo-", "spec.text"}},
-		"an invalid schema": {textAndDisk, "txet: {type: prose}", []string{"InvalidDefinition", "prose"}},
-		"no version":        {"referenceable: true", "referenceable: false", []string{"InvalidDefinition", "referenceable"}},
-		"another scope":     {"  group:", "  scope: Namespaced\n  group:", []string{"UnsupportedScope", "Namespaced"}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := newScene(t)
-			definition, claim := s.note(textAndDisk, "{text: one, disk: true}")
-			disk := env.Hub.WaitExists(t, s.delivered("disk"))
+// refusedEditKeepsTheOldSchema edits the text of an XRD, and wants a refusal with the given words.
+func refusedEditKeepsTheOldSchema(old, replacement string, words ...string) func(scene, outage) {
+	return func(s scene, outage outage) {
+		t := s.T
+		definition, claim := s.note(textAndDisk, "{text: one, disk: true}")
+		disk := env.Hub.WaitExists(t, s.delivered("disk"))
 
-			s.apply(strings.ReplaceAll(s.notes(textAndDisk), c.old, c.replacement) + "  enforcedCompositionRef: {name: absent}\n")
-			env.Hub.WaitCondition(t, definition, "Established", "False", c.words...)
-			s.flows(claim, "two")
-			env.Axle.Restart(t)
-			s.flows(claim, "three")
-			s.untouched(disk)
-			for _, name := range []string{"xnotes.", "notes."} {
-				if generation := env.Hub.Get(t, testenv.CRD.Named(name+s.name+".axle.dev")).GetGeneration(); generation != 1 {
-					t.Errorf("CRD %s was rewritten", name)
-				}
+		s.apply(strings.ReplaceAll(s.notes(textAndDisk), old, replacement) + "  enforcedCompositionRef: {name: absent}\n")
+		env.Hub.WaitCondition(t, definition, "Established", "False", words...)
+		s.flows(claim, "two")
+		outage.begin()
+		outage.end()
+		s.flows(claim, "three")
+		s.untouched(disk)
+		for _, name := range []string{"xnotes.", "notes."} {
+			if generation := env.Hub.Get(t, testenv.CRD.Named(name+s.name+".axle.dev")).GetGeneration(); generation != 1 {
+				t.Errorf("CRD %s was rewritten", name)
 			}
+		}
 
-			// Its owners can still delete what is left of a deleted XRD.
-			env.Hub.Delete(t, definition)
-			env.Hub.WaitCondition(t, definition, "Established", "False", "Terminating")
-			s.flows(claim, "four")
-			env.Hub.Delete(t, claim)
-			env.Hub.WaitGone(t, definition)
-		})
+		// Its owners can still delete what is left of a deleted XRD.
+		env.Hub.Delete(t, definition)
+		env.Hub.WaitCondition(t, definition, "Established", "False", "Terminating")
+		s.flows(claim, "four")
+		env.Hub.Delete(t, claim)
+		env.Hub.WaitGone(t, definition)
 	}
 }
 

@@ -6,13 +6,12 @@ import (
 	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
-// It restarts the hub, so it does not run in parallel.
-func TestAPauseReachesAllBelowAClaimAndLiftsNoOther(t *testing.T) {
+func pauseReachesAllBelowAClaim(s scene, outage outage) {
+	t := s.T
 	const (
 		pausing = `metadata: {annotations: {crossplane.io/paused: "true"}}`
 		paused  = "metadata.annotations[crossplane.io/paused]"
 	)
-	s := newScene(t)
 	s.composition("NAME-part", xpart, pipeline(object("deep", "{text: one}"), resource("b", bucket, "{forProvider: {}}"), resource("own", bucket, "{forProvider: {}}")))
 	s.composition("NAME", xapp, pipeline(object("own-object", "{text: one}"), resource("part", xpart, "{compositionRef: {name: NAME-part}}")))
 	claim := s.claim("")
@@ -30,9 +29,10 @@ func TestAPauseReachesAllBelowAClaimAndLiftsNoOther(t *testing.T) {
 		env.Hub.Patch(t, s.delivered(name), "data: {text: fix}")
 	}
 
-	env.Axle.Restart(t)
+	outage.begin()
+	outage.end()
 	// Once the new hub has reported on this generation, it has decided what to do with the Object.
-	s.pausedAt(env.Hub.Patch(t, s.object("deep"), "spec: {health: {celQuery: 'true'}}"))
+	waitPaused(t, env.Hub.Patch(t, s.object("deep"), "spec: {health: {celQuery: 'true'}}"))
 	env.Hub.WaitField(t, s.delivered("deep"), "data.text", "fix")
 
 	env.Hub.Patch(t, claim, "metadata: {annotations: {crossplane.io/paused: null}}")
@@ -40,14 +40,14 @@ func TestAPauseReachesAllBelowAClaimAndLiftsNoOther(t *testing.T) {
 	env.Hub.WaitField(t, s.bucket("b"), paused, "")
 	env.Hub.WaitCondition(t, xpart.Named(s.name+"-part"), "Synced", "True")
 	env.Hub.WaitField(t, s.bucket("own"), paused, "true")
-	s.pausedAt(env.Hub.Patch(t, s.object("own-object"), "spec: {health: {celQuery: 'true'}}"))
+	waitPaused(t, env.Hub.Patch(t, s.object("own-object"), "spec: {health: {celQuery: 'true'}}"))
 	env.Hub.WaitField(t, s.delivered("own-object"), "data.text", "fix")
 }
 
-func (s scene) pausedAt(generation testenv.Resource) {
-	s.Helper()
-	env.Hub.Wait(s, generation.Ref(), func(r testenv.Resource) error {
+func waitPaused(t *testing.T, edited testenv.Resource) {
+	t.Helper()
+	env.Hub.Wait(t, edited.Ref(), func(r testenv.Resource) error {
 		c := r.Condition("Synced")
-		return testenv.Expect(c.Reason == "ReconcilePaused" && c.ObservedGeneration >= generation.GetGeneration(), "it is not paused")
+		return testenv.Expect(c.Reason == "ReconcilePaused" && c.ObservedGeneration >= edited.GetGeneration(), "it is not paused")
 	})
 }

@@ -15,19 +15,19 @@ import (
 )
 
 // lose takes resources from a stopped hub's cluster without a trace, and returns them as a backup has them.
-func (s scene) lose(refs ...testenv.Ref) (backup []testenv.Resource) {
-	s.Helper()
+func lose(t *testing.T, refs ...testenv.Ref) (backup []testenv.Resource) {
+	t.Helper()
 	for _, ref := range refs {
-		backup = append(backup, env.Hub.Get(s, ref))
-		env.Hub.Patch(s, ref, "metadata: {finalizers: null}")
-		env.Hub.Delete(s, ref)
+		backup = append(backup, env.Hub.Get(t, ref))
+		env.Hub.Patch(t, ref, "metadata: {finalizers: null}")
+		env.Hub.Delete(t, ref)
 	}
 	return backup
 }
 
 // restore creates a resource as Velero does: with a new UID, and no status or managed fields.
-func (s scene) restore(r testenv.Resource, owners []metav1.OwnerReference) testenv.Resource {
-	s.Helper()
+func restore(t *testing.T, r testenv.Resource, owners []metav1.OwnerReference) testenv.Resource {
+	t.Helper()
 	u := r.DeepCopy()
 	delete(u.Object, "status")
 	u.SetUID("")
@@ -35,21 +35,21 @@ func (s scene) restore(r testenv.Resource, owners []metav1.OwnerReference) teste
 	u.SetManagedFields(nil)
 	u.SetOwnerReferences(owners)
 	if err := env.Hub.Client.Create(context.Background(), u, client.FieldOwner("velero")); err != nil {
-		s.Fatal(err)
+		t.Fatal(err)
 	}
 	return testenv.Resource{Unstructured: u}
 }
 
-func (s scene) waitOwner(child testenv.Ref, owner types.UID) testenv.Resource {
-	s.Helper()
-	return env.Hub.Wait(s, child, func(r testenv.Resource) error {
+func waitOwner(t *testing.T, child testenv.Ref, owner types.UID) testenv.Resource {
+	t.Helper()
+	return env.Hub.Wait(t, child, func(r testenv.Resource) error {
 		owners := r.GetOwnerReferences()
 		return testenv.Expect(len(owners) == 1 && owners[0].UID == owner, "its owners are %v, want %s", owners, owner)
 	})
 }
 
-func TestRestoreInAnyOrderChangesAndDeletesNothing(t *testing.T) {
-	s := newScene(t)
+func restoreInAnyOrderChangesNothing(s scene, outage outage) {
+	t := s.T
 	const arn = `(dig "resources" "b" "resource" "status" "atProvider" "arn" "" .observed)`
 	s.composition("NAME", xapp, pipeline(
 		resource("b", bucket, "{forProvider: {region: north}}"),
@@ -60,20 +60,20 @@ func TestRestoreInAnyOrderChangesAndDeletesNothing(t *testing.T) {
 	delivered := []testenv.Resource{env.Hub.WaitField(t, s.delivered("a"), "data.arn", "arn-1"), env.Hub.WaitExists(t, s.delivered("dependent"))}
 	s.settled(composite)
 
-	env.Axle.Stop(t)
-	backup := s.lose(composite, s.object("a"), s.object("dependent"), s.bucket("b"))
-	env.Axle.Start(t)
-	a := s.restore(backup[1], nil)
-	restored := s.restore(backup[0], nil)
-	dependent := s.restore(backup[2], backup[2].GetOwnerReferences())
+	outage.begin()
+	backup := lose(t, composite, s.object("a"), s.object("dependent"), s.bucket("b"))
+	outage.end()
+	a := restore(t, backup[1], nil)
+	restored := restore(t, backup[0], nil)
+	dependent := restore(t, backup[2], backup[2].GetOwnerReferences())
 	env.Hub.WaitCondition(t, composite, "Synced", "False", "Bucket "+s.name+"-b to be restored")
-	b := s.restore(backup[3], backup[3].GetOwnerReferences())
+	b := restore(t, backup[3], backup[3].GetOwnerReferences())
 	env.Hub.WaitCondition(t, composite, "Synced", "False", "Bucket "+s.name+"-b to be observed again")
 	s.provision(s.bucket("b"), "{arn: arn-1}")
 	s.settled(composite)
 
 	for _, child := range []testenv.Resource{a, b, dependent} {
-		s.waitOwner(child.Ref(), restored.GetUID())
+		waitOwner(t, child.Ref(), restored.GetUID())
 		if is := s.untouched(child); is.GetGeneration() != child.GetGeneration() {
 			t.Errorf("the spec was changed:\n%s", is)
 		}
@@ -88,8 +88,8 @@ func TestRestoreInAnyOrderChangesAndDeletesNothing(t *testing.T) {
 	env.Hub.WaitField(t, s.delivered("a"), "data.more", "")
 }
 
-func TestTheLastResourceAwaitedKeepsValuesFromTheCompositesStatus(t *testing.T) {
-	s := newScene(t)
+func lastResourceAwaitedKeepsValues(s scene, outage outage) {
+	t := s.T
 	const arn = `"{{ dig "resources" "b" "resource" "status" "atProvider" "arn" "" .observed }}"`
 	const status = `"{{ dig "composite" "resource" "status" "source" "" .observed }}"`
 	s.composition("NAME", xapp, pipeline(
@@ -102,14 +102,14 @@ func TestTheLastResourceAwaitedKeepsValuesFromTheCompositesStatus(t *testing.T) 
 	env.Hub.WaitField(t, s.bucket("c"), "spec.forProvider.source", "arn-b")
 	s.settled(composite)
 
-	env.Axle.Stop(t)
-	backup := s.lose(composite, s.bucket("b"), s.bucket("c"))
-	s.restore(backup[0], nil)
-	s.restore(backup[1], nil)
-	c := s.restore(backup[2], nil)
+	outage.begin()
+	backup := lose(t, composite, s.bucket("b"), s.bucket("c"))
+	restore(t, backup[0], nil)
+	restore(t, backup[1], nil)
+	c := restore(t, backup[2], nil)
 	s.provision(s.bucket("b"), "{arn: arn-b}")
 	env.Hub.PatchStatus(t, c.Ref(), `status: {conditions: [{type: Synced, status: "False", reason: ReconcileError, lastTransitionTime: "2026-01-01T00:00:00Z"}]}`)
-	env.Axle.Start(t)
+	outage.end()
 	env.Hub.WaitField(t, composite, "status.source", "arn-b")
 	s.nudge(composite)
 	if is := env.Hub.Get(t, c.Ref()); is.GetGeneration() != c.GetGeneration() {
@@ -123,8 +123,8 @@ func TestTheLastResourceAwaitedKeepsValuesFromTheCompositesStatus(t *testing.T) 
 	}
 }
 
-func TestCollectedCompositeDeletesNothingAndIsMadeAgain(t *testing.T) {
-	s := newScene(t)
+func collectedCompositeIsMadeAgain(s scene, outage outage) {
+	t := s.T
 	s.composition("NAME", xapp, pipeline(resource("part", xpart, "{compositionRef: {name: NAME-part}}")))
 	s.composition("NAME-part", xpart, pipeline(resource("b", bucket, "{forProvider: {uid: {{ .observed.composite.resource.metadata.uid }} }}"), object("a", "{}")))
 	composite, part := s.composite(""), xpart.Named(s.name+"-part")
@@ -132,17 +132,17 @@ func TestCollectedCompositeDeletesNothingAndIsMadeAgain(t *testing.T) {
 	s.settled(composite)
 	children := []testenv.Resource{env.Hub.Get(t, s.bucket("b")), env.Hub.Get(t, s.object("a")), env.Hub.Get(t, s.delivered("a"))}
 
-	env.Axle.Stop(t)
-	s.restore(s.lose(composite)[0], nil)
+	outage.begin()
+	restore(t, lose(t, composite)[0], nil)
 	collected := env.Hub.Get(t, part)
 	env.Hub.Delete(t, part) // as the collector does, for an owner whose UID is gone
-	env.Axle.Start(t)
+	outage.end()
 
 	again := env.Hub.Wait(t, part, func(r testenv.Resource) error {
 		return testenv.Expect(r.GetUID() != collected.GetUID(), "it is the old one")
 	})
 	s.settled(composite)
-	s.waitOwner(s.bucket("b"), again.GetUID())
+	waitOwner(t, s.bucket("b"), again.GetUID())
 	for _, was := range children {
 		if is := s.untouched(was); is.Str("spec") != was.Str("spec") {
 			t.Errorf("the spec was changed:\n%s", is)
@@ -150,8 +150,8 @@ func TestCollectedCompositeDeletesNothingAndIsMadeAgain(t *testing.T) {
 	}
 }
 
-func TestCollectedCompositeIsMadeAgainThoughItsParentsControllerMissedTheDeletion(t *testing.T) {
-	s := newScene(t)
+func collectedCompositeIsMadeAgainByANewController(s scene, outage outage) {
+	t := s.T
 	definition, site := define(t, s.name+"."+group, "XSite", ""), testenv.KindOf(s.name+"."+group+"/v1", "XSite")
 	s.composition("NAME", site, pipeline(resource("part", xpart, "{compositionRef: {name: NAME-part}}")))
 	s.composition("NAME-part", xpart, pipeline(object("a", "{}")))
@@ -161,26 +161,26 @@ func TestCollectedCompositeIsMadeAgainThoughItsParentsControllerMissedTheDeletio
 	// The parent renders nothing until an edit of its XRD has started a new controller for it.
 	env.Hub.Patch(t, composite, "spec: {compositionRef: {name: absent}}")
 	env.Hub.WaitCondition(t, composite, "Synced", "False", "absent")
-	env.Axle.Stop(t)
-	s.restore(s.lose(composite)[0], nil)
+	outage.begin()
+	restore(t, lose(t, composite)[0], nil)
 	env.Hub.Delete(t, part) // as the collector does, for an owner whose UID is gone
-	env.Axle.Start(t)
+	outage.end()
 	env.Hub.WaitGone(t, part)
 	env.Hub.Patch(t, definition, "spec: {defaultCompositionRef: {name: "+s.name+"}}")
 	env.Hub.WaitCondition(t, definition, "Established", "True")
 	env.Hub.Patch(t, composite, "spec: {compositionRef: null}")
 
-	s.waitOwner(part, env.Hub.Get(t, composite).GetUID())
+	waitOwner(t, part, env.Hub.Get(t, composite).GetUID())
 	s.settled(composite)
 }
 
-func TestCrossplanesStateIsAdoptedInPlace(t *testing.T) {
+func crossplanesStateIsAdopted(s scene, outage outage) {
+	t := s.T
 	text, err := os.ReadFile(testenv.Shared(t, "compat/takeover/hub.yaml"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := newScene(t)
-	env.Axle.Stop(t)
+	outage.begin()
 	uids, loaded := map[types.UID]types.UID{}, map[string]testenv.Resource{}
 	for _, r := range testenv.Parse(t, string(text)) {
 		if strings.HasPrefix(r.GetKind(), "ProviderConfig") {
@@ -200,7 +200,7 @@ func TestCrossplanesStateIsAdoptedInPlace(t *testing.T) {
 		uids[old], loaded[r.GetKind()+"/"+r.GetName()] = r.GetUID(), r
 	}
 	env.Register(t, "dev", env.Hub)
-	env.Axle.Start(t)
+	outage.end()
 
 	alpha := s.settled(loaded["Note/alpha"].Ref())
 	s.settled(loaded["Note/beta"].Ref())

@@ -23,15 +23,15 @@ spec:
   of: {apiVersion: ` + ref.Kind.APIVersion + `, kind: ` + ref.Kind.Kind + `, resourceRef: {name: ` + ref.Name + `}}
   reason: it holds the books`)
 	env.Hub.WaitCondition(s, protection, "Ready", "True")
-	s.waitRefused(ref, "Usage "+s.name, "it holds the books")
+	waitRefused(s.T, ref, "Usage "+s.name, "it holds the books")
 	return protection
 }
 
 // waitRefused waits until the API server would refuse to delete the resource, with these words.
-func (s scene) waitRefused(ref testenv.Ref, words ...string) {
-	s.Helper()
-	testenv.Eventually(s, func() error {
-		err := env.Hub.Client.Delete(s.Context(), env.Hub.Get(s, ref).Unstructured, client.DryRunAll)
+func waitRefused(t *testing.T, ref testenv.Ref, words ...string) {
+	t.Helper()
+	testenv.Eventually(t, func() error {
+		err := env.Hub.Client.Delete(t.Context(), env.Hub.Get(t, ref).Unstructured, client.DryRunAll)
 		refused := apierrors.IsForbidden(err) && !slices.ContainsFunc(words, func(w string) bool { return !strings.Contains(err.Error(), w) })
 		return testenv.Expect(refused, "the deletion of %s got %v, want a refusal with %q", ref, err, words)
 	})
@@ -44,10 +44,10 @@ func (s scene) replay() {
 }
 
 // deleteWhenAllowed waits for the API server to see a change of the Usages.
-func (s scene) deleteWhenAllowed(ref testenv.Ref) (warnings string) {
-	s.Helper()
-	testenv.Eventually(s, func() error {
-		result := env.Hub.Kubectl(s, "delete", ref.Kind.Kind, ref.Name, "--wait=false")
+func deleteWhenAllowed(t *testing.T, ref testenv.Ref) (warnings string) {
+	t.Helper()
+	testenv.Eventually(t, func() error {
+		result := env.Hub.Kubectl(t, "delete", ref.Kind.Kind, ref.Name, "--wait=false")
 		warnings = result.Stderr
 		return testenv.Expect(result.Code == 0, "%s", result.Stderr)
 	})
@@ -148,10 +148,10 @@ func TestUsageHoldsAgainstKubectlAndOnlyForWhatItNames(t *testing.T) {
 	env.Hub.Delete(t, other)
 
 	env.Hub.Patch(t, protection, "spec: {of: {apiVersion: v1, kind: Namespace}, reason: \"two\\nlines\"}")
-	s.waitRefused(testenv.Namespace.Named(s.name), "two lines")
-	s.deleteWhenAllowed(used)
+	waitRefused(t, testenv.Namespace.Named(s.name), "two lines")
+	deleteWhenAllowed(t, used)
 	env.Hub.Patch(t, protection, "spec: {reason: null, by: {"+bucketType+", resourceRef: {name: reader}}}")
-	s.waitRefused(testenv.Namespace.Named(s.name), "Bucket reader uses it")
+	waitRefused(t, testenv.Namespace.Named(s.name), "Bucket reader uses it")
 }
 
 func TestReplayDeletionLetsADeletedCompositeWaitForTheUsage(t *testing.T) {
@@ -162,7 +162,7 @@ func TestReplayDeletionLetsADeletedCompositeWaitForTheUsage(t *testing.T) {
 	child, protection := env.Hub.Get(t, s.object("a")), s.protect(composite)
 	s.replay()
 
-	if warnings := s.deleteWhenAllowed(composite); !strings.Contains(warnings, "Usage "+s.name) {
+	if warnings := deleteWhenAllowed(t, composite); !strings.Contains(warnings, "Usage "+s.name) {
 		t.Errorf("kubectl warns %q", warnings)
 	}
 	env.Hub.WaitCondition(t, composite, "Ready", "False", "Deleting", "it holds the books")
@@ -196,7 +196,7 @@ func TestReplayDeletionDeletesAnotherKindOnlyIfThatWasAskedFor(t *testing.T) {
 	protectAndRelease := func() {
 		protection := s.protect(used.Ref())
 		s.replay()
-		s.waitRefused(used.Ref(), attempt)
+		waitRefused(t, used.Ref(), attempt)
 		env.Hub.Delete(t, protection)
 		env.Hub.WaitGone(t, protection)
 	}
