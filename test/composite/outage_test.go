@@ -47,6 +47,7 @@ func TestAcrossAStop(t *testing.T) {
 		"a collected composite is made again":                  collectedCompositeIsMadeAgain,
 		"so is one whose deletion its parent missed":           collectedCompositeIsMadeAgainByANewController,
 		"Crossplane's state is adopted in place":               crossplanesStateIsAdopted,
+		"so are its anonymous templates":                       anonymousTemplatesAreAdopted,
 	})
 }
 

@@ -2,6 +2,7 @@ package composite
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -226,4 +227,51 @@ func crossplanesStateIsAdopted(s scene, outage outage) {
 	env.Hub.Wait(t, object, func(r testenv.Resource) error { return testenv.Expect(r.GetUID() != was.GetUID(), "it is the old one") })
 	env.Hub.Delete(t, alpha.Ref())
 	env.Hub.WaitGone(t, object)
+}
+
+// anonymousTemplatesAreAdopted builds what Crossplane leaves of a Composition with an anonymous
+// template: owned CRD and revision, and a child that is known by its position and has a random name.
+func anonymousTemplatesAreAdopted(s scene, outage outage) {
+	t, kind := s.T, testenv.KindOf(s.name+".axle.dev/v1", "XNote")
+	controlledBy := func(ref testenv.Ref) string {
+		return fmt.Sprintf("ownerReferences: [{apiVersion: %s, kind: %s, name: %s, uid: %s, controller: true}]",
+			ref.Kind.APIVersion, ref.Kind.Kind, ref.Name, env.Hub.Get(t, ref).GetUID())
+	}
+	const (
+		manifest  = "apiVersion: v1, kind: ConfigMap, metadata: {namespace: NAME, name: a}"
+		object    = "apiVersion: kubernetes.crossplane.io/v1alpha2, kind: Object"
+		resources = "resources: [{base: {" + object + ", spec: {forProvider: {manifest: {" + manifest + "}}}}, " +
+			"patches: [{fromFieldPath: spec.text, toFieldPath: spec.forProvider.manifest.data.text}]}]"
+	)
+	outage.begin()
+	definition := s.apply(xrd("NAME.axle.dev", "XNote", ""))
+	generated := s.apply(strings.Replace(crd("NAME.axle.dev", "XNote"), "metadata: {", "metadata: {"+controlledBy(definition)+", ", 1))
+	env.Hub.WaitCondition(t, generated, "Established", "True")
+	s.apply(`---
+{apiVersion: apiextensions.crossplane.io/v1, kind: CompositionRevision,
+  metadata: {name: NAME-c19beaa, labels: {crossplane.io/composition-name: NAME}, ` + controlledBy(s.composition("NAME", kind, resources)) + `},
+  spec: {revision: 1, compositeTypeRef: {apiVersion: NAME.axle.dev/v1, kind: XNote}, ` + resources + `}}`)
+	composite := s.apply(`---
+{apiVersion: NAME.axle.dev/v1, kind: XNote, metadata: {name: NAME, labels: {crossplane.io/composite: NAME}},
+  spec: {text: one, compositionRef: {name: NAME}, resourceRefs: [{` + object + `, name: NAME-rzjrk}]}}`)
+	child := env.Hub.Get(t, s.apply(`---
+{`+object+`, metadata: {name: NAME-rzjrk, generateName: NAME-, labels: {crossplane.io/composite: NAME}, `+controlledBy(composite)+`},
+  spec: {forProvider: {manifest: {`+manifest+`, data: {text: one}}}}}`))
+	outage.end()
+
+	s.settled(composite)
+	s.untouched(child)
+	if owners := env.Hub.Get(t, generated).GetOwnerReferences(); len(owners) > 0 {
+		t.Errorf("the CRD still has the owners %v", owners)
+	}
+	env.Hub.WaitField(t, revision.Named(s.name+"-c19beaa"), "metadata.ownerReferences", "")
+	if revisions, objects := s.revisions(), env.Hub.List(t, testenv.Object, "crossplane.io/composite="+s.name); len(revisions) != 1 || len(objects) != 1 {
+		t.Errorf("the revisions are %v, and the Objects %v", names(revisions), names(objects))
+	}
+	env.Hub.Patch(t, composite, "spec: {text: null}")
+	env.Hub.WaitField(t, child.Ref(), "spec.forProvider.manifest.data", "")
+	env.Hub.Delete(t, child.Ref())
+	env.Hub.Wait(t, child.Ref(), func(r testenv.Resource) error {
+		return testenv.Expect(r.GetUID() != child.GetUID(), "it is the old one")
+	})
 }
