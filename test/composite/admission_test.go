@@ -17,8 +17,9 @@ var (
 	bindingKind = testenv.KindOf("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding")
 )
 
-func policiesHoldAndTheRestartWritesNone(s scene, outage outage) {
-	t := s.T
+// It shares its restart with no other test: it counts writes to the policies, and a new XRD changes those.
+func TestPoliciesHoldWhileTheHubIsDownAndItsRestartWritesNone(t *testing.T) {
+	s := newScene(t)
 	s.composition("NAME", xapp, pipeline(object("a", "{}")))
 	claim := s.claim("")
 	s.settled(claim)
@@ -29,7 +30,7 @@ func policiesHoldAndTheRestartWritesNone(s scene, outage outage) {
 	used := s.apply("---\n{" + bucketType + ", metadata: {name: NAME}}")
 	protection := s.protect(used)
 
-	outage.begin()
+	env.Axle.Stop(t)
 	waitRefused(t, used, "it holds the books")
 	env.Hub.Delete(t, protection)
 	deleteWhenAllowed(t, used)
@@ -51,7 +52,7 @@ func policiesHoldAndTheRestartWritesNone(s scene, outage outage) {
 	}
 
 	before := env.Hub.Requests(t)
-	outage.end()
+	env.Axle.Start(t)
 	for _, ref := range []testenv.Ref{claim, lone} {
 		testenv.Eventually(t, func() error { return collect(ref) })
 		env.Hub.WaitGone(t, ref)

@@ -41,7 +41,6 @@ func acrossOneOutage(t *testing.T, stop func(), scenarios map[string]func(scene,
 
 func TestAcrossAStop(t *testing.T) {
 	acrossOneOutage(t, func() { env.Axle.Stop(t) }, map[string]func(scene, outage){
-		"policies hold and the restart writes none":            policiesHoldAndTheRestartWritesNone,
 		"a restore in any order changes and deletes nothing":   restoreInAnyOrderChangesNothing,
 		"the last resource awaited keeps values from a status": lastResourceAwaitedKeepsValues,
 		"a collected composite is made again":                  collectedCompositeIsMadeAgain,
