@@ -17,7 +17,7 @@ var (
 	bindingKind = testenv.KindOf("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding")
 )
 
-// It is not parallel, because it stops the hub and counts requests.
+// It shares its restart with no other test: it counts writes to the policies, and a new XRD changes those.
 func TestPoliciesHoldWhileTheHubIsDownAndItsRestartWritesNone(t *testing.T) {
 	s := newScene(t)
 	s.composition("NAME", xapp, pipeline(object("a", "{}")))
@@ -31,9 +31,9 @@ func TestPoliciesHoldWhileTheHubIsDownAndItsRestartWritesNone(t *testing.T) {
 	protection := s.protect(used)
 
 	env.Axle.Stop(t)
-	s.waitRefused(used, "it holds the books")
+	waitRefused(t, used, "it holds the books")
 	env.Hub.Delete(t, protection)
-	s.deleteWhenAllowed(used)
+	deleteWhenAllowed(t, used)
 
 	// The test plays the garbage collector.
 	collect := func(ref testenv.Ref, options ...client.UpdateOption) error {
