@@ -218,6 +218,26 @@ resources:
 	env.Hub.WaitGone(t, own.Ref())
 }
 
+func TestItsConnectionSecretIsNoChildOfAComposite(t *testing.T) {
+	s := parallelScene(t)
+	s.composition("NAME", xapp, `
+resources:
+- name: s
+  base: {apiVersion: v1, kind: Secret, stringData: {a: b}}
+  readinessChecks: [{type: None}]
+  patches: [{fromFieldPath: metadata.name, toFieldPath: metadata.namespace}]`)
+	composite := s.composite("writeConnectionSecretToRef: {namespace: NAME, name: first}")
+	first := env.Hub.WaitExists(t, testenv.Secret.In(s.name, "first"))
+	env.Hub.Patch(t, composite, "spec: {writeConnectionSecretToRef: {name: second}}")
+	second := env.Hub.WaitExists(t, testenv.Secret.In(s.name, "second"))
+	s.nudge(composite)
+	if refs := s.settled(composite).Field("spec.resourceRefs").([]any); len(refs) != 1 {
+		t.Errorf("want only the composed Secret, got %v", refs)
+	}
+	s.untouched(first)
+	s.untouched(second)
+}
+
 func TestConnectionSecretDoesNotOverwriteAnother(t *testing.T) {
 	s := parallelScene(t)
 	s.composition("NAME", xapp, pipeline(object("a", "{}")))

@@ -19,7 +19,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	apiextensionsv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
@@ -80,19 +79,6 @@ func Run(ctx context.Context, h *host.Host, xrd *apiextensionsv1.CompositeResour
 		},
 	})
 	return w.queue.Start(ctx)
-}
-
-// Start is Run in the background.
-func Start(ctx context.Context, h *host.Host, xrd *apiextensionsv1.CompositeResourceDefinition) error {
-	if _, err := xr.KindOf(xrd); err != nil {
-		return err
-	}
-	go func() {
-		if err := Run(ctx, h, xrd); err != nil {
-			log.FromContext(ctx).Error(err, "Cannot reconcile claims", "xrd", xrd.Name)
-		}
-	}()
-	return nil
 }
 
 // A reconciler serves one claim kind, so a namespace and a name identify a claim.

@@ -7,9 +7,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/hub/internal/ownership/connection"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/hub/internal/ownership/removal"
 	"github.com/axle-hub/axle/hub/internal/runtime/store"
@@ -94,6 +96,9 @@ func observeChildren(ctx context.Context, read *reader, c composite) (found chil
 				return found, err
 			}
 			if live != nil && c.owns(live) {
+				if isOwnConnectionSecret(c.object, live, slices.Contains(listed, ref)) {
+					continue
+				}
 				next.live = live
 			}
 		}
@@ -102,6 +107,17 @@ func observeChildren(ctx context.Context, read *reader, c composite) (found chil
 		}
 	}
 	return found, nil
+}
+
+// isOwnConnectionSecret tells a Secret that the composite has published, under its present name or an
+// earlier one, from a resource that it composes. It owns both. listed says whether resourceRefs has it.
+func isOwnConnectionSecret(composite, owned *unstructured.Unstructured, listed bool) bool {
+	if owned.GroupVersionKind() != connection.SecretKind || field.Text(owned.Object, "type") != string(connection.SecretType) ||
+		owned.GetAnnotations()[keys.AnnotationResourceName] != "" {
+		return false
+	}
+	key, _ := connection.KeyOf(composite)
+	return !listed || key == client.ObjectKeyFromObject(owned)
 }
 
 func resourceRefs(composite *unstructured.Unstructured) []lineage.Ref {

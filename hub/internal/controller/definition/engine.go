@@ -81,7 +81,7 @@ func (e *engine) ensure(kinds servedKinds) error {
 	if kinds.claim && !c.claims {
 		c.claims = true
 		e.start(c, claimCRD(xrd), func(ctx context.Context, xrd *v1.CompositeResourceDefinition) error {
-			return claim.Start(ctx, e.h, xrd)
+			return claim.Run(ctx, e.h, xrd)
 		})
 	}
 	return nil
