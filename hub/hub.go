@@ -36,6 +36,7 @@ import (
 	"github.com/axle-hub/axle/hub/internal/controller/object"
 	"github.com/axle-hub/axle/hub/internal/controller/packages"
 	"github.com/axle-hub/axle/hub/internal/controller/providerconfig"
+	"github.com/axle-hub/axle/hub/internal/controller/retainedresource"
 	"github.com/axle-hub/axle/hub/internal/controller/rollout"
 	"github.com/axle-hub/axle/hub/internal/controller/sealedsecret"
 	"github.com/axle-hub/axle/hub/internal/controller/source"
@@ -87,6 +88,7 @@ func Run(ctx context.Context, cfg *rest.Config, o *Options) error {
 		gateway.Setup(ctx, h, o.gateway),
 		providerconfig.Setup(ctx, h, o.spoke),
 		object.Setup(ctx, h),
+		retainedresource.Setup(ctx, h),
 		composition.Setup(h),
 		usage.Setup(h, policies),
 		definition.Setup(ctx, h, o.definition),

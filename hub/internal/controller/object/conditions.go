@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,24 +19,27 @@ import (
 	"github.com/axle-hub/axle/internal/converge"
 )
 
-// Reasons of an Object's conditions, besides those of the engine.
 const reasonSpokeUnavailable = "SpokeUnavailable"
 
-// An outcome is all that a turn has learnt.
+// An outcome is what a reconcile has learnt, and all that the status depends on.
 type outcome struct {
 	delivery.View
-	// target is empty unless the spoke has been asked for the manifest.
+	// target is empty unless the reconcile got as far as recording it.
 	target target.Record
-	stall  *stall
+	// err is why the reconcile did not get to its end.
+	err error
+	// recheckAfter, unless zero, is when time alone may change the outcome.
+	recheckAfter time.Duration
 }
 
+// about puts the spoke and the resource before a message.
 func (o outcome) about(message string) string {
 	return fmt.Sprintf("spoke %s: %s: %s", o.target.Spoke, o.target.Target, message)
 }
 
 // conditionsOf returns the conditions that an outcome decides. Others stay as they are.
 func conditionsOf(object *objectv1.Object, o outcome) []metav1.Condition {
-	synced := syncedOf(o)
+	synced := syncedCondition(o)
 	switch {
 	case synced.Reason == keys.ReasonReconcilePaused:
 		return []metav1.Condition{synced, status.New(keys.Healthy, metav1.ConditionUnknown, synced.Reason, "Object "+object.Name+" is paused")}
@@ -43,12 +47,12 @@ func conditionsOf(object *objectv1.Object, o outcome) []metav1.Condition {
 		return []metav1.Condition{synced, status.New(keys.Ready, metav1.ConditionFalse, keys.ReasonDeleting, ""),
 			status.New(keys.Healthy, metav1.ConditionFalse, keys.ReasonDeleting, synced.Message)}
 	}
-	conditions := []metav1.Condition{synced, healthyOf(object.Name, o, synced)}
-	if c, set := unsupported(&object.Spec); set {
+	conditions := []metav1.Condition{synced, healthyCondition(object.Name, o, synced)}
+	if c, set := unsupportedCondition(&object.Spec); set {
 		conditions = append(conditions, c)
 	}
 	if o.Report != nil {
-		return append(conditions, readyOf(object.Spec.Readiness, o.Report), driftedOf(o))
+		return append(conditions, readyCondition(object.Spec.Readiness, o.Report), driftedCondition(o))
 	}
 	if meta.FindStatusCondition(object.Status.Conditions, keys.Ready) == nil {
 		conditions = append(conditions, status.New(keys.Ready, metav1.ConditionFalse, keys.ReasonCreating, ""))
@@ -56,19 +60,19 @@ func conditionsOf(object *objectv1.Object, o outcome) []metav1.Condition {
 	return conditions
 }
 
-func syncedOf(o outcome) metav1.Condition {
+func syncedCondition(o outcome) metav1.Condition {
 	switch {
 	case o.Obstacle != "" && (o.Report == nil || o.Lost || o.Report.Problem != nil):
 		return status.New(keys.Synced, metav1.ConditionFalse, reasonSpokeUnavailable, o.Obstacle)
 	case o.Report != nil && o.Report.Problem != nil:
 		return status.New(keys.Synced, metav1.ConditionFalse, string(o.Report.Problem.Reason), o.about(o.Report.Problem.Message))
-	case o.stall != nil:
-		return status.New(keys.Synced, metav1.ConditionFalse, o.stall.reason, o.stall.message)
+	case o.err != nil:
+		return status.New(keys.Synced, metav1.ConditionFalse, reasonOf(o.err), o.err.Error())
 	}
 	return status.New(keys.Synced, metav1.ConditionTrue, keys.ReasonReconcileSuccess, "")
 }
 
-func healthyOf(name string, o outcome, synced metav1.Condition) metav1.Condition {
+func healthyCondition(name string, o outcome, synced metav1.Condition) metav1.Condition {
 	waits := []string{keys.ReasonWaiting, reasonSpokeUnavailable, string(converge.WaitingForCRD), string(converge.WaitingForNamespace)}
 	r := o.Report
 	switch {
@@ -92,7 +96,7 @@ func healthyOf(name string, o outcome, synced metav1.Condition) metav1.Condition
 	return status.New(keys.Healthy, metav1.ConditionFalse, string(converge.Degraded), synced.Message)
 }
 
-func readyOf(readiness *objectv1.Readiness, r *converge.Report) metav1.Condition {
+func readyCondition(readiness *objectv1.Readiness, r *converge.Report) metav1.Condition {
 	if !r.Current && len(r.Live) == 0 {
 		return status.New(keys.Ready, metav1.ConditionFalse, keys.ReasonCreating, "")
 	}
@@ -119,7 +123,7 @@ func isReady(policy objectv1.ReadinessPolicy, r *converge.Report) bool {
 	return len(conditions) > 0 && !slices.ContainsFunc(conditions, func(e entry) bool { return e.Status != "True" })
 }
 
-func driftedOf(o outcome) metav1.Condition {
+func driftedCondition(o outcome) metav1.Condition {
 	c := status.New(keys.Drifted, status.Of(o.Report.Drifted), status.ReasonInSync, "")
 	if o.Report.Drifted {
 		var changes []string
@@ -138,9 +142,9 @@ func driftedOf(o outcome) metav1.Condition {
 	return c
 }
 
-// unsupported names the fields that are set and have no effect. spec.watch is not among them: what it
-// asks for always happens.
-func unsupported(spec *objectv1.ObjectSpec) (metav1.Condition, bool) {
+// unsupportedCondition names the fields that are set and have no effect. spec.watch is not among
+// them, because resources are always watched.
+func unsupportedCondition(spec *objectv1.ObjectSpec) (metav1.Condition, bool) {
 	var fields []string
 	if spec.PublishConnectionDetailsTo != nil {
 		fields = append(fields, "spec.publishConnectionDetailsTo")

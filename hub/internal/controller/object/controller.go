@@ -1,167 +1,185 @@
-// Package object turns each Object into what its spoke's engine is asked for, and the engine's
-// reports into the Object's status. It never talks to a spoke itself.
+// Package object reconciles Objects. It turns each Object into a request for its spoke's engine (a
+// converge.Desired), and the engine's reports into the Object's status. It never talks to a spoke itself.
+//
+// Start at Reconcile. apply.go delivers a manifest, delete.go handles a deleted Object, and status.go
+// reports on both. Their decisions are pure functions, in plan.go, references.go and conditions.go.
 package object
 
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
-	"sync"
-	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
-
-	"k8s.io/apimachinery/pkg/util/sets"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/axle-hub/axle/apis/keys"
 	spokev1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
-	"github.com/axle-hub/axle/hub/internal/controller/retainedresource"
+	"github.com/axle-hub/axle/hub/internal/delivery/mirror"
 	"github.com/axle-hub/axle/hub/internal/fence"
+	"github.com/axle-hub/axle/hub/internal/ownership/connection"
 	"github.com/axle-hub/axle/hub/internal/ownership/inuse"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/hub/internal/ownership/pause"
 	"github.com/axle-hub/axle/hub/internal/ownership/removal"
-	"github.com/axle-hub/axle/hub/internal/ownership/target"
+	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
 	"github.com/axle-hub/axle/hub/internal/runtime/changes"
+	"github.com/axle-hub/axle/hub/internal/runtime/fair"
 	"github.com/axle-hub/axle/hub/internal/runtime/host"
-	"github.com/axle-hub/axle/hub/internal/runtime/queue"
+	"github.com/axle-hub/axle/hub/internal/runtime/pace"
 	"github.com/axle-hub/axle/hub/internal/runtime/store"
-	"github.com/axle-hub/axle/hub/internal/runtime/waiters"
 	"github.com/axle-hub/axle/hub/internal/runtime/watched"
-	"github.com/axle-hub/axle/internal/converge/deletion"
 )
 
 const (
-	workers      = 16
 	fieldManager = "axle-object"
+	workers      = 16
+	// finalizerWorkers is small, so that in a large deletion the API server's time goes to clearing the
+	// spokes first, and only then to removing the finalizers of Objects that have nothing left.
+	finalizerWorkers = 3
 )
 
-// Setup adds the Object controller to the hub, and that of RetainedResources, which shares the spokes' reports.
-func Setup(ctx context.Context, h *host.Host) error {
-	c, records := &controller{h: h, memories: map[string]*memory{}}, retainedresource.New(h)
-	h.Fleet.ObjectChanged = func(name string) {
-		c.reported(name)
-		records.Reported(name)
-	}
-	return errors.Join(fence.AddToScheme(h), removal.IndexRecords(ctx, h.Manager.GetFieldIndexer()), h.Manager.Add(manager.RunnableFunc(c.run)), h.Manager.Add(records))
+type reconciler struct {
+	queue, finalizerQueue *fair.Controller[lineage.ID]
+	memories              *memories
+	hub                   *hubReader
+	status                statusWriter
+
+	// These are set by start, since their watches run only while this replica leads.
+	fence     *fence.Fence
+	pauses    *pause.Finder
+	deliverer deliverer
+	deleter   deleter
 }
 
-type controller struct {
-	h          *host.Host
-	queue      atomic.Pointer[queue.Queue[string]] // nil until this hub leads
-	departures *queue.Queue[string]
-	resources  *watched.Set
-	fence      *fence.Fence
-	usages     *inuse.Guard
-	pauses     *pause.Finder
-	waiting    waiters.Set[string, lineage.ID]
-
-	mu       sync.Mutex
-	memories map[string]*memory
+// Setup adds the Object controller to the hub.
+func Setup(_ context.Context, h *host.Host) error {
+	r := &reconciler{memories: newMemories(h.Fleet), hub: &hubReader{cached: h.Client, fleet: h.Fleet}}
+	r.queue = fair.NewController(fair.Options[lineage.ID]{
+		Kind: "Object", Workers: workers, Lane: r.memories.lane, Reconciler: r,
+		Watch: func(ctx context.Context) error { return r.start(ctx, h) },
+	})
+	r.finalizerQueue = fair.NewController(fair.Options[lineage.ID]{
+		Kind: "ObjectFinalizer", Workers: finalizerWorkers, Lane: r.memories.lane,
+		Reconciler: finalizerRemover{store: h.Store, memories: r.memories, wake: r.queue.Add},
+	})
+	r.status = statusWriter{store: h.Store, events: h.Events, wake: r.queue.Add}
+	mirror.OnReport(h.Fleet, r.reported)
+	return errors.Join(fence.AddToScheme(h), h.Manager.Add(r.queue), h.Manager.Add(r.finalizerQueue))
 }
 
-// memory is what is kept of an Object between turns. A restart may lose all of it.
-type memory struct {
-	// lane, cleared, departed and overtaken are guarded by the controller's lock; the rest belongs to the turn.
-	lane string
-	// cleared is the state of a deleted Object in which it was found to hold nothing.
-	cleared *store.Item
-	// departed is the last state of an Object that is gone, until its holds are released.
-	departed *store.Item
-	// overtaken is the same if its deletion overtook its finalizer, until its resources are removed.
-	overtaken *store.Item
-
-	spokes    []string // those that have been asked for something
-	announced string   // the revision whose adoption has had its Event
-	heard     bool     // whether any report has come
-	pace      pace
-	pruning   pruning
-	rivals    rivals
-	// brevity is how much of its status the Object has had to give up in the generation brevityOf.
-	brevity   brevity
-	brevityOf int64
-	// cause is why the Object with the UID causeOf is being deleted.
-	cause   deletion.Cause
-	causeOf types.UID
-	// recorded holds the retained resources that have been given their record.
-	recorded sets.Set[target.Key]
-}
-
-func idOf(name string) lineage.ID {
-	return lineage.ID{GroupKind: objectv1.ObjectKind.GroupKind(), Name: name}
-}
-
-func (c *controller) run(ctx context.Context) (err error) {
-	q := queue.New(queue.Options[string]{Kind: "Object", Workers: workers, Lane: c.lane, Reconcile: c.reconcile})
-	c.departures = queue.New(queue.Options[string]{Kind: "ObjectFinalizer", Workers: departureWorkers, Lane: c.lane, Reconcile: c.depart})
-	c.queue.Store(q)
-	if c.fence, err = fence.New(ctx, c.h, c.wake); err == nil {
-		c.usages, err = inuse.NewGuard(ctx, c.h, c.wake)
-	}
-	if err == nil {
-		c.pauses, err = pause.NewFinder(ctx, c.h, c.wake)
-	}
-	if err == nil {
-		err = changes.Follow(ctx, c.h.Manager.GetCache(), &spokev1.ProviderConfig{}, c.spokeChanged)
-	}
-	c.h.IDs.Follow(c.resyncAll)
-	c.h.Store.Subscribe(ctx, objectv1.ObjectKind, store.Watcher{Deleting: c.noteDeletion, Changed: func(_, _ *store.Item) {}})
-	if err != nil && ctx.Err() == nil {
+// start builds the parts that need watches, and returns once every existing Object is queued.
+func (r *reconciler) start(ctx context.Context, h *host.Host) (err error) {
+	wake := r.queue.Add
+	if r.fence, err = fence.New(ctx, h, wake); err != nil {
 		return err
 	}
-	c.resources = watched.New(ctx, c.h.Store, c.changed)
+	if r.pauses, err = pause.NewFinder(ctx, h, wake); err != nil {
+		return err
+	}
+	usages, err := inuse.NewGuard(ctx, h, wake)
+	if err != nil {
+		return err
+	}
+	if err := changes.Follow(ctx, h.Manager.GetCache(), &spokev1.ProviderConfig{}, r.providerConfigChanged); err != nil {
+		return err
+	}
+	h.IDs.Follow(func() { r.memories.each(r.queue.Resync) })
+	h.Store.Subscribe(ctx, objectv1.ObjectKind, store.Watcher{Deleting: r.objectDeleted, Changed: func(_, _ *store.Item) {}})
+	r.hub.resources = watched.New(ctx, h.Store, r.resourceChanged)
+
+	finalizers := referenceFinalizers{store: h.Store, resources: r.hub.resources}
+	secrets := secretPublisher{hub: r.hub, publisher: connection.Publisher{Store: h.Store, Live: h.Reader, FieldManager: fieldManager}}
+	retirer := retirer{hub: r.hub, ids: h.IDs, targets: h.Targets, causes: h.Causes, retained: h.Retained, events: h.Events}
+	r.deleter = deleter{causes: h.Causes, usages: usages, retirer: retirer, finalizers: finalizers, secrets: secrets}
+	r.deliverer = deliverer{
+		hub: r.hub, fence: r.fence, ids: h.IDs, causes: h.Causes, events: h.Events, finalizers: finalizers, secrets: secrets,
+		conflicts: conflictResolver{hub: r.hub, gates: h.Gates, wake: wake},
+		pruner:    pruner{cached: h.Client, gates: h.Gates, retirer: retirer, wake: wake},
+	}
 	select {
-	case <-c.resources.Watch(objectv1.ObjectKind):
+	case <-r.hub.resources.Watch(objectv1.ObjectKind):
 	case <-ctx.Done():
 	}
-	var running sync.WaitGroup
-	running.Go(func() { c.departures.Run(ctx) })
-	q.Run(ctx)
-	running.Wait()
 	return nil
 }
 
-func (c *controller) changed(e watched.Event) {
-	q := c.queue.Load()
-	c.waiting.Wake(e.ID, q.Add)
+// Reconcile delivers or deletes one Object, and writes its status.
+func (r *reconciler) Reconcile(ctx context.Context, id lineage.ID) (reconcile.Result, error) {
+	item, err := r.hub.resources.Get(ctx, objectRef(id.Name))
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	m, gone := r.memories.recall(id, item)
+	if item == nil {
+		return reconcile.Result{}, r.reconcileGone(ctx, id, m, gone)
+	}
+	s, err := newSnapshot(item)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+
+	var o outcome
+	switch paused, err := r.checkPause(ctx, s); {
+	case err != nil:
+		o.err = err
+	case paused != nil:
+		m.pause(s.object)
+		o.err = paused
+	case item.DeletionTimestamp == nil:
+		o = r.deliverer.deliver(ctx, s, m)
+	default:
+		if o.err = r.reconcileDelete(ctx, s, m); o.err == nil {
+			return reconcile.Result{}, nil
+		}
+	}
+	if apierrors.IsConflict(o.err) || apierrors.IsAlreadyExists(o.err) || ctx.Err() != nil {
+		return reconcile.Result{}, o.err // The retry comes at once, so there is nothing to report yet.
+	}
+	writeAfter, err := r.status.write(ctx, s, &m.status, o)
+	if !isBlocked(o.err) {
+		err = errors.Join(o.err, err)
+	}
+	return reconcile.Result{RequeueAfter: pace.Sooner(o.recheckAfter, writeAfter)}, err
+}
+
+// checkPause returns why the Object may write nothing, or nil if it is not paused.
+func (r *reconciler) checkPause(ctx context.Context, s *snapshot) (paused, err error) {
+	if s.policy.Paused {
+		return blocked.Stalledf(keys.ReasonReconcilePaused, "the Object is paused"), nil
+	}
+	above, err := r.pauses.Above(ctx, s.id, s.item)
+	if above == nil {
+		return nil, err
+	}
+	// A paused composite does not undo edits of its Objects, so an Object that was edited to cross the
+	// fence has to report that itself.
+	if _, err := admit(ctx, r.fence, s); fence.IsRefused(err) {
+		return err, nil
+	}
+	return blocked.Stalledf(keys.ReasonReconcilePaused, "the Object is paused with %s", above), nil
+}
+
+func (r *reconciler) resourceChanged(e watched.Event) {
+	r.hub.waiting.Wake(e.ID, r.queue.Add)
 	if e.Kind != objectv1.ObjectKind || e.ID.Name == "" {
 		return
 	}
-	c.remember(e.ID.Name, func(m *memory) {
+	r.memories.update(e.ID, func(m *memory) {
 		if e.After == nil {
-			m.departed = e.Before
+			m.gone.last = e.Before
 		} else {
 			m.lane = e.After.Labels[keys.LabelClaimNamespace]
 		}
 	})
 	switch {
 	case e.Initial:
-		q.Resync(e.ID.Name)
+		r.queue.Resync(e.ID)
 	case e.Before == nil || e.After == nil || !sameButForStatus(e.Before, e.After):
-		q.Add(e.ID.Name)
+		r.queue.Add(e.ID)
 	}
 }
-
-func (c *controller) noteDeletion(last *store.Item) {
-	if removal.Overtaken(last, keys.FinalizerObject) {
-		c.remember(last.Name, func(m *memory) { m.overtaken = last })
-	}
-}
-
-func (c *controller) resyncAll() {
-	c.mu.Lock()
-	all := slices.Collect(maps.Keys(c.memories))
-	c.mu.Unlock()
-	for _, name := range all {
-		c.queue.Load().Resync(name)
-	}
-}
-
-func (c *controller) wake(id lineage.ID) { c.queue.Load().Add(id.Name) }
 
 func sameButForStatus(a, b *store.Item) bool {
 	return a.UID == b.UID && a.Generation == b.Generation && equality.Semantic.DeepEqual(
@@ -169,46 +187,21 @@ func sameButForStatus(a, b *store.Item) bool {
 		[]any{b.Annotations, b.Finalizers, b.OwnerReferences, b.DeletionTimestamp})
 }
 
-// reported also wakes the Objects that copy from this one, since a secret value changes no status.
-func (c *controller) reported(name string) {
-	if q := c.queue.Load(); q != nil {
-		q.Add(name)
-		c.waiting.Wake(reportOf(name), q.Add)
+func (r *reconciler) objectDeleted(last *store.Item) {
+	if removal.Overtaken(last, keys.FinalizerObject) {
+		r.memories.update(objectRef(last.Name).ID(), func(m *memory) { m.gone.unfinalized = last })
 	}
 }
 
-// reportOf is the topic of those who wait for an Object's next report.
-func reportOf(name string) lineage.ID { return lineage.ID{Name: name} }
-
-func (c *controller) lane(name string) string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if m := c.memories[name]; m != nil {
-		return m.lane
+func (r *reconciler) providerConfigChanged(before, after *spokev1.ProviderConfig) {
+	if before != nil && after != nil && before.Annotations[keys.AnnotationReclaimUntil] != after.Annotations[keys.AnnotationReclaimUntil] {
+		r.hub.waiting.Wake(providerConfigID(after.Name), r.queue.Add)
 	}
-	return ""
 }
 
-// remember runs do on an Object's memory under the lock, and returns that memory.
-func (c *controller) remember(name string, do func(*memory)) *memory {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	m := c.memories[name]
-	if m == nil {
-		m = &memory{}
-		c.memories[name] = m
-	}
-	do(m)
-	return m
-}
-
-// forget drops all that is kept of an Object that is gone.
-func (c *controller) forget(name string) {
-	c.waiting.Forget(name)
-	c.fence.Forget(idOf(name))
-	c.usages.Forget(idOf(name))
-	c.pauses.Forget(idOf(name))
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.memories, name)
+// reported queues an Object that has a new report. It also queues the Objects that copy values from that
+// report, because a change of a secret value changes no status that they could watch.
+func (r *reconciler) reported(name string) {
+	r.queue.Add(objectRef(name).ID())
+	r.hub.waiting.Wake(reportID(name), r.queue.Add)
 }

@@ -11,129 +11,183 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/axle-hub/axle/apis/keys"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
+	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
+	"github.com/axle-hub/axle/hub/internal/runtime/pace"
 	"github.com/axle-hub/axle/hub/internal/runtime/status"
+	"github.com/axle-hub/axle/hub/internal/runtime/store"
 	"github.com/axle-hub/axle/internal/converge"
 )
 
-// maxDriftPath bounds a path, which has the keys of maps and lists in it.
-const maxDriftPath = 512
+const (
+	// maxDriftPath bounds a path, which has the keys of maps and lists in it.
+	maxDriftPath = 512
+	// minorDelay is how long a minor or transient change is held back, since a major one often follows.
+	minorDelay = time.Second
+)
 
-// writeStatus writes what has changed, now or after the time that it returns.
-func (t *turn) writeStatus(ctx context.Context, o outcome) (time.Duration, error) {
-	next, weight := statusOf(&t.object, o)
-	if weight == unchanged {
-		return t.memory.pace.wait(unchanged, time.Now()), nil
+// statusRate bounds an Object's status writes, however fast its resource changes.
+var statusRate = pace.Rate{Interval: 2 * time.Second, Burst: 5}
+
+// A statusChange says how a status differs from the stored one, which decides how soon it is written.
+type statusChange int
+
+const (
+	unchanged statusChange = iota
+	// minor is a new message or mirror.
+	minor
+	// major is a new status or reason of a condition, or new drift.
+	major
+	// newGeneration is the first status of a generation. Someone waits for it, so it is never delayed.
+	newGeneration
+	// transient is a wait that usually ends within moments, and is worth a write only if it lasts.
+	transient
+)
+
+// writeDelay returns how long the write of a change must still be put off.
+func writeDelay(p *pace.Pacer, change statusChange, now time.Time) time.Duration {
+	switch change {
+	case unchanged, newGeneration:
+		p.Release()
+		return 0
+	case major:
+		return p.Throttle(now, statusRate.Burst)
 	}
-	u, m := t.item.Unstructured(), t.memory
+	// Most of the burst is kept for major changes.
+	return max(p.Hold(now, minorDelay), p.Throttle(now, 2))
+}
+
+// statusMemory is what is kept of an Object's status writes.
+type statusMemory struct {
+	pacer pace.Pacer
+	// trim is how much of its status the Object has had to give up in trimGeneration.
+	trim           trimLevel
+	trimGeneration int64
+}
+
+type statusWriter struct {
+	store  *store.Store
+	events events.EventRecorder
+	wake   func(lineage.ID)
+}
+
+// write stores the status for an outcome, or returns how long that has to wait. Each time the API server
+// refuses the status for its size, write tries a smaller one.
+func (w statusWriter) write(ctx context.Context, s *snapshot, m *statusMemory, o outcome) (time.Duration, error) {
+	next, change := statusOf(s.object, o)
+	if change == unchanged {
+		m.pacer.Release()
+		return 0, nil
+	}
+	u := s.item.Unstructured()
 	delete(u.Object, "status")
-	rest, err := u.MarshalJSON()
+	withoutStatus, err := u.MarshalJSON()
 	if err != nil {
 		return 0, err
 	}
-	if m.brevityOf != t.object.Generation {
-		m.brevity, m.brevityOf = complete, t.object.Generation
+	if m.trimGeneration != s.object.Generation {
+		m.trim, m.trimGeneration = trimToFit, s.object.Generation
 	}
-	for room := mirrorRoom(len(rest), t.policy.Create || t.policy.Update); ; {
-		fitted := fit(next, t.object.Status, room, m.brevity)
-		if sameStatus(fitted, t.object.Status) {
-			weight = unchanged
+	limit := mirrorLimit(len(withoutStatus), s.policy.Create || s.policy.Update)
+	for {
+		trimmed := trimStatus(next, s.object.Status, limit, m.trim)
+		if sameStatus(trimmed, s.object.Status) {
+			change = unchanged
 		}
-		if wait := m.pace.wait(weight, time.Now()); wait > 0 || weight == unchanged {
-			return wait, nil
+		if delay := writeDelay(&m.pacer, change, time.Now()); delay > 0 || change == unchanged {
+			return delay, nil
 		}
-		if u.Object["status"], err = runtime.DefaultUnstructuredConverter.ToUnstructured(&fitted); err != nil {
+		if u.Object["status"], err = runtime.DefaultUnstructuredConverter.ToUnstructured(&trimmed); err != nil {
 			return 0, err
 		}
-		if _, err = t.h.Store.UpdateStatus(ctx, u, fieldManager); !tooLarge(err) || m.brevity == blank {
+		if _, err = w.store.UpdateStatus(ctx, u, fieldManager); err == nil {
 			break
 		}
-		if m.brevity++; m.brevity == onlyWhy {
-			t.h.Events.Eventf(&t.item.PartialObjectMetadata, nil, corev1.EventTypeWarning, errTooLarge.reason, "UpdateStatus", "%s", errTooLarge.message)
+		if !apierrors.IsRequestEntityTooLargeError(typeSizeError(err)) || m.trim == trimAll {
+			return 0, client.IgnoreNotFound(err)
+		}
+		if m.trim++; m.trim == trimToOneCondition {
+			w.events.Eventf(&s.item.PartialObjectMetadata, nil, corev1.EventTypeWarning, reasonTooLarge, "UpdateStatus", "%v", errTooLarge)
 		}
 	}
-	if err != nil {
-		return 0, client.IgnoreNotFound(err)
-	}
-	m.pace.wrote(time.Now())
-	if o.stall == errTooLarge {
-		t.wake(idOf(t.item.Name)) // A mirror that has now been cut may have taken the room.
+	m.pacer.Wrote(time.Now(), statusRate)
+	if errors.Is(o.err, errTooLarge) {
+		w.wake(s.id) // The state could not be saved. It may fit now that the mirror is trimmed.
 	}
 	return 0, nil
 }
 
 func sameStatus(a, b objectv1.ObjectStatus) bool {
-	mirrors := [2]*objectv1.ObjectObservation{a.AtProvider, b.AtProvider}
+	mirrorA, mirrorB := a.AtProvider, b.AtProvider
 	a.AtProvider, b.AtProvider = nil, nil
-	return equality.Semantic.DeepEqual(a, b) && sameJSON(mirrors[0], mirrors[1])
+	return equality.Semantic.DeepEqual(a, b) && sameMirror(mirrorA, mirrorB)
 }
 
-// statusOf returns the status for an outcome, and how much it matters that it is written.
-func statusOf(object *objectv1.Object, o outcome) (objectv1.ObjectStatus, weight) {
+// statusOf returns the status for an outcome, and how it differs from the stored one.
+func statusOf(object *objectv1.Object, o outcome) (objectv1.ObjectStatus, statusChange) {
 	was, next := &object.Status, object.Status
 	current := was.ObservedGeneration == object.Generation
-	// A hub that has just started has no reports, and leaves a good status until it knows better.
-	unheard := o.Report == nil && !o.Lost && (o.stall == nil || errors.Is(o.stall, errUnseen))
-	if unheard && (o.stall == nil && o.Obstacle == "" || current && meta.IsStatusConditionTrue(was.Conditions, keys.Synced)) {
+	// A hub that has just started has no reports yet, and leaves a good status as it is until it has one.
+	awaitsReport := o.Report == nil && !o.Lost && (o.err == nil || errors.Is(o.err, errNotReported))
+	if awaitsReport && (o.err == nil && o.Obstacle == "" || current && meta.IsStatusConditionTrue(was.Conditions, keys.Synced)) {
 		return next, unchanged
 	}
 	next.ObservedGeneration, next.Conditions = object.Generation, slices.Clone(was.Conditions)
-	w := unchanged
+	change := unchanged
 	for _, c := range conditionsOf(object, o) {
 		c.ObservedGeneration = object.Generation
 		if old := meta.FindStatusCondition(was.Conditions, c.Type); old == nil || old.Status != c.Status || old.Reason != c.Reason {
-			w = verdict
+			change = major
 		}
 		if status.Set(&next.Conditions, c) {
-			w = max(w, detail)
+			change = max(change, minor)
 		}
 	}
-	if _, set := unsupported(&object.Spec); !set && meta.RemoveStatusCondition(&next.Conditions, keys.UnsupportedFields) {
-		w = verdict
+	if _, set := unsupportedCondition(&object.Spec); !set && meta.RemoveStatusCondition(&next.Conditions, keys.UnsupportedFields) {
+		change = major
 	}
-	mirror, drift, lasting := was.AtProvider, was.Drift, false
+	mirror, drift, stillDrifted := was.AtProvider, was.Drift, false
 	if r := o.Report; r != nil {
 		if r.Health.State != converge.Unknown {
 			mirror = mirrorOf(&object.Spec, r)
 		}
 		if len(r.Drift) > 0 {
-			drift, lasting = driftOf(r), r.Drifted && meta.IsStatusConditionTrue(was.Conditions, keys.Drifted)
+			drift, stillDrifted = driftOf(r), r.Drifted && meta.IsStatusConditionTrue(was.Conditions, keys.Drifted)
 		}
 	}
-	// This also covers what the status got before the Object was marked.
-	if withheld(object) {
+	// This also covers the values that the status got before the Object was marked as withheld.
+	if isWithheld(object) {
 		mirror, drift = withholdMirror(&object.Spec, mirror), withholdDrift(drift)
 	}
-	if !sameJSON(mirror, was.AtProvider) {
-		next.AtProvider, w = mirror, max(w, detail)
+	if !sameMirror(mirror, was.AtProvider) {
+		next.AtProvider, change = mirror, max(change, minor)
 	}
-	if !sameDrift(drift, was.Drift, lasting) {
-		next.Drift, w = drift, verdict
+	if !sameDrift(drift, was.Drift, stillDrifted) {
+		next.Drift, change = drift, major
 	}
 	switch {
-	case (w != unchanged || !current) && isPassing(o):
-		return next, passing
+	case (change != unchanged || !current) && isTransient(o):
+		return next, transient
 	case !current:
-		return next, answer
+		return next, newGeneration
 	}
-	return next, w
+	return next, change
 }
 
-// isPassing reports whether an outcome is a wait that usually ends within moments.
-func isPassing(o outcome) bool {
-	if o.Report != nil && o.Report.Problem != nil {
-		return slices.Contains([]converge.Reason{converge.WaitingForCRD, converge.WaitingForNamespace, converge.FieldHeld}, o.Report.Problem.Reason)
+// isTransient reports whether an outcome is a wait that usually ends within moments.
+func isTransient(o outcome) bool {
+	if o.Report != nil {
+		return hasProblem(o.Report, converge.WaitingForCRD, converge.WaitingForNamespace, converge.FieldHeld)
 	}
-	if o.Report != nil || o.Lost {
-		return false
-	}
-	return o.stall == nil || o.stall.reason == keys.ReasonWaiting || o.stall.reason == string(converge.RemovalWaiting)
+	return !o.Lost && (o.err == nil || reasonOf(o.err) == keys.ReasonWaiting || reasonOf(o.err) == string(converge.RemovalWaiting))
 }
 
 func mirrorOf(spec *objectv1.ObjectSpec, r *converge.Report) *objectv1.ObjectObservation {
@@ -147,7 +201,7 @@ func mirrorOf(spec *objectv1.ObjectSpec, r *converge.Report) *objectv1.ObjectObs
 	return &objectv1.ObjectObservation{Manifest: runtime.RawExtension{Raw: live}}
 }
 
-func sameJSON(a, b *objectv1.ObjectObservation) bool {
+func sameMirror(a, b *objectv1.ObjectObservation) bool {
 	if a == nil || b == nil {
 		return a == b
 	}
@@ -158,15 +212,15 @@ func sameJSON(a, b *objectv1.ObjectObservation) bool {
 
 func driftOf(r *converge.Report) (drift []objectv1.Drift) {
 	for _, d := range r.Drift {
-		drift = append(drift, objectv1.Drift{Path: clip(d.Path, maxDriftPath), Wanted: d.Wanted, Found: d.Found, Manager: d.Manager, Time: metav1.NewTime(d.Time).Rfc3339Copy()})
+		drift = append(drift, objectv1.Drift{Path: truncate(d.Path, maxDriftPath), Wanted: d.Wanted, Found: d.Found, Manager: d.Manager, Time: metav1.NewTime(d.Time).Rfc3339Copy()})
 	}
 	return drift
 }
 
-// sameDrift leaves the times out for drift that lasts, since a new engine may date it anew.
-func sameDrift(a, b []objectv1.Drift, lasting bool) bool {
+// sameDrift ignores the times while the resource is still drifted, since a new engine may date the drift anew.
+func sameDrift(a, b []objectv1.Drift, stillDrifted bool) bool {
 	return slices.EqualFunc(a, b, func(x, y objectv1.Drift) bool {
-		if lasting || x.Time.Equal(&y.Time) {
+		if stillDrifted || x.Time.Equal(&y.Time) {
 			x.Time = y.Time
 		}
 		return x == y

@@ -13,8 +13,8 @@ import (
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
-// withheld reports whether an Object comes from a render that read a Secret.
-func withheld(object metav1.Object) bool {
+// isWithheld reports whether an Object comes from a render that read a Secret.
+func isWithheld(object metav1.Object) bool {
 	return object.GetAnnotations()[keys.AnnotationWithheld] != ""
 }
 
@@ -32,7 +32,7 @@ func withholdMirror(spec *objectv1.ObjectSpec, mirror *objectv1.ObjectObservatio
 	return &objectv1.ObjectObservation{Manifest: runtime.RawExtension{Raw: raw}, Omitted: mirror.Omitted}
 }
 
-// withholdDrift returns records without their values. That a field or the resource is absent still shows.
+// withholdDrift returns drift without its values. It still shows that a field or the resource is absent.
 func withholdDrift(drift []objectv1.Drift) []objectv1.Drift {
 	drift = slices.Clone(drift)
 	for i := range drift {

@@ -1,5 +1,6 @@
-// Package mirror gives renders and references the values that an Object leaves out of
-// status.atProvider.manifest, as secret or as too large. The hub has them only in memory, in its spokes' reports.
+// Package mirror gives the hub's controllers what spokes have reported on Objects. An Object's mirror,
+// status.atProvider.manifest, leaves out values that are secret or too large. Renders and references still
+// need them, and the hub has them only in memory, in the reports. Start at Report and With.
 package mirror
 
 import (
@@ -17,13 +18,13 @@ import (
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
-// Withheld reports whether u is an Object whose mirror lacks values of its resource, for either cause.
+// Withheld reports whether u is an Object whose mirror lacks values of its resource, as too large or as secret.
 func Withheld(u *unstructured.Unstructured) bool {
-	return Cut(u) || redact.Withheld(u.Object) && isObject(u) && !showsSecrets(u) && field.Get(u.Object, "status", "atProvider", "manifest") != nil
+	return Truncated(u) || redact.Withheld(u.Object) && isObject(u) && !showsSecrets(u) && field.Get(u.Object, "status", "atProvider", "manifest") != nil
 }
 
-// Cut reports whether u is an Object that has no room for all of its mirror.
-func Cut(u *unstructured.Unstructured) bool {
+// Truncated reports whether u is an Object whose mirror lacks fields because it was too large.
+func Truncated(u *unstructured.Unstructured) bool {
 	return len(field.List(u.Object, "status", "atProvider", "omitted")) > 0 && isObject(u)
 }
 
@@ -46,8 +47,17 @@ func Report(fleet *delivery.Fleet, object *unstructured.Unstructured) *converge.
 	return &report
 }
 
-// With returns an Object with live as its mirror, or with none if live is not a resource. The two
-// Objects share all else.
+// OnReport has the fleet call changed, which must not block, with the name of each request whose View may
+// have changed. Call it before the hub starts.
+func OnReport(fleet *delivery.Fleet, changed func(name string)) {
+	others := fleet.ObjectChanged
+	fleet.ObjectChanged = func(name string) {
+		others(name)
+		changed(name)
+	}
+}
+
+// With returns a shallow copy of an Object with live as its mirror, or with none if live is not a resource.
 func With(object *unstructured.Unstructured, live json.RawMessage) *unstructured.Unstructured {
 	fields, status := maps.Clone(object.Object), maps.Clone(field.Map(object.Object, "status"))
 	delete(status, "atProvider")

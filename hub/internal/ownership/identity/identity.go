@@ -1,4 +1,5 @@
-// Package identity follows the hub's IDs, which a restore or an import of keys adds to while it runs.
+// Package identity knows the hub's IDs. The hub marks what it delivers with one, and so tells its own
+// resources from another hub's. A restore or an import of keys adds IDs while the hub runs. Start at IDs.Get.
 package identity
 
 import (
@@ -15,7 +16,7 @@ import (
 	"github.com/axle-hub/axle/internal/trust/hubid"
 )
 
-// IDs are the hub's.
+// IDs follows the Secrets that hold the hub's IDs.
 type IDs struct {
 	cache     cache.Cache
 	namespace string
@@ -51,7 +52,8 @@ func (i *IDs) Start(ctx context.Context) error {
 	return nil
 }
 
-// add never drops an ID: a Secret that is deleted must not make the hub a stranger to its own resources.
+// add takes the new IDs among the Secrets. No ID is ever dropped: after the deletion of a Secret, the hub
+// would take its own resources for another hub's.
 func (i *IDs) add(secrets ...*corev1.Secret) {
 	i.mu.Lock()
 	before := len(i.secrets)
@@ -73,7 +75,8 @@ func (i *IDs) add(secrets ...*corev1.Secret) {
 	}
 }
 
-// Get returns the IDs, first the one to mark resources with. The caller must not change them.
+// Get waits until there is an ID, and returns them all. The first is the one to mark resources with. The
+// caller must not change them.
 func (i *IDs) Get(ctx context.Context) ([]string, error) {
 	select {
 	case <-i.known:

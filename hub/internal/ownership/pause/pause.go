@@ -1,5 +1,6 @@
-// Package pause finds the paused claim or composite above a resource. A pause is read where it was
-// set and never copied down, so it outlasts a restart, and ending it ends no other.
+// Package pause finds the paused claim or composite above a resource. The annotation is read where it
+// was set and never copied to the resources below. So a pause outlasts a restart of the hub, and ending
+// one does not end a pause that was set further down. Start at Finder.Above.
 package pause
 
 import (
@@ -22,10 +23,10 @@ import (
 	"github.com/axle-hub/axle/internal/composition/xr"
 )
 
-// maxDepth is above the limit on nesting, and ends a cycle.
+// maxDepth ends a walk through a cycle of parents. It is above the limit on nested composites.
 const maxDepth = 32
 
-// Asked reports whether the resource itself has the annotation.
+// Asked reports whether the resource itself has the annotation crossplane.io/paused.
 func Asked(o metav1.Object) bool { return o.GetAnnotations()[keys.AnnotationPaused] == "true" }
 
 // A Finder answers one controller from the hub's caches.
@@ -40,7 +41,7 @@ type Finder struct {
 func NewFinder(ctx context.Context, h *host.Host, wake func(lineage.ID)) (*Finder, error) {
 	f := &Finder{cached: h.Client}
 	f.resources = watched.New(ctx, h.Store, func(e watched.Event) {
-		if e.Before == nil || e.After == nil || linkOf(e.Before) != linkOf(e.After) {
+		if e.Before == nil || e.After == nil || relevantFieldsOf(e.Before) != relevantFieldsOf(e.After) {
 			f.waiting.Wake(e.ID, wake)
 		}
 	})
@@ -56,20 +57,20 @@ func NewFinder(ctx context.Context, h *host.Host, wake func(lineage.ID)) (*Finde
 	})
 }
 
-// A link is what an answer depends on, of each resource on the way up.
-type link struct {
+// relevantFields are those of an ancestor that an answer depends on.
+type relevantFields struct {
 	paused        bool
 	parent, claim string
 }
 
-func linkOf(item *store.Item) link {
-	return link{Asked(item), item.Annotations[lineage.AnnotationParent], item.Labels[keys.LabelClaimName]}
+func relevantFieldsOf(item *store.Item) relevantFields {
+	return relevantFields{Asked(item), item.Annotations[lineage.AnnotationParent], item.Labels[keys.LabelClaimName]}
 }
 
 // Above returns the nearest paused composite or claim above a resource, or nil.
 func (f *Finder) Above(ctx context.Context, subject lineage.ID, item *store.Item) (*lineage.Ref, error) {
 	for range maxDepth {
-		ref, ok := holderOf(item)
+		ref, ok := parentOf(item)
 		if !ok {
 			break
 		}
@@ -88,8 +89,8 @@ func (f *Finder) Above(ctx context.Context, subject lineage.ID, item *store.Item
 // Forget drops a resource that is gone.
 func (f *Finder) Forget(subject lineage.ID) { f.waiting.Forget(subject) }
 
-// holderOf returns the composite that composed a resource, or the claim of a top composite.
-func holderOf(item *store.Item) (lineage.Ref, bool) {
+// parentOf returns the composite that composed a resource, or the claim of a top composite.
+func parentOf(item *store.Item) (lineage.Ref, bool) {
 	if lineage.Composed(item) {
 		return lineage.Parent(item)
 	}
@@ -106,8 +107,8 @@ func holderOf(item *store.Item) (lineage.Ref, bool) {
 	return claim, claim.Name != ""
 }
 
-// get returns nil for what does not exist. A composite that writes nothing leaves its children naming
-// the version that it had, which its XRD may have stopped serving.
+// get returns nil for what does not exist. A paused composite does not update its children, so they may
+// name a version of it that its XRD has stopped serving. It is then read at the version that is served.
 func (f *Finder) get(ctx context.Context, ref lineage.Ref) (*store.Item, error) {
 	item, err := f.resources.Get(ctx, ref)
 	if item != nil || err != nil && !errors.Is(err, watched.ErrNotServed) {

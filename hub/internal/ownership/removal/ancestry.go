@@ -46,7 +46,7 @@ func SourceOf(ctx context.Context, cached client.Reader, resource metav1.Object)
 	return name, nil
 }
 
-// An Ancestry is what a holder was composed for.
+// An Ancestry is the top composite, the claim and the Environment above a holder.
 type Ancestry struct {
 	// Top is the outermost composite that exists, which may be the holder itself.
 	Top *store.Item
@@ -79,7 +79,7 @@ func (c *Causes) AncestryOf(ctx context.Context, holder *store.Item) (Ancestry, 
 			ClaimRef *fleetv1.ResourceName `json:"claimRef"`
 		} `json:"spec"`
 	}
-	// A Composition can give a nested composite any claimRef.
+	// A nested composite's claimRef is not believed, because a Composition can set it to anything.
 	if !xr.Nested(a.Top) && a.Top.Decode(&top) == nil {
 		a.Claim = top.Spec.ClaimRef
 	}
@@ -94,7 +94,7 @@ func (c *Causes) AncestryOf(ctx context.Context, holder *store.Item) (Ancestry, 
 	return a, nil
 }
 
-// Record begins the record of a resource that a holder of this ancestry retains.
+// Record returns the spec of a RetainedResource for a holder of this ancestry. The caller adds the resource.
 func (a Ancestry) Record(holder lineage.Ref, cause deletion.Cause, data string) fleetv1.RetainedResourceSpec {
 	return fleetv1.RetainedResourceSpec{
 		Holder: NameOf(holder), Claim: a.Claim, Environment: a.Top.Annotations[xr.AnnotationEnvironment], Cause: string(cause), Data: data,

@@ -1,5 +1,9 @@
-// Package removal holds what controllers share when a holder lets a resource go: why the holder is
-// being deleted, when it may prune, and the records of what is retained. Package deletion decides.
+// Package removal holds what controllers share when a holder lets a resource go. A holder is what wants a
+// resource: an Object, a composite or a Source. Package deletion decides the resource's fate, and this
+// package gathers the facts for that decision and records its result.
+//
+// Causes says why a holder is being deleted, Gates says when it may prune, and Records writes the
+// RetainedResources of what is kept for its data.
 package removal
 
 import (
@@ -31,8 +35,8 @@ import (
 // its parent or is deletion.ByName. So the usual deletion costs no write.
 const AnnotationCause = keys.StatePrefix + "deletion-cause"
 
-// remembered bounds the answers that Causes keeps.
-const remembered = 1024
+// cacheSize bounds each cache of Causes.
+const cacheSize = 1024
 
 var (
 	crdKind       = extv1.SchemeGroupVersion.WithKind(deletion.CRDKind.Kind)
@@ -44,8 +48,8 @@ type Causes struct {
 	store  *store.Store
 	cached client.Client
 	live   client.Reader
-	// overtaken holds, by UID, composites that are gone although they had a finalizer.
-	overtaken *lru.Cache
+	// unfinalized holds, by UID, the composites that were deleted in spite of their finalizer.
+	unfinalized *lru.Cache
 	// collected holds the holders that the garbage collector deleted after their parent was restored.
 	collected *lru.Cache
 
@@ -62,27 +66,29 @@ type childOf struct {
 
 // NewCauses returns Causes that read through the hub's clients.
 func NewCauses(s *store.Store, cached client.Client, live client.Reader) *Causes {
-	return &Causes{store: s, cached: cached, live: live, overtaken: lru.New(remembered), collected: lru.New(remembered), reads: lru.New(remembered)}
+	return &Causes{store: s, cached: cached, live: live, unfinalized: lru.New(cacheSize), collected: lru.New(cacheSize), reads: lru.New(cacheSize)}
 }
 
-// Overtaken reports whether the last state of a deleted resource shows a deletion that overtook its
+// Overtaken reports whether the last version of a resource shows that it was deleted in spite of its
 // finalizer. The API server looks for finalizers before it deletes, and misses one added in between.
 func Overtaken(last *store.Item, finalizer string) bool {
 	return last.DeletionTimestamp == nil && slices.Contains(last.Finalizers, finalizer)
 }
 
-// NoteOvertaken remembers such a composite, so that its children take its deletion for a real one.
-func (c *Causes) NoteOvertaken(last *store.Item) { c.overtaken.Add(last.UID, last) }
+// NoteOvertaken remembers a composite that was deleted in spite of its finalizer. Its children would
+// otherwise find their parent missing, and take their own deletion for an orphaning one.
+func (c *Causes) NoteOvertaken(last *store.Item) { c.unfinalized.Add(last.UID, last) }
 
 // Collected reports whether the garbage collector is known to have deleted a restored composite's child
-// for its stale owner reference. The child's controller may let it go before the parent's has begun to watch.
+// for its stale owner reference. The composite's controller cannot rely on seeing that itself, because the
+// child may be gone before it has begun to watch.
 func (c *Causes) Collected(parent types.UID, child lineage.ID) bool {
 	_, known := c.collected.Get(childOf{parent, child})
 	return known
 }
 
-// Of returns why a holder of the given kind is being deleted. Where data is at stake it does not take
-// the cache's word that the holder's CRD and namespace are staying.
+// Of returns why a holder of the given kind is being deleted. If data is at stake, it asks the API
+// server and not the cache whether the holder's CRD or namespace is being deleted.
 func (c *Causes) Of(ctx context.Context, kind schema.GroupVersionKind, holder metav1.Object, dataAtStake bool) (deletion.Cause, error) {
 	if orphan.Asked(holder) {
 		return deletion.Orphaned, nil
@@ -90,10 +96,10 @@ func (c *Causes) Of(ctx context.Context, kind schema.GroupVersionKind, holder me
 	if cause := holder.GetAnnotations()[AnnotationCause]; cause != "" {
 		return deletion.Cause(cause), nil
 	}
-	otherwise := deletion.ByName
+	fallback := deletion.ByName
 	if ref, controlled := lineage.Controller(holder); controlled && lineage.Composed(holder) {
 		uid := metav1.GetControllerOfNoCopy(holder).UID
-		parent, going, err := c.parent(ctx, ref, uid)
+		parent, deleting, err := c.parent(ctx, ref, uid)
 		switch {
 		case err != nil:
 			return "", err
@@ -103,10 +109,10 @@ func (c *Causes) Of(ctx context.Context, kind schema.GroupVersionKind, holder me
 				c.collected.Add(childOf{parent.GetUID(), lineage.To(kind, holder).ID()}, nil)
 			}
 			return deletion.Orphaned, nil
-		case going:
+		case deleting:
 			return c.Of(ctx, ref.GroupVersionKind, parent, dataAtStake)
 		}
-		otherwise = deletion.LeftRender
+		fallback = deletion.LeftRender
 	}
 	mapping, err := c.cached.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
 	if meta.IsNoMatchError(err) {
@@ -115,21 +121,21 @@ func (c *Causes) Of(ctx context.Context, kind schema.GroupVersionKind, holder me
 		return "", fmt.Errorf("look up %s: %w", kind.Kind, err)
 	}
 	crd := lineage.Ref{GroupVersionKind: crdKind, Name: mapping.Resource.GroupResource().String()}
-	if first, err := c.wentFirst(ctx, crd, holder, dataAtStake); first || err != nil {
+	if first, err := c.deletedFirst(ctx, crd, holder, dataAtStake); first || err != nil {
 		return deletion.CRDDeleted, err
 	}
 	if namespace := holder.GetNamespace(); namespace != "" {
-		if first, err := c.wentFirst(ctx, lineage.Ref{GroupVersionKind: namespaceKind, Name: namespace}, holder, dataAtStake); first || err != nil {
+		if first, err := c.deletedFirst(ctx, lineage.Ref{GroupVersionKind: namespaceKind, Name: namespace}, holder, dataAtStake); first || err != nil {
 			return deletion.NamespaceDeleted, err
 		}
 	}
-	return otherwise, nil
+	return fallback, nil
 }
 
-// parent returns the composite with this UID, or else the one that now has its name, or nil. going
+// parent returns the composite with this UID, or else the one that now has its name, or nil. deleting
 // says whether it is being deleted.
-func (c *Causes) parent(ctx context.Context, ref lineage.Ref, uid types.UID) (parent metav1.Object, going bool, _ error) {
-	if last, ok := c.overtaken.Get(uid); ok {
+func (c *Causes) parent(ctx context.Context, ref lineage.Ref, uid types.UID) (parent metav1.Object, deleting bool, _ error) {
+	if last, ok := c.unfinalized.Get(uid); ok {
 		parent, _ = last.(metav1.Object)
 		return parent, true, nil
 	}
@@ -147,12 +153,12 @@ func (c *Causes) parent(ctx context.Context, ref lineage.Ref, uid types.UID) (pa
 	return live, live.GetDeletionTimestamp() != nil, nil
 }
 
-// wentFirst reports whether the holder's CRD or namespace was deleted no later than the holder.
-func (c *Causes) wentFirst(ctx context.Context, container lineage.Ref, holder metav1.Object, readLive bool) (bool, error) {
+// deletedFirst reports whether the holder's CRD or namespace was deleted no later than the holder.
+func (c *Causes) deletedFirst(ctx context.Context, container lineage.Ref, holder metav1.Object, distrustCache bool) (bool, error) {
 	found := changes.Metadata(container.GroupVersionKind)
 	err := c.cached.Get(ctx, client.ObjectKey{Name: container.Name}, found)
-	if err != nil || readLive && found.DeletionTimestamp == nil {
-		found, err = c.read(ctx, container)
+	if err != nil || distrustCache && found.DeletionTimestamp == nil {
+		found, err = c.readLive(ctx, container)
 	}
 	switch {
 	case apierrors.IsNotFound(err):
@@ -170,8 +176,9 @@ type liveRead struct {
 	found *metav1.PartialObjectMetadata
 }
 
-// read asks the API server. Callers that arrive during one request share the next.
-func (c *Causes) read(ctx context.Context, ref lineage.Ref) (*metav1.PartialObjectMetadata, error) {
+// readLive asks the API server. Callers that arrive while a request is under way share the next one, so
+// that each gets an answer that is no older than its call.
+func (c *Causes) readLive(ctx context.Context, ref lineage.Ref) (*metav1.PartialObjectMetadata, error) {
 	arrived := time.Now()
 	c.mu.Lock()
 	known, _ := c.reads.Get(ref.ID())

@@ -9,19 +9,19 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/apis/keys"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	"github.com/axle-hub/axle/internal/composition/descendants"
 	"github.com/axle-hub/axle/internal/converge/deletion"
 )
 
-// DataOf judges a resource on the hub from what it says itself. An Object is judged by its manifest.
+// DataOf says whether a resource on the hub holds data, by its own fields or, for an Object, by its manifest.
 func DataOf(u *unstructured.Unstructured) deletion.Data {
 	if u.GroupVersionKind().GroupKind() != objectv1.ObjectKind.GroupKind() {
 		return deletion.DataIn(u, "")
 	}
-	field, _, _ := unstructured.NestedFieldNoCopy(u.Object, "spec", "forProvider", "manifest")
-	manifest, _ := field.(map[string]any)
+	manifest := field.Map(u.Object, "spec", "forProvider", "manifest")
 	return deletion.DataIn(&unstructured.Unstructured{Object: manifest}, u.GetAnnotations()[keys.AnnotationHoldsData])
 }
 

@@ -14,7 +14,7 @@ import (
 // DefaultDeadline is how long pruning waits for health where no rollout says otherwise.
 const DefaultDeadline = 10 * time.Minute
 
-// maxDepth is above the limit on nesting, and ends a cycle.
+// maxDepth ends a walk through a cycle of parents. It is above the limit on nested composites.
 const maxDepth = 32
 
 // A Gate says whether a composite or a Source, and the holders below it, may prune. Its holder
@@ -26,12 +26,12 @@ type Gate struct {
 	Overdue bool
 	// Deadline bounds the wait for health. Zero takes the parent's.
 	Deadline time.Duration
-	// Parent is the composite or Source above the holder, if any. It knows the holder as As, which for
-	// a claim's composite is the claim.
+	// Parent is the composite or Source above the holder, if any. As is the ID under which Parent lists
+	// the holder: its own, or that of its claim.
 	Parent, As lineage.ID
 	// Leaving are the children that the holder no longer wants, and has yet to remove.
 	Leaving sets.Set[lineage.ID]
-	// Retained is true for a composite that is retained, and so has no claim to its resources.
+	// Retained is true for a composite that is retained, whose resources other holders may take over.
 	Retained bool
 }
 
@@ -92,7 +92,8 @@ func (g *Gates) await(holder lineage.ID, w Waiter) {
 	g.waiting[holder][w.ID] = w.Wake
 }
 
-// Open reports whether the gate of a holder and all above it are open. No holder, the zero ID, is open.
+// Open reports whether the gate of a holder and all gates above it are open. It is true for the zero ID,
+// which stands for no holder.
 func (g *Gates) Open(holder lineage.ID, w Waiter) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -109,7 +110,7 @@ func (g *Gates) Open(holder lineage.ID, w Waiter) bool {
 			return true
 		}
 		if gate.Parent.GroupKind == sourceKind && !g.gates[gate.Parent].Open {
-			g.await(holder, w) // It may become overdue first.
+			g.await(holder, w) // The holder may become overdue before the Source's gate opens.
 		}
 		holder = gate.Parent
 	}
@@ -142,7 +143,7 @@ func (g *Gates) Leaving(holder, child lineage.ID, w Waiter) bool {
 	return false
 }
 
-// A Patience times the wait for health before pruning. Its zero value has not begun to wait.
+// A Patience counts down a wait, such as that for health before pruning. Its zero value has not begun.
 type Patience struct {
 	since time.Time
 }

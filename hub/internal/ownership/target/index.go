@@ -41,16 +41,16 @@ type Index struct {
 	// fenced reports whether the hub keeps the claims of different namespaces apart.
 	fenced func(context.Context) (bool, error)
 
-	mu      sync.Mutex
-	objects map[Key]sets.Set[string]
-	wants   map[string]Key
+	mu       sync.Mutex
+	byTarget map[Key]sets.Set[types.NamespacedName]
+	byObject map[types.NamespacedName]Key
 	// followers are told of each resource that an Object comes to want, or stops wanting.
 	followers []func(Key)
 }
 
 // NewIndex returns an index that answers once Start has filled it.
 func NewIndex(s *store.Store, fenced func(context.Context) (bool, error)) *Index {
-	return &Index{store: s, fenced: fenced, listed: make(chan struct{}), objects: map[Key]sets.Set[string]{}, wants: map[string]Key{}}
+	return &Index{store: s, fenced: fenced, listed: make(chan struct{}), byTarget: map[Key]sets.Set[types.NamespacedName]{}, byObject: map[types.NamespacedName]Key{}}
 }
 
 // Start follows the Objects until ctx ends.
@@ -66,7 +66,7 @@ func Wanted(object metav1.Object) (Record, bool) {
 	if len(records) == 0 || object.GetDeletionTimestamp() != nil {
 		return Record{}, false
 	}
-	return records[len(records)-1], true
+	return records.Current(), true
 }
 
 // Follow calls changed, which must not block, whenever Wanting may have a new answer for a resource.
@@ -81,23 +81,23 @@ func (x *Index) changed(before, after *store.Item) {
 		before.Annotations[keys.AnnotationTargets] == after.Annotations[keys.AnnotationTargets] {
 		return
 	}
-	name := cmp.Or(after, before).Name
+	name := cmp.Or(after, before).Key()
 	var touched []Key
 	x.mu.Lock()
-	if k, known := x.wants[name]; known {
-		if delete(x.wants, name); x.objects[k].Delete(name).Len() == 0 {
-			delete(x.objects, k)
+	if k, known := x.byObject[name]; known {
+		if delete(x.byObject, name); x.byTarget[k].Delete(name).Len() == 0 {
+			delete(x.byTarget, k)
 		}
 		touched = append(touched, k)
 	}
 	if after != nil {
 		if r, wanted := Wanted(after); wanted {
 			k := r.Key()
-			if x.objects[k] == nil {
-				x.objects[k] = sets.New[string]()
+			if x.byTarget[k] == nil {
+				x.byTarget[k] = sets.New[types.NamespacedName]()
 			}
-			x.wants[name], touched = k, append(touched, k)
-			x.objects[k].Insert(name)
+			x.byObject[name], touched = k, append(touched, k)
+			x.byTarget[k].Insert(name)
 		}
 	}
 	followers := x.followers
@@ -111,20 +111,23 @@ func (x *Index) changed(before, after *store.Item) {
 
 // A Holder is who lets a resource go.
 type Holder struct {
-	// Object is empty if the resource is retained. ClaimNamespace is empty for an administrator's.
-	Object, ClaimNamespace string
+	// Object is empty if the resource is retained, and so has no Object.
+	Object types.NamespacedName
+	// ClaimNamespace is empty for an Object that descends from no claim.
+	ClaimNamespace string
 }
 
 // HolderOf returns an Object as a Holder.
 func HolderOf(object metav1.Object) Holder {
-	return Holder{object.GetName(), object.GetLabels()[keys.LabelClaimNamespace]}
+	return Holder{types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}, object.GetLabels()[keys.LabelClaimNamespace]}
 }
 
-// Wants say who else wants a resource, and may create it.
+// Wants say which other Objects want a resource. Only those that may create it count.
 type Wants struct {
 	// Heir is an Object that may take it over, or is empty.
 	Heir string
-	// Elsewhere is true if, with no heir, an Object of another namespace's claim wants it.
+	// Elsewhere is true if it is wanted only by Objects of other namespaces' claims, which the fence
+	// keeps from taking it over.
 	Elsewhere bool
 }
 
@@ -136,7 +139,9 @@ func (x *Index) Wanting(ctx context.Context, r Record, holder Holder) (w Wants, 
 		return w, ctx.Err()
 	}
 	x.mu.Lock()
-	candidates := slices.Sorted(maps.Keys(x.objects[r.Key()]))
+	candidates := slices.SortedFunc(maps.Keys(x.byTarget[r.Key()]), func(a, b types.NamespacedName) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
 	x.mu.Unlock()
 	for _, name := range candidates {
 		if name == holder.Object {
@@ -156,16 +161,16 @@ func (x *Index) Wanting(ctx context.Context, r Record, holder Holder) (w Wants, 
 			}
 		}
 		if !foreign || !w.Elsewhere {
-			return Wants{Heir: name}, nil
+			return Wants{Heir: name.Name}, nil
 		}
 	}
 	return w, nil
 }
 
 // getIfWanting returns an Object if it still wants a resource and may create it, or nil.
-func (x *Index) getIfWanting(ctx context.Context, name string, r Record) (*store.Item, error) {
+func (x *Index) getIfWanting(ctx context.Context, name types.NamespacedName, r Record) (*store.Item, error) {
 	// The store knows of the hub's own writes before the index does.
-	item, err := x.store.Get(ctx, objectv1.ObjectKind, types.NamespacedName{Name: name})
+	item, err := x.store.Get(ctx, objectv1.ObjectKind, name)
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
@@ -174,7 +179,7 @@ func (x *Index) getIfWanting(ctx context.Context, name string, r Record) (*store
 		err = item.Decode(&object)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read Object %s: %w", name, err)
+		return nil, fmt.Errorf("read Object %s: %w", name.Name, err)
 	}
 	if now, wanted := Wanted(item); wanted && now.Key() == r.Key() && management.PolicyOf(&object).Create {
 		return item, nil

@@ -1,5 +1,6 @@
-// Package target keeps the record of where an Object's resource is. The record is written before
-// the resource is, so that it can be removed whatever later becomes of the Object's spec.
+// Package target records which resource on which spoke an Object asks for: its target. The record is an
+// annotation of the Object, and is written before the resource is, so that the resource can be removed
+// whatever later becomes of the Object's spec. Start at Records. Index finds the Objects that want a resource.
 package target
 
 import (
@@ -9,11 +10,11 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/apis/keys"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	"github.com/axle-hub/axle/internal/converge"
@@ -25,11 +26,11 @@ type Record struct {
 	converge.Target
 	// Keep is true if the Object was not allowed to delete the resource when it last asked for it.
 	Keep bool `json:"keep,omitempty"`
-	// Overrides are those that the Object had then. Its later ones are about another resource.
+	// Overrides are those that the Object had at that time. Later ones are meant for its next target.
 	converge.Overrides
 }
 
-// OverridesOf reads an Object's annotations.
+// OverridesOf returns what an Object's annotations say about the ownership and the data of its resource.
 func OverridesOf(object metav1.Object) converge.Overrides {
 	annotations := object.GetAnnotations()
 	return converge.Overrides{Own: annotations[keys.AnnotationOwn] == "true", HoldsData: annotations[keys.AnnotationHoldsData]}
@@ -50,7 +51,7 @@ func (r Record) Same(other Record) bool {
 		r.Namespace == other.Namespace && r.Name == other.Name
 }
 
-// Records are an Object's resources: the one that it asks for, and those still to be removed.
+// Records are an Object's targets: the earlier ones that are still to be removed, and then the current one.
 type Records []Record
 
 // Read returns the records in an Object's annotations.
@@ -62,21 +63,37 @@ func Read(annotations map[string]string) (Records, error) {
 	return records, nil
 }
 
+// Current returns the target that was last asked for. There must be one.
+func (rs Records) Current() Record { return rs[len(rs)-1] }
+
+// Earlier returns the targets before the current one, which there must be.
+func (rs Records) Earlier() Records { return rs[:len(rs)-1] }
+
+// Spokes returns each spoke that has one of the targets, in their order.
+func (rs Records) Spokes() (spokes []string) {
+	for _, r := range rs {
+		if !slices.Contains(spokes, r.Spoke) {
+			spokes = append(spokes, r.Spoke)
+		}
+	}
+	return spokes
+}
+
 // With returns the records with r last, in place of any for the same resource.
 func (rs Records) With(r Record) Records {
 	return append(slices.DeleteFunc(slices.Clone(rs), r.Same), r)
 }
 
-// TurnedFrom reports whether the Object is sure to ask for another resource than r. Two spokes may be
+// MovedOnFrom reports whether the Object is sure to ask for another resource than r. Two spokes may be
 // one cluster, and a namespace may be one that the kind ignores, so a difference in those counts only
 // if r is among the records still to be removed.
-func (rs Records) TurnedFrom(r Record) bool {
+func (rs Records) MovedOnFrom(r Record) bool {
 	if len(rs) == 0 {
 		return false
 	}
-	last := rs[len(rs)-1]
-	return last.Kind != r.Kind || last.Name != r.Name ||
-		last.Key() != r.Key() && slices.ContainsFunc(rs, func(earlier Record) bool { return earlier.Key() == r.Key() })
+	current := rs.Current()
+	return current.Kind != r.Kind || current.Name != r.Name ||
+		current.Key() != r.Key() && slices.ContainsFunc(rs, func(earlier Record) bool { return earlier.Key() == r.Key() })
 }
 
 // String is the annotation's value.
@@ -98,7 +115,7 @@ func Stamp(desired, existing *unstructured.Unstructured) {
 	}
 	// Only a new Object's target is added here. A later one is added by the Object's controller once
 	// the fence has let it pass, so that a refused change can never lead to a removal.
-	if r, ok := planned(desired); ok && existing == nil {
+	if r, ok := initialTarget(desired); ok && existing == nil {
 		value = Records{r}.String()
 	}
 	if value != "" {
@@ -106,13 +123,10 @@ func Stamp(desired, existing *unstructured.Unstructured) {
 	}
 }
 
-// planned returns an Object's target, if that is known without resolving references.
-func planned(object *unstructured.Unstructured) (Record, bool) {
-	references, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "references")
-	field, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "forProvider", "manifest")
-	manifest, _ := field.(map[string]any)
-	spoke, _, _ := unstructured.NestedString(object.Object, "spec", "providerConfigRef", "name")
-	r := Of(cmp.Or(spoke, "default"), &unstructured.Unstructured{Object: manifest})
+// initialTarget returns an Object's target, if that is known without resolving references.
+func initialTarget(object *unstructured.Unstructured) (Record, bool) {
+	spec := field.Map(object.Object, "spec")
+	r := Of(cmp.Or(field.Text(spec, "providerConfigRef", "name"), "default"), &unstructured.Unstructured{Object: field.Map(spec, "forProvider", "manifest")})
 	r.Name, r.Overrides = cmp.Or(r.Name, object.GetName()), OverridesOf(object)
-	return r, references == nil && r.APIVersion != "" && r.Kind != "" && r.Name != ""
+	return r, spec["references"] == nil && r.APIVersion != "" && r.Kind != "" && r.Name != ""
 }

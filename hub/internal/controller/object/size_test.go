@@ -22,7 +22,7 @@ func mirrorWith(annotation, spec, state int) *objectv1.ObjectObservation {
 }
 
 func TestAMirrorLosesItsLargestFieldsUntilItFits(t *testing.T) {
-	const room = 1000
+	const limit = 1000
 	for want, mirror := range map[string]*objectv1.ObjectObservation{
 		"[]":                     mirrorWith(10, 10, 10),
 		"[spec]":                 mirrorWith(10, 900, 500),
@@ -30,9 +30,9 @@ func TestAMirrorLosesItsLargestFieldsUntilItFits(t *testing.T) {
 		"[status spec]":          mirrorWith(10, 2000, 3000),
 		"[spec status metadata]": mirrorWith(2000, 20, 10),
 	} {
-		cut := cutMirror(mirror, room)
+		cut := truncateMirror(mirror, limit)
 		raw := string(cut.Manifest.Raw)
-		if got := fmt.Sprint(cut.Omitted); got != want || len(raw) > room || !strings.Contains(raw, `"name":"n","resourceVersion":"7"`) {
+		if got := fmt.Sprint(cut.Omitted); got != want || len(raw) > limit || !strings.Contains(raw, `"name":"n","resourceVersion":"7"`) {
 			t.Errorf("omitted %s and kept %s, want %s omitted", got, raw, want)
 		}
 	}
@@ -44,30 +44,30 @@ func TestAMirrorLeavesRoomForItsManifestToGrow(t *testing.T) {
 		writes bool
 		want   int
 	}{{1 << 10, true, 448 << 10}, {1400 << 10, true, 72 << 10}, {1 << 10, false, 1471 << 10}} {
-		if got := mirrorRoom(c.size, c.writes); got != c.want {
+		if got := mirrorLimit(c.size, c.writes); got != c.want {
 			t.Errorf("%+v: got %d", c, got)
 		}
 	}
 }
 
-func TestEachBrevityIsSmallerAndNeedsNoSecondWrite(t *testing.T) {
+func TestEachTrimLevelIsSmallerAndNeedsNoSecondWrite(t *testing.T) {
 	next := objectv1.ObjectStatus{ObservedGeneration: 2, AtProvider: mirrorWith(100, 2000, 100), Drift: []objectv1.Drift{{Path: "spec"}}}
 	for _, name := range []string{keys.Synced, keys.Healthy} {
 		status.Set(&next.Conditions, status.New(name, metav1.ConditionFalse, "Refused", strings.Repeat("é", 4000)))
 	}
-	last := storable
-	for b := complete; b <= blank; b++ {
-		written := fit(next, objectv1.ObjectStatus{}, 1000, b)
+	last := maxObjectSize
+	for b := trimToFit; b <= trimAll; b++ {
+		written := trimStatus(next, objectv1.ObjectStatus{}, 1000, b)
 		raw, err := json.Marshal(written)
 		if err != nil || len(raw) >= last {
-			t.Errorf("brevity %d takes %d bytes after %d: %v", b, len(raw), last, err)
+			t.Errorf("level %d takes %d bytes after %d: %v", b, len(raw), last, err)
 		}
 		last = len(raw)
 		// Without a report, the next status starts from the one that is stored.
-		if !sameStatus(fit(next, written, 1000, b), written) || !sameStatus(fit(written, written, 1000, b), written) {
-			t.Errorf("brevity %d would write %s again", b, raw)
+		if !sameStatus(trimStatus(next, written, 1000, b), written) || !sameStatus(trimStatus(written, written, 1000, b), written) {
+			t.Errorf("level %d would write %s again", b, raw)
 		}
-		if b == onlyWhy && written.Conditions[0].Reason != "TooLarge" {
+		if b == trimToOneCondition && written.Conditions[0].Reason != "TooLarge" {
 			t.Errorf("the only condition is %+v", written.Conditions)
 		}
 	}

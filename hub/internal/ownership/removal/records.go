@@ -37,15 +37,15 @@ func Owns(holders ...metav1.Object) bool {
 	return slices.ContainsFunc(holders, func(o metav1.Object) bool { return o.GetAnnotations()[keys.AnnotationOwn] == "true" })
 }
 
-// NameOf spells a reference as the API does.
+// NameOf converts a reference to the form that a RetainedResource has.
 func NameOf(ref lineage.Ref) fleetv1.ResourceName {
 	return fleetv1.ResourceName{APIVersion: ref.GroupVersion().String(), Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}
 }
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
-// RecordName returns the name of a resource's RetainedResource. The spoke is empty for the hub.
-func RecordName(spoke string, r fleetv1.ResourceName) string {
+// recordName returns the name of a resource's RetainedResource. The spoke is empty for the hub.
+func recordName(spoke string, r fleetv1.ResourceName) string {
 	group := schema.FromAPIVersionAndKind(r.APIVersion, r.Kind).Group
 	prefix := strings.Trim(notInName.ReplaceAllString(strings.ToLower(r.Name+"-"+cmp.Or(spoke, "hub")), "-"), "-")
 	return names.Hashed(prefix, spoke, group, r.Kind, r.Namespace, r.Name)
@@ -58,12 +58,12 @@ type Records struct {
 	Live client.Reader
 }
 
-// Retain records a resource, and returns the record's name. It replaces an earlier record, so that
-// a decision about that one does not reach today's data. A resource on the hub must then be given
+// Retain records a resource, and returns the record's name. It replaces the spec of an earlier record, so
+// that an action meant for earlier data does not delete today's. A resource on the hub must then be given
 // AnnotationRetained.
 func (r Records) Retain(ctx context.Context, spec fleetv1.RetainedResourceSpec) (string, error) {
 	spec.Since = metav1.NowMicro()
-	record := &fleetv1.RetainedResource{ObjectMeta: metav1.ObjectMeta{Name: RecordName(spec.Spoke, spec.Resource)}, Spec: spec}
+	record := &fleetv1.RetainedResource{ObjectMeta: metav1.ObjectMeta{Name: recordName(spec.Spoke, spec.Resource)}, Spec: spec}
 	err := r.Client.Create(ctx, record)
 	if apierrors.IsAlreadyExists(err) {
 		if err = r.Live.Get(ctx, client.ObjectKeyFromObject(record), record); err == nil {
@@ -96,7 +96,8 @@ func Uncomposed(resource metav1.Object) map[string]any {
 	}
 }
 
-// Unmarked returns those that leave a resource on the hub as if no composite or Source had held it.
+// Unmarked returns the fields of a merge patch to metadata that leave a resource on the hub as if no
+// composite or Source had held it.
 func Unmarked(resource metav1.Object) map[string]any {
 	fields := map[string]any{}
 	annotations := nulls(keys.AnnotationAdopted, AnnotationRetained, keys.AnnotationApplied, fleetv1.AnnotationSource)
