@@ -16,6 +16,7 @@ import (
 	"github.com/axle-hub/axle/apis/keys"
 	pkgv1 "github.com/axle-hub/axle/apis/pkg/v1"
 	"github.com/axle-hub/axle/hub/internal/controller/packages/dependency"
+	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
 	"github.com/axle-hub/axle/internal/content/xpkg"
 )
 
@@ -23,61 +24,41 @@ import (
 // another, the hub no longer upgrades that package.
 const annotationChosen = keys.StatePrefix + "chosen-package"
 
+// restoreGrace is how long a restored package waits for its missing dependencies. Installed anew they would
+// be of the highest version, and the restore would then skip the versions that were in use.
 const restoreGrace = 5 * time.Minute
 
 var notInLabel = regexp.MustCompile(`[^a-z0-9-]`)
 
-// meetDependencies installs or upgrades what the wanted revision needs, and returns nil once all is in place.
-func (p *pass) meetDependencies(ctx context.Context) error {
-	routes, err := p.routes(ctx)
-	if err != nil {
-		return err
-	}
+// planDependencies returns the next steps for a package's dependencies, or a wait if none can be taken.
+func planDependencies(p *packageState, all inventory, resolver imageResolver, now time.Time) (dependency.Plan, error) {
 	var graph dependency.Graph
-	for _, e := range p.all {
-		if e.present() {
-			graph = append(graph, e.node(routes))
+	for _, other := range all {
+		if other.present() {
+			graph = append(graph, nodeOf(other, resolver))
 		}
 	}
-	plan, err := graph.Plan(p.node(routes))
+	plan, err := graph.Plan(nodeOf(p, resolver))
 	if err != nil {
-		return waiting(err.Error())
+		return dependency.Plan{}, blocked.Waitingf("%v", err)
 	}
-	if left := p.restoreLeft(); left > 0 && slices.ContainsFunc(plan.Install, func(i dependency.Install) bool { return i.Upgrade == nil }) {
-		p.recheckIn = left
-		return waitingf("it has been restored, and waits up to %s for its dependencies before it installs them anew", restoreGrace)
+	firstUID := p.pkg.GetAnnotations()[keys.AnnotationFirstUID]
+	restored := firstUID != "" && firstUID != string(p.pkg.GetUID())
+	missing := slices.ContainsFunc(plan.Install, func(i dependency.Install) bool { return i.Upgrade == nil })
+	if left := restoreGrace - now.Sub(p.pkg.GetCreationTimestamp().Time); restored && missing && left > 0 {
+		return dependency.Plan{}, blocked.WaitingUpTo(left, "it has been restored, and waits up to %s for its dependencies before it installs them anew", restoreGrace)
 	}
-	var failures []error
-	for _, install := range plan.Install {
-		k, err := p.installDependency(ctx, install)
-		if err != nil {
-			failures = append(failures, fmt.Errorf("dependency %s: %w", install.Package, err))
-		}
-		plan.Await = append(plan.Await, string(k.Kind)+" "+k.Name)
-	}
-	if len(failures) == 0 && len(plan.Await) > 0 {
-		return waitingf("waiting for dependencies: %s", strings.Join(plan.Await, ", "))
-	}
-	return errors.Join(failures...)
+	return plan, nil
 }
 
-// restoreLeft is how much longer a restored package waits for its dependencies. Installed anew they
-// would be of the highest version, and the restore would then skip the ones that were in use.
-func (p *pass) restoreLeft() time.Duration {
-	if first := p.pkg.GetAnnotations()[keys.AnnotationFirstUID]; first == "" || first == string(p.pkg.GetUID()) {
-		return 0
-	}
-	return restoreGrace - time.Since(p.pkg.GetCreationTimestamp().Time)
-}
-
-func (e *entry) node(routes routes) dependency.Package {
-	spec := e.pkg.GetSpec()
+func nodeOf(p *packageState, resolver imageResolver) dependency.Package {
+	spec := p.pkg.GetSpec()
 	node := dependency.Package{
-		Kind: e.Kind, Name: e.Name, Repository: routes.repository(spec.Package),
+		Kind: p.Kind, Name: p.Name, Repository: resolver.repository(spec.Package),
 		Wanted:  versionOf(&pkgv1.RevisionSpec{Image: spec.Package}),
-		Movable: e.pkg.GetAnnotations()[annotationChosen] == spec.Package,
+		Movable: p.pkg.GetAnnotations()[annotationChosen] == spec.Package,
 	}
-	wanted, active := e.wanted(), e.active()
+	wanted, active := p.wanted(), p.active()
 	if wanted != nil {
 		node.Wanted = versionOf(wanted.GetSpec())
 	}
@@ -87,7 +68,7 @@ func (e *entry) node(routes routes) dependency.Package {
 	if latest := cmp.Or(wanted, active); latest != nil && latest.GetSpec().Contents != nil && !spec.SkipDependencyResolution {
 		for _, d := range latest.GetSpec().Contents.DependsOn {
 			if builtIn(d.Kind, d.Package) == "" {
-				node.Needs = append(node.Needs, dependency.Need{Dependency: d, Repository: routes.repository(d.Package)})
+				node.Needs = append(node.Needs, dependency.Need{Dependency: d, Repository: resolver.repository(d.Package)})
 			}
 		}
 	}
@@ -99,8 +80,36 @@ func versionOf(spec *pkgv1.RevisionSpec) dependency.Version {
 	return dependency.Version{Tag: tag, Digest: cmp.Or(digest, spec.Digest)}
 }
 
-func (p *pass) installDependency(ctx context.Context, install dependency.Install) (key, error) {
-	from, err := p.locate(ctx, install.Package)
+// A dependencyInstaller creates and upgrades the packages that one package depends on.
+type dependencyInstaller struct {
+	*packageState
+	hub    writer
+	all    inventory
+	images *puller
+}
+
+// install takes the next steps for the wanted revision's dependencies, and returns nil once all are in place.
+func (d dependencyInstaller) install(ctx context.Context) error {
+	plan, err := planDependencies(d.packageState, d.all, d.images.resolver, time.Now())
+	if err != nil {
+		return err
+	}
+	var failures []error
+	for _, install := range plan.Install {
+		k, err := d.installOne(ctx, install)
+		if err != nil {
+			failures = append(failures, fmt.Errorf("dependency %s: %w", install.Package, err))
+		}
+		plan.Await = append(plan.Await, string(k.Kind)+" "+k.Name)
+	}
+	if len(failures) == 0 && len(plan.Await) > 0 {
+		return blocked.Waitingf("waiting for dependencies: %s", strings.Join(plan.Await, ", "))
+	}
+	return errors.Join(failures...)
+}
+
+func (d dependencyInstaller) installOne(ctx context.Context, install dependency.Install) (key, error) {
+	ref, registry, err := d.images.login(ctx, install.Package)
 	if err != nil {
 		return key{}, err
 	}
@@ -108,7 +117,7 @@ func (p *pass) installDependency(ctx context.Context, install dependency.Install
 	separator := "@"
 	if !xpkg.IsDigest(install.Version) {
 		separator = ":"
-		if tags, err = from.registry.Tags(ctx, from.ref.Context()); err != nil {
+		if tags, err = registry.Tags(ctx, ref.Context()); err != nil {
 			return key{}, err
 		}
 	}
@@ -116,30 +125,30 @@ func (p *pass) installDependency(ctx context.Context, install dependency.Install
 	if err != nil {
 		return key{}, err
 	}
-	choose := func(pkg pkgv1.Package) {
+	setVersion := func(pkg pkgv1.Package) {
 		pkg.GetSpec().Package = install.Package + separator + version
 		setAnnotation(pkg, annotationChosen, pkg.GetSpec().Package)
 	}
 	if install.Upgrade != nil {
-		e := p.all.get(key{install.Kind, install.Upgrade.Name})
-		return e.key, p.patch(ctx, e.pkg, func() { choose(e.pkg) })
+		other := d.all.get(key{install.Kind, install.Upgrade.Name})
+		return other.key, d.hub.patch(ctx, other.pkg, func() { setVersion(other.pkg) })
 	}
 
 	k := key{install.Kind, dependencyName(install.Package)}
-	if e := p.all.get(k); e != nil && e.present() {
-		return k, fmt.Errorf("%s %s is another package, %s: install this one under a name of your own", k.Kind, k.Name, e.pkg.GetSpec().Package)
+	if other := d.all.get(k); other != nil && other.present() {
+		return k, fmt.Errorf("%s %s is another package, %s: install this one under a name of your own", k.Kind, k.Name, other.pkg.GetSpec().Package)
 	}
 	pkg := typesOf(k.Kind).pkg
 	pkg.SetName(k.Name)
-	pkg.GetSpec().PackagePullSecrets = p.pkg.GetSpec().PackagePullSecrets
-	choose(pkg)
-	switch err := p.client.Create(ctx, pkg); {
+	pkg.GetSpec().PackagePullSecrets = d.pkg.GetSpec().PackagePullSecrets
+	setVersion(pkg)
+	switch err := d.hub.client.Create(ctx, pkg); {
 	case apierrors.IsAlreadyExists(err):
 		return k, nil // Another package got there first, or it is being deleted. Either brings an event.
 	case err != nil:
 		return k, fmt.Errorf("create %s %s: %w", k.Kind, k.Name, err)
 	}
-	return k, awaitCache(ctx, p.client, pkg)
+	return k, d.hub.awaitCache(ctx, pkg)
 }
 
 // dependencyName is the repository's path as a DNS label. Compositions call Functions by that name.

@@ -31,23 +31,23 @@ func builtIn(kind pkgv1.Kind, image string) string {
 	return ""
 }
 
-// routes says where images really are.
-type routes struct {
+// An imageResolver applies the ImageConfigs and the default registry to image references.
+type imageResolver struct {
 	defaultRegistry string
 	configs         []v1beta1.ImageConfig
 }
 
-func (p *pass) routes(ctx context.Context) (routes, error) {
+func readImageResolver(ctx context.Context, cached client.Reader, defaultRegistry string) (imageResolver, error) {
 	var list v1beta1.ImageConfigList
-	if err := p.client.List(ctx, &list); err != nil {
-		return routes{}, fmt.Errorf("list ImageConfigs: %w", err)
+	if err := cached.List(ctx, &list); err != nil {
+		return imageResolver{}, fmt.Errorf("list ImageConfigs: %w", err)
 	}
 	slices.SortFunc(list.Items, func(a, b v1beta1.ImageConfig) int { return strings.Compare(a.Name, b.Name) })
-	return routes{p.options.Registry, list.Items}, nil
+	return imageResolver{defaultRegistry, list.Items}, nil
 }
 
-// best returns, of the ImageConfigs that have a feature, the one with the longest prefix of image.
-func (r routes) best(image string, has func(v1beta1.ImageConfigSpec) bool) (found *v1beta1.ImageConfig, prefix string) {
+// longestMatch returns, of the ImageConfigs that have a feature, the one with the longest prefix of image.
+func (r imageResolver) longestMatch(image string, has func(v1beta1.ImageConfigSpec) bool) (found *v1beta1.ImageConfig, prefix string) {
 	for i, config := range r.configs {
 		for _, match := range config.Spec.MatchImages {
 			if has(config.Spec) && strings.HasPrefix(image, match.Prefix) && (found == nil || len(match.Prefix) > len(prefix)) {
@@ -58,7 +58,8 @@ func (r routes) best(image string, has func(v1beta1.ImageConfigSpec) bool) (foun
 	return found, prefix
 }
 
-func (r routes) qualify(image string) string {
+// qualify puts the default registry before an image that names none.
+func (r imageResolver) qualify(image string) string {
 	if _, err := xpkg.ParseReference(image, ""); err != nil && r.defaultRegistry != "" {
 		return r.defaultRegistry + "/" + image
 	}
@@ -66,9 +67,9 @@ func (r routes) qualify(image string) string {
 }
 
 // resolve applies the best rewrite, to the image as written or else under the default registry.
-func (r routes) resolve(image string) string {
+func (r imageResolver) resolve(image string) string {
 	for _, form := range []string{image, r.qualify(image)} {
-		if config, prefix := r.best(form, func(s v1beta1.ImageConfigSpec) bool { return s.RewriteImage != nil }); config != nil {
+		if config, prefix := r.longestMatch(form, func(s v1beta1.ImageConfigSpec) bool { return s.RewriteImage != nil }); config != nil {
 			return r.qualify(config.Spec.RewriteImage.Prefix + strings.TrimPrefix(form, prefix))
 		}
 	}
@@ -76,15 +77,15 @@ func (r routes) resolve(image string) string {
 }
 
 // repository identifies a package, whatever its version and by whichever name it is asked for.
-func (r routes) repository(image string) string {
+func (r imageResolver) repository(image string) string {
 	repository, _, _ := xpkg.Split(r.resolve(image))
 	return repository
 }
 
 // pullSecrets returns the package's own, and the one that an ImageConfig has for the resolved image.
-func (r routes) pullSecrets(spec *pkgv1.PackageSpec, resolved string) []corev1.LocalObjectReference {
+func (r imageResolver) pullSecrets(spec *pkgv1.PackageSpec, resolved string) []corev1.LocalObjectReference {
 	secrets := slices.Clone(spec.PackagePullSecrets)
-	if config, _ := r.best(resolved, func(s v1beta1.ImageConfigSpec) bool {
+	if config, _ := r.longestMatch(resolved, func(s v1beta1.ImageConfigSpec) bool {
 		return s.Registry != nil && s.Registry.Authentication != nil
 	}); config != nil {
 		secrets = append(secrets, config.Spec.Registry.Authentication.PullSecretRef)
@@ -92,50 +93,69 @@ func (r routes) pullSecrets(spec *pkgv1.PackageSpec, resolved string) []corev1.L
 	return secrets
 }
 
-// A location is an image, and a way in to its registry.
-type location struct {
-	ref      name.Reference
-	registry xpkg.Registry
-}
-
-func (p *pass) locate(ctx context.Context, image string) (location, error) {
-	routes, err := p.routes(ctx)
-	if err != nil {
-		return location{}, err
-	}
-	resolved := routes.resolve(image)
-	for _, form := range []string{image, routes.qualify(image), resolved} {
-		if config, _ := routes.best(form, func(s v1beta1.ImageConfigSpec) bool { return s.Verification != nil }); config != nil {
-			return location{}, fmt.Errorf("ImageConfig %s asks for the signature of %s to be verified, which Axle cannot do", config.Name, image)
+// reference returns where an image is pulled from. It refuses one whose signature is to be verified.
+func (r imageResolver) reference(image string) (name.Reference, error) {
+	resolved := r.resolve(image)
+	for _, form := range []string{image, r.qualify(image), resolved} {
+		if config, _ := r.longestMatch(form, func(s v1beta1.ImageConfigSpec) bool { return s.Verification != nil }); config != nil {
+			return nil, fmt.Errorf("ImageConfig %s asks for the signature of %s to be verified, which Axle cannot do", config.Name, image)
 		}
 	}
 	ref, err := xpkg.ParseReference(resolved, "")
 	if err != nil {
-		return location{}, fmt.Errorf("%w: write REGISTRY/REPOSITORY:TAG, or give the hub a default with --package-registry", err)
+		return nil, fmt.Errorf("%w: write REGISTRY/REPOSITORY:TAG, or give the hub a default with --package-registry", err)
+	}
+	return ref, nil
+}
+
+// A puller reads from registries with a package's pull secrets. It lasts for one reconcile.
+type puller struct {
+	*packageState
+	resolver  imageResolver
+	registry  xpkg.Registry
+	secrets   client.Reader
+	namespace string
+	// pulled spares a second download. It is keyed by digest.
+	pulled map[string]*xpkg.Package
+}
+
+// login returns an image's reference, and a client that is logged in to its registry.
+func (p *puller) login(ctx context.Context, image string) (name.Reference, xpkg.Registry, error) {
+	ref, err := p.resolver.reference(image)
+	if err != nil {
+		return nil, xpkg.Registry{}, err
 	}
 	logins := xpkg.Logins{}
-	for _, named := range routes.pullSecrets(p.pkg.GetSpec(), resolved) {
+	for _, named := range p.resolver.pullSecrets(p.pkg.GetSpec(), p.resolver.resolve(image)) {
 		at, secret := client.ObjectKey{Namespace: p.namespace, Name: named.Name}, &corev1.Secret{}
-		err := p.client.Get(ctx, at, secret)
+		err := p.secrets.Get(ctx, at, secret)
 		if err == nil {
 			err = logins.Add(secret)
 		}
 		if err != nil {
-			return location{}, fmt.Errorf("read the pull secret %s: %w", at, err)
+			return nil, xpkg.Registry{}, fmt.Errorf("read the pull secret %s: %w", at, err)
 		}
 	}
-	return location{ref, p.registry.WithLogins(logins)}, nil
+	return ref, p.registry.WithLogins(logins), nil
 }
 
-func (p *pass) pull(ctx context.Context, image, digest string) (*xpkg.Package, error) {
+func (p *puller) digest(ctx context.Context, image string) (string, error) {
+	ref, registry, err := p.login(ctx, image)
+	if err != nil {
+		return "", err
+	}
+	return registry.Digest(ctx, ref)
+}
+
+func (p *puller) pull(ctx context.Context, image, digest string) (*xpkg.Package, error) {
 	if pulled := p.pulled[digest]; pulled != nil {
 		return pulled, nil
 	}
-	from, err := p.locate(ctx, image)
+	ref, registry, err := p.login(ctx, image)
 	if err != nil {
 		return nil, err
 	}
-	pulled, err := from.registry.Pull(ctx, from.ref, digest)
+	pulled, err := registry.Pull(ctx, ref, digest)
 	if err != nil {
 		return nil, err
 	}
@@ -147,7 +167,7 @@ func (p *pass) pull(ctx context.Context, image, digest string) (*xpkg.Package, e
 }
 
 // contents pulls an image and sums it up, with its objects under the names that they will have.
-func (p *pass) contents(ctx context.Context, image, digest string) (*pkgv1.Contents, error) {
+func (p *puller) contents(ctx context.Context, image, digest string) (*pkgv1.Contents, error) {
 	pulled, err := p.pull(ctx, image, digest)
 	if err != nil {
 		return nil, err

@@ -17,64 +17,61 @@ import (
 )
 
 const (
-	// cacheTimeout bounds a cache's first list, which never ends if the hub lacks the right.
-	cacheTimeout = time.Minute
-	// A write is followed by a short wait for the cache, so that the next pass does not repeat it, or a download.
 	catchUpTimeout  = 2 * time.Second
 	catchUpInterval = 5 * time.Millisecond
 )
 
-// patch writes what change does to a package, a revision or a Secret, if it does anything.
-func (r *reconciler) patch(ctx context.Context, object client.Object, change func()) error {
-	return patchThrough(ctx, r.client, r.client, object, change)
+// A writer follows each write with a short wait until its cache shows it, so that the next reconcile
+// repeats neither the write nor a download.
+type writer struct {
+	client client.Client
+	cache  client.Reader
 }
 
-func patchThrough(ctx context.Context, writer client.Writer, cache client.Reader, object client.Object, change func()) error {
-	return write(ctx, cache, object, change, func(patch client.Patch) error { return writer.Patch(ctx, object, patch) })
+// patch writes what change does to an object, if it does anything.
+func (w writer) patch(ctx context.Context, object client.Object, change func()) error {
+	return w.patchWith(ctx, object, change, func(patch client.Patch) error { return w.client.Patch(ctx, object, patch) })
 }
 
-func (r *reconciler) patchStatus(ctx context.Context, object client.Object, change func()) error {
-	return write(ctx, r.client, object, change, func(patch client.Patch) error { return r.client.Status().Patch(ctx, object, patch) })
+func (w writer) patchStatus(ctx context.Context, object client.Object, change func()) error {
+	return w.patchWith(ctx, object, change, func(patch client.Patch) error { return w.client.Status().Patch(ctx, object, patch) })
 }
 
-func write(ctx context.Context, cache client.Reader, object client.Object, change func(), send func(client.Patch) error) error {
+func (w writer) patchWith(ctx context.Context, object client.Object, change func(), send func(client.Patch) error) error {
 	before := object.DeepCopyObject().(client.Object)
 	change()
 	if equality.Semantic.DeepEqual(before, object) {
 		return nil
 	}
 	if err := send(client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
-		// The rest of the pass must not act on a change that was not made.
+		// The rest of the reconcile must not act on a change that was not made.
 		reflect.ValueOf(object).Elem().Set(reflect.ValueOf(before).Elem())
 		return fmt.Errorf("update %s: %w", object.GetName(), err)
 	}
-	return awaitCache(ctx, cache, object)
+	return w.awaitCache(ctx, object)
 }
 
-func (r *reconciler) release(ctx context.Context, object client.Object, finalizer string) error {
-	return client.IgnoreNotFound(r.patch(ctx, object, func() { controllerutil.RemoveFinalizer(object, finalizer) }))
+func (w writer) removeFinalizer(ctx context.Context, object client.Object, finalizer string) error {
+	return client.IgnoreNotFound(w.patch(ctx, object, func() { controllerutil.RemoveFinalizer(object, finalizer) }))
 }
 
-func awaitCache(ctx context.Context, cache client.Reader, written client.Object) error {
-	released := written.GetDeletionTimestamp() != nil
-	return await(ctx, cache, written, func(cached client.Object, found bool) bool {
+// awaitCache waits until the cache has the written version, or has dropped an object whose last finalizer went.
+func (w writer) awaitCache(ctx context.Context, written client.Object) error {
+	deleting := written.GetDeletionTimestamp() != nil
+	return w.await(ctx, written, func(cached client.Object, found bool) bool {
 		if !found {
-			return released
+			return deleting
 		}
 		order, err := resourceversion.CompareResourceVersion(cached.GetResourceVersion(), written.GetResourceVersion())
-		return err != nil || order >= 0 && (!released || len(written.GetFinalizers()) > 0)
+		return err != nil || order >= 0 && (!deleting || len(written.GetFinalizers()) > 0)
 	})
 }
 
-func awaitGone(ctx context.Context, cache client.Reader, deleted client.Object) error {
-	return await(ctx, cache, deleted, func(cached client.Object, found bool) bool { return !found || cached.GetUID() != deleted.GetUID() })
-}
-
-// await gives up quietly. A stale cache costs a repeated write at worst.
-func await(ctx context.Context, cache client.Reader, object client.Object, done func(cached client.Object, found bool) bool) error {
+// await polls the cache until done. A timeout is no error, since a stale cache costs a repeated write at worst.
+func (w writer) await(ctx context.Context, object client.Object, done func(cached client.Object, found bool) bool) error {
 	err := wait.PollUntilContextTimeout(ctx, catchUpInterval, catchUpTimeout, true, func(ctx context.Context) (bool, error) {
 		cached := emptyLike(object)
-		err := cache.Get(ctx, client.ObjectKeyFromObject(object), cached)
+		err := w.cache.Get(ctx, client.ObjectKeyFromObject(object), cached)
 		return (err == nil || apierrors.IsNotFound(err)) && done(cached, err == nil), nil
 	})
 	if wait.Interrupted(err) {
@@ -90,20 +87,6 @@ func emptyLike(object client.Object) client.Object {
 	empty.SetNamespace(object.GetNamespace())
 	empty.SetName(object.GetName())
 	return empty
-}
-
-// read fills an object from this controller's own cache.
-func (r *reconciler) read(ctx context.Context, object client.Object) error {
-	ctx, cancel := context.WithTimeout(ctx, cacheTimeout)
-	defer cancel()
-	return r.cache.Get(ctx, client.ObjectKeyFromObject(object), object)
-}
-
-func (r *reconciler) readWorkload(ctx context.Context, object client.Object) error {
-	if err := r.watchWorkload(object); err != nil {
-		return err
-	}
-	return r.read(ctx, object)
 }
 
 func setAnnotation(object metav1.Object, name, value string) {

@@ -1,4 +1,4 @@
-// Package pki issues the certificates of packages, as the data of Secrets.
+// Package pki issues the certificates of packages, as the data of Secrets. Start at Authority.Ensure.
 package pki
 
 import (
@@ -90,7 +90,7 @@ func (a *Authority) Ensure(existing Data, usage x509.ExtKeyUsage, names []string
 	return data, nil
 }
 
-// IssuedByAxle tells a certificate from Ensure from one that Crossplane left.
+// IssuedByAxle reports whether Ensure issued a certificate, and not Crossplane.
 func IssuedByAxle(data Data) bool {
 	pair, err := keyPair(data)
 	return err == nil && slices.Contains(pair.Leaf.Subject.Organization, organization)

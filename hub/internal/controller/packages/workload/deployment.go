@@ -23,7 +23,7 @@ const (
 	// trialSeconds is how long a new revision's pod must stay up. Stock images have no readiness
 	// probe, so without it one that crashes at start would count as available.
 	trialSeconds = 10
-	user         = int64(2000)
+	runAsUser    = int64(2000)
 )
 
 // Deployment returns the revision's Deployment and its ServiceAccount. The account is nil if the
@@ -37,9 +37,9 @@ func (w Workload) Deployment() (*appsv1.Deployment, *corev1.ServiceAccount, erro
 	pod := &d.Spec.Template.Spec
 	pod.ServiceAccountName = cmp.Or(pod.ServiceAccountName, account.Name)
 	w.fillPod(pod)
-	if w.Legacy != nil {
-		if err := w.applyLegacy(d, account); err != nil {
-			return nil, nil, fmt.Errorf("ControllerConfig %s: %w", w.Legacy.Name, err)
+	if w.ControllerConfig != nil {
+		if err := w.applyControllerConfig(d, account); err != nil {
+			return nil, nil, fmt.Errorf("ControllerConfig %s: %w", w.ControllerConfig.Name, err)
 		}
 	}
 
@@ -62,7 +62,7 @@ func (w Workload) Deployment() (*appsv1.Deployment, *corev1.ServiceAccount, erro
 		return d, nil, nil
 	}
 	if account.Name != w.Revision {
-		account.OwnerReferences = nil // Packages share a named account, and a cloud role trusts it.
+		account.OwnerReferences = nil // A named account must outlast the revision: packages share it, and a cloud role trusts it.
 	}
 	return d, account, nil
 }
@@ -77,12 +77,12 @@ func (w Workload) fillPod(pod *corev1.PodSpec) {
 	c.Image = cmp.Or(c.Image, w.Image)
 	c.ImagePullPolicy = cmp.Or(c.ImagePullPolicy, w.PullPolicy)
 	c.SecurityContext = cmp.Or(c.SecurityContext, &corev1.SecurityContext{
-		RunAsNonRoot: new(true), RunAsUser: new(user), RunAsGroup: new(user),
+		RunAsNonRoot: new(true), RunAsUser: new(runAsUser), RunAsGroup: new(runAsUser),
 		Privileged: new(false), AllowPrivilegeEscalation: new(false),
 		Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 	})
 	pod.SecurityContext = cmp.Or(pod.SecurityContext, &corev1.PodSecurityContext{
-		RunAsNonRoot: new(true), RunAsUser: new(user), RunAsGroup: new(user),
+		RunAsNonRoot: new(true), RunAsUser: new(runAsUser), RunAsGroup: new(runAsUser),
 		SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 	})
 	pod.ImagePullSecrets = withDefaults(pod.ImagePullSecrets, func(r corev1.LocalObjectReference) string { return r.Name }, w.PullSecrets...)

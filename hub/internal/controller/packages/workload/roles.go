@@ -9,14 +9,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// The labels by which the hub's role, and those that Crossplane made for people, take in a provider's kinds.
+// These labels aggregate a provider's roles into the hub's ClusterRole, and into those that Crossplane made for people.
 const (
 	aggregateToHub = "rbac.axle.dev/aggregate-to-hub"
 	aggregateTo    = "rbac.crossplane.io/aggregate-to-"
 )
 
-// SystemRole names the ClusterRole, and its binding, of a provider's revision.
-func SystemRole(revision string) string { return "crossplane:provider:" + revision + ":system" }
+// systemRole names the ClusterRole, and its binding, of a provider's revision.
+func systemRole(revision string) string { return "crossplane:provider:" + revision + ":system" }
 
 // Roles returns the provider's own role, and two that give others the use of its kinds. own names the
 // provider's CRDs, and family those of the providers that it may refer to.
@@ -44,7 +44,7 @@ func (w Workload) Roles(own, family []string) []*rbacv1.ClusterRole {
 	}
 	prefix := "crossplane:provider:" + w.Revision
 	return []*rbacv1.ClusterRole{
-		role(SystemRole(w.Revision), system),
+		role(systemRole(w.Revision), system),
 		role(prefix+":aggregate-to-edit", rules(own, []string{rbacv1.VerbAll}, "", "/status"), aggregateToHub, aggregateTo+"admin", aggregateTo+"edit"),
 		role(prefix+":aggregate-to-view", rules(own, read, "", "/status"), aggregateTo+"view"),
 	}
@@ -53,8 +53,8 @@ func (w Workload) Roles(own, family []string) []*rbacv1.ClusterRole {
 // Binding gives the system role to the ServiceAccount.
 func (w Workload) Binding(account string) *rbacv1.ClusterRoleBinding {
 	return &rbacv1.ClusterRoleBinding{
-		ObjectMeta: w.clusterMetadata(SystemRole(w.Revision)),
-		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: SystemRole(w.Revision)},
+		ObjectMeta: w.clusterMetadata(systemRole(w.Revision)),
+		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: systemRole(w.Revision)},
 		Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: w.Namespace, Name: account}},
 	}
 }

@@ -1,5 +1,5 @@
 // Package workload describes the objects that run a Provider or a Function. Their names, ports,
-// mounts and variables are the ones that stock images expect from Crossplane.
+// mounts and variables are the ones that stock images expect from Crossplane. Start at Workload.Deployment.
 package workload
 
 import (
@@ -34,13 +34,13 @@ type Workload struct {
 	Image       string
 	PullPolicy  corev1.PullPolicy
 	PullSecrets []corev1.LocalObjectReference
-	// Certificates changes with the certificates, which a pod reads only as it starts.
+	// Certificates is a hash of the certificates. A change restarts the pods, which read them only as they start.
 	Certificates string
-	// Trial is set while the revision has yet to show, beside the active one, that it runs.
+	// Trial is set while the revision runs beside the active one, to show that it stays up.
 	Trial bool
 
-	Config v1beta1.DeploymentRuntimeConfigSpec
-	Legacy *v1alpha1.ControllerConfig
+	Config           v1beta1.DeploymentRuntimeConfigSpec
+	ControllerConfig *v1alpha1.ControllerConfig
 }
 
 // ServerSecret names the Secret with the certificate that the package serves.

@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// legacySpec is the spec of a ControllerConfig.
-type legacySpec struct {
+// controllerConfigSpec is the spec of a ControllerConfig.
+type controllerConfigSpec struct {
 	Metadata struct {
 		Labels      map[string]string `json:"labels"`
 		Annotations map[string]string `json:"annotations"`
@@ -37,16 +37,16 @@ type legacySpec struct {
 	VolumeMounts    []corev1.VolumeMount         `json:"volumeMounts"`
 }
 
-// applyLegacy lets whatever the ControllerConfig sets win.
-func (w Workload) applyLegacy(d *appsv1.Deployment, account *corev1.ServiceAccount) error {
-	var spec legacySpec
-	if err := decode(w.Legacy.Spec, &spec); err != nil {
+// applyControllerConfig lets whatever the ControllerConfig sets win.
+func (w Workload) applyControllerConfig(d *appsv1.Deployment, account *corev1.ServiceAccount) error {
+	var spec controllerConfigSpec
+	if err := decode(w.ControllerConfig.Spec, &spec); err != nil {
 		return err
 	}
-	annotations := merged(w.Legacy.Annotations)
+	annotations := merged(w.ControllerConfig.Annotations)
 	delete(annotations, corev1.LastAppliedConfigAnnotation)
-	d.Labels, d.Annotations = merged(d.Labels, w.Legacy.Labels), merged(d.Annotations, annotations)
-	account.Labels, account.Annotations = merged(account.Labels, w.Legacy.Labels), merged(account.Annotations, annotations)
+	d.Labels, d.Annotations = merged(d.Labels, w.ControllerConfig.Labels), merged(d.Annotations, annotations)
+	account.Labels, account.Annotations = merged(account.Labels, w.ControllerConfig.Labels), merged(account.Annotations, annotations)
 	account.Name = cmp.Or(spec.ServiceAccountName, account.Name)
 
 	d.Spec.Replicas = cmp.Or(spec.Replicas, d.Spec.Replicas)

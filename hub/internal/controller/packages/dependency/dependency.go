@@ -1,4 +1,5 @@
-// Package dependency decides what has to happen for a package's dependencies to be met.
+// Package dependency decides what has to happen for a package's dependencies to be met. It is
+// pure. Start at Graph.Plan.
 package dependency
 
 import (
