@@ -29,7 +29,7 @@ func TestNoSequenceOfEditsLosesAResource(t *testing.T) {
 	}
 	t.Logf("-seed=%d", *seed)
 	r := newRig(t, push, "")
-	r.environment("rollout: {maxUnavailable: 3}", spokes...)
+	r.applyEnvironment("rollout: {maxUnavailable: 3}", spokes...)
 	for _, resource := range edittest.Resources {
 		for _, spoke := range spokes {
 			if resource.Existing {
@@ -40,8 +40,8 @@ func TestNoSequenceOfEditsLosesAResource(t *testing.T) {
 	for i, e := range edittest.Generate(rand.New(rand.NewPCG(*seed, 0)), *edits) {
 		t.Logf("edit %d: %s of claim %d", i, e.Op, e.Claim)
 		before, records := r.uids(), r.records()
-		r.edit(e)
-		r.pruned(len(spokes) * (2 + len(e.After[0]) + len(e.After[1])))
+		r.applyEdit(e)
+		r.waitPruned(len(spokes) * (2 + len(e.After[0]) + len(e.After[1])))
 		after := r.uids()
 		for _, spoke := range spokes {
 			retained := func(resource edittest.Resource) bool {
@@ -77,8 +77,8 @@ func (r rig) uids() map[string]edittest.UIDs {
 	return all
 }
 
-// askFor applies a claim. One more entry decides its health, and keeps its render from turning empty.
-func (r rig) askFor(state edittest.State, claim int, healthy bool) testenv.Ref {
+// applyState applies a claim. One more entry decides its health, and keeps its render from turning empty.
+func (r rig) applyState(state edittest.State, claim int, healthy bool) testenv.Ref {
 	name := fmt.Sprint("box-", claim)
 	items := []string{itemIf(fmt.Sprint(healthy), "check", configMap(name+"-$SPOKE", ""))}
 	for _, entry := range slices.Sorted(maps.Keys(state[claim])) {
@@ -88,35 +88,35 @@ func (r rig) askFor(state edittest.State, claim int, healthy bool) testenv.Ref {
 		}
 		items = append(items, item(entry, manifestOf(resource, entry), policy))
 	}
-	return r.ask(name, items...)
+	return r.applyBox(name, items...)
 }
 
-func (r rig) edit(e edittest.Edit) {
+func (r rig) applyEdit(e edittest.Edit) {
 	switch e.Op {
 	case edittest.Move:
 		// Without a Source nothing ties the two edits together, so the claim that gains goes first.
-		env.Hub.WaitCondition(r, r.askFor(e.After, 1-e.Claim, true), "Synced", "True")
-		r.pruned(len(spokes) * (2 + len(e.Before[e.Claim]) + len(e.After[1-e.Claim])))
+		env.Hub.WaitCondition(r, r.applyState(e.After, 1-e.Claim, true), "Synced", "True")
+		r.waitPruned(len(spokes) * (2 + len(e.Before[e.Claim]) + len(e.After[1-e.Claim])))
 	case edittest.Undo:
-		claim := r.askFor(e.Trial, e.Claim, false)
+		claim := r.applyState(e.Trial, e.Claim, false)
 		env.Hub.WaitCondition(r, claim, "Healthy", "False", claim.Name+"-p")
 		env.Run(r, "rollout", "undo", "box."+group+"/"+claim.Name, "-n", r.ns).OK(r)
-		r.phase(claim, "Undone")
+		waitPhase(r, claim, "Undone")
 	case edittest.Delete:
-		r.remove(r.askFor(e.Before, e.Claim, true))
-		r.pruned(len(spokes) * (1 + len(e.Before[1-e.Claim])))
+		remove(r, r.applyState(e.Before, e.Claim, true))
+		r.waitPruned(len(spokes) * (1 + len(e.Before[1-e.Claim])))
 	case edittest.Confirm:
 		for _, record := range r.records() {
-			r.decide(record.Ref(), "Delete")
+			applyAction(r, record.Ref(), "Delete")
 		}
 	case edittest.Restart:
 		env.Axle.Restart(r)
 	case edittest.Restore:
 		r.restoreHub()
 	}
-	for _, claim := range []testenv.Ref{r.askFor(e.After, 0, true), r.askFor(e.After, 1, true)} {
-		r.phase(claim, "Complete")
-		r.healthy(claim)
+	for _, claim := range []testenv.Ref{r.applyState(e.After, 0, true), r.applyState(e.After, 1, true)} {
+		waitPhase(r, claim, "Complete")
+		waitHealthy(r, claim)
 	}
 	// A record goes a moment after its resource is taken back.
 	testenv.Eventually(r, func() error {
@@ -133,11 +133,11 @@ func (r rig) edit(e edittest.Edit) {
 // restoreHub takes a backup, replaces the hub's cluster by an empty one, and restores it.
 func (r rig) restoreHub() {
 	key, err := age.GenerateX25519Identity()
-	r.equal("the error", err, nil)
+	equal(r, "the error", err, nil)
 	file := filepath.Join(r.TempDir(), "hub.age")
 	env.Run(r, "backup", file, "--recipient", key.Recipient().String()).OK(r)
 	env.Axle.Kill()
-	r.equal("the error", env.Hub.Wipe(r.Context()), nil)
+	equal(r, "the error", env.Hub.Wipe(r.Context()), nil)
 	env.Axle.Start(r)
 	env.Run(r, "restore", file, "--identity", env.WriteFile(r, "key.txt", key.String())).OK(r)
 	defineStores(r, env.Hub)

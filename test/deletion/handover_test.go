@@ -9,16 +9,16 @@ import (
 
 func TestARenamedEntryHandsItsResourcesOver(t *testing.T) {
 	inEachMode(t, "", func(r rig) {
-		claim := r.box(item("a", volume("data", "version: one, dropped: here")), item("b", configMap("c", "same: value")))
-		same := r.guard(r.volume("data"), r.configMap("c"))
-		r.box(item("x", volume("data", "version: two")), item("z", configMap("c", "same: value")))
-		r.pruned(2)
+		claim := r.deliverBox(item("a", volume("data", "version: one, dropped: here")), item("b", configMap("c", "same: value")))
+		same := recordUIDs(r, r.volume("data"), r.configMap("c"))
+		r.deliverBox(item("x", volume("data", "version: two")), item("z", configMap("c", "same: value")))
+		r.waitPruned(2)
 		same()
-		r.equal("the labels", cluster.Get(r, r.volume("data")).Str("metadata.labels"), "map[axle.dev/managed:true version:two]")
-		r.retained()
+		equal(r, "the labels", cluster.Get(r, r.volume("data")).Str("metadata.labels"), "map[axle.dev/managed:true version:two]")
+		r.waitRetained()
 
 		// The new holders know who made them.
-		r.remove(claim)
+		remove(r, claim)
 		cluster.WaitGone(r, r.volume("data"))
 		cluster.WaitGone(r, r.configMap("c"))
 	})
@@ -32,44 +32,44 @@ func TestAListThatShiftsLetsGoOnlyOfWhatLeftIt(t *testing.T) {
 		return items
 	}
 	inEachMode(t, "", func(r rig) {
-		r.box(list("a", "b", "c")...)
-		same := r.guard(r.volume("a"), r.volume("b"), r.volume("c"))
-		r.box(list("c", "b")...)
-		r.pruned(2)
-		r.box(list("b", "c")...)
-		r.pruned(2)
+		r.deliverBox(list("a", "b", "c")...)
+		same := recordUIDs(r, r.volume("a"), r.volume("b"), r.volume("c"))
+		r.deliverBox(list("c", "b")...)
+		r.waitPruned(2)
+		r.deliverBox(list("b", "c")...)
+		r.waitPruned(2)
 		same()
-		record := r.retained("PersistentVolumeClaim TargetChanged")[0]
-		r.equal("what is retained", env.Hub.Get(r, record).Str("spec.resource.name"), "a")
+		record := r.waitRetained("PersistentVolumeClaim TargetChanged")[0]
+		equal(r, "what is retained", env.Hub.Get(r, record).Str("spec.resource.name"), "a")
 	})
 }
 
 func TestResourcesMoveBetweenNestedComposites(t *testing.T) {
 	inEachMode(t, "", func(r rig) {
-		r.box(inner("first", web("one"), item("c", configMap("c", "in: first"))), inner("old", item("data", volume("data", "in: old"))))
-		same := r.guard(r.configMap("c"), r.volume("data"))
-		r.box(inner("first", web("one")), inner("new", item("c", configMap("c", "in: new")), item("data", volume("data", "in: new"))))
-		r.pruned(3)
+		r.deliverBox(inner("first", web("one"), item("c", configMap("c", "in: first"))), inner("old", item("data", volume("data", "in: old"))))
+		same := recordUIDs(r, r.configMap("c"), r.volume("data"))
+		r.deliverBox(inner("first", web("one")), inner("new", item("c", configMap("c", "in: new")), item("data", volume("data", "in: new"))))
+		r.waitPruned(3)
 		same()
-		r.retained()
+		r.waitRetained()
 	})
 }
 
 func TestAVanishedHolderIsReplaced(t *testing.T) {
-	inEachMode(t, "", func(r rig) {
-		ghost := r.object("ghost", "", configMap("c", "text: old, dropped: here"))
-		r.healthy(ghost)
-		same := r.guard(r.configMap("c"))
+	onEachSpoke(t, func(r rig) {
+		ghost := r.applyObject("ghost", "", configMap("c", "text: old, dropped: here"))
+		waitHealthy(r, ghost)
+		same := recordUIDs(r, r.configMap("c"))
 		// A paused Object gets no finalizer back, and so goes as one does that a restore lacks.
 		env.Hub.Patch(r, ghost, "metadata: {annotations: {crossplane.io/paused: 'true'}, finalizers: null}")
-		r.remove(ghost)
+		remove(r, ghost)
 
-		heir := r.object("heir", "", configMap("c", "text: new"))
-		r.healthy(heir)
+		heir := r.applyObject("heir", "", configMap("c", "text: new"))
+		waitHealthy(r, heir)
 		same()
-		r.equal("the data", cluster.Get(r, r.configMap("c")).Str("data"), "map[text:new]")
-		r.remove(heir)
-		r.equal("existence", cluster.Exists(r, r.configMap("c")), false)
+		equal(r, "the data", cluster.Get(r, r.configMap("c")).Str("data"), "map[text:new]")
+		remove(r, heir)
+		equal(r, "existence", cluster.Exists(r, r.configMap("c")), false)
 	})
 }
 
@@ -77,12 +77,12 @@ func TestAResourceOnTheHubPassesBetweenComposites(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, push, "")
 	settings := `{apiVersion: v1, kind: ConfigMap, metadata: {namespace: $NS, name: settings, ` + named("settings") + `}}`
-	r.box(settings, inner("inner", web("one")))
+	r.deliverBox(settings, inner("inner", web("one")))
 	was := env.Hub.Get(r, r.configMap("settings")).GetUID()
-	r.box(inner("inner", web("one"), settings))
+	r.deliverBox(inner("inner", web("one"), settings))
 	env.Hub.Wait(r, r.configMap("settings"), func(got testenv.Resource) error {
 		owner := env.Hub.Get(r, testenv.KindOf(group+"/v1", "XBox").Named(got.Str("metadata.ownerReferences[0].name")))
 		return testenv.Expect(owner.Len("metadata.ownerReferences") == 1, "the outer composite still controls it")
 	})
-	r.equal("the UID", env.Hub.Get(r, r.configMap("settings")).GetUID(), was)
+	equal(r, "the UID", env.Hub.Get(r, r.configMap("settings")).GetUID(), was)
 }

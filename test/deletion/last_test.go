@@ -11,14 +11,14 @@ import (
 
 func TestWhatLeavesGoesOnceTheRestIsHealthy(t *testing.T) {
 	inEachMode(t, "", func(r rig) {
-		r.box(web("one"), item("dropped", configMap("dropped", "")), item("settings", configMap("settings-1", "")))
-		same := r.guard(r.configMap("dropped"), r.configMap("settings-1"))
-		claim := r.ask("box", web("broken"), item("settings", configMap("settings-2", "")))
+		r.deliverBox(web("one"), item("dropped", configMap("dropped", "")), item("settings", configMap("settings-1", "")))
+		same := recordUIDs(r, r.configMap("dropped"), r.configMap("settings-1"))
+		claim := r.applyBox("box", web("broken"), item("settings", configMap("settings-2", "")))
 		env.Hub.WaitCondition(r, claim, "Healthy", "False", "ConfigMap "+r.ns+"/web")
 		cluster.WaitExists(r, r.configMap("settings-2"))
 		same()
 
-		r.box(web("two"), item("settings", configMap("settings-2", "")))
+		r.deliverBox(web("two"), item("settings", configMap("settings-2", "")))
 		cluster.WaitGone(r, r.configMap("dropped"))
 		cluster.WaitGone(r, r.configMap("settings-1"))
 	})
@@ -26,14 +26,14 @@ func TestWhatLeavesGoesOnceTheRestIsHealthy(t *testing.T) {
 
 func TestAnUndoFindsWhatLeftInPlace(t *testing.T) {
 	inEachMode(t, "rollout: {deadline: 5s}", func(r rig) {
-		r.box(web("one"), item("dropped", configMap("dropped", "")), item("data", volume("data", "")), item("settings", configMap("settings-1", "")))
-		same := r.guard(r.configMap("dropped"), r.volume("data"), r.configMap("settings-1"))
-		claim := r.ask("box", web("broken"), item("settings", configMap("settings-2", "")))
-		r.phase(claim, "Undone")
+		r.deliverBox(web("one"), item("dropped", configMap("dropped", "")), item("data", volume("data", "")), item("settings", configMap("settings-1", "")))
+		same := recordUIDs(r, r.configMap("dropped"), r.volume("data"), r.configMap("settings-1"))
+		claim := r.applyBox("box", web("broken"), item("settings", configMap("settings-2", "")))
+		waitPhase(r, claim, "Undone")
 		cluster.WaitField(r, r.configMap("web"), "data.version", "one")
-		r.pruned(4)
-		r.equal("existence of what the trial made", cluster.Exists(r, r.configMap("settings-2")), false)
-		r.retained()
+		r.waitPruned(4)
+		equal(r, "existence of what the trial made", cluster.Exists(r, r.configMap("settings-2")), false)
+		r.waitRetained()
 		same()
 	})
 }
@@ -41,30 +41,30 @@ func TestAnUndoFindsWhatLeftInPlace(t *testing.T) {
 func TestNothingIsPrunedUntilEveryWaveIsHealthy(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, push, "")
-	r.environment("rollout: {}", spokes...)
+	r.applyEnvironment("rollout: {}", spokes...)
 	check := func(lastSpoke string) string {
 		return itemIf("object.data.spoke != '"+lastSpoke+"'", "check", configMap("check-$SPOKE", "spoke: $SPOKE"))
 	}
-	r.box(check("none"), item("old", configMap("old-$SPOKE", "")))
-	same := r.guard(r.configMap("old-pull"), r.configMap("old-push"), r.configMap("old-watched"))
-	claim := r.ask("box", check(watched))
+	r.deliverBox(check("none"), item("old", configMap("old-$SPOKE", "")))
+	same := recordUIDs(r, r.configMap("old-pull"), r.configMap("old-push"), r.configMap("old-watched"))
+	claim := r.applyBox("box", check(watched))
 	env.Hub.WaitCondition(r, claim, "Healthy", "False", "check-watched")
 	same()
-	r.box(check("none"))
-	r.pruned(len(spokes))
+	r.deliverBox(check("none"))
+	r.waitPruned(len(spokes))
 }
 
 func TestTheWaitForHealthEndsAtTheDeadline(t *testing.T) {
 	inEachMode(t, "rollout: {deadline: 3s}", func(r rig) {
 		// The trouble is the spoke's, so a copy that goes back to its last good state stays unhealthy.
 		ailing := itemIf("!has(object.data.trouble)", "web", configMap("web", "version: one"))
-		claim := r.box(ailing)
+		claim := r.deliverBox(ailing)
 		cluster.Patch(r, r.configMap("web"), "data: {trouble: lasting}")
 		env.Hub.WaitCondition(r, claim, "Healthy", "False")
-		r.ask("box", ailing, item("tried", configMap("tried", "")))
-		r.phase(claim, "Undone")
-		r.pruned(1)
-		r.equal("existence", cluster.Exists(r, r.configMap("tried")), false)
+		r.applyBox("box", ailing, item("tried", configMap("tried", "")))
+		waitPhase(r, claim, "Undone")
+		r.waitPruned(1)
+		equal(r, "existence", cluster.Exists(r, r.configMap("tried")), false)
 	})
 }
 
@@ -77,35 +77,35 @@ func TestAnUndoRunsNoJobAgain(t *testing.T) {
 		return []string{web(v), job("by-name", "by-name-"+v, v), job("by-entry-"+v, "by-entry-"+v, v), job("in-place", "in-place", v, "updatePolicy: Recreate")}
 	}
 	inEachMode(t, "rollout: {}", func(r rig) {
-		r.box(version("one")...)
-		claim := r.box(version("two")...)
-		r.phase(claim, "Complete")
-		r.pruned(4)
-		same := r.guard(testenv.Job.In(r.ns, "in-place"))
+		r.deliverBox(version("one")...)
+		claim := r.deliverBox(version("two")...)
+		waitPhase(r, claim, "Complete")
+		r.waitPruned(4)
+		same := recordUIDs(r, testenv.Job.In(r.ns, "in-place"))
 
 		env.Run(r, "rollout", "undo", "box."+group+"/box", "-n", r.ns).OK(r)
 		cluster.WaitField(r, r.configMap("web"), "data.version", "one")
 		cluster.WaitGone(r, testenv.Job.In(r.ns, "by-name-two"))
 		cluster.WaitGone(r, testenv.Job.In(r.ns, "by-entry-two"))
-		r.healthy(claim)
-		r.equal("the UIDs of the first Jobs", uid(testenv.Job.In(r.ns, "by-name-one"))+uid(testenv.Job.In(r.ns, "by-entry-one")), "")
+		waitHealthy(r, claim)
+		equal(r, "the UIDs of the first Jobs", uid(testenv.Job.In(r.ns, "by-name-one"))+uid(testenv.Job.In(r.ns, "by-entry-one")), "")
 		same()
 	})
 }
 
 func TestARenderThatTurnsEmptyIsHeldUntilItIsConfirmed(t *testing.T) {
 	inEachMode(t, "", func(r rig) {
-		r.box()
-		r.box(web("one"), item("data", volume("data", "")))
-		same := r.guard(r.configMap("web"), r.volume("data"))
-		claim := r.ask("box")
+		r.deliverBox()
+		r.deliverBox(web("one"), item("data", volume("data", "")))
+		same := recordUIDs(r, r.configMap("web"), r.volume("data"))
+		claim := r.applyBox("box")
 		env.Hub.WaitCondition(r, claim, "Healthy", "False", keys.ReasonEmptyRender, "axle rollout confirm box -n "+r.ns)
 		same()
 
 		env.Hub.Patch(r, claim, "metadata: {annotations: {"+keys.AnnotationConfirmedEmpty+": '"+xr.EmptyRenderID(r.composites()[0].Unstructured)+"'}}")
-		r.healthy(claim)
+		waitHealthy(r, claim)
 		cluster.WaitGone(r, r.configMap("web"))
-		r.retained("PersistentVolumeClaim LeftRender")
+		r.waitRetained("PersistentVolumeClaim LeftRender")
 	})
 }
 
@@ -115,7 +115,7 @@ func TestFieldsWithoutEffectSaySo(t *testing.T) {
 	const publish = "publishConnectionDetailsTo: {name: vault}"
 	claim := r.onHub(`{apiVersion: $GROUP/v1, kind: Box, metadata: {namespace: $NS, name: box}, spec: {` + publish + `}}`)
 	composite := r.onHub(`{apiVersion: $GROUP/v1, kind: XBox, metadata: {name: $NS}, spec: {fleet: {spoke: push}, ` + publish + `}}`)
-	object := r.object("o", "", configMap("c", ""), publish)
+	object := r.applyObject("o", "", configMap("c", ""), publish)
 	for _, ref := range []testenv.Ref{claim, composite, object} {
 		env.Hub.WaitCondition(r, ref, keys.UnsupportedFields, "True", "spec.publishConnectionDetailsTo")
 		env.Hub.Patch(r, ref, "spec: {publishConnectionDetailsTo: null}")

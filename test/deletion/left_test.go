@@ -17,32 +17,32 @@ import (
 	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
-// orphan deletes with --cascade=orphan, and does the garbage collector's part once the hub has done its own.
-func (r rig) orphan(ref testenv.Ref) {
-	r.Helper()
-	env.Hub.Delete(r, ref, client.PropagationPolicy(metav1.DeletePropagationOrphan))
-	env.Hub.WaitField(r, ref, "metadata.finalizers", "[orphan]")
-	env.Hub.Patch(r, ref, "metadata: {finalizers: null}")
+// deleteOrphaning deletes with --cascade=orphan, and does the garbage collector's part once the hub has done its own.
+func deleteOrphaning(t testing.TB, ref testenv.Ref) {
+	t.Helper()
+	env.Hub.Delete(t, ref, client.PropagationPolicy(metav1.DeletePropagationOrphan))
+	env.Hub.WaitField(t, ref, "metadata.finalizers", "[orphan]")
+	env.Hub.Patch(t, ref, "metadata: {finalizers: null}")
 }
 
 func TestWhatIsOrphanedIsLeft(t *testing.T) {
 	inEachMode(t, "", func(r rig) {
-		r.box(web("one"), item("kept", configMap("by-policy", ""), "deletionPolicy: Orphan"))
-		object := r.object("o", "", configMap("by-cascade", ""))
-		r.healthy(object)
-		same := r.guard(r.configMap("web"), r.configMap("by-policy"), r.configMap("by-cascade"))
+		r.deliverBox(web("one"), item("kept", configMap("by-policy", ""), "deletionPolicy: Orphan"))
+		object := r.applyObject("o", "", configMap("by-cascade", ""))
+		waitHealthy(r, object)
+		same := recordUIDs(r, r.configMap("web"), r.configMap("by-policy"), r.configMap("by-cascade"))
 
-		claim := r.box(web("one"))
-		r.pruned(1)
-		r.unmarked(r.configMap("by-policy"))
-		r.orphan(object)
-		r.unmarked(r.configMap("by-cascade"))
+		claim := r.deliverBox(web("one"))
+		r.waitPruned(1)
+		expectUnmarked(r, r.configMap("by-policy"))
+		deleteOrphaning(r, object)
+		expectUnmarked(r, r.configMap("by-cascade"))
 
 		// A claim of the same name takes the composite back.
 		composite := r.composites()[0].GetUID()
-		r.orphan(claim)
-		r.box(web("two"))
-		r.equal("the composite", r.composites()[0].GetUID(), composite)
+		deleteOrphaning(r, claim)
+		r.deliverBox(web("two"))
+		equal(r, "the composite", r.composites()[0].GetUID(), composite)
 		same()
 	})
 }
@@ -56,8 +56,8 @@ func TestDeletingAGeneratedCRDLeavesTheSpokesAlone(t *testing.T) {
 	for _, spoke := range spokes {
 		r := newRig(t, spoke, "")
 		r.group = own
-		r.box(web("one"), item("data", volume("data", "")))
-		rigs, checks = append(rigs, r), append(checks, r.guard(r.configMap("web"), r.volume("data")))
+		r.deliverBox(web("one"), item("data", volume("data", "")))
+		rigs, checks = append(rigs, r), append(checks, recordUIDs(r, r.configMap("web"), r.volume("data")))
 	}
 	for _, plural := range []string{"boxes", "xboxes"} {
 		crd := testenv.CRD.Named(plural + "." + own)
@@ -68,10 +68,10 @@ func TestDeletingAGeneratedCRDLeavesTheSpokesAlone(t *testing.T) {
 		})
 		env.Hub.WaitCondition(t, crd, "Established", "True")
 		for i, r := range rigs {
-			r.box(web(plural), item("data", volume("data", "")))
+			r.deliverBox(web(plural), item("data", volume("data", "")))
 			cluster.WaitField(t, r.configMap("web"), "data.version", plural)
 			checks[i]()
-			r.retained()
+			r.waitRetained()
 		}
 	}
 }
@@ -80,40 +80,40 @@ func TestWhatWasThereBeforeIsLeftUnlessItIsOwned(t *testing.T) {
 	inEachMode(t, "", func(r rig) {
 		const namespace = `{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}`
 		refused := r.onSpoke(volume("refused", ""))
-		same := r.guard(testenv.Namespace.Named(r.ns), r.onSpoke(configMap("adopted", "a: b")), refused)
+		same := recordUIDs(r, testenv.Namespace.Named(r.ns), r.onSpoke(configMap("adopted", "a: b")), refused)
 		owned := r.onSpoke(configMap("owned", ""))
 
 		// It stays adopted when it changes hands.
-		r.box(item("ns", namespace), item("first", configMap("adopted", "a: b")))
-		r.remove(r.box(item("ns", namespace), item("second", configMap("adopted", "a: c"))))
-		r.pruned(0)
-		r.unmarked(r.configMap("adopted"))
-		r.equal("the value", cluster.Get(r, r.configMap("adopted")).Str("data.a"), "c")
+		r.deliverBox(item("ns", namespace), item("first", configMap("adopted", "a: b")))
+		remove(r, r.deliverBox(item("ns", namespace), item("second", configMap("adopted", "a: c"))))
+		r.waitPruned(0)
+		expectUnmarked(r, r.configMap("adopted"))
+		equal(r, "the value", cluster.Get(r, r.configMap("adopted")).Str("data.a"), "c")
 
 		const own = "annotations: {fleet.axle.dev/own: 'true'}"
-		mistake := r.object("mistake", own, strings.Replace(volume("refused", ""), "ReadWriteOnce", "ReadWriteMany", 1))
+		mistake := r.applyObject("mistake", own, strings.Replace(volume("refused", ""), "ReadWriteOnce", "ReadWriteMany", 1))
 		env.Hub.WaitCondition(r, mistake, "Synced", "False", "cannot be changed")
-		r.remove(mistake)
+		remove(r, mistake)
 		same()
 
-		owner := r.object("owner", own, configMap("owned", ""))
-		r.healthy(owner)
-		r.remove(owner)
-		r.equal("existence of what was owned", cluster.Exists(r, owned), false)
+		owner := r.applyObject("owner", own, configMap("owned", ""))
+		waitHealthy(r, owner)
+		remove(r, owner)
+		equal(r, "existence of what was owned", cluster.Exists(r, owned), false)
 	})
 }
 
 func TestTheMarksOfFormatOneCountAsMade(t *testing.T) {
-	inEachMode(t, "", func(r rig) {
+	onEachSpoke(t, func(r rig) {
 		// An engine that is told of no hub writes them.
 		r.deliverAsHub(nil, r.ns+"-o", configMap("c", "a: b"))
-		object := r.object("o", "", configMap("c", "a: b"))
-		r.healthy(object)
+		object := r.applyObject("o", "", configMap("c", "a: b"))
+		waitHealthy(r, object)
 		cluster.Wait(r, r.configMap("c"), func(got testenv.Resource) error {
 			return testenv.Expect(strings.Contains(got.Str("metadata.annotations"), " hub="), "the mark names no hub")
 		})
-		r.remove(object)
-		r.equal("existence", cluster.Exists(r, r.configMap("c")), false)
+		remove(r, object)
+		equal(r, "existence", cluster.Exists(r, r.configMap("c")), false)
 	})
 }
 
@@ -122,38 +122,38 @@ func (r rig) deliverAsHub(ids []string, object, manifest string) {
 	r.Helper()
 	resource := testenv.Parse(r, r.expand(manifest))[0]
 	text, err := resource.MarshalJSON()
-	r.equal("the error", err, nil)
+	equal(r, "the error", err, nil)
 	engine, err := converge.New(cluster.Config(), converge.Options{})
-	r.equal("the error", err, nil)
+	equal(r, "the error", err, nil)
 	engine.Set(converge.Desired{Name: object, Revision: "1", Manifest: text, Create: true, Update: true, Hubs: ids})
 	ctx, stop := context.WithCancel(r.Context())
 	var running errgroup.Group
 	running.Go(func() error { return engine.Run(ctx) })
 	cluster.WaitExists(r, resource.Ref())
 	stop()
-	r.equal("the error", running.Wait(), nil)
+	equal(r, "the error", running.Wait(), nil)
 }
 
 func TestAnotherHubsResourceIsLeftUntilItIsReclaimed(t *testing.T) {
-	inEachMode(t, "", func(r rig) {
+	onEachSpoke(t, func(r rig) {
 		r.deliverAsHub([]string{"other"}, r.ns+"-same", configMap("c", "by: other"))
-		same := r.guard(r.configMap("c"))
+		same := recordUIDs(r, r.configMap("c"))
 		for _, name := range []string{"same", "different"} {
-			object := r.object(name, "", configMap("c", "by: this"))
+			object := r.applyObject(name, "", configMap("c", "by: this"))
 			env.Hub.WaitCondition(r, object, "Synced", "False", keys.ReasonHeldByAnotherHub, "ID other")
-			r.remove(object)
+			remove(r, object)
 		}
 		same()
-		r.equal("the value", cluster.Get(r, r.configMap("c")).Str("data.by"), "other")
+		equal(r, "the value", cluster.Get(r, r.configMap("c")).Str("data.by"), "other")
 
-		object := r.object("different", "", configMap("c", "by: this"))
+		object := r.applyObject("different", "", configMap("c", "by: this"))
 		env.Hub.WaitCondition(r, object, "Synced", "False", keys.ReasonHeldByAnotherHub)
 		env.Hub.Patch(r, testenv.ProviderConfig.Named(r.spoke), fmt.Sprintf("metadata: {annotations: {%s: '%s'}}", keys.AnnotationReclaimUntil, time.Now().Add(time.Minute).Format(time.RFC3339)))
-		r.healthy(object)
+		waitHealthy(r, object)
 		env.Hub.Patch(r, testenv.ProviderConfig.Named(r.spoke), "metadata: {annotations: {"+keys.AnnotationReclaimUntil+": null}}")
 		same()
-		r.remove(object)
-		r.equal("existence once reclaimed", cluster.Exists(r, r.configMap("c")), false)
+		remove(r, object)
+		equal(r, "existence once reclaimed", cluster.Exists(r, r.configMap("c")), false)
 	})
 }
 
@@ -165,15 +165,15 @@ func TestACompositeLeavesWhatItAdoptedOnTheHub(t *testing.T) {
 		return `{apiVersion: v1, kind: ConfigMap, metadata: {namespace: $NS, name: ` + name + `, ` + named(name) + `}}`
 	}
 	composite := r.onHub(`{apiVersion: $GROUP/v1, kind: XBox, metadata: {name: $NS}, spec: {fleet: {spoke: push}, items: [` + entry("adopted") + `, ` + entry("made") + `]}}`)
-	r.healthy(composite)
-	r.remove(composite)
-	r.equal("existence of what it made", env.Hub.Exists(r, r.configMap("made")), false)
+	waitHealthy(r, composite)
+	remove(r, composite)
+	equal(r, "existence of what it made", env.Hub.Exists(r, r.configMap("made")), false)
 	left := env.Hub.Get(r, adopted)
-	r.equal("the marks", fmt.Sprint(left.GetAnnotations(), left.GetLabels(), left.GetOwnerReferences()), "map[] map[] []")
+	equal(r, "the marks", fmt.Sprint(left.GetAnnotations(), left.GetLabels(), left.GetOwnerReferences()), "map[] map[] []")
 }
 
 func TestAnObjectThatIsDeletedAtOnceLeavesNothing(t *testing.T) {
-	inEachMode(t, "", func(r rig) {
+	onEachSpoke(t, func(r rig) {
 		var blinks errgroup.Group
 		blinks.SetLimit(4)
 		for i := range 60 {
@@ -186,11 +186,11 @@ func TestAnObjectThatIsDeletedAtOnceLeavesNothing(t *testing.T) {
 				return env.Hub.Client.Delete(r.Context(), object.Unstructured)
 			})
 		}
-		r.equal("the error", blinks.Wait(), nil)
+		equal(r, "the error", blinks.Wait(), nil)
 		// By the time that a later Object has been through the spoke, so have these.
-		last := r.object("last", "labels: {case: $NS}", configMap("last", ""))
-		r.healthy(last)
-		r.remove(last)
+		last := r.applyObject("last", "labels: {case: $NS}", configMap("last", ""))
+		waitHealthy(r, last)
+		remove(r, last)
 		testenv.Eventually(r, func() error {
 			left := slices.DeleteFunc(cluster.List(r, testenv.ConfigMap, "axle.dev/managed"), func(c testenv.Resource) bool { return c.GetNamespace() != r.ns })
 			objects := env.Hub.List(r, testenv.Object, "case="+r.ns)

@@ -59,11 +59,20 @@ func define(t testenv.TB, group string) {
 
 // inEachMode runs a case on each spoke, in an Environment of its own with these further fields.
 func inEachMode(t *testing.T, environment string, test func(rig)) {
+	onEachSpoke(t, func(r rig) {
+		r.applyEnvironment(environment, r.spoke)
+		test(r)
+	})
+}
+
+// onEachSpoke runs a case that has no claim, and so needs no Environment. Each new Environment has the hub
+// reconcile what all the other cases have made.
+func onEachSpoke(t *testing.T, test func(rig)) {
 	t.Parallel()
 	for _, spoke := range spokes {
 		t.Run(spoke, func(t *testing.T) {
 			t.Parallel()
-			test(newRig(t, spoke, environment))
+			test(rig{T: t, spoke: spoke, ns: cluster.NewNamespace(t, env.Hub), group: group})
 		})
 	}
 }

@@ -24,12 +24,12 @@ type rig struct {
 func newRig(t *testing.T, spoke, environment string) rig {
 	t.Helper()
 	r := rig{T: t, spoke: spoke, ns: cluster.NewNamespace(t, env.Hub), group: group}
-	r.environment(environment, spoke)
+	r.applyEnvironment(environment, spoke)
 	return r
 }
 
-// environment applies the case's Environment, with these spokes and further fields.
-func (r rig) environment(spec string, spokes ...string) {
+// applyEnvironment applies the case's Environment, with these spokes and further fields.
+func (r rig) applyEnvironment(spec string, spokes ...string) {
 	r.Helper()
 	env.Share(r, r.ns, spokes...)
 	selector := "{matchExpressions: [{key: mode, operator: In, values: [" + strings.Join(spokes, ", ") + "]}]}"
@@ -84,34 +84,34 @@ func inner(entry string, items ...string) string {
 	return `{apiVersion: $GROUP/v1, kind: XBox, metadata: {` + named(entry) + `}, spec: {compositionRef: {name: inner.$GROUP}, items: [` + strings.Join(items, ", ") + `]}}`
 }
 
-// ask applies a claim with these entries.
-func (r rig) ask(name string, items ...string) testenv.Ref {
+// applyBox applies a claim with these entries.
+func (r rig) applyBox(name string, items ...string) testenv.Ref {
 	r.Helper()
 	return r.onHub(`{apiVersion: $GROUP/v1, kind: Box, metadata: {namespace: $NS, name: ` + name + `}, spec: {items: [` + strings.Join(items, ", ") + `]}}`)
 }
 
-// box applies the claim "box", and waits until it is Healthy.
-func (r rig) box(items ...string) testenv.Ref {
+// deliverBox applies the claim "box", and waits until it is Healthy.
+func (r rig) deliverBox(items ...string) testenv.Ref {
 	r.Helper()
-	claim := r.ask("box", items...)
-	r.healthy(claim)
+	claim := r.applyBox("box", items...)
+	waitHealthy(r, claim)
 	return claim
 }
 
-func (r rig) healthy(ref testenv.Ref) {
-	r.Helper()
-	env.Hub.WaitCondition(r, ref, "Healthy", "True")
+func waitHealthy(t testing.TB, ref testenv.Ref) {
+	t.Helper()
+	env.Hub.WaitCondition(t, ref, "Healthy", "True")
 }
 
-func (r rig) phase(claim testenv.Ref, want string) {
-	r.Helper()
-	env.Hub.Wait(r, claim, func(got testenv.Resource) error {
+func waitPhase(t testing.TB, claim testenv.Ref, want string) {
+	t.Helper()
+	env.Hub.Wait(t, claim, func(got testenv.Resource) error {
 		return testenv.Expect(got.Str("status.rollout.phase") == want && got.Int("status.observedGeneration") == got.GetGeneration(), "the rollout is not %s", want)
 	})
 }
 
-// object applies an uncomposed Object. Metadata holds more of its fields.
-func (r rig) object(name, metadata, manifest string, more ...string) testenv.Ref {
+// applyObject applies an uncomposed Object. Metadata holds more of its fields.
+func (r rig) applyObject(name, metadata, manifest string, more ...string) testenv.Ref {
 	r.Helper()
 	return r.onHub(fmt.Sprintf(`{apiVersion: kubernetes.crossplane.io/v1alpha2, kind: Object, metadata: {name: $NS-%s, %s},
   spec: {providerConfigRef: {name: %s}, health: {celQuery: 'true'}, forProvider: {manifest: %s}, %s}}`, name, metadata, r.spoke, manifest, strings.Join(more, ", ")))
@@ -126,8 +126,8 @@ func (r rig) composites() []testenv.Resource {
 	return r.composed(testenv.KindOf(r.group+"/v1", "XBox"))
 }
 
-// pruned waits until the case's claims have n Objects, and none has an earlier target left.
-func (r rig) pruned(n int) {
+// waitPruned waits until the case's claims have n Objects, and none has an earlier target left.
+func (r rig) waitPruned(n int) {
 	r.Helper()
 	testenv.Eventually(r, func() error {
 		objects := r.composed(testenv.Object)
@@ -139,10 +139,10 @@ func (r rig) pruned(n int) {
 }
 
 // remove deletes a resource on the hub, and waits until it has gone.
-func (r rig) remove(ref testenv.Ref) {
-	r.Helper()
-	env.Hub.Delete(r, ref)
-	env.Hub.WaitGone(r, ref)
+func remove(t testing.TB, ref testenv.Ref) {
+	t.Helper()
+	env.Hub.Delete(t, ref)
+	env.Hub.WaitGone(t, ref)
 }
 
 func (r rig) volume(name string) testenv.Ref    { return volumeKind.In(r.ns, name) }
@@ -156,18 +156,18 @@ func uid(ref testenv.Ref) string {
 	return ""
 }
 
-// guard returns a check that the resources on the spoke are still the ones that they are now.
-func (r rig) guard(refs ...testenv.Ref) (check func()) {
-	r.Helper()
+// recordUIDs returns a check that the resources on the spoke are still the ones that they are now.
+func recordUIDs(t testing.TB, refs ...testenv.Ref) (check func()) {
+	t.Helper()
 	was := map[testenv.Ref]string{}
 	for _, ref := range refs {
-		was[ref] = string(cluster.WaitExists(r, ref).GetUID())
+		was[ref] = string(cluster.WaitExists(t, ref).GetUID())
 	}
 	return func() {
-		r.Helper()
+		t.Helper()
 		for _, ref := range refs {
 			if now := uid(ref); now != was[ref] {
-				r.Fatalf("%s had the UID %q, and now has %q", ref, was[ref], now)
+				t.Fatalf("%s had the UID %q, and now has %q", ref, was[ref], now)
 			}
 		}
 	}
@@ -180,8 +180,8 @@ func (r rig) records() []testenv.Resource {
 	})
 }
 
-// retained waits until the case's records are these, each given as "Kind Cause", and returns them in that order.
-func (r rig) retained(want ...string) (refs []testenv.Ref) {
+// waitRetained waits until the case's records are these, each given as "Kind Cause", and returns them in that order.
+func (r rig) waitRetained(want ...string) (refs []testenv.Ref) {
 	r.Helper()
 	testenv.Eventually(r, func() error {
 		var got []string
@@ -198,24 +198,24 @@ func (r rig) retained(want ...string) (refs []testenv.Ref) {
 	return refs
 }
 
-// decide sets a record's action, and waits until that is carried out.
-func (r rig) decide(record testenv.Ref, action string) {
-	r.Helper()
-	env.Hub.Patch(r, record, "spec: {action: "+action+"}")
-	env.Hub.WaitGone(r, record)
+// applyAction sets a record's action, and waits until that is carried out.
+func applyAction(t testing.TB, record testenv.Ref, action string) {
+	t.Helper()
+	env.Hub.Patch(t, record, "spec: {action: "+action+"}")
+	env.Hub.WaitGone(t, record)
 }
 
-// unmarked fails if a resource on the spoke has any of Axle's marks.
-func (r rig) unmarked(ref testenv.Ref) {
-	r.Helper()
-	if metadata := cluster.Get(r, ref).Str("metadata"); strings.Contains(metadata, "axle.dev") {
-		r.Errorf("%s keeps a mark: %s", ref, metadata)
+// expectUnmarked fails if a resource on the spoke has any of Axle's marks.
+func expectUnmarked(t testing.TB, ref testenv.Ref) {
+	t.Helper()
+	if metadata := cluster.Get(t, ref).Str("metadata"); strings.Contains(metadata, "axle.dev") {
+		t.Errorf("%s keeps a mark: %s", ref, metadata)
 	}
 }
 
-func (r rig) equal(what string, got, want any) {
-	r.Helper()
+func equal(t testing.TB, what string, got, want any) {
+	t.Helper()
 	if got != want {
-		r.Errorf("%s is %v, want %v", what, got, want)
+		t.Errorf("%s is %v, want %v", what, got, want)
 	}
 }

@@ -28,9 +28,9 @@ func TestWhatWasUndoneOnRequestOutlastsUnrelatedEdits(t *testing.T) {
 		}
 		undo := func(number int) {
 			env.Hub.WaitField(r, claim, "status.rollout.number", number)
-			r.phase(claim, "Complete")
+			waitPhase(r, claim, "Complete")
 			env.Run(r, "rollout", "undo", "box."+group+"/box", "-n", r.ns).OK(r)
-			r.phase(claim, "Undone")
+			waitPhase(r, claim, "Undone")
 		}
 		// held waits until the hub has seen an edit, and has held it back.
 		held := func(place string) {
@@ -40,18 +40,18 @@ func TestWhatWasUndoneOnRequestOutlastsUnrelatedEdits(t *testing.T) {
 			})
 			env.Hub.WaitCondition(r, claim, "Stalled", "True", "undone on request", place)
 		}
-		r.healthy(claim)
+		waitHealthy(r, claim)
 
 		ask("two", "a")
 		undo(2)
-		r.environment("rollout: {}, values: {unused: x}", r.spoke)
+		r.applyEnvironment("rollout: {}, values: {unused: x}", r.spoke)
 		held("spec.items")
 		ask("two", "b")
 		held("spec.items")
 		runs("one one")
 		ask("three", "b")
 		runs("three one")
-		r.phase(claim, "Complete")
+		waitPhase(r, claim, "Complete")
 
 		config("proxy: two")
 		undo(4)

@@ -20,23 +20,23 @@ func TestAComposedObjectCostsOneSpokeWriteAndOneStatus(t *testing.T) {
 	for _, m := range modes {
 		r := newRig(t, shared[m])
 		witness := r.deliver("witness", configMap("witness", ""))
-		r.touch(witness)
+		witness.touch()
 		before := env.Hub.Requests(t)
 
 		// It is born as a composite makes it, with its finalizer and its record.
-		o := object{Ref: r.onHub(`{apiVersion: kubernetes.crossplane.io/v1alpha2, kind: Object, metadata: {name: $NS-a, finalizers: [` + keys.FinalizerObject + `],
+		o := object{t: t, Ref: r.onHub(`{apiVersion: kubernetes.crossplane.io/v1alpha2, kind: Object, metadata: {name: $NS-a, finalizers: [` + keys.FinalizerObject + `],
   annotations: {` + keys.AnnotationTargets + `: '[{"spoke":"` + r.name + `","apiVersion":"v1","kind":"ConfigMap","namespace":"$NS","name":"c"}]'}},
   spec: {providerConfigRef: {name: ` + r.name + `}, forProvider: {manifest: ` + configMap("c", "a: one") + `}}}`)}
-		r.converged(o)
-		r.wait(o, keys.Healthy, "True")
-		r.touch(witness)
+		o.waitConverged()
+		o.waitCondition(keys.Healthy, "True")
+		witness.touch()
 
 		const birth, statusOfWitness = 1, 1
 		if writes := hubWrites(t, before); writes.Total() != birth+1+statusOfWitness {
 			t.Errorf("%s: the hub's writes are %v", m, writes)
 		}
 		named := func(q request) bool { return strings.HasSuffix(q.path, r.ns+"/configmaps/c") }
-		r.equal(string(m)+": requests", append(r.hubs.seen(named), r.agents.seen(named)...), []string{"PATCH /api/v1/namespaces/" + r.ns + "/configmaps/c"})
+		equal(r, string(m)+": requests", append(r.hubs.seen(named), r.agents.seen(named)...), []string{"PATCH /api/v1/namespaces/" + r.ns + "/configmaps/c"})
 	}
 }
 
@@ -51,16 +51,16 @@ func newScene(r rig) scene {
 	r.Helper()
 	r.onHub(secret("source", planted))
 	s := scene{rig: r, objects: map[string]object{
-		"job":        r.ask("job", expiringJob("j:1")),
-		"autoscaled": r.ask("autoscaled", deployment("replicas: 0, paused: true", "image: web:1")),
-		"edited":     r.ask("edited", configMap("edited", "a: one"), reportOnly),
-		"deleted":    r.ask("deleted", configMap("deleted", ""), reportOnly),
-		"repaired":   r.ask("repaired", configMap("repaired", "a: one")),
-		"referring": r.ask("referring", configMap("referring", ""), fromSecret("source", "data.a"), `writeConnectionSecretToRef: {namespace: $NS, name: connection},
+		"job":        r.apply("job", expiringJob("j:1")),
+		"autoscaled": r.apply("autoscaled", deployment("replicas: 0, paused: true", "image: web:1")),
+		"edited":     r.apply("edited", configMap("edited", "a: one"), reportOnly),
+		"deleted":    r.apply("deleted", configMap("deleted", ""), reportOnly),
+		"repaired":   r.apply("repaired", configMap("repaired", "a: one")),
+		"referring": r.apply("referring", configMap("referring", ""), fromSecret("source", "data.a"), `writeConnectionSecretToRef: {namespace: $NS, name: connection},
   connectionDetails: [{apiVersion: v1, kind: ConfigMap, namespace: $NS, name: referring, fieldPath: data.a, toConnectionSecretKey: a}]`),
 	}}
 	for name, manifest := range normalised {
-		s.objects[name] = r.ask(name, manifest)
+		s.objects[name] = r.apply(name, manifest)
 	}
 	s.witness = r.deliver("witness", configMap("witness", ""))
 	return s
@@ -69,7 +69,7 @@ func newScene(r rig) scene {
 func (s scene) disturb() {
 	s.Helper()
 	for _, o := range s.objects {
-		s.converged(o)
+		o.waitConverged()
 	}
 	s.onSpoke(autoscaler)
 	cluster.Patch(s, s.objects["autoscaled"].resource, "spec: {replicas: 2}")
@@ -80,25 +80,16 @@ func (s scene) disturb() {
 
 func (s scene) settle() {
 	s.Helper()
-	s.ranOnce(s.objects["job"])
-	s.shows(s.objects["autoscaled"], "status.observedGeneration", 2)
-	s.wait(s.objects["deployment"], keys.Healthy, "True")
-	s.wait(s.objects["edited"], keys.Drifted, "True")
-	s.wait(s.objects["deleted"], keys.Drifted, "True")
-	s.waitDrift(s.objects["repaired"], "data.a")
-	s.converged(s.objects["repaired"])
+	s.objects["job"].waitJobExpired()
+	s.objects["autoscaled"].waitMirror("status.observedGeneration", 2)
+	s.objects["deployment"].waitCondition(keys.Healthy, "True")
+	s.objects["edited"].waitCondition(keys.Drifted, "True")
+	s.objects["deleted"].waitCondition(keys.Drifted, "True")
+	s.objects["repaired"].waitDrift("data.a")
+	s.objects["repaired"].waitConverged()
 	for _, o := range s.objects {
-		s.mirrors(o)
+		o.waitMirrorCurrent()
 	}
-}
-
-// mirrors waits until an Object shows its resource as that is now.
-func (r rig) mirrors(o object) {
-	r.Helper()
-	env.Hub.Wait(r, o.Ref, func(got testenv.Resource) error {
-		live, _ := cluster.TryGet(o.resource)
-		return testenv.Expect(got.Str("status.atProvider.manifest.metadata.resourceVersion") == live.GetResourceVersion(), "it shows an older version")
-	})
 }
 
 // versions returns the version of each Object.
@@ -138,12 +129,12 @@ func TestARestartOfHubAndAgentsWritesNothing(t *testing.T) {
 		if s.agent != nil {
 			s.agent.WaitReady(t)
 		}
-		s.touch(s.witness)
-		s.touch(s.witness)
+		s.witness.touch()
+		s.witness.touch()
 	}
 	for _, s := range scenes {
-		s.equal(string(s.mode)+": versions of the Objects", s.versions(), versions[s.mode])
-		s.equal(string(s.mode)+": writes to the spoke", s.writes("")[writes[s.mode]:], []string{})
+		equal(s, string(s.mode)+": versions of the Objects", s.versions(), versions[s.mode])
+		equal(s, string(s.mode)+": writes to the spoke", s.writes("")[writes[s.mode]:], []string{})
 	}
 	if writes := hubWrites(t, before); writes.Total() != 2*len(scenes) {
 		t.Errorf("the hub's writes are %v, want only two for each witness", writes)
@@ -159,7 +150,7 @@ func TestASpokeChangesModeWithNothingWritten(t *testing.T) {
 	writes := len(r.written())
 	expectNothing := func() {
 		t.Helper()
-		r.touch(s.witness)
+		s.witness.touch()
 		s.settle()
 		r.wrote(writes)
 	}
@@ -178,5 +169,5 @@ func TestASpokeChangesModeWithNothingWritten(t *testing.T) {
 		return testenv.Expect(r.agent.Metrics(t).Sum("axle_agent_pull_mode") == 1, "the agent does not pull")
 	})
 	expectNothing()
-	r.equal("drift", r.driftOf(env.Hub.Get(t, s.objects["autoscaled"].Ref)), []objectv1.Drift{})
+	equal(r, "drift", driftOf(r, env.Hub.Get(t, s.objects["autoscaled"].Ref)), []objectv1.Drift{})
 }

@@ -13,11 +13,11 @@ func TestAFrozenSpokeHasUnknownHealthInTime(t *testing.T) {
 	const bound = 30*time.Second + 4*time.Second + 5*time.Second
 	onOwnSpokes(t, func(r rig) {
 		o := r.deliver("a", configMap("c", "a: one"))
-		r.wait(o, keys.Healthy, "True")
+		o.waitCondition(keys.Healthy, "True")
 		frozen := time.Now()
 		r.hubs.Stall()
 		r.agents.Stall()
-		since := r.wait(o, keys.Healthy, "Unknown", r.name).Condition(keys.Healthy).LastTransitionTime
+		since := o.waitCondition(keys.Healthy, "Unknown", r.name).Condition(keys.Healthy).LastTransitionTime
 		if took := since.Sub(frozen); took > bound {
 			r.Errorf("Healthy stayed True for %s, want at most %s", took, bound)
 		} else {
@@ -25,6 +25,6 @@ func TestAFrozenSpokeHasUnknownHealthInTime(t *testing.T) {
 		}
 		r.hubs.Heal()
 		r.agents.Heal()
-		r.wait(o, keys.Healthy, "True")
+		o.waitCondition(keys.Healthy, "True")
 	})
 }

@@ -28,18 +28,18 @@ func TestAQuotaIsTheCause(t *testing.T) {
 	inEachMode(t, func(r rig) {
 		quota := r.onSpoke(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: q, namespace: $NS}, spec: {hard: {pods: 0, secrets: 0}}}`)
 		cluster.WaitField(r, quota, "status.used.secrets", 0)
-		web := r.ask("deployment", deployment("replicas: 1", "image: web:1"))
-		set := r.ask("set", workload("StatefulSet", "replicas: 1", "image: web:1"))
-		refused := r.ask("secret", secret("s", written))
-		r.wait(refused, keys.Synced, "False", "ApplyRefused", "exceeded quota")
+		web := r.apply("deployment", deployment("replicas: 1", "image: web:1"))
+		set := r.apply("set", workload("StatefulSet", "replicas: 1", "image: web:1"))
+		refused := r.apply("secret", secret("s", written))
+		refused.waitCondition(keys.Synced, "False", "ApplyRefused", "exceeded quota")
 		for _, o := range []object{web, set, refused} {
-			r.wait(o, keys.Healthy, "False", "exceeded quota")
+			o.waitCondition(keys.Healthy, "False", "exceeded quota")
 		}
-		r.wait(web, keys.Ready, "True") // Ready keeps Crossplane's meaning.
+		web.waitCondition(keys.Ready, "True") // Ready keeps Crossplane's meaning.
 
 		cluster.Delete(r, quota)
-		r.converged(refused)
-		r.wait(refused, keys.Healthy, "True")
+		refused.waitConverged()
+		refused.waitCondition(keys.Healthy, "True")
 	})
 }
 
@@ -47,37 +47,37 @@ func TestAHealthRuleIsNeverAboutAnOlderGeneration(t *testing.T) {
 	const rule = `health: {celQuery: 'object.status.phase == "Up"'}`
 	inEachMode(t, func(r rig) {
 		o := r.deliver("a", widget(widgetV1, "w", "size: 1"), rule)
-		r.wait(o, keys.Healthy, "False", "no such key")
+		o.waitCondition(keys.Healthy, "False", "no such key")
 		cluster.PatchStatus(r, o.resource, `status: {phase: Up, observedGeneration: 1}`)
-		r.wait(o, keys.Healthy, "True")
+		o.waitCondition(keys.Healthy, "True")
 
-		r.ask("a", widget(widgetV1, "w", "size: 2"), rule)
-		r.wait(o, keys.Healthy, "False", "has not yet seen the latest change")
+		r.apply("a", widget(widgetV1, "w", "size: 2"), rule)
+		o.waitCondition(keys.Healthy, "False", "has not yet seen the latest change")
 		cluster.PatchStatus(r, o.resource, `status: {observedGeneration: 2}`)
-		r.wait(o, keys.Healthy, "True")
+		o.waitCondition(keys.Healthy, "True")
 	})
 }
 
 func TestARefusedChangeIsNeitherReadyNorHealthy(t *testing.T) {
 	inEachMode(t, func(r rig) {
 		o := r.deliver("a", configMap("c", "a: one"))
-		r.ask("a", configMap("c", "'not a key': one"))
-		r.wait(o, keys.Synced, "False", "ApplyRefused", "not a key")
-		r.wait(o, keys.Healthy, "False", "not a key")
-		r.wait(o, keys.Ready, "False")
+		r.apply("a", configMap("c", "'not a key': one"))
+		o.waitCondition(keys.Synced, "False", "ApplyRefused", "not a key")
+		o.waitCondition(keys.Healthy, "False", "not a key")
+		o.waitCondition(keys.Ready, "False")
 		r.deliver("a", configMap("c", "a: one"))
 	})
 }
 
 func TestAnInvalidSpecSaysWhy(t *testing.T) {
 	inEachMode(t, func(r rig) {
-		rule := r.ask("rule", configMap("c", "a: one"), "health: {celQuery: object.}")
-		path := r.ask("path", configMap("d", "a: one"), "drift: {ignore: [/data/a]}")
-		r.wait(rule, keys.Synced, "False", "InvalidSpec", "health rule")
-		r.wait(rule, keys.Healthy, "Unknown")
-		r.exists(rule, true)
-		r.wait(path, keys.Synced, "False", "InvalidSpec", "drift.ignore", "dots")
-		r.exists(path, false)
+		rule := r.apply("rule", configMap("c", "a: one"), "health: {celQuery: object.}")
+		path := r.apply("path", configMap("d", "a: one"), "drift: {ignore: [/data/a]}")
+		rule.waitCondition(keys.Synced, "False", "InvalidSpec", "health rule")
+		rule.waitCondition(keys.Healthy, "Unknown")
+		rule.expectExists(true)
+		path.waitCondition(keys.Synced, "False", "InvalidSpec", "drift.ignore", "dots")
+		path.expectExists(false)
 	})
 }
 
@@ -89,7 +89,7 @@ func TestAChurningStatusCausesFewHubWrites(t *testing.T) {
 		for i := range changes {
 			cluster.PatchStatus(r, o.resource, fmt.Sprintf("status: {count: %d}", i+1))
 		}
-		r.shows(o, "status.count", changes)
+		o.waitMirror("status.count", changes)
 		took := time.Since(start)
 		if writes, limit := emitted.versionsOf(o.Name)-before, churnBurst+int(took/churnPace); writes > limit {
 			r.Errorf("%d changes in %s caused %d writes, want at most %d", changes, took, writes, limit)
@@ -111,19 +111,19 @@ func TestASpokeThatNobodySeesHasUnknownHealthAndLosesNothing(t *testing.T) {
 
 		r.hubs.Cut()
 		r.agents.Cut()
-		r.wait(kept, keys.Healthy, "Unknown", r.name)
+		kept.waitCondition(keys.Healthy, "Unknown", r.name)
 		env.Hub.WaitCondition(r, claim, keys.Healthy, "Unknown", r.name)
 		cluster.Patch(r, kept.resource, "data: {a: edited}")
 		env.Hub.Delete(r, dropped.Ref)
-		r.wait(dropped, keys.Ready, "False", keys.ReasonDeleting)
+		dropped.waitCondition(keys.Ready, "False", keys.ReasonDeleting)
 
 		r.hubs.Heal()
 		r.agents.Heal()
 		env.Hub.WaitCondition(r, claim, keys.Healthy, "True")
-		r.waitDrift(kept, "data.a")
-		r.converged(kept)
+		kept.waitDrift("data.a")
+		kept.waitConverged()
 		env.Hub.WaitGone(r, dropped.Ref)
-		r.exists(dropped, false)
+		dropped.expectExists(false)
 	})
 }
 
@@ -135,7 +135,7 @@ func TestTheHubWatchesOnlyWhileTheAgentIsSilent(t *testing.T) {
 		r.hubs.waitWatching(t, "configmaps", hubWatches)
 		cluster.Patch(t, o.resource, "data: {a: edited}")
 		cluster.WaitField(t, o.resource, "data.a", "one")
-		r.equal("health", string(r.touch(o).Condition(keys.Healthy).Status), "True")
+		equal(r, "health", string(o.touch().Condition(keys.Healthy).Status), "True")
 	}
 	expectRepair(false)
 	r.gateway.Stall()
@@ -149,7 +149,7 @@ func TestAPullSpokeWhoseAgentIsSilentHasUnknownHealth(t *testing.T) {
 	r := newRig(t, newSpoke(t, testenv.Name(t), pull))
 	o := r.deliver("a", configMap("c", "a: one"))
 	r.gateway.Stall()
-	r.wait(o, keys.Healthy, "Unknown", "agent is not connected")
+	o.waitCondition(keys.Healthy, "Unknown", "agent is not connected")
 	r.gateway.Heal()
-	r.wait(o, keys.Healthy, "True")
+	o.waitCondition(keys.Healthy, "True")
 }

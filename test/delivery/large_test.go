@@ -15,16 +15,16 @@ var bulk = strings.Repeat("x", 800_000)
 func TestALargeObjectHasAStatusAndItsMirrorCanBeRead(t *testing.T) {
 	const copies = `references: [{patchesFrom: {name: $NS-large, fieldPath: status.atProvider.manifest.data.extra}, toFieldPath: data.copied}]`
 	inEachMode(t, func(r rig) {
-		large, reader := r.deliver("large", configMap("large", "bulk: "+bulk)), r.ask("reader", configMap("reader", ""), copies)
-		got := r.wait(large, keys.Healthy, "True")
-		r.equal("what is omitted", got.Str("status.atProvider.omitted"), "[data]")
-		r.equal("the mirror's UID", got.Str("status.atProvider.manifest.metadata.uid"), r.uid(large))
+		large, reader := r.deliver("large", configMap("large", "bulk: "+bulk)), r.apply("reader", configMap("reader", ""), copies)
+		got := large.waitCondition(keys.Healthy, "True")
+		equal(r, "what is omitted", got.Str("status.atProvider.omitted"), "[data]")
+		equal(r, "the mirror's UID", got.Str("status.atProvider.manifest.metadata.uid"), large.uid())
 
 		cluster.Patch(r, large.resource, "data: {extra: seen, bulk: edited}")
 		cluster.WaitField(r, reader.resource, "data.copied", "seen")
-		r.waitDrift(large, "data.bulk")
-		r.remove(reader)
-		r.remove(large)
+		large.waitDrift("data.bulk")
+		reader.remove()
+		large.remove()
 	})
 }
 

@@ -5,6 +5,7 @@ package delivery_test
 
 import (
 	"flag"
+	"sync"
 	"testing"
 
 	"k8s.io/client-go/rest"
@@ -54,20 +55,24 @@ func setUp(t testenv.TB) {
 
 // inEachMode runs a case on each shared spoke.
 func inEachMode(t *testing.T, test func(rig)) {
-	forEachMode(t, func(t *testing.T, m mode) { test(newRig(t, shared[m])) })
-}
-
-// onOwnSpokes runs a case on a new spoke of each mode, which it may break.
-func onOwnSpokes(t *testing.T, test func(rig)) {
-	forEachMode(t, func(t *testing.T, m mode) { test(newRig(t, newSpoke(t, testenv.Name(t), m))) })
-}
-
-func forEachMode(t *testing.T, test func(*testing.T, mode)) {
 	t.Parallel()
 	for _, m := range modes {
 		t.Run(string(m), func(t *testing.T) {
 			t.Parallel()
-			test(t, m)
+			test(newRig(t, shared[m]))
 		})
 	}
+}
+
+// onOwnSpokes runs a case on a new spoke of each mode, which it may break. Such cases mostly wait for
+// timeouts. Parallel subtests would queue behind all the others, so these run at once, in the test's own slot.
+func onOwnSpokes(t *testing.T, test func(rig)) {
+	t.Parallel()
+	var running sync.WaitGroup
+	for _, m := range modes {
+		running.Go(func() {
+			t.Run(string(m), func(t *testing.T) { test(newRig(t, newSpoke(t, testenv.Name(t), m))) })
+		})
+	}
+	running.Wait()
 }

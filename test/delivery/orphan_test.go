@@ -8,37 +8,32 @@ import (
 )
 
 func TestASpokeThatIsGoneForGoodIsReleased(t *testing.T) {
-	t.Parallel()
-	for _, m := range modes {
-		t.Run(string(m), func(t *testing.T) {
-			t.Parallel()
-			r := newRig(t, newSpoke(t, testenv.Name(t), m))
-			stuck, later := r.deliver("stuck", configMap("stuck", "")), r.deliver("later", configMap("later", ""))
-			r.hubs.Cut()
-			if m != alone {
-				r.gateway.Cut()
-			}
-			env.Hub.Delete(t, stuck.Ref)
+	onOwnSpokes(t, func(r rig) {
+		stuck, later := r.deliver("stuck", configMap("stuck", "")), r.deliver("later", configMap("later", ""))
+		r.hubs.Cut()
+		if r.mode != alone {
+			r.gateway.Cut()
+		}
+		env.Hub.Delete(r, stuck.Ref)
 
-			if refused := env.Run(t, "spoke", "remove", r.name); refused.Code == 0 || !strings.Contains(refused.Stderr, "--orphan") {
-				t.Errorf("without --orphan: %+v", refused)
-			}
-			r.equal("the refusal deleted the spoke", env.Hub.Get(t, r.ref).GetDeletionTimestamp() != nil, false)
-			env.Run(t, "spoke", "remove", r.name, "--orphan").OK(t)
-			env.Hub.WaitGone(t, r.ref)
-			env.Hub.WaitGone(t, stuck.Ref)
-			r.remove(later)
-			if credentials := testenv.Secret.In(testenv.HubNamespace, r.name); m != pull {
-				env.Hub.Delete(t, credentials)
-				env.Hub.WaitGone(t, credentials)
-			}
+		if refused := env.Run(r, "spoke", "remove", r.name); refused.Code == 0 || !strings.Contains(refused.Stderr, "--orphan") {
+			r.Errorf("without --orphan: %+v", refused)
+		}
+		equal(r, "the refusal deleted the spoke", env.Hub.Get(r, r.ref).GetDeletionTimestamp() != nil, false)
+		env.Run(r, "spoke", "remove", r.name, "--orphan").OK(r)
+		env.Hub.WaitGone(r, r.ref)
+		env.Hub.WaitGone(r, stuck.Ref)
+		later.remove()
+		if credentials := testenv.Secret.In(testenv.HubNamespace, r.name); r.mode != pull {
+			env.Hub.Delete(r, credentials)
+			env.Hub.WaitGone(r, credentials)
+		}
 
-			if m != alone {
-				r.gateway.Heal()
-				r.agent.WaitLog(t, "revoked")
-			}
-			r.exists(stuck, true)
-			r.exists(later, true)
-		})
-	}
+		if r.mode != alone {
+			r.gateway.Heal()
+			r.agent.WaitLog(r, "revoked")
+		}
+		stuck.expectExists(true)
+		later.expectExists(true)
+	})
 }

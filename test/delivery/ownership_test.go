@@ -13,20 +13,20 @@ import (
 func TestASecondObjectCannotTakeAField(t *testing.T) {
 	inEachMode(t, func(r rig) {
 		holder := r.deliver(strings.Repeat("long.", 40)+"one", configMap("c", "a: first"), "deletionPolicy: Orphan")
-		second := r.ask("second", configMap("c", "a: second"))
-		r.wait(second, keys.Synced, "False", "FieldHeld", holder.Name, "data.a")
+		second := r.apply("second", configMap("c", "a: second"))
+		second.waitCondition(keys.Synced, "False", "FieldHeld", holder.Name, "data.a")
 		writes := len(r.written())
-		r.touch(second)
+		second.touch()
 		r.wrote(writes)
 
-		r.remove(second)
-		r.has(holder, "data.a", "first")
+		second.remove()
+		holder.expectField("data.a", "first")
 
-		third := r.ask("third", configMap("c", "a: third"))
-		r.wait(third, keys.Synced, "False", "FieldHeld")
-		r.remove(holder)
-		r.converged(third)
-		r.has(third, "data.a", "third")
+		third := r.apply("third", configMap("c", "a: third"))
+		third.waitCondition(keys.Synced, "False", "FieldHeld")
+		holder.remove()
+		third.waitConverged()
+		third.expectField("data.a", "third")
 	})
 }
 
@@ -36,20 +36,20 @@ func TestObjectsShareSeparateFields(t *testing.T) {
 		policy  = "managementPolicies: [Observe, Update]"
 	)
 	inEachMode(t, func(r rig) {
-		guest := r.ask("guest", labeler, policy)
-		r.wait(guest, keys.Healthy, "False", "does not exist")
+		guest := r.apply("guest", labeler, policy)
+		guest.waitCondition(keys.Healthy, "False", "does not exist")
 		r.wrote(0)
 
 		owner := r.deliver("owner", normalised["service"])
-		r.converged(guest)
-		r.has(owner, "metadata.labels.extra", "here")
-		r.remove(guest)
-		r.equal("the owner's drift", r.driftOf(r.touch(owner)), []objectv1.Drift{})
+		guest.waitConverged()
+		owner.expectField("metadata.labels.extra", "here")
+		guest.remove()
+		equal(r, "the owner's drift", driftOf(r, owner.touch()), []objectv1.Drift{})
 
 		r.deliver("guest", labeler, policy)
-		r.remove(owner)
-		r.exists(owner, false)
-		r.wait(guest, keys.Ready, "False")
+		owner.remove()
+		owner.expectExists(false)
+		guest.waitCondition(keys.Ready, "False")
 	})
 }
 
@@ -70,8 +70,8 @@ func TestAnExistingResourceIsAdoptedWithAnEvent(t *testing.T) {
 		for name, value := range map[string]string{"same": "ours", "other": "theirs"} {
 			uid := cluster.Get(r, r.onSpoke(configMap(name, "kept: here, a: "+value))).GetUID()
 			o := r.deliver(name, configMap(name, "a: ours"))
-			r.has(o, "data", "map[a:ours kept:here]")
-			r.has(o, "metadata.uid", uid)
+			o.expectField("data", "map[a:ours kept:here]")
+			o.expectField("metadata.uid", uid)
 		}
 		testenv.Eventually(r, func() error {
 			got := r.adoptions()
@@ -88,38 +88,28 @@ func TestAnImmutableFieldStallsUnlessRecreationIsAsked(t *testing.T) {
 		} {
 			name, manifest := strings.ToLower(kind), workload(kind, "replicas: 0", "image: web:1")
 			o := r.deliver(name, manifest)
-			uid, changed := r.uid(o), strings.ReplaceAll(manifest, change[0], change[1])
-			r.ask(name, changed)
-			r.wait(o, keys.Synced, "False", "ImmutableField", change[2])
+			uid, changed := o.uid(), strings.ReplaceAll(manifest, change[0], change[1])
+			r.apply(name, changed)
+			o.waitCondition(keys.Synced, "False", "ImmutableField", change[2])
 
 			// A manifest that is also invalid would leave nothing in the old one's place.
-			r.ask(name, strings.ReplaceAll(changed, "replicas: 0", "replicas: -1"), recreate)
-			r.wait(o, keys.Synced, "False", "ApplyRefused")
-			r.has(o, "metadata.uid", uid)
+			r.apply(name, strings.ReplaceAll(changed, "replicas: 0", "replicas: -1"), recreate)
+			o.waitCondition(keys.Synced, "False", "ApplyRefused")
+			o.expectField("metadata.uid", uid)
 
 			r.deliver(name, changed, recreate)
-			r.equal("recreated", r.uid(o) != uid, true)
-			r.equal("drift", r.driftOf(env.Hub.Get(r, o.Ref)), []objectv1.Drift{})
+			equal(r, "recreated", o.uid() != uid, true)
+			equal(r, "drift", driftOf(r, env.Hub.Get(r, o.Ref)), []objectv1.Drift{})
 		}
 	})
 }
 
-// ranOnce waits until a Job has run, and its time to live has removed it.
-func (r rig) ranOnce(o object) {
-	r.Helper()
-	r.converged(o)
-	cluster.WaitGone(r, o.resource)
-	r.shows(o, "kind", "")
-	r.converged(o)
-	r.wait(o, keys.Healthy, "True")
-}
-
 func TestAFinishedJobRunsAgainOnlyWhenItChanges(t *testing.T) {
 	inEachMode(t, func(r rig) {
-		r.ranOnce(r.ask("a", expiringJob("j:1")))
-		r.ranOnce(r.ask("a", expiringJob("j:1"), "deletionPolicy: Orphan"))
+		r.apply("a", expiringJob("j:1")).waitJobExpired()
+		r.apply("a", expiringJob("j:1"), "deletionPolicy: Orphan").waitJobExpired()
 		r.wrote(1)
-		r.ranOnce(r.ask("a", expiringJob("j:2")))
+		r.apply("a", expiringJob("j:2")).waitJobExpired()
 		r.wrote(2)
 	})
 }

@@ -18,7 +18,7 @@ func (r rig) app() (testenv.Ref, object) {
 	r.Helper()
 	claim := r.onHub(`{apiVersion: delivery.test/v1, kind: App, metadata: {name: a, namespace: $NS}, spec: {spoke: ` + r.name + `, image: "web:1"}}`)
 	env.Hub.WaitCondition(r, claim, keys.Ready, "True")
-	return claim, object{env.Hub.List(r, testenv.Object, keys.LabelClaimNamespace+"="+r.ns)[0].Ref(), testenv.Deployment.In(r.ns, "web")}
+	return claim, object{env.Hub.List(r, testenv.Object, keys.LabelClaimNamespace+"="+r.ns)[0].Ref(), testenv.Deployment.In(r.ns, "web"), r.T}
 }
 
 // keepsAFix edits the image by hand, and checks it once the spoke's engine has judged a later edit.
@@ -27,15 +27,15 @@ func (r rig) keepsAFix(web, witness object, image string) {
 	cluster.Patch(r, web.resource, `spec: {template: {spec: {containers: [{name: web, image: "`+image+`"}]}}}`)
 	cluster.Patch(r, witness.resource, "data: {a: edited}")
 	cluster.WaitField(r, witness.resource, "data.a", "one")
-	r.touch(witness)
-	r.has(web, webImage, image)
+	witness.touch()
+	web.expectField(webImage, image)
 }
 
 func TestAPausedClaimKeepsAFixByHand(t *testing.T) {
 	inEachMode(t, func(r rig) {
 		claim, web := r.app()
 		env.Hub.Patch(r, claim, pausing)
-		r.wait(web, keys.Synced, "False", keys.ReasonReconcilePaused, "App "+r.ns+"/a")
+		web.waitCondition(keys.Synced, "False", keys.ReasonReconcilePaused, "App "+r.ns+"/a")
 		env.Hub.WaitCondition(r, claim, keys.Healthy, "Unknown", keys.ReasonReconcilePaused)
 		r.keepsAFix(web, r.deliver("witness", configMap("witness", "a: one")), "web:fix")
 
@@ -51,7 +51,7 @@ func TestAPullAgentThatMissedAPauseLearnsOfItAndKeepsItThroughARestart(t *testin
 	claim, web := r.app()
 	r.agent.Stop(t)
 	env.Hub.Patch(t, claim, pausing)
-	r.wait(web, keys.Synced, "False", keys.ReasonReconcilePaused)
+	web.waitCondition(keys.Synced, "False", keys.ReasonReconcilePaused)
 	r.agent.Start(t)
 	witness := r.deliver("witness", configMap("witness", "a: one"))
 	r.keepsAFix(web, witness, "web:fix")

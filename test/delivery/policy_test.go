@@ -14,17 +14,14 @@ type policy struct {
 	create, update, delete    bool
 }
 
+// policies has each combination of rights once. The Object controller's unit tests have the other spellings.
 var policies = []policy{
 	{version: "v1alpha1", create: true, update: true, delete: true},
 	{version: "v1alpha1", spec: "managementPolicy: ObserveCreateUpdate", create: true, update: true},
 	{version: "v1alpha1", spec: "managementPolicy: ObserveDelete", delete: true},
-	{version: "v1alpha1", spec: "managementPolicy: Observe"},
-	{version: "v1alpha1", annotation: "Undeletable", create: true, update: true},
 	{version: "v1alpha1", annotation: "Observable", spec: "managementPolicy: Default"},
-	{version: "v1alpha2", spec: `managementPolicies: ["*"], deletionPolicy: Orphan`, create: true, update: true},
 	{version: "v1alpha2", spec: "managementPolicies: [Observe, Create, Delete]", create: true, delete: true},
 	{version: "v1alpha2", spec: "managementPolicies: [Observe, Update]", update: true},
-	{version: "v1alpha2", annotation: "ObservableAndDeletable", spec: "managementPolicies: [Observe, Create, Update]"},
 }
 
 // under applies an Object whose manifest has no name, and so takes the Object's.
@@ -37,7 +34,7 @@ func (r rig) under(p policy, name, value string) object {
 	ref := r.onHub(fmt.Sprintf(`{apiVersion: kubernetes.crossplane.io/%s, kind: Object, metadata: {name: %s, annotations: {%s}},
   spec: {providerConfigRef: {name: %s}, forProvider: {manifest: {apiVersion: v1, kind: ConfigMap, metadata: {namespace: $NS}, data: {a: %s}}}, %s}}`,
 		p.version, name, annotations, r.name, value, p.spec))
-	return object{ref, testenv.ConfigMap.In(r.ns, name)}
+	return object{ref, testenv.ConfigMap.In(r.ns, name), r.T}
 }
 
 func TestPoliciesAllowOnlyWhatTheySay(t *testing.T) {
@@ -51,25 +48,25 @@ func TestPoliciesAllowOnlyWhatTheySay(t *testing.T) {
 		each(func(p policy, name string) { objects[p] = r.under(p, name, "one") })
 		each(func(p policy, name string) {
 			if !p.create {
-				r.wait(objects[p], keys.Healthy, "False", "does not exist")
-				r.wait(objects[p], keys.Ready, "False")
+				objects[p].waitCondition(keys.Healthy, "False", "does not exist")
+				objects[p].waitCondition(keys.Ready, "False")
 				r.onSpoke(configMap(name, "a: one"))
 			}
 		})
 		each(func(p policy, name string) {
-			r.converged(objects[p])
+			objects[p].waitConverged()
 			r.under(p, name, "two")
 		})
 		each(func(p policy, _ string) {
-			r.converged(objects[p])
-			r.has(objects[p], "data.a", map[bool]string{false: "one", true: "two"}[p.update])
+			objects[p].waitConverged()
+			objects[p].expectField("data.a", map[bool]string{false: "one", true: "two"}[p.update])
 			env.Hub.Delete(r, objects[p].Ref)
 		})
 		each(func(p policy, _ string) {
 			env.Hub.WaitGone(r, objects[p].Ref)
-			if r.exists(objects[p], !p.delete); !p.delete {
-				r.has(objects[p], "metadata.labels", "")
-				r.has(objects[p], "metadata.annotations", "")
+			if objects[p].expectExists(!p.delete); !p.delete {
+				objects[p].expectField("metadata.labels", "")
+				objects[p].expectField("metadata.annotations", "")
 			}
 		})
 	})
@@ -81,15 +78,15 @@ func TestAPausedObjectIsNeitherChangedRepairedNorDeleted(t *testing.T) {
 		witness := r.deliver("witness", configMap("witness", "a: one"))
 		env.Hub.Patch(r, byAnnotation.Ref, `{metadata: {annotations: {crossplane.io/paused: "true"}}, spec: {forProvider: {manifest: {data: {a: two}}}}}`)
 		env.Hub.Patch(r, byPolicies.Ref, `spec: {managementPolicies: []}`)
-		r.wait(byAnnotation, keys.Synced, "False", keys.ReasonReconcilePaused)
-		r.wait(byPolicies, keys.Synced, "False", keys.ReasonReconcilePaused)
+		byAnnotation.waitCondition(keys.Synced, "False", keys.ReasonReconcilePaused)
+		byPolicies.waitCondition(keys.Synced, "False", keys.ReasonReconcilePaused)
 		r.deliver("witness", configMap("witness", "a: two")) // By now the spoke's agent has heard of the pause.
 
 		env.Hub.Delete(r, byAnnotation.Ref)
 		cluster.Patch(r, byPolicies.resource, "data: {a: edited}")
-		r.touch(witness)
-		r.has(byAnnotation, "data.a", "one")
-		r.has(byPolicies, "data.a", "edited")
+		witness.touch()
+		byAnnotation.expectField("data.a", "one")
+		byPolicies.expectField("data.a", "edited")
 
 		env.Hub.Patch(r, byAnnotation.Ref, `metadata: {annotations: {crossplane.io/paused: null}}`)
 		env.Hub.Patch(r, byPolicies.Ref, `spec: {managementPolicies: null}`)
@@ -98,27 +95,20 @@ func TestAPausedObjectIsNeitherChangedRepairedNorDeleted(t *testing.T) {
 	})
 }
 
-func TestReadinessPolicies(t *testing.T) {
+// The spoke evaluates this policy. The hub's unit tests have those that the hub evaluates.
+func TestReadinessFollowsACELQuery(t *testing.T) {
+	const readiness = `readiness: {policy: DeriveFromCelQuery, celQuery: 'object.status.conditions[1].status == "True"'}`
 	ready := func(status, other string) string {
 		return fmt.Sprintf(`status: {phase: "%s%s", conditions: [{type: Ready, status: "%[1]s"}, {type: Other, status: "%[2]s"}]}`, status, other)
 	}
-	steps := []string{`status: {phase: none}`, ready("False", "True"), ready("True", "False"), ready("True", "True")}
-	want := map[string][4]string{
-		"policy: SuccessfulCreate": {"True", "True", "True", "True"},
-		"policy: DeriveFromObject": {"False", "False", "True", "True"},
-		"policy: AllTrue":          {"False", "False", "False", "True"},
-		`policy: DeriveFromCelQuery, celQuery: 'object.status.conditions[1].status == "True"'`: {"False", "True", "False", "True"},
-	}
 	inEachMode(t, func(r rig) {
-		resource, objects := r.onSpoke(widget(widgetV1, "w", "")), map[string]object{}
-		for readiness := range want {
-			objects[readiness] = r.ask(fmt.Sprint(len(objects)), widget(widgetV1, "w", ""), observeOnly, "readiness: {"+readiness+"}")
-		}
-		for i, step := range steps {
-			phase := cluster.PatchStatus(r, resource, step).Str("status.phase")
-			for readiness, o := range objects {
-				r.equal(readiness+" at "+step, string(r.shows(o, "status.phase", phase).Condition(keys.Ready).Status), want[readiness][i])
-			}
+		resource := r.onSpoke(widget(widgetV1, "w", ""))
+		o := r.apply("a", widget(widgetV1, "w", ""), observeOnly, readiness)
+		for _, step := range []struct{ status, want string }{
+			{`status: {phase: none}`, "False"}, {ready("False", "True"), "True"}, {ready("True", "False"), "False"}, {ready("True", "True"), "True"},
+		} {
+			phase := cluster.PatchStatus(r, resource, step.status).Str("status.phase")
+			equal(r, "Ready at "+step.status, string(o.waitMirror("status.phase", phase).Condition(keys.Ready).Status), step.want)
 		}
 	})
 }

@@ -14,23 +14,23 @@ func TestReferencesAreAwaitedCopiedAndFollowed(t *testing.T) {
   {fromObject: {name: $NS-first, fieldPath: spec.forProvider.manifest.data.a}, toFieldPath: spec.forProvider.manifest.data.copied},
   {fromObject: {name: $NS-first, fieldPath: never.read}}]`
 	inEachMode(t, func(r rig) {
-		o := r.ask("a", configMap("c", "own: value"), references)
-		r.wait(o, keys.Synced, "False", "gate")
+		o := r.apply("a", configMap("c", "own: value"), references)
+		o.waitCondition(keys.Synced, "False", "gate")
 		r.onHub(configMap("gate", ""))
-		r.wait(o, keys.Synced, "False", "values")
+		o.waitCondition(keys.Synced, "False", "values")
 		r.onHub(configMap("values", "other: field"))
-		r.wait(o, keys.Synced, "False", "data.same")
+		o.waitCondition(keys.Synced, "False", "data.same")
 		r.onHub(configMap("values", "same: one"))
-		r.wait(o, keys.Synced, "False", r.ns+"-first")
-		r.exists(o, false)
+		o.waitCondition(keys.Synced, "False", r.ns+"-first")
+		o.expectExists(false)
 
 		first := r.deliver("first", configMap("first", "a: one"))
-		r.converged(o)
-		r.has(o, "data", "map[copied:one own:value same:one uid:"+r.uid(first)+"]")
+		o.waitConverged()
+		o.expectField("data", "map[copied:one own:value same:one uid:"+first.uid()+"]")
 		r.onHub(configMap("values", "same: two"))
-		r.ask("first", configMap("first", "a: two"))
-		cluster.WaitField(r, o.resource, "data", "map[copied:two own:value same:two uid:"+r.uid(first)+"]")
-		r.equal("the manifest", env.Hub.Get(r, o.Ref).Str("spec.forProvider.manifest.data"), "map[own:value]")
+		r.apply("first", configMap("first", "a: two"))
+		cluster.WaitField(r, o.resource, "data", "map[copied:two own:value same:two uid:"+first.uid()+"]")
+		equal(r, "the manifest", env.Hub.Get(r, o.Ref).Str("spec.forProvider.manifest.data"), "map[own:value]")
 	})
 }
 
@@ -41,19 +41,19 @@ func TestAReferenceCanNameTheResource(t *testing.T) {
 		o := r.deliver("a", configMap("unused", ""), references)
 		one, two := o, o
 		one.resource.Name, two.resource.Name = "one", "two"
-		r.exists(o, false)
-		r.exists(one, true)
+		o.expectExists(false)
+		one.expectExists(true)
 
 		values := r.onHub(configMap("values", "name: two"))
 		cluster.WaitGone(r, one.resource)
-		r.exists(two, true)
+		two.expectExists(true)
 
 		// A reference that no longer resolves removes nothing, and does not hold up a deletion.
 		env.Hub.Patch(r, values, "data: null")
-		r.wait(o, keys.Synced, "False", "data.name")
-		r.exists(two, true)
-		r.remove(o)
-		r.exists(two, false)
+		o.waitCondition(keys.Synced, "False", "data.name")
+		two.expectExists(true)
+		o.remove()
+		two.expectExists(false)
 	})
 }
 
@@ -63,14 +63,14 @@ func TestDependantsAreDeletedFirst(t *testing.T) {
 		dependant := r.deliver("dependant", configMap("dependant", ""), "references: [{dependsOn: {name: $NS-base}}]")
 		cluster.Patch(r, dependant.resource, "metadata: {finalizers: [example.com/hold]}")
 		env.Hub.Delete(r, base.Ref)
-		r.wait(base, keys.Synced, "False", dependant.Name)
+		base.waitCondition(keys.Synced, "False", dependant.Name)
 		env.Hub.Delete(r, dependant.Ref)
-		r.wait(dependant, keys.Synced, "False", "example.com/hold")
-		r.exists(base, true)
+		dependant.waitCondition(keys.Synced, "False", "example.com/hold")
+		base.expectExists(true)
 
 		cluster.Patch(r, dependant.resource, "metadata: {finalizers: null}")
 		env.Hub.WaitGone(r, base.Ref)
-		r.exists(base, false)
+		base.expectExists(false)
 	})
 }
 
@@ -78,18 +78,18 @@ func TestObjectsThatReferToEachOtherCanBeDeleted(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, shared[alone])
 	circle := []object{
-		r.ask("a", configMap("a", ""), "references: [{dependsOn: {name: $NS-b}}]"),
-		r.ask("b", configMap("b", ""), "references: [{dependsOn: {name: $NS-a}}]"),
-		r.ask("self", configMap("self", ""), "references: [{dependsOn: {name: $NS-self}}]"),
+		r.apply("a", configMap("a", ""), "references: [{dependsOn: {name: $NS-b}}]"),
+		r.apply("b", configMap("b", ""), "references: [{dependsOn: {name: $NS-a}}]"),
+		r.apply("self", configMap("self", ""), "references: [{dependsOn: {name: $NS-self}}]"),
 	}
 	for _, o := range circle {
-		r.converged(o)
+		o.waitConverged()
 	}
 	for _, o := range circle {
 		env.Hub.Delete(t, o.Ref)
 	}
 	for _, o := range circle {
 		env.Hub.WaitGone(t, o.Ref)
-		r.exists(o, false)
+		o.expectExists(false)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/axle-hub/axle/apis/keys"
-	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 func TestANewNameNamespaceOrKindIsCreatedBeforeTheOldIsRemoved(t *testing.T) {
@@ -16,16 +15,16 @@ func TestANewNameNamespaceOrKindIsCreatedBeforeTheOldIsRemoved(t *testing.T) {
 		renamed := configMap("new", "a: b25l")
 		moved := strings.Replace(renamed, "$NS", "$NS-2", 1)
 		for _, manifest := range []string{renamed, moved, strings.Replace(moved, "ConfigMap", "Secret", 1)} {
-			r.wait(r.ask("a", strings.Replace(manifest, "a: b25l", "'not a key': b25l", 1)), keys.Synced, "False", "ApplyRefused")
-			r.exists(old, true)
+			r.apply("a", strings.Replace(manifest, "a: b25l", "'not a key': b25l", 1)).waitCondition(keys.Synced, "False", "ApplyRefused")
+			old.expectExists(true)
 
 			next := r.deliver("a", manifest)
-			r.exists(next, true)
+			next.expectExists(true)
 			cluster.WaitGone(r, old.resource)
 			old = next
 		}
-		r.remove(old)
-		r.exists(old, false)
+		old.remove()
+		old.expectExists(false)
 	})
 }
 
@@ -33,51 +32,43 @@ func TestAMoveToAnotherSpokeIsCreatedThereFirst(t *testing.T) {
 	inEachMode(t, func(r rig) {
 		o := r.deliver("a", configMap("c", "a: one"))
 		for _, name := range []string{"nowhere", home} {
-			rig{r.T, &spoke{name: name}, r.ns}.ask("a", configMap("c", "'not a key': one"))
-			r.wait(o, keys.Synced, "False")
-			r.exists(o, true)
+			rig{r.T, &spoke{name: name}, r.ns}.apply("a", configMap("c", "'not a key': one"))
+			o.waitCondition(keys.Synced, "False")
+			o.expectExists(true)
 		}
 		rig{r.T, &spoke{name: home}, r.ns}.deliver("a", configMap("c", "a: one"))
-		r.equal("exists on the other spoke", env.Hub.Exists(r, o.resource), true)
+		equal(r, "exists on the other spoke", env.Hub.Exists(r, o.resource), true)
 		cluster.WaitGone(r, o.resource)
 
 		r.deliver("a", configMap("c", "a: one"))
 		env.Hub.WaitGone(r, o.resource)
-		r.remove(o)
-		r.exists(o, false)
+		o.remove()
+		o.expectExists(false)
 	})
 }
 
 func TestAMoveBetweenTwoNamesOfOneClusterRemovesNothing(t *testing.T) {
 	inEachMode(t, func(r rig) {
 		o := r.deliver("a", configMap("c", "a: one"))
-		uid := r.uid(o)
+		uid := o.uid()
 		other := rig{r.T, shared[modes[(slices.Index(modes, r.mode)+1)%len(modes)]], r.ns}
 		other.deliver("a", configMap("c", "a: one"))
-		r.waitOneTarget(o)
-		other.touch(o)
-		r.has(o, "metadata.uid", uid)
-	})
-}
-
-// waitOneTarget waits until the Object has nothing left to remove.
-func (r rig) waitOneTarget(o object) {
-	r.Helper()
-	env.Hub.Wait(r, o.Ref, func(got testenv.Resource) error {
-		return testenv.Expect(strings.Count(got.GetAnnotations()[keys.AnnotationTargets], `"spoke"`) == 1, "it has not one target")
+		o.waitOneTarget()
+		o.touch()
+		o.expectField("metadata.uid", uid)
 	})
 }
 
 func TestAChangeOfAPIVersionRemovesNothing(t *testing.T) {
 	inEachMode(t, func(r rig) {
 		o := r.deliver("a", widget(widgetV1, "w", "size: 1"))
-		uid := r.uid(o)
+		uid := o.uid()
 		r.deliver("a", widget(sharedGroup+"/v2", "w", "size: 1"))
-		r.waitOneTarget(o)
-		r.touch(o)
-		r.has(o, "metadata.uid", uid)
-		r.remove(o)
-		r.exists(o, false)
+		o.waitOneTarget()
+		o.touch()
+		o.expectField("metadata.uid", uid)
+		o.remove()
+		o.expectExists(false)
 	})
 }
 
@@ -86,8 +77,8 @@ func TestDeletionWaitsForTheResourcesFinalizers(t *testing.T) {
 		o := r.deliver("a", configMap("c", "a: one"))
 		cluster.Patch(r, o.resource, "metadata: {finalizers: [example.com/hold]}")
 		env.Hub.Delete(r, o.Ref)
-		r.wait(o, keys.Ready, "False", keys.ReasonDeleting)
-		r.wait(o, keys.Synced, "False", "example.com/hold")
+		o.waitCondition(keys.Ready, "False", keys.ReasonDeleting)
+		o.waitCondition(keys.Synced, "False", "example.com/hold")
 		cluster.Patch(r, o.resource, "metadata: {finalizers: null}")
 		env.Hub.WaitGone(r, o.Ref)
 	})
@@ -97,54 +88,54 @@ func TestAnObjectWithABrokenSpecCanStillBeDeleted(t *testing.T) {
 	inEachMode(t, func(r rig) {
 		o := r.deliver("a", configMap("c", "a: one"))
 		env.Hub.Patch(r, o.Ref, `spec: {forProvider: {manifest: {kind: null}}, references: [{dependsOn: {name: absent}}]}`)
-		r.wait(o, keys.Synced, "False")
-		r.exists(o, true)
-		r.remove(o)
-		r.exists(o, false)
+		o.waitCondition(keys.Synced, "False")
+		o.expectExists(true)
+		o.remove()
+		o.expectExists(false)
 	})
 }
 
 func TestAnObjectThatNeverHadASpokeCanBeDeleted(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, &spoke{name: "mistyped"})
-	o := r.ask("a", configMap("c", "a: one"))
-	r.wait(o, keys.Synced, "False", "ProviderConfig", "mistyped")
-	r.remove(o)
+	o := r.apply("a", configMap("c", "a: one"))
+	o.waitCondition(keys.Synced, "False", "ProviderConfig", "mistyped")
+	o.remove()
 }
 
 func TestANamespaceIsWaitedForAndOutlastsWhatLivesInIt(t *testing.T) {
 	inEachMode(t, func(r rig) {
-		inner := r.ask("inner", `{apiVersion: v1, kind: ConfigMap, metadata: {name: c, namespace: $NS-new}}`)
-		r.wait(inner, keys.Synced, "False", "WaitingForNamespace", r.ns+"-new")
+		inner := r.apply("inner", `{apiVersion: v1, kind: ConfigMap, metadata: {name: c, namespace: $NS-new}}`)
+		inner.waitCondition(keys.Synced, "False", "WaitingForNamespace", r.ns+"-new")
 		namespace := r.deliver("namespace", `{apiVersion: v1, kind: Namespace, metadata: {name: $NS-new}}`)
-		r.converged(inner)
-		r.equal("writes, of which none polls", len(r.writes("/"+r.ns+"-new")), 3)
+		inner.waitConverged()
+		equal(r, "writes, of which none polls", len(r.writes("/"+r.ns+"-new")), 3)
 
 		env.Hub.Delete(r, namespace.Ref)
-		r.wait(namespace, keys.Synced, "False", "ConfigMap", inner.Name)
-		r.has(namespace, "status.phase", "Active")
-		r.remove(inner)
+		namespace.waitCondition(keys.Synced, "False", "ConfigMap", inner.Name)
+		namespace.expectField("status.phase", "Active")
+		inner.remove()
 		env.Hub.WaitGone(r, namespace.Ref)
-		r.exists(namespace, false)
+		namespace.expectExists(false)
 	})
 }
 
 func TestACRDIsWaitedForAndOutlastsItsResources(t *testing.T) {
 	inEachMode(t, func(r rig) {
-		instance := r.ask("instance", widget(ownGroup+"/v1", "w", "size: 1"))
-		observed := r.ask("observed", widget(ownGroup+"/v1", "theirs", ""), observeOnly)
-		r.wait(instance, keys.Synced, "False", "WaitingForCRD", "Widget")
-		r.wait(observed, keys.Synced, "False", "WaitingForCRD")
+		instance := r.apply("instance", widget(ownGroup+"/v1", "w", "size: 1"))
+		observed := r.apply("observed", widget(ownGroup+"/v1", "theirs", ""), observeOnly)
+		instance.waitCondition(keys.Synced, "False", "WaitingForCRD", "Widget")
+		observed.waitCondition(keys.Synced, "False", "WaitingForCRD")
 		crd := r.deliver("crd", widgets(ownGroup))
-		r.converged(instance)
-		r.wait(observed, keys.Healthy, "False", "does not exist")
+		instance.waitConverged()
+		observed.waitCondition(keys.Healthy, "False", "does not exist")
 		r.onSpoke(widget(ownGroup+"/v1", "theirs", "colour: red"))
-		r.shows(observed, "spec.colour", "red")
+		observed.waitMirror("spec.colour", "red")
 
 		env.Hub.Delete(r, crd.Ref)
-		r.wait(crd, keys.Synced, "False", "Widget", instance.Name)
-		r.has(crd, "metadata.deletionTimestamp", "")
-		r.remove(instance)
+		crd.waitCondition(keys.Synced, "False", "Widget", instance.Name)
+		crd.expectField("metadata.deletionTimestamp", "")
+		instance.remove()
 		env.Hub.WaitGone(r, crd.Ref)
 	})
 }
@@ -158,10 +149,10 @@ func TestAUsageHoldsBackAnObjectsResourceUntilItsUserHasGone(t *testing.T) {
 		env.Hub.WaitCondition(r, usage, keys.Ready, "True")
 
 		env.Hub.Delete(r, used.Ref)
-		r.wait(used, keys.Synced, "False", "in use", user.Name)
-		r.exists(used, true)
-		r.remove(user)
+		used.waitCondition(keys.Synced, "False", "in use", user.Name)
+		used.expectExists(true)
+		user.remove()
 		env.Hub.WaitGone(r, used.Ref)
-		r.exists(used, false)
+		used.expectExists(false)
 	})
 }

@@ -20,26 +20,26 @@ func TestNeitherEditsNorAdoptionKeepAManifestFromArriving(t *testing.T) {
 			secret = "{name: A, valueFrom: {secretKeyRef: {name: s, key: k}}}"
 		)
 		adopted := deployment("replicas: 0", "image: web:1, env: ["+secret+", {name: DEBUG, value: x}]")
-		r.equal("create", cluster.Client.Create(r.Context(), testenv.Parse(r, r.expand(adopted))[0].Unstructured, client.FieldOwner("kubectl-client-side-apply")), nil)
+		equal(r, "create", cluster.Client.Create(r.Context(), testenv.Parse(r, r.expand(adopted))[0].Unstructured, client.FieldOwner("kubectl-client-side-apply")), nil)
 		r.onSpoke(setOnce)
-		web := r.ask("web", adopted, reportOnly)
-		link := r.ask("link", widget(ownGroup+"/v1", "w", "target: a"), recreate)
+		web := r.apply("web", adopted, reportOnly)
+		link := r.apply("link", widget(ownGroup+"/v1", "w", "target: a"), recreate)
 		service := r.deliver("service", `{apiVersion: v1, kind: Service, metadata: {name: s, namespace: $NS}, spec: {ports: [{name: http, port: 80}]}}`)
-		r.converged(web)
-		r.converged(link)
+		web.waitConverged()
+		link.waitConverged()
 
 		cluster.Patch(r, service.resource, "spec: {ports: [{name: http, port: 8080}]}", client.FieldOwner("kubectl-edit"))
-		r.edit(web, "kubectl-set", container(`"env": [{"name": "A", "value": "debug", "valueFrom": null}]`))
-		r.ask("web", deployment("replicas: 0, strategy: {type: Recreate}", "image: web:2, env: ["+secret+"]"), reportOnly)
-		r.ask("link", widget(ownGroup+"/v1", "w", "target: b"), recreate)
+		web.edit("kubectl-set", container(`"env": [{"name": "A", "value": "debug", "valueFrom": null}]`))
+		r.apply("web", deployment("replicas: 0, strategy: {type: Recreate}", "image: web:2, env: ["+secret+"]"), reportOnly)
+		r.apply("link", widget(ownGroup+"/v1", "w", "target: b"), recreate)
 
 		cluster.WaitField(r, service.resource, "spec.ports", "[map[name:http port:80 protocol:TCP targetPort:80]]")
 		cluster.WaitField(r, link.resource, "spec.target", "b")
 		cluster.WaitField(r, web.resource, "spec.template.spec.containers[0].image", "web:2")
-		r.has(web, "spec.strategy", "map[type:Recreate]")
-		r.has(web, env, "[map[name:A valueFrom:map[secretKeyRef:map[key:k name:s]]]]")
+		web.expectField("spec.strategy", "map[type:Recreate]")
+		web.expectField(env, "[map[name:A valueFrom:map[secretKeyRef:map[key:k name:s]]]]")
 		for _, o := range []object{web, link, service} {
-			r.converged(o)
+			o.waitConverged()
 		}
 	})
 }
@@ -60,23 +60,23 @@ func TestWhatControllersWriteStays(t *testing.T) {
 	inEachMode(t, func(r rig) {
 		objects := map[string]object{}
 		for name, c := range cases {
-			objects[name] = r.ask(name, c.manifest)
+			objects[name] = r.apply(name, c.manifest)
 		}
 		for name, c := range cases {
 			o := objects[name]
-			if r.converged(o); name == "bundle" {
-				r.edit(o, "a-controller", c.patch)
+			if o.waitConverged(); name == "bundle" {
+				o.edit("a-controller", c.patch)
 			} else {
 				cluster.Patch(r, o.resource, c.patch, client.FieldOwner("a-controller"))
 			}
 		}
 		for name, c := range cases {
-			r.equal(name+" drifts", len(r.driftOf(r.touch(objects[name]))), 0)
-			r.ask(name, strings.Replace(c.manifest, "metadata: {", "metadata: {labels: {changed: here}, ", 1))
+			equal(r, name+" drifts", len(driftOf(r, objects[name].touch())), 0)
+			r.apply(name, strings.Replace(c.manifest, "metadata: {", "metadata: {labels: {changed: here}, ", 1))
 		}
 		for name, c := range cases {
 			cluster.WaitField(r, objects[name].resource, "metadata.labels.changed", "here")
-			r.has(objects[name], c.path, c.want)
+			objects[name].expectField(c.path, c.want)
 		}
 	})
 }

@@ -19,14 +19,14 @@ func TestASecretIsDeliveredRotatedAndRepairedUnseen(t *testing.T) {
 		o := r.deliver("a", secret("s", written+"-one"))
 		marks := cluster.Get(r, o.resource).GetAnnotations()
 		r.deliver("a", secret("s", written+"-two"))
-		r.has(o, "data.password", encoded(written+"-two"))
-		r.equal("annotations, which must not depend on the value", cluster.Get(r, o.resource).GetAnnotations(), marks)
+		o.expectField("data.password", encoded(written+"-two"))
+		equal(r, "annotations, which must not depend on the value", cluster.Get(r, o.resource).GetAnnotations(), marks)
 
 		cluster.Patch(r, o.resource, `{stringData: {password: `+planted+`-edit}, metadata: {annotations: {copy: was `+written+`-two}}}`)
-		r.equal("drift", r.waitDrift(o, "data.password"), []objectv1.Drift{{Path: "data.password", Wanted: redacted, Found: redacted, Manager: testenv.FieldManager}})
-		r.converged(o)
-		r.has(o, "data.password", encoded(written+"-two"))
-		r.equal("the mirrored value", r.touch(o).Str("status.atProvider.manifest.data.password"), redacted)
+		equal(r, "drift", o.waitDrift("data.password"), []objectv1.Drift{{Path: "data.password", Wanted: redacted, Found: redacted, Manager: testenv.FieldManager}})
+		o.waitConverged()
+		o.expectField("data.password", encoded(written+"-two"))
+		equal(r, "the mirrored value", o.touch().Str("status.atProvider.manifest.data.password"), redacted)
 	})
 }
 
@@ -39,17 +39,17 @@ func TestAReferencedSecretValueIsHiddenInAnyKind(t *testing.T) {
 	inEachMode(t, func(r rig) {
 		r.onHub(secret("source", planted+"-one"))
 		o := r.deliver("a", deployment("replicas: 0", "image: web:1, env: [{name: KEY}]"), fromSecret("source", path))
-		r.has(o, path, encoded(planted+"-one"))
-		r.shows(o, path, redacted)
+		o.expectField(path, encoded(planted+"-one"))
+		o.waitMirror(path, redacted)
 		r.onHub(secret("source", planted+"-two"))
 		cluster.WaitField(r, o.resource, path, encoded(planted+"-two"))
 
-		r.edit(o, "a-person", container(`"env": [{"name": "KEY", "value": "`+planted+`-edit"}]`))
-		r.equal("drift", r.waitDrift(o, path), []objectv1.Drift{{Path: path, Wanted: redacted, Found: redacted, Manager: "a-person"}})
+		o.edit("a-person", container(`"env": [{"name": "KEY", "value": "`+planted+`-edit"}]`))
+		equal(r, "drift", o.waitDrift(path), []objectv1.Drift{{Path: path, Wanted: redacted, Found: redacted, Manager: "a-person"}})
 
 		// The server repeats a value that it refuses.
-		refused := r.ask("b", configMap("c", ""), fromSecret("source", "metadata.finalizers[0]"))
-		r.wait(refused, keys.Synced, "False", "ApplyRefused", redacted)
+		refused := r.apply("b", configMap("c", ""), fromSecret("source", "metadata.finalizers[0]"))
+		refused.waitCondition(keys.Synced, "False", "ApplyRefused", redacted)
 	})
 }
 
@@ -57,8 +57,8 @@ func TestASecretValueCannotNameAResource(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, shared[alone])
 	r.onHub(secret("source", planted))
-	o := r.ask("a", configMap("c", ""), fromSecret("source", "metadata.name"))
-	r.wait(o, keys.Synced, "False", "metadata.name", "Secret")
+	o := r.apply("a", configMap("c", ""), fromSecret("source", "metadata.name"))
+	o.waitCondition(keys.Synced, "False", "metadata.name", "Secret")
 	r.wrote(0)
 }
 
@@ -66,21 +66,21 @@ func TestAReferenceReadsAnotherObjectsHiddenSecret(t *testing.T) {
 	inEachMode(t, func(r rig) {
 		r.onSpoke(secret("generated", planted+"-one"))
 		source := r.deliver("source", `{apiVersion: v1, kind: Secret, metadata: {name: generated, namespace: $NS}}`, observeOnly)
-		r.ask("literal", secret("literal", written))
+		r.apply("literal", secret("literal", written))
 		o := r.deliver("a", configMap("c", ""), `references: [
   {patchesFrom: {name: $NS-source, fieldPath: status.atProvider.manifest.data.password}, toFieldPath: data.observed},
   {patchesFrom: {name: $NS-literal, fieldPath: spec.forProvider.manifest.stringData.password}, toFieldPath: data.literal}]`)
-		r.has(o, "data.observed", encoded(planted+"-one"))
-		r.has(o, "data.literal", written)
+		o.expectField("data.observed", encoded(planted+"-one"))
+		o.expectField("data.literal", written)
 
 		// A value stays secret however often it is handed on.
 		further := r.deliver("b", configMap("d", ""), `references: [{patchesFrom: {name: $NS-a, fieldPath: status.atProvider.manifest.data}, toFieldPath: data}]`)
-		r.has(further, "data.observed", encoded(planted+"-one"))
+		further.expectField("data.observed", encoded(planted+"-one"))
 
 		r.onSpoke(secret("generated", planted+"-two"))
 		cluster.WaitField(r, further.resource, "data.observed", encoded(planted+"-two"))
-		r.shows(source, "data.password", redacted)
-		r.shows(further, "data.observed", redacted)
+		source.waitMirror("data.password", redacted)
+		further.waitMirror("data.observed", redacted)
 	})
 }
 
@@ -98,7 +98,7 @@ func TestConnectionDetailsReachTheirSecret(t *testing.T) {
 		}
 		env.Hub.Delete(r, connection)
 		env.Hub.WaitField(r, connection, "data.own", encoded(written))
-		r.remove(o)
+		o.remove()
 		env.Hub.WaitGone(r, connection)
 	})
 }
@@ -107,11 +107,11 @@ func TestAConnectionSecretOverwritesNoOther(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, shared[alone])
 	theirs := env.Hub.Get(t, r.onHub(secret("theirs", planted)))
-	o := r.ask("a", configMap("c", "a: one"), `writeConnectionSecretToRef: {namespace: $NS, name: theirs},
+	o := r.apply("a", configMap("c", "a: one"), `writeConnectionSecretToRef: {namespace: $NS, name: theirs},
   connectionDetails: [{apiVersion: v1, kind: ConfigMap, namespace: $NS, name: c, fieldPath: data.a, toConnectionSecretKey: password}]`)
-	r.wait(o, keys.Synced, "False", "theirs")
-	r.remove(o)
-	r.equal("the Secret's version", env.Hub.Get(t, theirs.Ref()).GetResourceVersion(), theirs.GetResourceVersion())
+	o.waitCondition(keys.Synced, "False", "theirs")
+	o.remove()
+	equal(r, "the Secret's version", env.Hub.Get(t, theirs.Ref()).GetResourceVersion(), theirs.GetResourceVersion())
 }
 
 func TestAnObjectCanMirrorItsSecret(t *testing.T) {
@@ -119,12 +119,12 @@ func TestAnObjectCanMirrorItsSecret(t *testing.T) {
 	inEachMode(t, func(r rig) {
 		r.onSpoke(secret("s", mirrored))
 		o := r.deliver("a", manifest, observeOnly, "secretValues: Mirror")
-		r.shows(o, "data.password", encoded(mirrored))
+		o.waitMirror("data.password", encoded(mirrored))
 		// This also shows that the search finds a value that is there.
 		testenv.Eventually(r, func() error {
 			return testenv.Expect(len(emitted.find(mirrored)) > 0, "the search misses a mirrored value")
 		})
 		r.deliver("a", manifest, observeOnly)
-		r.shows(o, "data.password", redacted)
+		o.waitMirror("data.password", redacted)
 	})
 }

@@ -35,14 +35,14 @@ type spoke struct {
 	ref   testenv.Ref
 	agent *testenv.Process
 	// hubs and agents stand between the cluster and each program. gateway is the agent's way to the hub.
-	hubs, agents *door
+	hubs, agents *recorder
 	gateway      *testenv.Proxy
 }
 
 // newSpoke registers a spoke. Its agent has the right to write only in pull mode.
 func newSpoke(t testenv.TB, name string, m mode) *spoke {
 	t.Helper()
-	s := &spoke{name: name, mode: m, hubs: newDoor(t), agents: newDoor(t)}
+	s := &spoke{name: name, mode: m, hubs: newRecorder(t), agents: newRecorder(t)}
 	rights := observer
 	if m == pull {
 		s.ref, rights = env.Hub.Applyf(t, pulling, name), applier
@@ -87,8 +87,8 @@ func (s *spoke) writes(text string) []string {
 	return slices.Concat(s.hubs.seen(keep), s.agents.seen(keep))
 }
 
-// door is an HTTP proxy to the cluster that notes each request, behind a link that a test can break.
-type door struct {
+// recorder is an HTTP proxy to the cluster that notes each request, behind a link that a test can break.
+type recorder struct {
 	*testenv.Proxy
 	ca []byte
 
@@ -99,11 +99,11 @@ type door struct {
 type request struct {
 	method, path, token string
 	watch, open         bool
-	// outrun is set if the server turned it down because another writer came first.
-	outrun bool
+	// conflicted is set if the server turned it down because another writer came first.
+	conflicted bool
 }
 
-func newDoor(t testenv.TB) *door {
+func newRecorder(t testenv.TB) *recorder {
 	t.Helper()
 	transport, err := rest.TransportFor(rest.AnonymousClientConfig(cluster.Config()))
 	if err != nil {
@@ -113,13 +113,13 @@ func newDoor(t testenv.TB) *door {
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: cluster.Address})
 	proxy.Transport, proxy.FlushInterval, proxy.ErrorLog = transport, -1, quiet
 
-	d := &door{}
+	d := &recorder{}
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		i := d.note(req)
 		defer d.amend(i, func(q *request) { q.open = false })
 		proxy := *proxy
 		proxy.ModifyResponse = func(reply *http.Response) error {
-			d.amend(i, func(q *request) { q.outrun = reply.StatusCode == http.StatusConflict })
+			d.amend(i, func(q *request) { q.conflicted = reply.StatusCode == http.StatusConflict })
 			return nil
 		}
 		proxy.ServeHTTP(w, req)
@@ -132,7 +132,7 @@ func newDoor(t testenv.TB) *door {
 	return d
 }
 
-func (d *door) note(req *http.Request) int {
+func (d *recorder) note(req *http.Request) int {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	i, token := len(d.requests), strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer ")
@@ -140,18 +140,18 @@ func (d *door) note(req *http.Request) int {
 	return i
 }
 
-func (d *door) amend(i int, change func(*request)) {
+func (d *recorder) amend(i int, change func(*request)) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	change(&d.requests[i])
 }
 
-// config leads an account through the door.
-func (d *door) config(account *rest.Config) *rest.Config {
+// config leads an account through the recorder.
+func (d *recorder) config(account *rest.Config) *rest.Config {
 	return &rest.Config{Host: "https://" + d.Address, BearerToken: account.BearerToken, TLSClientConfig: rest.TLSClientConfig{CAData: d.ca}}
 }
 
-func (d *door) seen(keep func(request) bool) (lines []string) {
+func (d *recorder) seen(keep func(request) bool) (lines []string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, r := range d.requests {
@@ -163,7 +163,7 @@ func (d *door) seen(keep func(request) bool) (lines []string) {
 }
 
 // waitWatching waits until a watch of the resource, named by its plural, is open or is not.
-func (d *door) waitWatching(t testenv.TB, resource string, want bool) {
+func (d *recorder) waitWatching(t testenv.TB, resource string, want bool) {
 	t.Helper()
 	testenv.Eventually(t, func() error {
 		open := d.seen(func(r request) bool { return r.watch && r.open && strings.HasSuffix(r.path, "/"+resource) })

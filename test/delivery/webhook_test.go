@@ -43,20 +43,20 @@ func TestAMutatingWebhookIsNamedAndBackedOffFrom(t *testing.T) {
 		webhook := r.mutate()
 		r.deliver("ignoring", mutable("other"), "drift: {ignore: [data.a]}")
 
-		o := r.ask("a", mutable("c"))
-		r.wait(o, keys.Synced, "False", "FieldContested", "meddler.example.com", "data.a")
-		r.equal("drift", r.waitDrift(o, "data.a"), []objectv1.Drift{{Path: "data.a", Wanted: "ours", Found: "mutated", Manager: "webhook meddler.example.com"}})
+		o := r.apply("a", mutable("c"))
+		o.waitCondition(keys.Synced, "False", "FieldContested", "meddler.example.com", "data.a")
+		equal(r, "drift", o.waitDrift("data.a"), []objectv1.Drift{{Path: "data.a", Wanted: "ours", Found: "mutated", Manager: "webhook meddler.example.com"}})
 		const changes = 30
 		for range changes {
 			cluster.Patch(r, o.resource, "metadata: {annotations: {churn: "+testenv.Name(r)+"}}")
 		}
-		r.touch(o)
+		o.touch()
 		if writes := r.written(); len(writes) > changes/3 {
 			r.Errorf("%d changes caused the writes %q", changes, writes)
 		}
 
 		cluster.Delete(r, webhook)
 		cluster.WaitField(r, o.resource, "data.a", "ours")
-		r.converged(o)
+		o.waitConverged()
 	})
 }

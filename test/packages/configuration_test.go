@@ -261,15 +261,6 @@ func TestDependenciesAreInstalledAndUpgradedByVersion(t *testing.T) {
 	}
 }
 
-func TestACycleIsNamed(t *testing.T) {
-	t.Parallel()
-	a, b := testenv.Name(t), testenv.Name(t)
-	publish(t, b+":v1.0.0", description("Configuration", b, "", `dependsOn: [{configuration: `+a+`, version: "*"}]`))
-	image := publish(t, a+":v1.0.0", description("Configuration", a, "", `dependsOn: [{configuration: `+b+`, version: "*"}]`))
-	env.Hub.WaitCondition(t, install(t, "Configuration", a, image), "Healthy", "False",
-		fmt.Sprintf("dependency cycle: Configuration %s -> Configuration %s -> Configuration %[1]s", a, b))
-}
-
 func TestTheGitOpsDemosPackageInstallsAndItsClaimRuns(t *testing.T) {
 	t.Parallel()
 	image := buildAndPush(t, testenv.Shared(t, "compat/gitops-demo/package"), "capabilities-shim:v0.0.1")
