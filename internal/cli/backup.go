@@ -52,7 +52,7 @@ func backupCommand() *cobra.Command {
 	flags := cmd.Flags()
 	kube.addFlags(flags)
 	addHubNamespace(flags, &scope.Namespace)
-	flags.StringSliceVar(&scope.Also, "include-namespace", nil, "Further namespaces to take all Secrets and ConfigMaps from")
+	flags.StringSliceVar(&scope.ExtraNamespaces, "include-namespace", nil, "Further namespaces to take all Secrets and ConfigMaps from")
 	flags.StringSliceVarP(&keys, "recipient", "r", nil, "Encrypt for this age public key")
 	flags.StringArrayVarP(&keyFiles, "recipients-file", "R", nil, "Encrypt for the age public keys in this file, one on each line")
 	flags.StringVar(&passphraseFile, "passphrase-file", "", "Encrypt with the passphrase in this file")

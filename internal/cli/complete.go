@@ -96,7 +96,7 @@ func heldNames(ctx context.Context, v *hubView) (names []string, err error) {
 			names = append(names, claim.Ref())
 		}
 	}
-	composites, err := v.hub.Unclaimed(ctx)
+	composites, err := v.hub.UnclaimedComposites(ctx)
 	for _, composite := range composites {
 		if xr.HoldsEmptyRender(composite) {
 			names = append(names, lookup.Argument(composite))

@@ -20,13 +20,13 @@ as usual. A composite that has no claim is given as NAME or KIND/NAME.`,
 	}
 	dryRun := cmd.Flags().Bool("dry-run", false, "Only say what it would remove")
 	return newHubView(cmd, func(ctx context.Context, v *hubView, args []string) error {
-		held, err := emptyrender.Find(ctx, v.hub.Hub, v.claimNamespace(), args[0])
+		held, err := emptyrender.Find(ctx, v.hub.Client, v.claimNamespace(), args[0])
 		if err == nil && !*dryRun {
-			err = held.Confirm(ctx, v.hub.Hub)
+			err = held.Confirm(ctx, v.hub.Client)
 		}
 		if err != nil {
 			return err
 		}
-		return v.show(held, held.Write)
+		return v.show(held, held.Print)
 	}).printsData().takesClaim().completeArgs(heldNames).cmd
 }

@@ -27,7 +27,7 @@ func explainCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return v.show(e, func(s table.Sheet) {
+		return v.show(e, func(s table.Printer) {
 			switch {
 			case !e.Placed && len(e.Spokes) == 0:
 				s.Line(claim, " has no placement, so its Composition names the spokes.")

@@ -57,7 +57,7 @@ func (v *hubView) connect() (err error) {
 	if v.hub.Discovery, err = discovery.NewDiscoveryClientForConfig(cfg); err != nil {
 		return err
 	}
-	v.hub.Home, _, err = v.kube.loader().Namespace()
+	v.hub.DefaultNamespace, _, err = v.kube.loader().Namespace()
 	return err
 }
 
@@ -67,7 +67,7 @@ func warnOnce(cmd *cobra.Command) func(string) {
 	return func(message string) {
 		if !told[message] {
 			told[message] = true
-			table.Sheet{Out: cmd.ErrOrStderr()}.Line("Warning: ", message)
+			table.Printer{Out: cmd.ErrOrStderr()}.Line("Warning: ", message)
 		}
 	}
 }
@@ -84,25 +84,25 @@ func (v *hubView) takesClaim() *hubView {
 	return v.completeFlag("namespace", namespaceNames).completeArgs(claimNames)
 }
 
-func (v *hubView) claimNamespace() string { return cmp.Or(v.namespace, v.hub.Home) }
+func (v *hubView) claimNamespace() string { return cmp.Or(v.namespace, v.hub.DefaultNamespace) }
 
 func (v *hubView) claim(ctx context.Context, given string) (lookup.Claim, error) {
 	return v.hub.FindClaim(ctx, v.claimNamespace(), given)
 }
 
 // show prints data in the format of -o, or else what text writes.
-func (v *hubView) show(data any, text func(table.Sheet)) error {
+func (v *hubView) show(data any, text func(table.Printer)) error {
 	return v.showOn(v.cmd.OutOrStdout(), data, text)
 }
 
-func (v *hubView) showOn(out io.Writer, data any, text func(table.Sheet)) error {
+func (v *hubView) showOn(out io.Writer, data any, text func(table.Printer)) error {
 	return v.format.print(out, data, func(w io.Writer) {
-		text(table.Sheet{Out: w, Colour: table.Coloured(v.cmd.OutOrStdout())})
+		text(table.Printer{Out: w, Colour: table.Coloured(v.cmd.OutOrStdout())})
 	})
 }
 
 func (v *hubView) sayf(format string, args ...any) error {
-	return v.show(nil, func(s table.Sheet) { s.Line(fmt.Sprintf(format, args...)) })
+	return v.show(nil, func(s table.Printer) { s.Line(fmt.Sprintf(format, args...)) })
 }
 
 // await calls look until it has nothing left to wait for, and tells each new thing on standard error.
@@ -111,7 +111,7 @@ func (v *hubView) await(ctx context.Context, timeout time.Duration, look func() 
 	if timeout > 0 {
 		deadline = time.After(timeout)
 	}
-	progress, told := table.Sheet{Out: v.cmd.ErrOrStderr()}, map[string]bool{}
+	progress, told := table.Printer{Out: v.cmd.ErrOrStderr()}, map[string]bool{}
 	pace := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 1.3, Cap: 2 * time.Second, Steps: 100}
 	for {
 		waiting, err := look()

@@ -29,14 +29,14 @@ func treeCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		tree, err := view.ViewTree(ctx, v.hub.Hub, claim)
+		tree, err := view.GetTree(ctx, v.hub.Client, claim)
 		if err != nil {
 			return err
 		}
 		if *all {
-			return v.show(tree, tree.WriteAll)
+			return v.show(tree, tree.PrintAll)
 		}
-		return v.show(tree, tree.Write)
+		return v.show(tree, tree.Print)
 	}).printsData().takesClaim().cmd
 }
 
@@ -60,9 +60,9 @@ Values from Secrets are never shown.`,
 			}
 			only = &claim
 		}
-		drifts, standing, err := view.ListDrift(ctx, v.hub.Hub, only, v.namespace, *spoke)
+		drifts, standing, err := view.ListDrift(ctx, v.hub.Client, only, v.namespace, *spoke)
 		if err == nil {
-			err = v.show(drifts, drifts.Write)
+			err = v.show(drifts, drifts.Print)
 		}
 		if err == nil && *strict && standing > 0 {
 			return fmt.Errorf("resources with drift that has not been repaired: %d", standing)
@@ -83,8 +83,8 @@ It fails if it finds a problem, and not for a warning.`,
 	var namespace string
 	addHubNamespace(cmd.Flags(), &namespace)
 	return newHubView(cmd, func(ctx context.Context, v *hubView, _ []string) error {
-		report := doctor.Examine(ctx, v.hub.Hub, namespace)
-		err := v.show(report, report.Write)
+		report := doctor.Run(ctx, v.hub.Client, namespace)
+		err := v.show(report, report.Print)
 		if err == nil && report.Failed() {
 			return errors.New("the installation has problems")
 		}

@@ -29,11 +29,11 @@ until it is wanted again, deleted or released.`,
 	cmd.Flags().StringVar(&filter.Environment, "environment", "", "Show only this Environment")
 	cmd.Flags().StringVar(&filter.Spoke, "spoke", "", "Show only this spoke")
 	return newHubView(cmd, func(ctx context.Context, v *hubView, _ []string) error {
-		records, err := retained.List(ctx, v.hub.Hub, filter)
+		records, err := retained.List(ctx, v.hub.Client, filter)
 		if err != nil {
 			return err
 		}
-		return v.show(records, records.Write)
+		return v.show(records, records.Print)
 	}).printsData().completeFlag("namespace", namespaceNames).completeFlag("environment", environmentNames).completeFlag("spoke", spokeNames).cmd
 }
 
@@ -48,7 +48,7 @@ func retainedVerb(action fleetv1.RetainedAction, short string) *cobra.Command {
 	}
 	timeout := cmd.Flags().Duration("timeout", 2*time.Minute, "How long to wait; 0 waits for ever")
 	return newHubView(cmd, func(ctx context.Context, v *hubView, args []string) error {
-		decision, err := retained.Decide(ctx, v.hub.Hub, args[0], action)
+		decision, err := retained.Decide(ctx, v.hub.Client, args[0], action)
 		if err != nil {
 			return err
 		}
@@ -62,6 +62,6 @@ func retainedVerb(action fleetv1.RetainedAction, short string) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return v.sayf("%s", decision.Done())
+		return v.sayf("%s", decision.DoneMessage())
 	}).completeArgs(retainedNames).cmd
 }

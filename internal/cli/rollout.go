@@ -111,11 +111,11 @@ was undone or the claim is stalled.`,
 		case *wait:
 			return errors.New("--wait needs a claim")
 		}
-		revisions, err := view.ListRevisions(ctx, v.hub.Hub, v.namespace, *environment)
+		revisions, err := view.ListRevisions(ctx, v.hub.Client, v.namespace, *environment)
 		if err != nil {
 			return err
 		}
-		return v.show(revisions, revisions.Write)
+		return v.show(revisions, revisions.Print)
 	}).printsData().takesClaim().completeFlag("environment", environmentNames).cmd
 }
 
@@ -134,7 +134,7 @@ func showClaimRollout(ctx context.Context, v *hubView, given string, wait bool, 
 	if err != nil {
 		return err
 	}
-	err = v.show(p, func(s table.Sheet) {
+	err = v.show(p, func(s table.Printer) {
 		s.Header("CLAIM", "PHASE", "UPDATED", "REVISION", "CHANGE", "MESSAGE")
 		s.Row(claim.Ref(), view.State(p.Phase), fmt.Sprintf("%d/%d", p.Updated, p.Total), p.Revision, p.Change, p.Message)
 	})

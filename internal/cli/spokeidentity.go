@@ -48,7 +48,7 @@ spoke's Objects take such resources over. Use it once the other hub is gone, or 
 		if err != nil {
 			return err
 		}
-		return v.show(nil, func(s table.Sheet) {
+		return v.show(nil, func(s table.Printer) {
 			s.Line(fmt.Sprintf("spoke %s takes resources over from other hubs until %s; Objects waiting: %d", args[0], until.Format(time.RFC3339), len(objects)))
 			for _, name := range objects {
 				s.Line("Object " + name + " will take its resource over")

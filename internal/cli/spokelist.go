@@ -25,10 +25,10 @@ func spokeListCommand() *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("read --selector: %w", err)
 		}
-		spokes, err := view.ListSpokes(ctx, v.hub.Hub, *environment, selector)
+		spokes, err := view.ListSpokes(ctx, v.hub.Client, *environment, selector)
 		if err != nil {
 			return err
 		}
-		return v.show(spokes, spokes.Write)
+		return v.show(spokes, spokes.Print)
 	}).printsData().completeFlag("environment", environmentNames).cmd
 }

@@ -27,7 +27,7 @@ func statusCommand() *cobra.Command {
 	watch := cmd.Flags().BoolP("watch", "w", false, "Print again after each change, until interrupted")
 	return newHubView(cmd, func(ctx context.Context, v *hubView, _ []string) error {
 		var last []byte
-		look := func(h lookup.Hub) error {
+		look := func(h lookup.Client) error {
 			claims, err := view.ListClaims(ctx, h, *namespace, *environment)
 			if err != nil {
 				return err
@@ -37,7 +37,7 @@ func statusCommand() *cobra.Command {
 				return err
 			}
 			var frame bytes.Buffer
-			if err := v.showOn(&frame, claims, func(s table.Sheet) { claims.Write(s, records) }); err != nil || bytes.Equal(frame.Bytes(), last) {
+			if err := v.showOn(&frame, claims, func(s table.Printer) { claims.Print(s, records) }); err != nil || bytes.Equal(frame.Bytes(), last) {
 				return err
 			}
 			before := ""
@@ -49,9 +49,9 @@ func statusCommand() *cobra.Command {
 			return err
 		}
 		if !*watch {
-			return look(v.hub.Hub)
+			return look(v.hub.Client)
 		}
-		if err := v.hub.Follow(ctx, look); ctx.Err() == nil {
+		if err := v.hub.OnChange(ctx, look); ctx.Err() == nil {
 			return err
 		}
 		return nil

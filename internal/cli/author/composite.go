@@ -23,8 +23,8 @@ func definitionOf(subject manifest.Document, xrds []v1.CompositeResourceDefiniti
 	return nil
 }
 
-// choose takes the only Composition, or selects among several as the hub would.
-func choose(subject manifest.Document, xrd *v1.CompositeResourceDefinition, all []v1.Composition) (int, error) {
+// chooseComposition takes the only Composition, or selects among several as the hub would.
+func chooseComposition(subject manifest.Document, xrd *v1.CompositeResourceDefinition, all []v1.Composition) (int, error) {
 	if len(all) == 1 {
 		return 0, nil
 	}
@@ -40,7 +40,7 @@ func choose(subject manifest.Document, xrd *v1.CompositeResourceDefinition, all 
 }
 
 // composite returns the subject as the hub would store it, or the composite of a claim.
-func (l *loader) composite(subject manifest.Document, xrd *v1.CompositeResourceDefinition, composition *v1.Composition, around surroundings) (*unstructured.Unstructured, error) {
+func (l *loader) composite(subject manifest.Document, xrd *v1.CompositeResourceDefinition, composition *v1.Composition, around fleetInputs) (*unstructured.Unstructured, error) {
 	u := subject.DeepCopy()
 	kind := xr.Kind{Claim: u.GroupVersionKind(), Composite: composition.Spec.CompositeTypeRef.GroupVersionKind()}
 	isComposite := kind.Claim.GroupKind() == kind.Composite.GroupKind()
@@ -69,7 +69,7 @@ func (l *loader) composite(subject manifest.Document, xrd *v1.CompositeResourceD
 	case isComposite:
 		return u, nil
 	}
-	composite, err := around.copyOf(kind, u, l.warn)
+	composite, err := around.compositeFor(kind, u, l.warn)
 	if err == nil && xrd != nil {
 		_, err = validate.Default(xrd, composite)
 	}

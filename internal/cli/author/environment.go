@@ -23,21 +23,21 @@ var (
 	kindProviderConfig = kubernetes.GroupVersion.WithKind("ProviderConfig").GroupKind()
 )
 
-// surroundings are what the inputs say of where a claim runs.
-type surroundings struct {
+// fleetInputs are what the inputs say of where a claim runs.
+type fleetInputs struct {
 	environments fleet.Environments
 	configs      []kubernetes.ProviderConfig
 	// namespace and spoke are from flags.
 	namespace, spoke string
 }
 
-func isSurrounding(d manifest.Document) bool {
+func isFleetInput(d manifest.Document) bool {
 	kind := d.GroupVersionKind().GroupKind()
 	return kind == kindEnvironment || kind == kindProviderConfig
 }
 
-// surroundings takes the first resource of each name, since one folder is often given twice.
-func (l *loader) surroundings(o *renderOptions, docs []manifest.Document) surroundings {
+// fleetInputs takes the first resource of each name, since one folder is often given twice.
+func (l *loader) fleetInputs(o *renderOptions, docs []manifest.Document) fleetInputs {
 	each := func(kind schema.GroupKind) (found []manifest.Document) {
 		for _, d := range docs {
 			if d.GroupVersionKind().GroupKind() == kind && !slices.ContainsFunc(found, func(f manifest.Document) bool { return f.GetName() == d.GetName() }) {
@@ -46,11 +46,11 @@ func (l *loader) surroundings(o *renderOptions, docs []manifest.Document) surrou
 		}
 		return found
 	}
-	return surroundings{decodeAll[fleet.Environment](l, each(kindEnvironment)), decodeAll[kubernetes.ProviderConfig](l, each(kindProviderConfig)), o.namespace, o.spoke}
+	return fleetInputs{decodeAll[fleet.Environment](l, each(kindEnvironment)), decodeAll[kubernetes.ProviderConfig](l, each(kindProviderConfig)), o.namespace, o.spoke}
 }
 
-// copyOf returns a claim's composite as the hub would make it for one spoke.
-func (s surroundings) copyOf(kind xr.Kind, claim *unstructured.Unstructured, warn func(string)) (*unstructured.Unstructured, error) {
+// compositeFor returns a claim's composite as the hub would make it for one spoke.
+func (s fleetInputs) compositeFor(kind xr.Kind, claim *unstructured.Unstructured, warn func(string)) (*unstructured.Unstructured, error) {
 	switch stated := claim.GetNamespace(); {
 	case stated != "" && s.namespace != "" && stated != s.namespace:
 		return nil, fmt.Errorf("the claim is in the namespace %s, and --namespace is %s", stated, s.namespace)
@@ -66,14 +66,14 @@ func (s surroundings) copyOf(kind xr.Kind, claim *unstructured.Unstructured, war
 	if env == nil && len(s.environments) > 0 {
 		warn(fmt.Sprintf("no Environment among the inputs has the namespace %s, so none is used; give the claim's with --namespace", claim.GetNamespace()))
 	}
-	spoke, err := s.place(kind, claim, env, warn)
+	spoke, err := s.chooseSpoke(kind, claim, env, warn)
 	if err != nil {
 		return nil, err
 	}
 	return kind.FromClaim(claim, env, spoke)
 }
 
-func (s surroundings) place(kind xr.Kind, claim *unstructured.Unstructured, env *fleet.Environment, warn func(string)) (xr.Spoke, error) {
+func (s fleetInputs) chooseSpoke(kind xr.Kind, claim *unstructured.Unstructured, env *fleet.Environment, warn func(string)) (xr.Spoke, error) {
 	narrowing, err := kind.Placement(claim)
 	if err != nil {
 		return xr.Spoke{}, err

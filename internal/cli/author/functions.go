@@ -27,8 +27,8 @@ const (
 	defaultDevelopmentTarget    = "localhost:9443"
 )
 
-// resolver finds endpoints among the Functions of a file.
-func resolver(docs []manifest.Document, tlsDir string) remote.Resolver {
+// functionResolver finds endpoints among the Functions of a file.
+func functionResolver(docs []manifest.Document, tlsDir string) remote.Resolver {
 	return func(_ context.Context, name string) (remote.Endpoint, error) {
 		i := slices.IndexFunc(docs, func(d manifest.Document) bool { return d.GetKind() == "Function" && d.GetName() == name })
 		if i < 0 {

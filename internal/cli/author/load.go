@@ -20,8 +20,8 @@ import (
 	"github.com/axle-hub/axle/internal/content/manifest"
 )
 
-// A job is one render, read from files.
-type job struct {
+// A renderJob is one render, read from files.
+type renderJob struct {
 	composition v1.Composition
 	source      manifest.Document // of the Composition
 	input       render.Input
@@ -58,22 +58,22 @@ func (l *loader) read(paths ...string) []manifest.Document {
 	return all
 }
 
-func (l *loader) load(o *renderOptions, args []string) (*job, error) {
+func (l *loader) load(o *renderOptions, args []string) (*renderJob, error) {
 	subjects, compositions, functions := l.read(args[0]), l.read(args[1]), l.read(args[2:]...)
 	observed, extra, credentials := l.read(o.observed...), l.read(o.extra...), l.read(o.credentials...)
 	definitions := l.read(o.xrds...)
-	around := l.surroundings(o, slices.Concat(subjects, extra, compositions, definitions, functions))
-	subjects = slices.DeleteFunc(subjects, isSurrounding)
+	around := l.fleetInputs(o, slices.Concat(subjects, extra, compositions, definitions, functions))
+	subjects = slices.DeleteFunc(subjects, isFleetInput)
 	xrds := decodeAll[v1.CompositeResourceDefinition](l, ofKind(definitions, v1.CompositeResourceDefinitionKind))
 	given := compositions
 	compositions = ofKind(slices.Clone(given), v1.CompositionKind, v1.CompositionRevisionKind)
 	candidates := decodeAll[v1.Composition](l, compositions)
-	initial := l.context(o)
+	initial := l.pipelineContext(o)
 	switch {
 	case l.err != nil:
 		return nil, l.err
 	case len(subjects) != 1:
-		return nil, fmt.Errorf("%s must hold one composite or claim, and holds %s", args[0], count(len(subjects), "resource"))
+		return nil, fmt.Errorf("%s must hold one composite or claim, and holds %s", args[0], plural(len(subjects), "resource"))
 	case len(given) == 0:
 		return nil, fmt.Errorf("%s is empty", args[1])
 	case len(compositions) == 0:
@@ -89,7 +89,7 @@ func (l *loader) load(o *renderOptions, args []string) (*job, error) {
 	if xrd == nil && len(o.xrds) > 0 {
 		return nil, subject.Errorf("kind", "no XRD in %s defines %s", strings.Join(o.xrds, ", "), subject.GroupVersionKind().GroupKind())
 	}
-	chosen, err := choose(subject, xrd, candidates)
+	chosen, err := chooseComposition(subject, xrd, candidates)
 	if err != nil {
 		return nil, err
 	}
@@ -97,10 +97,10 @@ func (l *loader) load(o *renderOptions, args []string) (*job, error) {
 	if err != nil {
 		return nil, err
 	}
-	client := remote.NewClient(resolver(functions, o.tlsDir), remote.DefaultTimeout)
-	return &job{composition: candidates[chosen], source: compositions[chosen], functions: client, input: render.Input{
+	client := remote.NewClient(functionResolver(functions, o.tlsDir), remote.DefaultTimeout)
+	return &renderJob{composition: candidates[chosen], source: compositions[chosen], functions: client, input: render.Input{
 		Composite:   composite,
-		Observed:    observe(observed, fixed(slices.Concat(observed, extra))),
+		Observed:    observedResources(observed, resourcesOf(slices.Concat(observed, extra))),
 		Context:     initial,
 		IgnoreFleet: xrd != nil && xcrd.AuthorDefines(xrd, "spec", "fleet"),
 		IsComposite: func(kind schema.GroupKind) bool {
@@ -108,8 +108,8 @@ func (l *loader) load(o *renderOptions, args []string) (*job, error) {
 				return d.CompositeGVK().GroupKind() == kind && !xcrd.AuthorDefines(&d, "spec", "fleet")
 			})
 		},
-		Lookup:    fixed(extra),
-		Secrets:   fixed(credentials),
+		Lookup:    resourcesOf(extra),
+		Secrets:   resourcesOf(credentials),
 		Functions: client,
 	}}, nil
 }
@@ -126,7 +126,7 @@ func decodeAll[T any](l *loader, docs []manifest.Document) []T {
 	return all
 }
 
-func fixed(docs []manifest.Document) render.Fixed {
+func resourcesOf(docs []manifest.Document) render.Fixed {
 	all := make(render.Fixed, len(docs))
 	for i, doc := range docs {
 		all[i] = doc.Unstructured
@@ -134,8 +134,8 @@ func fixed(docs []manifest.Document) render.Fixed {
 	return all
 }
 
-// observe gives each resource the connection details of the Secret that it names, if that is at hand.
-func observe(docs []manifest.Document, secrets render.Fixed) []render.Observed {
+// observedResources gives each resource the connection details of the Secret that it names, if that is at hand.
+func observedResources(docs []manifest.Document, secrets render.Fixed) []render.Observed {
 	var observed []render.Observed
 	for _, doc := range docs {
 		if doc.GetKind() == "Secret" && doc.GetAnnotations()[keys.AnnotationResourceName] == "" {
@@ -148,7 +148,7 @@ func observe(docs []manifest.Document, secrets render.Fixed) []render.Observed {
 	return observed
 }
 
-func (l *loader) context(o *renderOptions) map[string]any {
+func (l *loader) pipelineContext(o *renderOptions) map[string]any {
 	values := map[string]any{}
 	add := func(flag string, pairs []string, parse func(key, rest string) (any, error)) {
 		for _, pair := range pairs {

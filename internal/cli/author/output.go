@@ -91,16 +91,16 @@ func renderedComposite(composite *unstructured.Unstructured, full bool, result *
 		}
 		conditions = append(conditions, condition)
 	}
-	overlay(out, map[string]any{
-		"metadata": map[string]any{"labels": loosen(plan.Labels), "annotations": loosen(plan.Annotations)},
+	mergeMaps(out, map[string]any{
+		"metadata": map[string]any{"labels": toAnyMap(plan.Labels), "annotations": toAnyMap(plan.Annotations)},
 		"spec":     plan.Spec,
 		"status":   plan.Status,
 	})
-	overlay(out, map[string]any{"status": map[string]any{"conditions": conditions}})
+	mergeMaps(out, map[string]any{"status": map[string]any{"conditions": conditions}})
 	return out
 }
 
-func loosen(texts map[string]string) map[string]any {
+func toAnyMap(texts map[string]string) map[string]any {
 	out := map[string]any{}
 	for key, text := range texts {
 		out[key] = text
@@ -108,14 +108,14 @@ func loosen(texts map[string]string) map[string]any {
 	return out
 }
 
-// overlay merges maps, and adds no empty one.
-func overlay(dst, src map[string]any) {
+// mergeMaps merges maps, and adds no empty one.
+func mergeMaps(dst, src map[string]any) {
 	for key, field := range src {
 		from, isMap := field.(map[string]any)
 		into, bothMaps := dst[key].(map[string]any)
 		switch {
 		case isMap && bothMaps:
-			overlay(into, from)
+			mergeMaps(into, from)
 		case !isMap || len(from) > 0:
 			dst[key] = field
 		}

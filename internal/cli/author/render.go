@@ -82,11 +82,11 @@ func (o *renderOptions) run(cmd *cobra.Command, args []string) error {
 	}
 	if result != nil {
 		for _, warning := range result.Warnings {
-			warn(job.discreet(warning))
+			warn(job.redact(warning))
 		}
 		for _, skipped := range result.Skipped {
 			if !slices.ContainsFunc(result.Warnings, func(warning string) bool { return strings.Contains(warning, skipped.Reason) }) {
-				warn(fmt.Sprintf("the resource %q is not rendered: %s", skipped.Name, job.discreet(skipped.Reason)))
+				warn(fmt.Sprintf("the resource %q is not rendered: %s", skipped.Name, job.redact(skipped.Reason)))
 			}
 		}
 		if err == nil && len(result.Resources)+len(result.Skipped) == 0 {
@@ -94,7 +94,7 @@ func (o *renderOptions) run(cmd *cobra.Command, args []string) error {
 		}
 	}
 	if err != nil && program != nil {
-		err = errors.New(job.discreet(err.Error()))
+		err = errors.New(job.redact(err.Error()))
 	}
 	out := cmd.OutOrStdout()
 	switch {
@@ -118,9 +118,9 @@ func (o *renderOptions) run(cmd *cobra.Command, args []string) error {
 	return o.output.printAll(out, objects)
 }
 
-// discreet leaves out what a message quotes from the input, if the Composition may make a Secret of that.
+// redact leaves out what a message quotes from the input, if the Composition may make a Secret of that.
 // Messages end up in the logs of CI, where the output does not.
-func (j *job) discreet(message string) string {
+func (j *renderJob) redact(message string) string {
 	if text, _ := j.source.MarshalJSON(); !redact.MentionsSecret(text) { // it came from JSON
 		return message
 	}
@@ -128,7 +128,7 @@ func (j *job) discreet(message string) string {
 }
 
 // compile puts the line of the first problem on the error.
-func (j *job) compile() (*render.Program, error) {
+func (j *renderJob) compile() (*render.Program, error) {
 	program, err := render.Compile(j.composition.Name, &j.composition.Spec)
 	if invalid, ok := errors.AsType[*render.InvalidError](err); ok {
 		return nil, j.source.Errorf(invalid.Problems[0].Field, "%w", err)

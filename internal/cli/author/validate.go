@@ -40,7 +40,7 @@ fields and wrong types, also inside an Object and in what a Composition renders.
 				return err
 			}
 			if output == "" {
-				_, err = io.WriteString(cmd.OutOrStdout(), describe(report))
+				_, err = io.WriteString(cmd.OutOrStdout(), formatReport(report))
 			} else {
 				err = output.print(cmd.OutOrStdout(), report)
 			}
@@ -65,13 +65,13 @@ fields and wrong types, also inside an Object and in what a Composition renders.
 	return cmd
 }
 
-func describe(report *validate.Report) string {
+func formatReport(report *validate.Report) string {
 	var text strings.Builder
 	for _, finding := range report.Findings {
 		fmt.Fprintln(&text, finding)
 	}
-	fmt.Fprintf(&text, "Checked %s: %s, %s.\n", count(report.Checked, "resource"),
-		count(report.Count(validate.Error), "error"), count(report.Count(validate.Warning), "warning"))
+	fmt.Fprintf(&text, "Checked %s: %s, %s.\n", plural(report.Checked, "resource"),
+		plural(report.Count(validate.Error), "error"), plural(report.Count(validate.Warning), "warning"))
 	if len(report.Unchecked) > 0 {
 		fmt.Fprintf(&text, "Not checked, for lack of an XRD or CRD: %s.\n", strings.Join(slices.Sorted(maps.Keys(report.Unchecked)), ", "))
 	}
@@ -81,7 +81,7 @@ func describe(report *validate.Report) string {
 	return text.String()
 }
 
-func count(n int, noun string) string {
+func plural(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}

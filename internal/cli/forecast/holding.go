@@ -34,48 +34,48 @@ func KeyOf(spoke string, r fleetv1.ResourceName) Key {
 	return Key{spoke, schema.FromAPIVersionAndKind(r.APIVersion, r.Kind).GroupKind(), r.Namespace, r.Name}
 }
 
-// A Holding is a resource, with what it and its Object say about its deletion.
-type Holding struct {
+// A Resource is a resource, with what it and its Object say about its deletion.
+type Resource struct {
 	Spoke    string
-	Resource fleetv1.ResourceName
-	// Wants is false if the Object may not create the resource, and so cannot take it over.
-	Wants bool
-	// Within is the outermost nested composite that is let go with it, if there is one.
-	Within *Holding
-	// Case lacks what depends on the change.
-	Case
+	Ref fleetv1.ResourceName
+	// CanTakeOver is false if the Object may not create the resource, and so cannot take it over.
+	CanTakeOver bool
+	// Composite is the outermost nested composite that is let go with it, if there is one.
+	Composite *Resource
+	// Facts lacks what depends on the change.
+	Facts
 }
 
 // Key identifies the resource.
-func (h Holding) Key() Key { return KeyOf(h.Spoke, h.Resource) }
+func (h Resource) Key() Key { return KeyOf(h.Spoke, h.Ref) }
 
-// Want notes another holder that wants the resource. One that is Apart cannot take it over, and keeps
+// AddHolder notes another holder that wants the resource. One that is Apart cannot take it over, and keeps
 // its data from being deleted.
-func (h *Holding) Want(holder string, apart bool) {
+func (h *Resource) AddHolder(holder string, apart bool) {
 	if !apart {
 		h.WantedBy = cmp.Or(h.WantedBy, holder)
 		return
 	}
 	if h.Cause.Asked() || h.DeleteData {
-		h.Within = nil // The composites above it still go.
+		h.Composite = nil // The composites above it still go.
 	}
 	h.Cause, h.DeleteData = deletion.WantedElsewhere, false
 }
 
-// Apart reports whether the fence keeps the claims of two namespaces apart. An administrator's holder has none.
-func Apart(environments fleetv1.Environments, a, b string) bool {
+// Fenced reports whether the fence keeps the claims of two namespaces apart. An administrator's holder has none.
+func Fenced(environments fleetv1.Environments, a, b string) bool {
 	return len(environments) > 0 && a != "" && b != "" && a != b
 }
 
-// HoldingOf reads an Object, or any other resource on the hub, whether live or only rendered.
-func HoldingOf(u *unstructured.Unstructured) (Holding, error) {
-	h := Holding{Wants: true}
+// ResourceOf reads an Object, or any other resource on the hub, whether live or only rendered.
+func ResourceOf(u *unstructured.Unstructured) (Resource, error) {
+	h := Resource{CanTakeOver: true}
 	h.Owned = u.GetAnnotations()[keys.AnnotationOwn] == "true"
 	if u.GroupVersionKind().GroupKind() != objectv1.ObjectKind.GroupKind() {
 		if u.GetAnnotations()[keys.AnnotationAdopted] != "" {
 			h.Origin = deletion.Adopted
 		}
-		h.describe(u, "")
+		h.setManifest(u, "")
 		return h, nil
 	}
 
@@ -84,7 +84,7 @@ func HoldingOf(u *unstructured.Unstructured) (Holding, error) {
 		return h, fmt.Errorf("read Object %s: %w", u.GetName(), err)
 	}
 	may := management.PolicyOf(&object)
-	h.Spoke, h.Wants, h.Owned = object.Spec.Spoke(), may.Create, h.Owned || may.Delete && !may.Create
+	h.Spoke, h.CanTakeOver, h.Owned = object.Spec.Spoke(), may.Create, h.Owned || may.Delete && !may.Create
 	if !may.Delete {
 		h.KeptBy = "its Object's policy does not allow deletion"
 	}
@@ -98,13 +98,13 @@ func HoldingOf(u *unstructured.Unstructured) (Holding, error) {
 	if xr.Condition(u, keys.Synced).Reason == keys.ReasonHeldByAnotherHub {
 		h.Origin = deletion.OtherHub
 	}
-	h.describe(resource, u.GetAnnotations()[keys.AnnotationHoldsData])
-	h.Resource.Name = cmp.Or(h.Resource.Name, u.GetName())
+	h.setManifest(resource, u.GetAnnotations()[keys.AnnotationHoldsData])
+	h.Ref.Name = cmp.Or(h.Ref.Name, u.GetName())
 	return h, nil
 }
 
-func (h *Holding) describe(resource *unstructured.Unstructured, holdsData string) {
-	h.Resource = fleetv1.ResourceName{APIVersion: resource.GetAPIVersion(), Kind: resource.GetKind(), Namespace: resource.GetNamespace(), Name: resource.GetName()}
+func (h *Resource) setManifest(resource *unstructured.Unstructured, holdsData string) {
+	h.Ref = fleetv1.ResourceName{APIVersion: resource.GetAPIVersion(), Kind: resource.GetKind(), Namespace: resource.GetNamespace(), Name: resource.GetName()}
 	h.Kind, h.Data = resource.GroupVersionKind().GroupKind(), deletion.DataIn(resource, holdsData)
 }
 

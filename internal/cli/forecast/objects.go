@@ -15,17 +15,17 @@ import (
 type Object struct {
 	Name   string
 	Labels map[string]string
-	Holding
+	Resource
 }
 
 // Objects holds a hub's Objects by their resource.
 type Objects map[Key][]Object
 
 // ReadObjects leaves out those that are being deleted, since they want nothing.
-func ReadObjects(ctx context.Context, h lookup.Hub) (Objects, error) {
+func ReadObjects(ctx context.Context, h lookup.Client) (Objects, error) {
 	objects := Objects{}
-	return objects, h.Each(ctx, objectv1.ObjectKind, func(u *unstructured.Unstructured) error {
-		holding, err := HoldingOf(u)
+	return objects, h.ForEach(ctx, objectv1.ObjectKind, func(u *unstructured.Unstructured) error {
+		holding, err := ResourceOf(u)
 		if err == nil && u.GetDeletionTimestamp() == nil {
 			objects[holding.Key()] = append(objects[holding.Key()], Object{u.GetName(), u.GetLabels(), holding})
 		}
@@ -33,9 +33,9 @@ func ReadObjects(ctx context.Context, h lookup.Hub) (Objects, error) {
 	})
 }
 
-// Wanting returns the Objects that want the resource, and are not among those that go.
-func (all Objects) Wanting(resource Key, goes func(Object) bool) []Object {
-	return slices.DeleteFunc(slices.Clone(all[resource]), func(o Object) bool { return !o.Wants || goes(o) })
+// OtherHolders returns the Objects that want the resource, and are not among those that go.
+func (all Objects) OtherHolders(resource Key, goes func(Object) bool) []Object {
+	return slices.DeleteFunc(slices.Clone(all[resource]), func(o Object) bool { return !o.CanTakeOver || goes(o) })
 }
 
 func (o Object) String() string { return "Object " + o.Name }

@@ -8,8 +8,8 @@ import (
 	"github.com/axle-hub/axle/internal/converge/deletion"
 )
 
-// A Case is a resource that its holder is going to let go.
-type Case struct {
+// A Facts is a resource that its holder is going to let go.
+type Facts struct {
 	Kind  schema.GroupKind
 	Cause deletion.Cause
 	// WantedBy names another holder that wants it, if there is one.
@@ -31,7 +31,7 @@ type Outcome struct {
 }
 
 // Outcome returns what becomes of the resource once the change around it is Healthy.
-func (c Case) Outcome() Outcome {
+func (c Facts) Outcome() Outcome {
 	facts := deletion.Facts{
 		Cause: c.Cause, Wanted: c.WantedBy != "", OrphanPolicy: c.KeptBy != "",
 		Origin: c.Origin, Owned: c.Owned, HoldsData: c.Data.What != "", DeleteData: c.DeleteData,
@@ -46,7 +46,7 @@ func (c Case) Outcome() Outcome {
 	return o
 }
 
-func (c Case) reason(fate deletion.Fate) string {
+func (c Facts) reason(fate deletion.Fate) string {
 	switch {
 	case fate == deletion.HandedOver:
 		return c.WantedBy + " wants it"

@@ -9,46 +9,46 @@ import (
 )
 
 // Outcomes returns the outcome of each of the resources that one change lets go.
-func Outcomes(going []Holding) []Outcome {
+func Outcomes(going []Resource) []Outcome {
 	outcomes := make([]Outcome, len(going))
 	for i, h := range going {
 		outcomes[i] = h.Outcome()
 	}
-	keepComposites(going, outcomes)
-	keepNamespaces(going, outcomes)
+	retainWithComposites(going, outcomes)
+	retainNamespaces(going, outcomes)
 	return outcomes
 }
 
-// keepComposites has resources stay with their nested composite, which is retained or left as a whole.
-func keepComposites(going []Holding, outcomes []Outcome) {
+// retainWithComposites has resources stay with their nested composite, which is retained or left as a whole.
+func retainWithComposites(going []Resource, outcomes []Outcome) {
 	data := map[Key]string{}
 	for _, h := range going {
-		if h.Within != nil && h.Data.What != "" && h.WantedBy == "" {
-			data[h.Within.Key()] = cmp.Or(data[h.Within.Key()], "it composes "+h.Resource.String())
+		if h.Composite != nil && h.Data.What != "" && h.WantedBy == "" {
+			data[h.Composite.Key()] = cmp.Or(data[h.Composite.Key()], "it composes "+h.Ref.String())
 		}
 	}
 	for i, h := range going {
-		if h.Within == nil || h.WantedBy != "" {
+		if h.Composite == nil || h.WantedBy != "" {
 			continue
 		}
-		whole := h.Within.Case
+		whole := h.Composite.Facts
 		whole.Cause, whole.DeleteData = h.Cause, h.DeleteData
 		if whole.Data.Unknown {
-			whole.Data = deletion.Data{What: data[h.Within.Key()]}
+			whole.Data = deletion.Data{What: data[h.Composite.Key()]}
 		}
 		if o := whole.Outcome(); o.Stays() {
-			outcomes[i] = Outcome{Fate: o.Fate, Reason: fmt.Sprintf("%s stays as a whole, since %s", h.Within.Resource, o.Reason)}
+			outcomes[i] = Outcome{Fate: o.Fate, Reason: fmt.Sprintf("%s stays as a whole, since %s", h.Composite.Ref, o.Reason)}
 		}
 	}
 }
 
-// keepNamespaces settles a Namespace that is known to have contents, because another resource stays in it.
-func keepNamespaces(going []Holding, outcomes []Outcome) {
+// retainNamespaces settles a Namespace that is known to have contents, because another resource stays in it.
+func retainNamespaces(going []Resource, outcomes []Outcome) {
 	contents := map[Key]string{}
 	for i, h := range going {
-		if outcomes[i].Stays() && h.Resource.Namespace != "" {
-			namespace := KeyOf(h.Spoke, fleetv1.ResourceName{APIVersion: "v1", Kind: deletion.NamespaceKind.Kind, Name: h.Resource.Namespace})
-			contents[namespace] = cmp.Or(contents[namespace], h.Resource.String())
+		if outcomes[i].Stays() && h.Ref.Namespace != "" {
+			namespace := KeyOf(h.Spoke, fleetv1.ResourceName{APIVersion: "v1", Kind: deletion.NamespaceKind.Kind, Name: h.Ref.Namespace})
+			contents[namespace] = cmp.Or(contents[namespace], h.Ref.String())
 		}
 	}
 	for i, h := range going {

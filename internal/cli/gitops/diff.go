@@ -151,7 +151,7 @@ func (o *diffOptions) addHub(opts *diff.Options) error {
 		return err
 	}
 	kinds, err := discovery.NewDiscoveryClientForConfig(cfg)
-	opts.Hub = &lookup.Hub{WithWatch: c}
+	opts.Hub = &lookup.Client{WithWatch: c}
 	opts.Capabilities = sync.OnceValues(func() (capabilities.Capabilities, error) {
 		served, err := capabilities.Discover(kinds, capabilities.Capabilities{})
 		served.KubeVersion, served.APIVersions = cmp.Or(o.capabilities.KubeVersion, served.KubeVersion), o.capabilities.APIVersions

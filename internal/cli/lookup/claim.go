@@ -29,7 +29,7 @@ type Claim struct {
 	*unstructured.Unstructured
 	// Kind has only the claim's own kind if the XRD may not be read. undefined then says so.
 	Kind      xr.Kind
-	undefined error
+	xrdErr error
 }
 
 func (c Claim) String() string { return c.GetKind() + " " + c.GetNamespace() + "/" + c.GetName() }
@@ -37,14 +37,14 @@ func (c Claim) String() string { return c.GetKind() + " " + c.GetNamespace() + "
 // Ref is the claim as a command takes it, with its namespace given apart.
 func (c Claim) Ref() string { return strings.ToLower(c.GetKind()) + "/" + c.GetName() }
 
-// Descendants selects what was composed for the claim, and for any of another kind with the same name.
-func (c Claim) Descendants() client.MatchingLabels {
+// DescendantLabels selects what was composed for the claim, and for any of another kind with the same name.
+func (c Claim) DescendantLabels() client.MatchingLabels {
 	return client.MatchingLabels{keys.LabelClaimNamespace: c.GetNamespace(), keys.LabelClaimName: c.GetName()}
 }
 
 // FindClaim returns the claim given as NAME or KIND/NAME. KIND is a kind, a plural or a short name,
 // with or without its group.
-func (h Hub) FindClaim(ctx context.Context, namespace, given string) (Claim, error) {
+func (h Client) FindClaim(ctx context.Context, namespace, given string) (Claim, error) {
 	wanted, name, qualified := strings.Cut(given, "/")
 	if !qualified {
 		name = given
@@ -60,7 +60,7 @@ func (h Hub) FindClaim(ctx context.Context, namespace, given string) (Claim, err
 	var spelled []string
 	var refused error
 	for _, k := range kinds {
-		if qualified && !answersTo(&k.names, k.gvk.Group, wanted) {
+		if qualified && !matchesKind(&k.names, k.gvk.Group, wanted) {
 			continue
 		}
 		u, err := h.Read(ctx, k.gvk, types.NamespacedName{Namespace: namespace, Name: name})
@@ -89,18 +89,18 @@ func (h Hub) FindClaim(ctx context.Context, namespace, given string) (Claim, err
 	}
 }
 
-func answersTo(names *extv1.CustomResourceDefinitionNames, group, given string) bool {
+func matchesKind(names *extv1.CustomResourceDefinitionNames, group, given string) bool {
 	given = strings.TrimSuffix(strings.ToLower(given), "."+group)
 	return given == strings.ToLower(names.Kind) || given == names.Plural || slices.Contains(names.ShortNames, given)
 }
 
-// Definitions returns the XRDs that offer a claim, each with the spec that is served.
-func (h Hub) Definitions(ctx context.Context) ([]apiextensionsv1.CompositeResourceDefinition, error) {
-	xrds, err := h.allDefinitions(ctx)
+// ClaimXRDs returns the XRDs that offer a claim, each with the spec that is served.
+func (h Client) ClaimXRDs(ctx context.Context) ([]apiextensionsv1.CompositeResourceDefinition, error) {
+	xrds, err := h.xrds(ctx)
 	return slices.DeleteFunc(xrds, func(xrd apiextensionsv1.CompositeResourceDefinition) bool { return !xrd.OffersClaim() }), err
 }
 
-func (h Hub) allDefinitions(ctx context.Context) ([]apiextensionsv1.CompositeResourceDefinition, error) {
+func (h Client) xrds(ctx context.Context) ([]apiextensionsv1.CompositeResourceDefinition, error) {
 	var xrds apiextensionsv1.CompositeResourceDefinitionList
 	if err := h.List(ctx, &xrds); err != nil {
 		return nil, fmt.Errorf("list XRDs: %w", err)
@@ -116,18 +116,18 @@ func (h Hub) allDefinitions(ctx context.Context) ([]apiextensionsv1.CompositeRes
 }
 
 // Claims returns the claims of every kind in the namespace or, for "", in all.
-func (h Hub) Claims(ctx context.Context, namespace string) ([]Claim, error) {
-	xrds, err := h.Definitions(ctx)
+func (h Client) Claims(ctx context.Context, namespace string) ([]Claim, error) {
+	xrds, err := h.ClaimXRDs(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var claims []Claim
 	for i := range xrds {
-		all, err := h.All(ctx, xrds[i].ClaimGVK(), client.InNamespace(namespace))
+		all, err := h.ListAll(ctx, xrds[i].ClaimGVK(), client.InNamespace(namespace))
 		if err != nil {
 			return nil, err
 		}
-		if claims, err = definedKind(&xrds[i]).appendClaims(claims, all...); err != nil {
+		if claims, err = claimKindOf(&xrds[i]).appendClaims(claims, all...); err != nil {
 			return nil, err
 		}
 	}
@@ -136,17 +136,17 @@ func (h Hub) Claims(ctx context.Context, namespace string) ([]Claim, error) {
 
 // VisibleClaims is Claims for a person who may lack rights. It leaves out the kinds that they may not
 // list, and looks in Home for those that they may not list everywhere. It fails if that leaves no kind.
-func (h Hub) VisibleClaims(ctx context.Context, namespace string) (claims []Claim, _ error) {
+func (h Client) VisibleClaims(ctx context.Context, namespace string) (claims []Claim, _ error) {
 	kinds, err := h.claimKinds(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var refused []string
 	for _, k := range kinds {
-		all, err := h.All(ctx, k.gvk, client.InNamespace(namespace))
-		if apierrors.IsForbidden(err) && namespace == "" && h.Home != "" {
-			if all, err = h.All(ctx, k.gvk, client.InNamespace(h.Home)); err == nil {
-				h.Warnf("you may not list claims in every namespace, so this is about namespace %s", h.Home)
+		all, err := h.ListAll(ctx, k.gvk, client.InNamespace(namespace))
+		if apierrors.IsForbidden(err) && namespace == "" && h.DefaultNamespace != "" {
+			if all, err = h.ListAll(ctx, k.gvk, client.InNamespace(h.DefaultNamespace)); err == nil {
+				h.Warnf("you may not list claims in every namespace, so this is about namespace %s", h.DefaultNamespace)
 			}
 		}
 		if apierrors.IsForbidden(err) {
@@ -168,18 +168,18 @@ func (h Hub) VisibleClaims(ctx context.Context, namespace string) (claims []Clai
 }
 
 // Copies returns the claim's composites, sorted by spoke.
-func (h Hub) Copies(ctx context.Context, claim Claim) ([]*unstructured.Unstructured, error) {
-	if claim.undefined != nil {
-		return nil, claim.undefined
+func (h Client) Copies(ctx context.Context, claim Claim) ([]*unstructured.Unstructured, error) {
+	if claim.xrdErr != nil {
+		return nil, claim.xrdErr
 	}
-	copies, err := h.All(ctx, claim.Kind.Composite, claim.Descendants())
+	copies, err := h.ListAll(ctx, claim.Kind.Composite, claim.DescendantLabels())
 	copies = slices.DeleteFunc(copies, func(c *unstructured.Unstructured) bool { return !xr.Binds(claim.Unstructured, c) })
 	slices.SortStableFunc(copies, func(a, b *unstructured.Unstructured) int { return strings.Compare(xr.SpokeOf(a), xr.SpokeOf(b)) })
 	return copies, err
 }
 
 // Environments returns all of the hub's.
-func (h Hub) Environments(ctx context.Context) (fleetv1alpha1.Environments, error) {
+func (h Client) Environments(ctx context.Context) (fleetv1alpha1.Environments, error) {
 	var list fleetv1alpha1.EnvironmentList
 	if err := h.List(ctx, &list); err != nil {
 		return nil, fmt.Errorf("list Environments: %w", err)

@@ -12,12 +12,12 @@ import (
 )
 
 // FindComposite returns the composite given as NAME or KIND/NAME, or nil if there is none.
-func (h Hub) FindComposite(ctx context.Context, given string) (*unstructured.Unstructured, error) {
+func (h Client) FindComposite(ctx context.Context, given string) (*unstructured.Unstructured, error) {
 	wanted, name, qualified := strings.Cut(given, "/")
 	if !qualified {
 		name = given
 	}
-	xrds, err := h.allDefinitions(ctx)
+	xrds, err := h.xrds(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -25,7 +25,7 @@ func (h Hub) FindComposite(ctx context.Context, given string) (*unstructured.Uns
 	var spelled []string
 	for i := range xrds {
 		xrd := &xrds[i]
-		if qualified && !answersTo(&xrd.Spec.Names, xrd.Spec.Group, wanted) {
+		if qualified && !matchesKind(&xrd.Spec.Names, xrd.Spec.Group, wanted) {
 			continue
 		}
 		composite, err := h.Read(ctx, xrd.CompositeGVK(), types.NamespacedName{Name: name})
@@ -41,14 +41,14 @@ func (h Hub) FindComposite(ctx context.Context, given string) (*unstructured.Uns
 	return found, nil
 }
 
-// Unclaimed returns the composites that have neither a claim nor a parent.
-func (h Hub) Unclaimed(ctx context.Context) (unclaimed []*unstructured.Unstructured, _ error) {
-	xrds, err := h.allDefinitions(ctx)
+// UnclaimedComposites returns the composites that have neither a claim nor a parent.
+func (h Client) UnclaimedComposites(ctx context.Context) (unclaimed []*unstructured.Unstructured, _ error) {
+	xrds, err := h.xrds(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for i := range xrds {
-		err := h.Each(ctx, xrds[i].CompositeGVK(), func(u *unstructured.Unstructured) error {
+		err := h.ForEach(ctx, xrds[i].CompositeGVK(), func(u *unstructured.Unstructured) error {
 			if IsUnclaimed(u) {
 				unclaimed = append(unclaimed, u)
 			}

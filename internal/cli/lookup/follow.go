@@ -13,28 +13,28 @@ import (
 const (
 	// A look is followed by a rest of restFactor times its length, so that a large and busy hub spends
 	// little of its time on one terminal.
-	restFactor   = 4
-	shortestRest = 250 * time.Millisecond
+	pauseFactor   = 4
+	minPause = 250 * time.Millisecond
 )
 
-// A listing is a list that a look has read, and the options that watch it from there on.
-type listing struct {
+// A watchTarget is a list that a look has read, and the options that watch it from there on.
+type watchTarget struct {
 	list    client.ObjectList
 	options *client.ListOptions
 }
 
-// Follow calls look, and again whenever something that it listed has changed, until ctx ends or
+// OnChange calls look, and again whenever something that it listed has changed, until ctx ends or
 // look fails. In between it makes no request. Look must list from one goroutine.
-func (h Hub) Follow(ctx context.Context, look func(Hub) error) error {
+func (h Client) OnChange(ctx context.Context, look func(Client) error) error {
 	for {
-		var read []listing
+		var read []watchTarget
 		noting := h
 		noting.WithWatch = interceptor.NewClient(h.WithWatch, interceptor.Funcs{
 			List: func(ctx context.Context, c client.WithWatch, list client.ObjectList, options ...client.ListOption) error {
 				asked := (&client.ListOptions{}).ApplyOptions(options)
 				err := c.List(ctx, list, options...)
 				if err == nil && asked.Continue == "" {
-					read = append(read, listing{list, &client.ListOptions{
+					read = append(read, watchTarget{list, &client.ListOptions{
 						Namespace: asked.Namespace, LabelSelector: asked.LabelSelector,
 						Raw: &metav1.ListOptions{ResourceVersion: list.GetResourceVersion()},
 					}})
@@ -49,7 +49,7 @@ func (h Hub) Follow(ctx context.Context, look func(Hub) error) error {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(max(shortestRest, restFactor*time.Since(started))):
+		case <-time.After(max(minPause, pauseFactor*time.Since(started))):
 		}
 		if err := h.awaitChange(ctx, read); err != nil {
 			return err
@@ -58,12 +58,12 @@ func (h Hub) Follow(ctx context.Context, look func(Hub) error) error {
 }
 
 // awaitChange returns at the first event. A watch that ends counts as one, since it may have missed some.
-func (h Hub) awaitChange(ctx context.Context, read []listing) error {
+func (h Client) awaitChange(ctx context.Context, read []watchTarget) error {
 	watching, changed := context.WithCancel(ctx)
 	defer changed()
 	for _, l := range read {
 		w, err := h.Watch(watching, l.list, l.options)
-		if watching.Err() != nil || absent(err) {
+		if watching.Err() != nil || isNotFoundOrNotServed(err) {
 			return ctx.Err()
 		} else if err != nil {
 			return fmt.Errorf("watch the hub: %w", err)

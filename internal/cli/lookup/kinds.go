@@ -22,27 +22,27 @@ type claimKind struct {
 	gvk   schema.GroupVersionKind
 	names extv1.CustomResourceDefinitionNames
 	xrd   *apiextensionsv1.CompositeResourceDefinition
-	// undefined says why there is no XRD.
-	undefined error
+	// xrdErr says why there is no XRD.
+	xrdErr error
 }
 
-func definedKind(xrd *apiextensionsv1.CompositeResourceDefinition) claimKind {
+func claimKindOf(xrd *apiextensionsv1.CompositeResourceDefinition) claimKind {
 	return claimKind{gvk: xrd.ClaimGVK(), names: *xrd.Spec.ClaimNames, xrd: xrd}
 }
 
-func (h Hub) claimKinds(ctx context.Context) (kinds []claimKind, _ error) {
-	xrds, err := h.Definitions(ctx)
+func (h Client) claimKinds(ctx context.Context) (kinds []claimKind, _ error) {
+	xrds, err := h.ClaimXRDs(ctx)
 	if apierrors.IsForbidden(err) && h.Discovery != nil {
-		return h.discoverKinds(err)
+		return h.discoverClaimKinds(err)
 	}
 	for i := range xrds {
-		kinds = append(kinds, definedKind(&xrds[i]))
+		kinds = append(kinds, claimKindOf(&xrds[i]))
 	}
 	return kinds, err
 }
 
-// discoverKinds needs no right, since everyone may ask which kinds are served.
-func (h Hub) discoverKinds(undefined error) (kinds []claimKind, _ error) {
+// discoverClaimKinds needs no right, since everyone may ask which kinds are served.
+func (h Client) discoverClaimKinds(undefined error) (kinds []claimKind, _ error) {
 	lists, err := h.Discovery.ServerPreferredNamespacedResources()
 	// Claims are custom resources, so a group whose own server is down has none.
 	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
@@ -52,7 +52,7 @@ func (h Hub) discoverKinds(undefined error) (kinds []claimKind, _ error) {
 		for _, r := range list.APIResources {
 			if slices.Contains(r.Categories, xcrd.CategoryClaim) {
 				kinds = append(kinds, claimKind{
-					gvk: schema.FromAPIVersionAndKind(list.GroupVersion, r.Kind), undefined: undefined,
+					gvk: schema.FromAPIVersionAndKind(list.GroupVersion, r.Kind), xrdErr: undefined,
 					names: extv1.CustomResourceDefinitionNames{Kind: r.Kind, Plural: r.Name, ShortNames: r.ShortNames},
 				})
 			}
@@ -71,7 +71,7 @@ func (k claimKind) appendClaims(claims []Claim, found ...*unstructured.Unstructu
 		}
 	}
 	for _, u := range found {
-		claims = append(claims, Claim{u, kind, k.undefined})
+		claims = append(claims, Claim{u, kind, k.xrdErr})
 	}
 	return claims, nil
 }

@@ -21,8 +21,8 @@ func (c Claim) Report() *fleetv1alpha1.ClaimReport {
 	return report
 }
 
-// Unreported is the error for a claim whose Report is needed, and nil.
-func (c Claim) Unreported() error {
+// NoReportError is the error for a claim whose Report is needed, and nil.
+func (c Claim) NoReportError() error {
 	return fmt.Errorf("the hub has not reported on %s in status.%s, and you may not read what that would tell of", c, fleetv1alpha1.ReportField)
 }
 
@@ -31,14 +31,14 @@ func (c Claim) ReportedEnvironment() string {
 	return Text(c.Unstructured, "status", fleetv1alpha1.ReportField, "environment")
 }
 
-// AuthorsStatus reports whether status.placement or status.rollout is the XRD's own, and not the hub's.
-func (c Claim) AuthorsStatus(field string) bool {
-	if c.undefined == nil {
+// XRDDefinesStatus reports whether status.placement or status.rollout is the XRD's own, and not the hub's.
+func (c Claim) XRDDefinesStatus(field string) bool {
+	if c.xrdErr == nil {
 		return c.Kind.AuthorsStatus(field)
 	}
 	authored, _, _ := unstructured.NestedStringSlice(c.Object, "status", fleetv1alpha1.ReportField, "authored")
 	return slices.Contains(authored, field)
 }
 
-// Defined reports whether the claim's XRD could be read, and Kind is therefore whole.
-func (c Claim) Defined() bool { return c.undefined == nil }
+// HasXRD reports whether the claim's XRD could be read, and Kind is therefore whole.
+func (c Claim) HasXRD() bool { return c.xrdErr == nil }

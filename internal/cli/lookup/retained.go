@@ -14,8 +14,8 @@ import (
 var RetainedKind = fleetv1alpha1.GroupVersion.WithKind("RetainedResource")
 
 // Retained returns the hub's RetainedResources, by name.
-func (h Hub) Retained(ctx context.Context) (records []fleetv1alpha1.RetainedResource, err error) {
-	err = h.Each(ctx, RetainedKind, func(u *unstructured.Unstructured) error {
+func (h Client) Retained(ctx context.Context) (records []fleetv1alpha1.RetainedResource, err error) {
+	err = h.ForEach(ctx, RetainedKind, func(u *unstructured.Unstructured) error {
 		var record fleetv1alpha1.RetainedResource
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, &record); err != nil {
 			return fmt.Errorf("read RetainedResource %s: %w", u.GetName(), err)

@@ -12,26 +12,26 @@ import (
 	"golang.org/x/term"
 )
 
-// Tone is how a text looks in colour. All have codes of one length, so that columns stay aligned.
-type Tone string
+// Style is how a text looks in colour. All have codes of one length, so that columns stay aligned.
+type Style string
 
 // Tones.
 const (
-	Plain Tone = "39"
-	Bold  Tone = "01"
-	Good  Tone = "32"
-	Warn  Tone = "33"
-	Bad   Tone = "31"
+	Plain Style = "39"
+	Bold  Style = "01"
+	Good  Style = "32"
+	Warn  Style = "33"
+	Bad   Style = "31"
 )
 
 // Cell is a text with a tone.
 type Cell struct {
 	Text string
-	Tone Tone
+	Style Style
 }
 
 // Of returns the value as fmt prints it, in the tone.
-func (t Tone) Of(value any) Cell { return Cell{fmt.Sprint(value), t} }
+func (t Style) Of(value any) Cell { return Cell{fmt.Sprint(value), t} }
 
 // IsTerminal reports whether a person watches what is written to out, on a screen that takes escape codes.
 func IsTerminal(out io.Writer) bool {
@@ -42,14 +42,14 @@ func IsTerminal(out io.Writer) bool {
 // Coloured reports whether what is written to out should have colour.
 func Coloured(out io.Writer) bool { return IsTerminal(out) && os.Getenv("NO_COLOR") == "" }
 
-// Sheet writes to a tabwriter, whose Flush reports any error.
-type Sheet struct {
+// Printer writes to a tabwriter, whose Flush reports any error.
+type Printer struct {
 	Out    io.Writer
 	Colour bool
 }
 
 // Header writes the names of columns.
-func (s Sheet) Header(names ...string) {
+func (s Printer) Header(names ...string) {
 	cells := make([]any, len(names))
 	for i, name := range names {
 		cells[i] = Bold.Of(name)
@@ -58,21 +58,21 @@ func (s Sheet) Header(names ...string) {
 }
 
 // Row writes one column for each value. An empty one shows as a dash.
-func (s Sheet) Row(values ...any) {
+func (s Printer) Row(values ...any) {
 	texts := make([]string, len(values))
 	for i, value := range values {
 		cell := cellOf(value)
 		cell.Text = cmp.Or(cell.Text, "-")
-		texts[i] = s.paint(cell)
+		texts[i] = s.render(cell)
 	}
 	_, _ = fmt.Fprintln(s.Out, strings.Join(texts, "\t"))
 }
 
 // Line writes the values one after the other, outside any columns.
-func (s Sheet) Line(values ...any) {
+func (s Printer) Line(values ...any) {
 	var line strings.Builder
 	for _, value := range values {
-		line.WriteString(s.paint(cellOf(value)))
+		line.WriteString(s.render(cellOf(value)))
 	}
 	_, _ = fmt.Fprintln(s.Out, line.String())
 }
@@ -84,9 +84,9 @@ func cellOf(value any) Cell {
 	return Plain.Of(value)
 }
 
-// paint blanks control characters. Messages and values come from spokes, and could otherwise break
+// render blanks control characters. Messages and values come from spokes, and could otherwise break
 // the table or drive the terminal.
-func (s Sheet) paint(c Cell) string {
+func (s Printer) render(c Cell) string {
 	text := strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) {
 			return ' '
@@ -96,5 +96,5 @@ func (s Sheet) paint(c Cell) string {
 	if !s.Colour {
 		return text
 	}
-	return "\x1b[" + string(c.Tone) + "m" + text + "\x1b[0m"
+	return "\x1b[" + string(c.Style) + "m" + text + "\x1b[0m"
 }

@@ -11,7 +11,7 @@ func render(t *testing.T, colour bool) string {
 	t.Helper()
 	var out strings.Builder
 	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	s := Sheet{table, colour}
+	s := Printer{table, colour}
 	s.Header("NAME", "STATE", "MESSAGE")
 	s.Row("a", Bad.Of("False"), "two\nlines\tand \x1b[2J")
 	s.Row(Good.Of("longer"), "", 3)

@@ -156,11 +156,11 @@ func TestWhatTheOldClusterAssignedIsDropped(t *testing.T) {
 func TestAManagerThatWroteSinceKeepsItsEntry(t *testing.T) {
 	type entries = []metav1.ManagedFieldsEntry
 	saved := entries{{Manager: "hub", APIVersion: "old"}, {Manager: "argo"}}
-	got, changed := handBack(entries{{Manager: fieldManager}, {Manager: "hub", APIVersion: "new"}}, saved)
+	got, changed := restoreManagers(entries{{Manager: fieldManager}, {Manager: "hub", APIVersion: "new"}}, saved)
 	if want := (entries{{Manager: "hub", APIVersion: "new"}, {Manager: "argo"}}); !changed || !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
-	if _, changed := handBack(entries{{Manager: "someone"}}, saved); changed {
+	if _, changed := restoreManagers(entries{{Manager: "someone"}}, saved); changed {
 		t.Error("a resource that the restore did not make was changed")
 	}
 }

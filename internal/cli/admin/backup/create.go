@@ -18,8 +18,8 @@ import (
 
 const fieldManager = xcrd.RestoreManager
 
-// contention outlasts the writes with which a running hub greets a resource.
-var contention = wait.Backoff{Steps: 12, Duration: 10 * time.Millisecond, Factor: 1.5, Jitter: 0.5}
+// conflictBackoff outlasts the writes with which a running hub greets a resource.
+var conflictBackoff = wait.Backoff{Steps: 12, Duration: 10 * time.Millisecond, Factor: 1.5, Jitter: 0.5}
 
 // create makes the resource unless it exists, and gives its fields back to their managers. Were they
 // to stay the restore's, a later server-side apply could neither change nor remove them.
@@ -32,14 +32,14 @@ func create(ctx context.Context, hub client.Client, saved *unstructured.Unstruct
 		return false, err
 	}
 	created, current := !apierrors.IsAlreadyExists(err), err == nil
-	err = retry.RetryOnConflict(contention, func() error {
+	err = retry.RetryOnConflict(conflictBackoff, func() error {
 		if !current {
 			if err := hub.Get(ctx, client.ObjectKeyFromObject(saved), live); err != nil {
 				return err
 			}
 		}
 		current = false
-		managers, changed := handBack(live.GetManagedFields(), saved.GetManagedFields())
+		managers, changed := restoreManagers(live.GetManagedFields(), saved.GetManagedFields())
 		if !changed {
 			return nil
 		}
@@ -53,8 +53,8 @@ func create(ctx context.Context, hub client.Client, saved *unstructured.Unstruct
 	return created, nil
 }
 
-// handBack replaces the restore's entry with the saved ones, but for managers that have written since.
-func handBack(live, saved []metav1.ManagedFieldsEntry) (managers []metav1.ManagedFieldsEntry, changed bool) {
+// restoreManagers replaces the restore's entry with the saved ones, but for managers that have written since.
+func restoreManagers(live, saved []metav1.ManagedFieldsEntry) (managers []metav1.ManagedFieldsEntry, changed bool) {
 	managers = slices.DeleteFunc(slices.Clone(live), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == fieldManager })
 	if len(managers) == len(live) || len(saved) == 0 {
 		return live, false

@@ -20,8 +20,8 @@ const (
 
 func (b *Backup) identity() string { return b.Created.Format(time.RFC3339Nano) }
 
-// restoreBegun returns the identity of the backup that is being restored, or "".
-func restoreBegun(ctx context.Context, hub client.Reader, namespace string) (string, error) {
+// unfinishedRestore returns the identity of the backup that is being restored, or "".
+func unfinishedRestore(ctx context.Context, hub client.Reader, namespace string) (string, error) {
 	var marker corev1.ConfigMap
 	if err := hub.Get(ctx, client.ObjectKey{Namespace: namespace, Name: markerName}, &marker); client.IgnoreNotFound(err) != nil {
 		return "", fmt.Errorf("look for an unfinished restore: %w", err)
@@ -29,7 +29,7 @@ func restoreBegun(ctx context.Context, hub client.Reader, namespace string) (str
 	return marker.Data[markerKey], nil
 }
 
-func (b *Backup) markBegun(ctx context.Context, hub client.Writer) error {
+func (b *Backup) createMarker(ctx context.Context, hub client.Writer) error {
 	marker := corev1ac.ConfigMap(markerName, b.Namespace).WithData(map[string]string{markerKey: b.identity()})
 	if err := hub.Apply(ctx, marker, client.FieldOwner(fieldManager), client.ForceOwnership); err != nil {
 		return fmt.Errorf("record that the restore has begun: %w", err)
@@ -37,7 +37,7 @@ func (b *Backup) markBegun(ctx context.Context, hub client.Writer) error {
 	return nil
 }
 
-func (b *Backup) markFinished(ctx context.Context, hub client.Writer) error {
+func (b *Backup) deleteMarker(ctx context.Context, hub client.Writer) error {
 	marker := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: b.Namespace, Name: markerName}}
 	if err := hub.Delete(ctx, marker); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("record that the restore has finished: %w", err)

@@ -18,16 +18,16 @@ import (
 	"github.com/axle-hub/axle/internal/composition/xcrd"
 )
 
-// createOutdated is create for a resource that its schema has refused. A claim or a composite may
+// createAtHubOnlyVersion is create for a resource that its schema has refused. A claim or a composite may
 // have been running since before the rule, and is written as the hub would write it. For any other
 // kind the refusal stands.
-func createOutdated(ctx context.Context, hub client.Client, saved *unstructured.Unstructured, refusal error) (created bool, _ error) {
+func createAtHubOnlyVersion(ctx context.Context, hub client.Client, saved *unstructured.Unstructured, refusal error) (created bool, _ error) {
 	kind := saved.GroupVersionKind()
 	mapping, err := hub.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
 	if err != nil {
 		return false, refusal
 	}
-	if added, err := addHubOnly(ctx, hub, mapping.Resource.GroupResource().String()); err != nil {
+	if added, err := ensureHubOnlyVersion(ctx, hub, mapping.Resource.GroupResource().String()); err != nil {
 		return false, fmt.Errorf("%w; add the version %s to its CRD: %w", refusal, xcrd.HubOnlyVersion, err)
 	} else if !added {
 		return false, refusal
@@ -41,9 +41,9 @@ func createOutdated(ctx context.Context, hub client.Client, saved *unstructured.
 	return created, err
 }
 
-// addHubOnly reports whether the CRD is a claim's or a composite's, and now has xcrd.HubOnlyVersion.
-func addHubOnly(ctx context.Context, hub client.Client, name string) (has bool, err error) {
-	err = retry.RetryOnConflict(contention, func() error {
+// ensureHubOnlyVersion reports whether the CRD is a claim's or a composite's, and now has xcrd.HubOnlyVersion.
+func ensureHubOnlyVersion(ctx context.Context, hub client.Client, name string) (has bool, err error) {
+	err = retry.RetryOnConflict(conflictBackoff, func() error {
 		u, crd := &unstructured.Unstructured{}, &extv1.CustomResourceDefinition{}
 		u.SetGroupVersionKind(crdKind)
 		err := hub.Get(ctx, client.ObjectKey{Name: name}, u)

@@ -29,21 +29,21 @@ var (
 	environmentKind = fleetv1.GroupVersion.WithKind("Environment")
 	sourceKind      = fleetv1.GroupVersion.WithKind("Source")
 	retainedKind    = fleetv1.GroupVersion.WithKind("RetainedResource")
-	spokeKind       = spokev1.GroupVersion.WithKind("ProviderConfig")
+	providerConfigKind       = spokev1.GroupVersion.WithKind("ProviderConfig")
 	xrdKind         = xv1.GroupVersion.WithKind(xv1.CompositeResourceDefinitionKind)
 )
 
-// An id names a resource in any version.
-type id struct {
+// An resourceID names a resource in any version.
+type resourceID struct {
 	schema.GroupKind
 	client.ObjectKey
 }
 
-func idOf(u *unstructured.Unstructured) id {
-	return id{u.GroupVersionKind().GroupKind(), client.ObjectKeyFromObject(u)}
+func idOf(u *unstructured.Unstructured) resourceID {
+	return resourceID{u.GroupVersionKind().GroupKind(), client.ObjectKeyFromObject(u)}
 }
 
-func (i id) String() string { return i.Kind + " " + path.Join(i.Namespace, i.Name) }
+func (i resourceID) String() string { return i.Kind + " " + path.Join(i.Namespace, i.Name) }
 
 func stub(kind schema.GroupVersionKind, namespace, name string) *unstructured.Unstructured {
 	u := &unstructured.Unstructured{}

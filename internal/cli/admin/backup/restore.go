@@ -52,7 +52,7 @@ func (b *Backup) Restore(ctx context.Context, hub client.Client, o RestoreOption
 	if err := b.checkTarget(ctx, hub, o); err != nil {
 		return result, err
 	}
-	for s, resources := range inStages(b.Resources) {
+	for s, resources := range groupByStage(b.Resources) {
 		if len(resources) == 0 {
 			continue
 		}
@@ -65,20 +65,20 @@ func (b *Backup) Restore(ctx context.Context, hub client.Client, o RestoreOption
 			return result, fmt.Errorf("stopped after the %s: put right what failed and run it again, or go on with --keep-going", stageNames[s])
 		}
 		if stage(s) == stageKinds {
-			if err := b.markBegun(ctx, hub); err != nil {
+			if err := b.createMarker(ctx, hub); err != nil {
 				return result, err
 			}
 		}
 	}
 	if len(result.Failed) > 0 {
-		return result, errors.Join(errors.New("not everything was restored"), b.markFinished(ctx, hub))
+		return result, errors.Join(errors.New("not everything was restored"), b.deleteMarker(ctx, hub))
 	}
-	return result, b.markFinished(ctx, hub)
+	return result, b.deleteMarker(ctx, hub)
 }
 
 // checkTarget refuses, before anything is written, a cluster that is in use or lacks a kind.
 func (b *Backup) checkTarget(ctx context.Context, hub client.Client, o RestoreOptions) error {
-	begun, err := restoreBegun(ctx, hub, b.Namespace)
+	begun, err := unfinishedRestore(ctx, hub, b.Namespace)
 	if err != nil {
 		return err
 	}
@@ -103,7 +103,7 @@ func (b *Backup) checkTarget(ctx context.Context, hub client.Client, o RestoreOp
 }
 
 func checkEmpty(ctx context.Context, hub client.Reader) error {
-	for _, kind := range []schema.GroupVersionKind{xrdKind, objectv1.ObjectKind, spokeKind, environmentKind, sourceKind} {
+	for _, kind := range []schema.GroupVersionKind{xrdKind, objectv1.ObjectKind, providerConfigKind, environmentKind, sourceKind} {
 		some := &unstructured.UnstructuredList{}
 		some.SetGroupVersionKind(kind)
 		if err := hub.List(ctx, some, client.Limit(1)); client.IgnoreNotFound(err) != nil && !meta.IsNoMatchError(err) {
@@ -136,7 +136,7 @@ func (r *Result) restoreAll(ctx context.Context, hub client.Client, resources []
 		writers.Go(func() error {
 			created, err := create(ctx, hub, u)
 			if xcrd.Excusable(err, nil) {
-				created, err = createOutdated(ctx, hub, u, err)
+				created, err = createAtHubOnlyVersion(ctx, hub, u, err)
 			}
 			if err == nil && idOf(u).GroupKind == crdKind.GroupKind() {
 				err = awaitServed(ctx, hub, u)

@@ -60,7 +60,7 @@ func stageOf(u *unstructured.Unstructured) stage {
 	return stageResources
 }
 
-func inStages(resources []*unstructured.Unstructured) (stages [len(stageNames)][]*unstructured.Unstructured) {
+func groupByStage(resources []*unstructured.Unstructured) (stages [len(stageNames)][]*unstructured.Unstructured) {
 	for _, u := range resources {
 		stages[stageOf(u)] = append(stages[stageOf(u)], u)
 	}

@@ -31,27 +31,27 @@ import (
 type Scope struct {
 	// Namespace is the hub's.
 	Namespace string
-	// Also names further namespaces to take all Secrets and ConfigMaps from.
-	Also []string
+	// ExtraNamespaces names further namespaces to take all Secrets and ConfigMaps from.
+	ExtraNamespaces []string
 }
 
-// A collection is a backup in the making.
-type collection struct {
+// A collector is a backup in the making.
+type collector struct {
 	hub       client.Client
 	resources []*unstructured.Unstructured
 	// seen holds what has been added, or looked for.
-	seen map[id]bool
+	seen map[resourceID]bool
 }
 
 // Take reads the hub's state. It changes nothing, and hub must not be a cache.
 func Take(ctx context.Context, hub client.Client, scope Scope) (*Backup, error) {
-	if begun, err := restoreBegun(ctx, hub, scope.Namespace); err != nil {
+	if begun, err := unfinishedRestore(ctx, hub, scope.Namespace); err != nil {
 		return nil, err
 	} else if begun != "" {
 		return nil, fmt.Errorf("this hub is partly restored from the backup of %s: finish that, or delete ConfigMap %s/%s", begun, scope.Namespace, markerName)
 	}
 	started := time.Now().UTC()
-	c := &collection{hub: hub, seen: map[id]bool{}}
+	c := &collector{hub: hub, seen: map[resourceID]bool{}}
 	if err := c.addCustomResources(ctx); err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func Take(ctx context.Context, hub client.Client, scope Scope) (*Backup, error) 
 	return &Backup{Created: started, Namespace: scope.Namespace, Resources: c.resources}, nil
 }
 
-func (c *collection) add(resources ...*unstructured.Unstructured) {
+func (c *collector) add(resources ...*unstructured.Unstructured) {
 	for _, u := range resources {
 		if !c.seen[idOf(u)] {
 			c.seen[idOf(u)] = true
@@ -76,7 +76,7 @@ func (c *collection) add(resources ...*unstructured.Unstructured) {
 	}
 }
 
-func (c *collection) addCustomResources(ctx context.Context) error {
+func (c *collector) addCustomResources(ctx context.Context) error {
 	own, err := crds.All()
 	if err != nil {
 		return err
@@ -94,7 +94,7 @@ func (c *collection) addCustomResources(ctx context.Context) error {
 		}
 		in := func(category string) bool { return slices.Contains(crd.Spec.Names.Categories, category) }
 		isOwn := slices.ContainsFunc(own, func(o *extv1.CustomResourceDefinition) bool { return o.Name == crd.Name })
-		if !isOwn && !holdsState(u) && !in(xcrd.CategoryClaim) && !in(xcrd.CategoryComposite) && !in("crossplane") {
+		if !isOwn && !hasStateAnnotation(u) && !in(xcrd.CategoryClaim) && !in(xcrd.CategoryComposite) && !in("crossplane") {
 			continue
 		}
 		c.add(u)
@@ -122,12 +122,12 @@ func (c *collection) addCustomResources(ctx context.Context) error {
 }
 
 // addSecrets adds the Secrets and ConfigMaps of whole namespaces, and the Secrets that the hub wrote anywhere.
-func (c *collection) addSecrets(ctx context.Context, scope Scope) error {
+func (c *collector) addSecrets(ctx context.Context, scope Scope) error {
 	secrets, err := storageversion.List(ctx, c.hub, secretKind)
 	if err != nil {
 		return err
 	}
-	whole := append([]string{scope.Namespace}, scope.Also...)
+	whole := append([]string{scope.Namespace}, scope.ExtraNamespaces...)
 	hasKeys := false
 	for _, u := range secrets {
 		if u.GetName() == pkgv1.SecretAuthority {
@@ -142,7 +142,7 @@ func (c *collection) addSecrets(ctx context.Context, scope Scope) error {
 		switch kind := text(u.Object, "type"); {
 		case kind == string(corev1.SecretTypeServiceAccountToken) || kind == "helm.sh/release.v1":
 			c.seen[idOf(u)] = true // It would be untrue of any other cluster.
-		case holdsState(u) || slices.Contains(whole, u.GetNamespace()):
+		case hasStateAnnotation(u) || slices.Contains(whole, u.GetNamespace()):
 			c.add(u)
 		}
 	}
@@ -160,11 +160,11 @@ func (c *collection) addSecrets(ctx context.Context, scope Scope) error {
 }
 
 // addReferenced adds what the collected resources refer to, and what that refers to.
-func (c *collection) addReferenced(ctx context.Context) error {
+func (c *collector) addReferenced(ctx context.Context) error {
 	for i := 0; i < len(c.resources); i++ {
 		for _, ref := range references(c.resources[i]) {
 			wanted := idOf(ref)
-			if c.seen[wanted] || !addressable(wanted) {
+			if c.seen[wanted] || !isValidName(wanted) {
 				continue
 			}
 			switch err := c.hub.Get(ctx, wanted.ObjectKey, ref); {
@@ -179,17 +179,17 @@ func (c *collection) addReferenced(ctx context.Context) error {
 	return nil
 }
 
-// addressable is false for a name that no resource can have. One user's typing must not fail the backup.
-func addressable(i id) bool {
+// isValidName is false for a name that no resource can have. One user's typing must not fail the backup.
+func isValidName(i resourceID) bool {
 	return len(rest.IsValidPathSegmentName(i.Name)) == 0 && len(rest.IsValidPathSegmentName(i.Namespace)) == 0
 }
 
-func (c *collection) lacksNamespace(ref *unstructured.Unstructured) bool {
+func (c *collector) lacksNamespace(ref *unstructured.Unstructured) bool {
 	namespaced, err := c.hub.IsObjectNamespaced(ref)
 	return err == nil && namespaced && ref.GetNamespace() == ""
 }
 
-func holdsState(u *unstructured.Unstructured) bool {
+func hasStateAnnotation(u *unstructured.Unstructured) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Keys(u.GetAnnotations())), keys.IsState)
 }
 

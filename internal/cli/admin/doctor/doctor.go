@@ -31,7 +31,7 @@ const (
 type Finding struct {
 	Severity Severity `json:"severity"`
 	Message  string   `json:"message"`
-	Mend     string   `json:"mend"`
+	Fix     string   `json:"mend"`
 }
 
 // A Result is what one check found, problems first.
@@ -46,46 +46,46 @@ type Result struct {
 // Report has a result for each check that ran.
 type Report []Result
 
-// exam is one run of the checks.
-type exam struct {
-	lookup.Hub
+// checker is one run of the checks.
+type checker struct {
+	lookup.Client
 	namespace string
 	now       time.Time
 	findings  []Finding
 }
 
-func (e *exam) findf(severity Severity, mend, format string, args ...any) {
+func (e *checker) addf(severity Severity, mend, format string, args ...any) {
 	e.findings = append(e.findings, Finding{severity, fmt.Sprintf(format, args...), mend})
 }
 
-// Examine runs the checks on the hub whose keys and lease are in the namespace.
-func Examine(ctx context.Context, h lookup.Hub, namespace string) Report {
+// Run runs the checks on the hub whose keys and lease are in the namespace.
+func Run(ctx context.Context, h lookup.Client, namespace string) Report {
 	var report Report
 	for _, check := range []struct {
 		name string
-		run  func(*exam, context.Context) error
+		run  func(*checker, context.Context) error
 		// vital is whether the later checks mean nothing after a problem here.
 		vital bool
 	}{
-		{"APIs", (*exam).apis, true},
-		{"Hub", (*exam).leader, false},
-		{"Keys", (*exam).keys, false},
-		{"Sealed secrets", (*exam).sealedSecrets, false},
-		{"Spokes", (*exam).spokes, false},
-		{"Environments", (*exam).environments, false},
-		{"Packages", (*exam).packages, false},
-		{"XRDs and Compositions", (*exam).definitions, false},
-		{"Sources", (*exam).sources, false},
-		{"Claims", (*exam).claims, false},
-		{"Objects", (*exam).objects, false},
-		{"Empty renders", (*exam).held, false},
-		{"Retained resources", (*exam).retained, false},
+		{"APIs", (*checker).checkAPIs, true},
+		{"Hub", (*checker).checkLeader, false},
+		{"Keys", (*checker).checkKeys, false},
+		{"Sealed secrets", (*checker).checkSealedSecrets, false},
+		{"Spokes", (*checker).checkSpokes, false},
+		{"Environments", (*checker).checkEnvironments, false},
+		{"Packages", (*checker).checkPackages, false},
+		{"XRDs and Compositions", (*checker).checkDefinitions, false},
+		{"Sources", (*checker).checkSources, false},
+		{"Claims", (*checker).checkClaims, false},
+		{"Objects", (*checker).checkObjects, false},
+		{"Empty renders", (*checker).checkEmptyRenders, false},
+		{"Retained resources", (*checker).checkRetained, false},
 	} {
-		e := &exam{Hub: h, namespace: namespace, now: time.Now()}
+		e := &checker{Client: h, namespace: namespace, now: time.Now()}
 		if err := check.run(e, ctx); apierrors.IsForbidden(err) {
-			e.findf(Warning, "run it with credentials that may read this", "not checked: %v", err)
+			e.addf(Warning, "run it with credentials that may read this", "not checked: %v", err)
 		} else if err != nil {
-			e.findf(Problem, "check --kubeconfig and --context, and that the hub's API server answers", "%v", err)
+			e.addf(Problem, "check --kubeconfig and --context, and that the hub's API server answers", "%v", err)
 		}
 		result := resultOf(check.name, e.findings)
 		if report = append(report, result); check.vital && result.Severity == Problem {
@@ -115,15 +115,15 @@ func (r Report) Failed() bool {
 	return slices.ContainsFunc(r, func(result Result) bool { return result.Severity == Problem })
 }
 
-// Write prints each check, with its findings below it.
-func (r Report) Write(s table.Sheet) {
-	tones := map[Severity]table.Tone{OK: table.Good, Warning: table.Warn, Problem: table.Bad}
+// Print prints each check, with its findings below it.
+func (r Report) Print(s table.Printer) {
+	tones := map[Severity]table.Style{OK: table.Good, Warning: table.Warn, Problem: table.Bad}
 	const indent = "         "
 	for _, result := range r {
 		s.Line(tones[result.Severity].Of(fmt.Sprintf("%-9s", result.Severity)), table.Bold.Of(result.Check))
 		for _, f := range result.Findings {
 			s.Line(indent, tones[f.Severity].Of("- "+f.Message))
-			s.Line(indent, "  To mend it, ", f.Mend, ".")
+			s.Line(indent, "  To mend it, ", f.Fix, ".")
 		}
 		if result.More > 0 {
 			s.Line(indent, "and ", result.More, " more")

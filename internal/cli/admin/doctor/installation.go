@@ -27,14 +27,14 @@ import (
 
 const (
 	leaseName = "axle-hub"
-	// leaseLapse is well above a lease's duration, since the clock here is not the hub's.
-	leaseLapse = time.Minute
+	// leaseExpiry is well above a lease's duration, since the clock here is not the hub's.
+	leaseExpiry = time.Minute
 	nearExpiry = 30 * 24 * time.Hour
 
-	mendHub = "check that the hub runs, and read its log"
+	fixHub = "check that the hub runs, and read its log"
 )
 
-func (e *exam) apis(ctx context.Context) error {
+func (e *checker) checkAPIs(ctx context.Context) error {
 	all, err := crds.All()
 	if err != nil {
 		return err
@@ -56,15 +56,15 @@ func (e *exam) apis(ctx context.Context) error {
 		}
 	}
 	if len(missing) > 0 {
-		e.findf(Problem, "check --context; then install the chart axle-hub or restart the hub, which installs its own CRDs", "this cluster does not serve %s", some(missing))
+		e.addf(Problem, "check --context; then install the chart axle-hub or restart the hub, which installs its own CRDs", "this cluster does not serve %s", abbreviate(missing))
 	}
 	if len(other) > 0 {
-		e.findf(Warning, "use the same version of axle as the hub", "this axle has another schema than the cluster for %s", some(other))
+		e.addf(Warning, "use the same version of axle as the hub", "this axle has another schema than the cluster for %s", abbreviate(other))
 	}
 	return nil
 }
 
-func some(names []string) string {
+func abbreviate(names []string) string {
 	const shown = 3
 	if len(names) <= shown {
 		return strings.Join(names, ", ")
@@ -72,15 +72,15 @@ func some(names []string) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }
 
-// leader checks that one control plane acts on the cluster. A hub without leader election has no lease.
-func (e *exam) leader(ctx context.Context) error {
+// checkLeader checks that one control plane acts on the cluster. A hub without leader election has no lease.
+func (e *checker) checkLeader(ctx context.Context) error {
 	var lease coordinationv1.Lease
 	switch err := e.Get(ctx, client.ObjectKey{Namespace: e.namespace, Name: leaseName}, &lease); {
 	case apierrors.IsNotFound(err):
 	case err != nil:
 		return err
-	case ptr.Deref(lease.Spec.HolderIdentity, "") == "" || lease.Spec.RenewTime == nil || e.now.Sub(lease.Spec.RenewTime.Time) > leaseLapse:
-		e.findf(Problem, mendHub+"; if it now runs without --leader-elect, delete the Lease", "no hub holds the Lease %s/%s", e.namespace, leaseName)
+	case ptr.Deref(lease.Spec.HolderIdentity, "") == "" || lease.Spec.RenewTime == nil || e.now.Sub(lease.Spec.RenewTime.Time) > leaseExpiry:
+		e.addf(Problem, fixHub+"; if it now runs without --leader-elect, delete the Lease", "no hub holds the Lease %s/%s", e.namespace, leaseName)
 	}
 
 	var deployments appsv1.DeploymentList
@@ -92,23 +92,23 @@ func (e *exam) leader(ctx context.Context) error {
 		wanted := ptr.Deref(d.Spec.Replicas, 1)
 		switch {
 		case takeover.IsCrossplane(d) && wanted > 0:
-			e.findf(Problem, "run `axle takeover`, or scale it to zero", "the Deployment %s/%s runs Crossplane, which would fight the hub over every composite", d.Namespace, d.Name)
+			e.addf(Problem, "run `axle takeover`, or scale it to zero", "the Deployment %s/%s runs Crossplane, which would fight the hub over every composite", d.Namespace, d.Name)
 		case d.Namespace == e.namespace && d.Labels["app.kubernetes.io/name"] == "axle-hub" && d.Status.AvailableReplicas < wanted:
-			e.findf(Warning, fmt.Sprintf("look at `kubectl -n %s describe pods`", d.Namespace), "the Deployment %s has %d of %d replicas available", d.Name, d.Status.AvailableReplicas, wanted)
+			e.addf(Warning, fmt.Sprintf("look at `kubectl -n %s describe pods`", d.Namespace), "the Deployment %s has %d of %d replicas available", d.Name, d.Status.AvailableReplicas, wanted)
 		}
 	}
 	return nil
 }
 
-func (e *exam) keys(ctx context.Context) error {
-	const mend = "name the hub's namespace with --namespace, or " + mendHub
+func (e *checker) checkKeys(ctx context.Context) error {
+	const mend = "name the hub's namespace with --namespace, or " + fixHub
 	sealers, err := sealing.LoadKeys(ctx, e, e.namespace, func(err error) {
-		e.findf(Warning, "bring it back with `axle keys import`, or delete its Secret", "%v", err)
+		e.addf(Warning, "bring it back with `axle keys import`, or delete its Secret", "%v", err)
 	})
 	if err != nil {
 		return err
 	} else if len(sealers) == 0 {
-		e.findf(Problem, mend, "namespace %s has no sealing key", e.namespace)
+		e.addf(Problem, mend, "namespace %s has no sealing key", e.namespace)
 	}
 
 	var cas corev1.SecretList
@@ -118,15 +118,15 @@ func (e *exam) keys(ctx context.Context) error {
 	ends := []time.Time{{}}
 	for _, secret := range cas.Items {
 		if chain, err := cert.ParseCertsPEM(secret.Data[corev1.TLSCertKey]); err != nil {
-			e.findf(Warning, "restore it from a backup, or delete it and let its agents join again", "the agent CA in Secret %s cannot be read: %v", secret.Name, err)
+			e.addf(Warning, "restore it from a backup, or delete it and let its agents join again", "the agent CA in Secret %s cannot be read: %v", secret.Name, err)
 		} else {
 			ends = append(ends, chain[0].NotAfter)
 		}
 	}
 	if last := slices.MaxFunc(ends, time.Time.Compare); last.Before(e.now) {
-		e.findf(Problem, mend, "namespace %s has no valid agent CA", e.namespace)
+		e.addf(Problem, mend, "namespace %s has no valid agent CA", e.namespace)
 	} else if last.Sub(e.now) < nearExpiry {
-		e.findf(Warning, mendHub+": it should have made the next one", "the newest agent CA ends on %s", last.Format(time.DateOnly))
+		e.addf(Warning, fixHub+": it should have made the next one", "the newest agent CA ends on %s", last.Format(time.DateOnly))
 	}
 	return nil
 }

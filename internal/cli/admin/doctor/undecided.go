@@ -11,10 +11,10 @@ import (
 	"github.com/axle-hub/axle/internal/composition/xr"
 )
 
-// held finds empty renders, on claims and on the composites that have none.
-func (e *exam) held(ctx context.Context) error {
+// checkEmptyRenders finds empty renders, on claims and on the composites that have none.
+func (e *checker) checkEmptyRenders(ctx context.Context) error {
 	claims, claimsErr := e.Claims(ctx, "")
-	subjects, err := e.Unclaimed(ctx)
+	subjects, err := e.UnclaimedComposites(ctx)
 	for _, claim := range claims {
 		subjects = append(subjects, claim.Unstructured)
 	}
@@ -26,18 +26,18 @@ func (e *exam) held(ctx context.Context) error {
 	return errors.Join(claimsErr, err)
 }
 
-func (e *exam) findHeld(u *unstructured.Unstructured) {
-	e.findf(Problem, "correct the change or, if it is meant, run `axle rollout confirm "+lookup.Argument(u)+"`",
+func (e *checker) findHeld(u *unstructured.Unstructured) {
+	e.addf(Problem, "correct the change or, if it is meant, run `axle rollout confirm "+lookup.Argument(u)+"`",
 		"%s is held, because a render has turned empty", titleOf(u))
 }
 
-func (e *exam) retained(ctx context.Context) error {
-	records, err := retained.List(ctx, e.Hub, retained.Filter{})
+func (e *checker) checkRetained(ctx context.Context) error {
+	records, err := retained.List(ctx, e.Client, retained.Filter{})
 	for _, r := range records {
 		if r.Action == "" {
-			e.findf(Warning, "bring back what wanted it, or run "+r.Commands(), "%s is retained: %s", r.Describe(), r.Why())
+			e.addf(Warning, "bring back what wanted it, or run "+r.Commands(), "%s is retained: %s", r.Describe(), r.Explanation())
 		} else {
-			e.findf(Warning, "clear that cause, and the hub carries on", "%s is still retained, as %s: %s", r.Describe(), r.Name, r.Pending())
+			e.addf(Warning, "clear that cause, and the hub carries on", "%s is still retained, as %s: %s", r.Describe(), r.Name, r.PendingMessage())
 		}
 	}
 	return err

@@ -17,18 +17,18 @@ import (
 // composedManager starts the name under which a Crossplane pipeline applies a composed resource.
 const composedManager = "apiextensions.crossplane.io/composed"
 
-// changes says what applying the plan would do.
-func changes(plan *render.Plan) (details []string) {
+// describeChanges says what applying the plan would do.
+func describeChanges(plan *render.Plan) (details []string) {
 	for _, r := range plan.Resources {
 		if r.Existing == nil {
 			details = append(details, fmt.Sprintf("would create a %s for %q", r.Object.GetKind(), r.Name))
 			continue
 		}
-		wanted := content(r.Object.Object)
-		if paths := changed("", wanted, content(r.Existing.Object)); len(paths) > 0 {
+		wanted := composedFields(r.Object.Object)
+		if paths := changedPaths("", wanted, composedFields(r.Existing.Object)); len(paths) > 0 {
 			details = append(details, fmt.Sprintf("would change %s: %s", describe(r.Existing), strings.Join(paths, ", ")))
 		}
-		if paths := dropped("", appliedFields(r.Existing), wanted); len(paths) > 0 {
+		if paths := droppedPaths("", appliedFields(r.Existing), wanted); len(paths) > 0 {
 			details = append(details, fmt.Sprintf("would remove from %s: %s", describe(r.Existing), strings.Join(paths, ", ")))
 		}
 	}
@@ -38,8 +38,8 @@ func changes(plan *render.Plan) (details []string) {
 	return details
 }
 
-// content is what a Composition decides of a resource.
-func content(object map[string]any) map[string]any {
+// composedFields is what a Composition decides of a resource.
+func composedFields(object map[string]any) map[string]any {
 	fields := maps.Clone(object)
 	for _, name := range []string{"apiVersion", "kind", "status", "stringData"} {
 		delete(fields, name)
@@ -53,21 +53,21 @@ func content(object map[string]any) map[string]any {
 	return fields
 }
 
-// changed lists the paths at which found lacks what is wanted. What others filled in does not count.
-func changed(path string, wanted, found any) (paths []string) {
+// changedPaths lists the paths at which found lacks what is wanted. What others filled in does not count.
+func changedPaths(path string, wanted, found any) (paths []string) {
 	switch wanted := wanted.(type) {
 	case nil:
 	case map[string]any:
 		fields, _ := found.(map[string]any)
 		for _, name := range slices.Sorted(maps.Keys(wanted)) {
-			paths = append(paths, changed(child(path, name), wanted[name], fields[name])...)
+			paths = append(paths, changedPaths(childPath(path, name), wanted[name], fields[name])...)
 		}
 	case []any:
 		items, _ := found.([]any)
 		// A provider adds tags of its own and sorts them. Nobody adds to the lists of a manifest.
 		if strings.HasPrefix(path, "spec.forProvider.") && !strings.HasPrefix(path, "spec.forProvider.manifest.") {
 			for i, want := range wanted {
-				if !slices.ContainsFunc(items, func(item any) bool { return len(changed(path, want, item)) == 0 }) {
+				if !slices.ContainsFunc(items, func(item any) bool { return len(changedPaths(path, want, item)) == 0 }) {
 					paths = append(paths, fmt.Sprintf("%s[%d]", path, i))
 				}
 			}
@@ -77,7 +77,7 @@ func changed(path string, wanted, found any) (paths []string) {
 			return []string{path}
 		}
 		for i := range wanted {
-			paths = append(paths, changed(fmt.Sprintf("%s[%d]", path, i), wanted[i], items[i])...)
+			paths = append(paths, changedPaths(fmt.Sprintf("%s[%d]", path, i), wanted[i], items[i])...)
 		}
 	default:
 		// As JSON, so that 1 and 1.0 are the same.
@@ -97,7 +97,7 @@ func appliedFields(u *unstructured.Unstructured) map[string]any {
 		if strings.HasPrefix(entry.Manager, composedManager) && entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == "" &&
 			entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil {
 			plain, _ := fieldNames(fields).(map[string]any)
-			return content(plain)
+			return composedFields(plain)
 		}
 	}
 	return nil
@@ -115,21 +115,21 @@ func fieldNames(set any) any {
 	return names
 }
 
-// dropped lists the applied fields that are no longer wanted.
-func dropped(path string, applied, wanted map[string]any) (paths []string) {
+// droppedPaths lists the applied fields that are no longer wanted.
+func droppedPaths(path string, applied, wanted map[string]any) (paths []string) {
 	for _, name := range slices.Sorted(maps.Keys(applied)) {
 		below, owned := applied[name].(map[string]any)
 		value, kept := wanted[name]
 		if fields, _ := value.(map[string]any); kept {
-			paths = append(paths, dropped(child(path, name), below, fields)...)
+			paths = append(paths, droppedPaths(childPath(path, name), below, fields)...)
 		} else if owned {
-			paths = append(paths, child(path, name))
+			paths = append(paths, childPath(path, name))
 		}
 	}
 	return paths
 }
 
-func child(path, name string) string {
+func childPath(path, name string) string {
 	if strings.ContainsAny(name, "./") {
 		return path + "[" + name + "]"
 	}

@@ -40,12 +40,12 @@ func TestChangesNameOnlyWhatAxleWouldDoDifferently(t *testing.T) {
 			[]string{"would remove from Bucket b: metadata.labels[example.com/team], spec.forProvider.acl"}},
 		"new": {bucket(t, "", ""), nil, []string{`would create a Bucket for "data"`}},
 	} {
-		got := changes(&render.Plan{Resources: []render.Resource{{Name: "data", Object: tc.rendered, Existing: tc.existing}}})
+		got := describeChanges(&render.Plan{Resources: []render.Resource{{Name: "data", Object: tc.rendered, Existing: tc.existing}}})
 		if diff := cmp.Diff(tc.want, got); diff != "" {
 			t.Errorf("%s: %s", name, diff)
 		}
 	}
-	if diff := cmp.Diff([]string{"would delete Bucket b"}, changes(&render.Plan{Prune: []*unstructured.Unstructured{bucket(t, "", "")}})); diff != "" {
+	if diff := cmp.Diff([]string{"would delete Bucket b"}, describeChanges(&render.Plan{Prune: []*unstructured.Unstructured{bucket(t, "", "")}})); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -22,13 +22,13 @@ import (
 
 // The CRDs whose instances a takeover reads.
 const (
-	crdDefinitions     = "compositeresourcedefinitions.apiextensions.crossplane.io"
+	crdXRDs     = "compositeresourcedefinitions.apiextensions.crossplane.io"
 	crdCompositions    = "compositions.apiextensions.crossplane.io"
 	crdRevisions       = "compositionrevisions.apiextensions.crossplane.io"
 	crdUsages          = "usages.apiextensions.crossplane.io"
-	crdSpokes          = "providerconfigs.kubernetes.crossplane.io"
+	crdProviderConfigs          = "providerconfigs.kubernetes.crossplane.io"
 	crdFunctions       = "functions.pkg.crossplane.io"
-	crdProviderVersion = "providerrevisions.pkg.crossplane.io"
+	crdProviderRevisions = "providerrevisions.pkg.crossplane.io"
 	crdImageConfigs    = "imageconfigs.pkg.crossplane.io"
 )
 
@@ -37,12 +37,12 @@ type cluster struct {
 	client      client.Client
 	crds        []extv1.CustomResourceDefinition
 	deployments []appsv1.Deployment
-	// own holds the CRDs that the hub would install, by name.
-	own   map[string]*extv1.CustomResourceDefinition
-	lists map[schema.GroupVersionKind]listing
+	// hubCRDs holds the CRDs that the hub would install, by name.
+	hubCRDs   map[string]*extv1.CustomResourceDefinition
+	lists map[schema.GroupVersionKind]listResult
 }
 
-type listing struct {
+type listResult struct {
 	items  []*unstructured.Unstructured
 	byName map[client.ObjectKey]*unstructured.Unstructured
 	err    error
@@ -69,14 +69,14 @@ func readCluster(ctx context.Context, cfg *rest.Config) (*cluster, error) {
 	}
 	c := &cluster{
 		client: api, crds: installed.Items, deployments: deployments.Items,
-		own: map[string]*extv1.CustomResourceDefinition{}, lists: map[schema.GroupVersionKind]listing{},
+		hubCRDs: map[string]*extv1.CustomResourceDefinition{}, lists: map[schema.GroupVersionKind]listResult{},
 	}
-	if c.crd(crdDefinitions) == nil {
-		return nil, fmt.Errorf("%s has never run Crossplane: it has no CRD %s", cfg.Host, crdDefinitions)
+	if c.crd(crdXRDs) == nil {
+		return nil, fmt.Errorf("%s has never run Crossplane: it has no CRD %s", cfg.Host, crdXRDs)
 	}
 	own, err := crds.All()
 	for _, crd := range own {
-		c.own[crd.Name] = crd
+		c.hubCRDs[crd.Name] = crd
 	}
 	return c, err
 }
@@ -103,7 +103,7 @@ func (c *cluster) instances(ctx context.Context, name string) ([]*unstructured.U
 }
 
 // list finds nothing of a kind that is not served.
-func (c *cluster) list(ctx context.Context, kind schema.GroupVersionKind) listing {
+func (c *cluster) list(ctx context.Context, kind schema.GroupVersionKind) listResult {
 	all, listed := c.lists[kind]
 	if listed {
 		return all

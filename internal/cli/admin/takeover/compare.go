@@ -24,18 +24,18 @@ import (
 type comparer struct {
 	*cluster
 	programs map[*unstructured.Unstructured]*render.Program
-	// outside names the function that stopped the current render.
-	outside string
+	// externalFunction names the function that stopped the current render.
+	externalFunction string
 }
 
 func (c *cluster) compareAll(ctx context.Context) ([]Comparison, error) {
-	xrds, err := c.instances(ctx, crdDefinitions)
+	xrds, err := c.instances(ctx, crdXRDs)
 	if err != nil {
 		return nil, err
 	}
 	all, with := []Comparison{}, &comparer{cluster: c, programs: map[*unstructured.Unstructured]*render.Program{}}
 	for _, xrd := range xrds {
-		if _, fault := c.judgeDefinition(xrd); fault != "" {
+		if _, fault := c.checkXRD(xrd); fault != "" {
 			continue // It is a blocker already.
 		}
 		composites, err := c.instances(ctx, xrd.GetName())
@@ -68,15 +68,15 @@ func (c *comparer) compare(ctx context.Context, composite *unstructured.Unstruct
 		return Unchecked, []string{err.Error()}
 	}
 
-	c.outside = ""
+	c.externalFunction = ""
 	plan, err := c.render(ctx, source, in)
 	switch {
-	case c.outside != "":
-		return Unchecked, []string{"it calls the Function " + c.outside + ", which only the hub can reach"}
+	case c.externalFunction != "":
+		return Unchecked, []string{"it calls the Function " + c.externalFunction + ", which only the hub can reach"}
 	case err != nil:
 		return Fails, []string{err.Error()}
 	}
-	if details := changes(plan); len(details) > 0 {
+	if details := describeChanges(plan); len(details) > 0 {
 		return Differs, details
 	}
 	return Same, nil
@@ -107,12 +107,12 @@ func (c *comparer) compositionOf(ctx context.Context, composite *unstructured.Un
 	if name == "" {
 		return nil, errors.New("it has no Composition yet")
 	}
-	return c.named(ctx, crd, name)
+	return c.instance(ctx, crd, name)
 }
 
-var errAbsent = errors.New("it does not exist")
+var errNotFound = errors.New("it does not exist")
 
-func (c *cluster) named(ctx context.Context, crd, name string) (*unstructured.Unstructured, error) {
+func (c *cluster) instance(ctx context.Context, crd, name string) (*unstructured.Unstructured, error) {
 	all, err := c.instances(ctx, crd)
 	if err != nil {
 		return nil, err
@@ -120,7 +120,7 @@ func (c *cluster) named(ctx context.Context, crd, name string) (*unstructured.Un
 	if i := slices.IndexFunc(all, func(u *unstructured.Unstructured) bool { return u.GetName() == name }); i >= 0 {
 		return all[i], nil
 	}
-	return nil, fmt.Errorf("read %s/%s: %w", crd, name, errAbsent)
+	return nil, fmt.Errorf("read %s/%s: %w", crd, name, errNotFound)
 }
 
 func (c *comparer) input(ctx context.Context, composite *unstructured.Unstructured) (in render.Input, err error) {
@@ -188,13 +188,13 @@ func (c *comparer) Resources(ctx context.Context, s render.Selector) ([]*unstruc
 
 // RunFunction implements render.Functions. It calls none.
 func (c *comparer) RunFunction(ctx context.Context, name string, _ *fnv1.RunFunctionRequest) (*fnv1.RunFunctionResponse, error) {
-	function, err := c.named(ctx, crdFunctions, name)
-	if err != nil && !errors.Is(err, errAbsent) {
+	function, err := c.instance(ctx, crdFunctions, name)
+	if err != nil && !errors.Is(err, errNotFound) {
 		return nil, err
 	}
 	if err == nil {
 		if repository, _, _ := xpkg.Split(text(function, "spec", "package")); !render.IsBuiltin(path.Base(repository)) {
-			c.outside = name
+			c.externalFunction = name
 			return nil, errors.ErrUnsupported
 		}
 	}

@@ -20,20 +20,20 @@ var replacedGroups = []string{
 	"kubernetes.crossplane.io", "kubernetes.m.crossplane.io",
 }
 
-// bookkeeping kinds only serve Crossplane itself, and can be left behind.
-var bookkeeping = []string{"Lock", "ProviderConfigUsage", "ManagedResourceDefinition", "ManagedResourceActivationPolicy"}
+// internalKinds kinds only serve Crossplane itself, and can be left behind.
+var internalKinds = []string{"Lock", "ProviderConfigUsage", "ManagedResourceDefinition", "ManagedResourceActivationPolicy"}
 
 var supportedIdentities = []string{
 	"AWSWebIdentityCredentials", "GoogleApplicationCredentials", "AzureServicePrincipalCredentials", "AzureWorkloadIdentityCredentials",
 }
 
-// A judge returns what is wrong with one resource, or no message.
-type judge func(*unstructured.Unstructured) (Severity, string)
+// A checkFunc returns what is wrong with one resource, or no message.
+type checkFunc func(*unstructured.Unstructured) (Severity, string)
 
 func (c *cluster) findings(ctx context.Context) ([]Finding, error) {
 	all := []Finding{}
 	for _, crd := range c.crds {
-		found, err := c.judgeKind(ctx, &crd)
+		found, err := c.checkCRD(ctx, &crd)
 		if err != nil {
 			return nil, err
 		}
@@ -41,10 +41,10 @@ func (c *cluster) findings(ctx context.Context) ([]Finding, error) {
 	}
 	for _, rule := range []struct {
 		crd   string
-		judge judge
+		judge checkFunc
 	}{
-		{crdDefinitions, c.judgeDefinition}, {crdCompositions, judgeComposition}, {crdSpokes, judgeSpoke},
-		{crdUsages, judgeUsage}, {crdProviderVersion, judgeProvider}, {crdImageConfigs, judgeImageConfig},
+		{crdXRDs, c.checkXRD}, {crdCompositions, checkComposition}, {crdProviderConfigs, checkProviderConfig},
+		{crdUsages, checkUsage}, {crdProviderRevisions, checkProviderRevision}, {crdImageConfigs, checkImageConfig},
 	} {
 		resources, err := c.instances(ctx, rule.crd)
 		if err != nil {
@@ -59,8 +59,8 @@ func (c *cluster) findings(ctx context.Context) ([]Finding, error) {
 	return all, nil
 }
 
-func (c *cluster) judgeKind(ctx context.Context, crd *extv1.CustomResourceDefinition) (found []Finding, _ error) {
-	if own := c.own[crd.Name]; own != nil {
+func (c *cluster) checkCRD(ctx context.Context, crd *extv1.CustomResourceDefinition) (found []Finding, _ error) {
+	if own := c.hubCRDs[crd.Name]; own != nil {
 		for _, stored := range crd.Status.StoredVersions {
 			if !slices.ContainsFunc(own.Spec.Versions, func(v extv1.CustomResourceDefinitionVersion) bool { return v.Name == stored }) {
 				found = append(found, Finding{Blocker, "CRD " + crd.Name, fmt.Sprintf(
@@ -69,7 +69,7 @@ func (c *cluster) judgeKind(ctx context.Context, crd *extv1.CustomResourceDefini
 		}
 		return found, nil
 	}
-	if !slices.Contains(replacedGroups, crd.Spec.Group) || slices.Contains(bookkeeping, crd.Spec.Names.Kind) {
+	if !slices.Contains(replacedGroups, crd.Spec.Group) || slices.Contains(internalKinds, crd.Spec.Names.Kind) {
 		return nil, nil
 	}
 	resources, err := c.instances(ctx, crd.Name)
@@ -79,7 +79,7 @@ func (c *cluster) judgeKind(ctx context.Context, crd *extv1.CustomResourceDefini
 	return found, err
 }
 
-func (c *cluster) judgeDefinition(u *unstructured.Unstructured) (Severity, string) {
+func (c *cluster) checkXRD(u *unstructured.Unstructured) (Severity, string) {
 	var xrd xv1.CompositeResourceDefinition
 	if err := decode(u, &xrd); err != nil {
 		return Blocker, err.Error()
@@ -90,8 +90,8 @@ func (c *cluster) judgeDefinition(u *unstructured.Unstructured) (Severity, strin
 	return "", ""
 }
 
-// judgeComposition only warns: each composite that uses it is judged too.
-func judgeComposition(u *unstructured.Unstructured) (Severity, string) {
+// checkComposition only warns: each composite that uses it is judged too.
+func checkComposition(u *unstructured.Unstructured) (Severity, string) {
 	if _, err := compile(u); err != nil {
 		return Warning, err.Error()
 	}
@@ -107,7 +107,7 @@ func compile(u *unstructured.Unstructured) (*render.Program, error) {
 	return render.Compile(composition.Name, &composition.Spec)
 }
 
-func judgeSpoke(u *unstructured.Unstructured) (Severity, string) {
+func checkProviderConfig(u *unstructured.Unstructured) (Severity, string) {
 	if identity := text(u, "spec", "identity", "type"); identity != "" && !slices.Contains(supportedIdentities, identity) {
 		return Blocker, "Axle does not support the identity type " + identity
 	}
@@ -122,18 +122,18 @@ func judgeSpoke(u *unstructured.Unstructured) (Severity, string) {
 	return "", ""
 }
 
-func judgeUsage(*unstructured.Unstructured) (Severity, string) {
+func checkUsage(*unstructured.Unstructured) (Severity, string) {
 	return Warning, "Axle has no webhook: it delays the deletions that it makes itself, but cannot refuse one made by someone else"
 }
 
-func judgeProvider(u *unstructured.Unstructured) (Severity, string) {
+func checkProviderRevision(u *unstructured.Unstructured) (Severity, string) {
 	if text(u, "spec", "desiredState") == "Active" && has(u, "status", "permissionRequests") && !isReplacedProvider(text(u, "spec", "image")) {
 		return Warning, "Axle does not grant its permissionRequests: bind a role with them to its ServiceAccount first"
 	}
 	return "", ""
 }
 
-func judgeImageConfig(u *unstructured.Unstructured) (Severity, string) {
+func checkImageConfig(u *unstructured.Unstructured) (Severity, string) {
 	if has(u, "spec", "verification") {
 		return Blocker, "Axle cannot verify signatures, and so would pull none of the packages that this matches"
 	}

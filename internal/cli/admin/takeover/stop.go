@@ -75,7 +75,7 @@ func (c *cluster) stopSteps(ctx context.Context) (steps []Step, _ error) {
 }
 
 func (c *cluster) stop(ctx context.Context, d *appsv1.Deployment) error {
-	err := c.change(ctx, d, func() {
+	err := c.patch(ctx, d, func() {
 		if replicas := *d.Spec.Replicas; replicas > 0 {
 			metav1.SetMetaDataAnnotation(&d.ObjectMeta, annotationReplicas, strconv.Itoa(int(replicas)))
 			d.Spec.Replicas = new(int32(0))

@@ -94,7 +94,7 @@ func Check(ctx context.Context, cfg *rest.Config) (*Report, error) {
 // progress before each step.
 func Run(ctx context.Context, cfg *rest.Config, progress func(Step)) error {
 	// The cluster is read again once they have stopped, since until then they go on writing.
-	for _, plan := range []func(*cluster, context.Context) ([]Step, error){(*cluster).stopSteps, (*cluster).untieSteps} {
+	for _, plan := range []func(*cluster, context.Context) ([]Step, error){(*cluster).stopSteps, (*cluster).detachSteps} {
 		c, err := readCluster(ctx, cfg)
 		if err != nil {
 			return err
@@ -118,6 +118,6 @@ func (c *cluster) steps(ctx context.Context) ([]Step, error) {
 	if err != nil {
 		return nil, err
 	}
-	untie, err := c.untieSteps(ctx)
+	untie, err := c.detachSteps(ctx)
 	return slices.Concat(stop, untie), err
 }

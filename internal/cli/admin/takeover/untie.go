@@ -21,12 +21,12 @@ import (
 	"github.com/axle-hub/axle/internal/composition/xcrd"
 )
 
-const crossplaneAuthority = "crossplane-root-ca"
+const crossplaneCASecret = "crossplane-root-ca"
 
-// untieSteps removes whatever would break, or be collected, once Crossplane and provider-kubernetes are gone.
-func (c *cluster) untieSteps(ctx context.Context) (all []Step, _ error) {
+// detachSteps removes whatever would break, or be collected, once Crossplane and provider-kubernetes are gone.
+func (c *cluster) detachSteps(ctx context.Context) (all []Step, _ error) {
 	// Webhooks come first: with their servers stopped, they refuse the writes of the later steps.
-	for _, plan := range []func(context.Context) ([]Step, error){c.webhookSteps, c.conversionSteps, c.trackingSteps, c.ownerSteps, c.authoritySteps} {
+	for _, plan := range []func(context.Context) ([]Step, error){c.webhookSteps, c.conversionSteps, c.trackingSteps, c.ownerSteps, c.caSteps} {
 		steps, err := plan(ctx)
 		if err != nil {
 			return nil, err
@@ -36,8 +36,8 @@ func (c *cluster) untieSteps(ctx context.Context) (all []Step, _ error) {
 	return all, nil
 }
 
-// change edits the object as it is now.
-func (c *cluster) change(ctx context.Context, object client.Object, edit func()) error {
+// patch edits the object as it is now.
+func (c *cluster) patch(ctx context.Context, object client.Object, edit func()) error {
 	return client.IgnoreNotFound(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		if err := c.client.Get(ctx, client.ObjectKeyFromObject(object), object); err != nil {
 			return err
@@ -57,7 +57,7 @@ func (c *cluster) webhookSteps(ctx context.Context) (steps []Step, _ error) {
 		}
 		for _, configuration := range all.items {
 			webhooks, _, _ := unstructured.NestedSlice(configuration.Object, "webhooks")
-			if len(webhooks) > 0 && !slices.ContainsFunc(webhooks, func(webhook any) bool { return !c.isStopped(ctx, webhook) }) {
+			if len(webhooks) > 0 && !slices.ContainsFunc(webhooks, func(webhook any) bool { return !c.isReplacedWebhook(ctx, webhook) }) {
 				steps = append(steps, Step{"delete " + describe(configuration), func(ctx context.Context) error {
 					return client.IgnoreNotFound(c.client.Delete(ctx, configuration))
 				}})
@@ -67,8 +67,8 @@ func (c *cluster) webhookSteps(ctx context.Context) (steps []Step, _ error) {
 	return steps, nil
 }
 
-// isStopped reports whether a webhook is served by Crossplane or provider-kubernetes. Its Service may be gone already.
-func (c *cluster) isStopped(ctx context.Context, webhook any) bool {
+// isReplacedWebhook reports whether a webhook is served by Crossplane or provider-kubernetes. Its Service may be gone already.
+func (c *cluster) isReplacedWebhook(ctx context.Context, webhook any) bool {
 	fields, _ := webhook.(map[string]any)
 	namespace, _, _ := unstructured.NestedString(fields, "clientConfig", "service", "namespace")
 	name, _, _ := unstructured.NestedString(fields, "clientConfig", "service", "name")
@@ -90,12 +90,12 @@ func (c *cluster) isStopped(ctx context.Context, webhook any) bool {
 // one that was only to be observed would be managed.
 func (c *cluster) conversionSteps(context.Context) (steps []Step, _ error) {
 	for _, crd := range c.crds {
-		own := c.own[crd.Name]
+		own := c.hubCRDs[crd.Name]
 		if own == nil || crd.Spec.Conversion == nil || crd.Spec.Conversion.Strategy != extv1.WebhookConverter {
 			continue
 		}
 		steps = append(steps, Step{"replace the conversion webhook of CRD " + crd.Name + " with Axle's schema", func(ctx context.Context) error {
-			return c.change(ctx, &crd, func() {
+			return c.patch(ctx, &crd, func() {
 				crd.Spec.Versions = own.Spec.Versions
 				crd.Spec.Conversion = &extv1.CustomResourceConversion{Strategy: extv1.NoneConverter}
 			})
@@ -112,7 +112,7 @@ func (c *cluster) trackingSteps(context.Context) (steps []Step, _ error) {
 		generated := slices.Contains(categories, xcrd.CategoryComposite) || slices.Contains(categories, xcrd.CategoryClaim)
 		if generated && xcrd.Untrack(crd.ObjectMeta.DeepCopy()) {
 			steps = append(steps, Step{"remove the tracking labels of Argo CD and Flux from CRD " + crd.Name, func(ctx context.Context) error {
-				return c.change(ctx, &crd, func() { xcrd.Untrack(&crd.ObjectMeta) })
+				return c.patch(ctx, &crd, func() { xcrd.Untrack(&crd.ObjectMeta) })
 			}})
 		}
 	}
@@ -128,14 +128,14 @@ func (c *cluster) ownerSteps(ctx context.Context) (steps []Step, _ error) {
 	free := func(name string, object client.Object) {
 		if slices.ContainsFunc(object.GetOwnerReferences(), tied) {
 			steps = append(steps, Step{"remove Crossplane's owner references from " + name, func(ctx context.Context) error {
-				return c.change(ctx, object, func() { object.SetOwnerReferences(slices.DeleteFunc(object.GetOwnerReferences(), tied)) })
+				return c.patch(ctx, object, func() { object.SetOwnerReferences(slices.DeleteFunc(object.GetOwnerReferences(), tied)) })
 			}})
 		}
 	}
 	for _, crd := range c.crds {
 		free("CRD "+crd.Name, &crd)
 	}
-	for _, crd := range []string{crdDefinitions, crdCompositions} {
+	for _, crd := range []string{crdXRDs, crdCompositions} {
 		resources, err := c.instances(ctx, crd)
 		if err != nil {
 			return nil, err
@@ -147,10 +147,10 @@ func (c *cluster) ownerSteps(ctx context.Context) (steps []Step, _ error) {
 	return steps, nil
 }
 
-// authoritySteps saves the CA of running providers and functions, which goes with Crossplane's chart.
-func (c *cluster) authoritySteps(ctx context.Context) (steps []Step, _ error) {
+// caSteps saves the CA of running providers and functions, which goes with Crossplane's chart.
+func (c *cluster) caSteps(ctx context.Context) (steps []Step, _ error) {
 	var secrets corev1.SecretList
-	if err := c.client.List(ctx, &secrets, client.MatchingFields{"metadata.name": crossplaneAuthority}); err != nil {
+	if err := c.client.List(ctx, &secrets, client.MatchingFields{"metadata.name": crossplaneCASecret}); err != nil {
 		return nil, fmt.Errorf("look for Crossplane's CA: %w", err)
 	}
 	for _, secret := range secrets.Items {

@@ -21,34 +21,34 @@ import (
 	"github.com/axle-hub/axle/placement"
 )
 
-// claim follows each of a claim's copies.
-func (p *prediction) claim(ctx context.Context, t trail, xrd *xpv1.CompositeResourceDefinition, claim *unstructured.Unstructured) error {
+// predictClaim follows each of a claim's copies.
+func (p *prediction) predictClaim(ctx context.Context, t provenance, xrd *xpv1.CompositeResourceDefinition, predictClaim *unstructured.Unstructured) error {
 	kind, err := xr.KindOf(xrd)
 	if err != nil {
 		return err
 	}
-	if _, err := validate.Default(xrd, claim); err != nil {
+	if _, err := validate.Default(xrd, predictClaim); err != nil {
 		return err
 	}
-	env, err := p.environments.ForNamespace(claim.GetNamespace())
+	env, err := p.environments.ForNamespace(predictClaim.GetNamespace())
 	if err != nil {
 		return err
 	}
-	copies, err := p.place(kind, claim, env)
+	copies, err := p.placeClaim(kind, predictClaim, env)
 	if err != nil {
 		return err
 	}
-	if kind.Manual(claim) {
+	if kind.Manual(predictClaim) {
 		t = t.dependingOn("the claim stays on its Composition revision until that is changed by hand")
 	}
 	for _, c := range copies {
-		composite, err := kind.FromClaim(claim, env, c.Spoke)
+		composite, err := kind.FromClaim(predictClaim, env, c.Spoke)
 		if err != nil {
 			return err
 		}
 		t.copy = c.Name
 		p.copies[t.holder] = true
-		if err := p.composite(ctx, t.dependingOn(c.live...), composite, 0); err != nil {
+		if err := p.predictComposite(ctx, t.dependingOn(c.dependencies...), composite, 0); err != nil {
 			return err
 		}
 	}
@@ -58,11 +58,11 @@ func (p *prediction) claim(ctx context.Context, t trail, xrd *xpv1.CompositeReso
 // A placedCopy is a claim's spoke, and what the choice of it depends on.
 type placedCopy struct {
 	xr.Spoke
-	live []string
+	dependencies []string
 }
 
-// place chooses as the hub would if every spoke in the repository were well and had room.
-func (p *prediction) place(kind xr.Kind, claim *unstructured.Unstructured, env *fleet.Environment) (copies []placedCopy, _ error) {
+// placeClaim chooses as the hub would if every spoke in the repository were well and had room.
+func (p *prediction) placeClaim(kind xr.Kind, claim *unstructured.Unstructured, env *fleet.Environment) (copies []placedCopy, _ error) {
 	narrowing, err := kind.Placement(claim)
 	if err != nil {
 		return nil, err
@@ -75,11 +75,11 @@ func (p *prediction) place(kind xr.Kind, claim *unstructured.Unstructured, env *
 	var present []string
 	var outside, hadSpokes bool
 	if before := p.earlier; before != nil {
-		present, outside, hadSpokes = before.chosen[id], before.outside[id], forecast.ReachesAny(rules, before.configs)
+		present, outside, hadSpokes = before.chosenSpokes[id], before.onUnlistedSpokes[id], forecast.ReachesAny(rules, before.configs)
 	}
 	// The stand-in is for spokes that the hub has and the repository does not. A first ProviderConfig
 	// takes none of them away, and the removal of the last one adds none.
-	if p.outside[id] = outside || !hadSpokes && !forecast.ReachesAny(rules, p.configs); p.outside[id] {
+	if p.onUnlistedSpokes[id] = outside || !hadSpokes && !forecast.ReachesAny(rules, p.configs); p.onUnlistedSpokes[id] {
 		standIn := forecast.StandIn(claim, env)
 		if !slices.ContainsFunc(p.configs, func(c kubernetes.ProviderConfig) bool { return c.Name == standIn.Name }) || !forecast.ReachesAny(rules, p.configs) {
 			copies = append(copies, placedCopy{standIn, []string{fmt.Sprintf("the repository has no ProviderConfig for it, so %q stands for each of its spokes", standIn.Name)}})
@@ -95,74 +95,74 @@ func (p *prediction) place(kind xr.Kind, claim *unstructured.Unstructured, env *
 	for _, spoke := range forecast.Place(claim, rules, p.configs, present) {
 		c := placedCopy{spoke, live}
 		if outside && !slices.Contains(present, spoke.Name) {
-			c.live = slices.Concat(live, []string{"nothing is added if the hub has this spoke already"})
+			c.dependencies = slices.Concat(live, []string{"nothing is added if the hub has this spoke already"})
 		}
-		p.chosen[id], copies = append(p.chosen[id], spoke.Name), append(copies, c)
+		p.chosenSpokes[id], copies = append(p.chosenSpokes[id], spoke.Name), append(copies, c)
 	}
 	return copies, nil
 }
 
-func (p *prediction) composite(ctx context.Context, t trail, composite *unstructured.Unstructured, depth int) error {
+func (p *prediction) predictComposite(ctx context.Context, t provenance, predictComposite *unstructured.Unstructured, depth int) error {
 	if depth >= render.MaxNesting {
 		return fmt.Errorf("composites nest deeper than the limit of %d", render.MaxNesting)
 	}
-	xrd, _ := p.definitionOf(composite.GroupVersionKind().GroupKind())
-	if _, err := validate.Default(xrd, composite); err != nil {
+	xrd, _ := p.definitionOf(predictComposite.GroupVersionKind().GroupKind())
+	if _, err := validate.Default(xrd, predictComposite); err != nil {
 		return err
 	}
-	name, err := xr.SelectComposition(xrd, composite, p.compositions)
+	name, err := xr.SelectComposition(xrd, predictComposite, p.compositions)
 	i := slices.IndexFunc(p.compositions, func(c xpv1.Composition) bool { return c.Name == name })
 	if err != nil || i < 0 {
-		p.obscure(t.dependingOn("its Composition is not in the repository"), folder.IDOf(composite), composite.Object)
+		p.markUnknown(t.dependingOn("its Composition is not in the repository"), folder.IDOf(predictComposite), predictComposite.Object)
 		return nil // the Composition may come from a package
 	}
-	if err := unstructured.SetNestedField(composite.Object, name, "spec", "compositionRef", "name"); err != nil {
+	if err := unstructured.SetNestedField(predictComposite.Object, name, "spec", "compositionRef", "name"); err != nil {
 		return err
 	}
 	written := p.all[folder.ID{GroupKind: kindComposition, Name: name}]
-	input := map[string]any{"composite": composite.Object, "composition": written.Object["spec"]}
+	input := map[string]any{"composite": predictComposite.Object, "composition": written.Object["spec"]}
 
-	found := &lookup{hub: &p.hub}
-	in := render.Input{Composite: composite, Lookup: found, Secrets: found, IsComposite: p.isComposite, IgnoreFleet: xcrd.AuthorDefines(xrd, "spec", "fleet")}
+	found := &repoLookup{hubState: &p.hubState}
+	in := render.Input{Composite: predictComposite, Lookup: found, Secrets: found, IsComposite: p.isComposite, IgnoreFleet: xcrd.AuthorDefines(xrd, "spec", "fleet")}
 	resources, skipped, details, err := p.renderTwice(ctx, &p.compositions[i], in)
-	t = t.dependingOn(found.live...)
-	if err != nil && (errors.Is(err, render.ErrUnknownFunction) || len(found.live) > 0) {
-		p.obscure(t.dependingOn("only the hub can render it: "+err.Error()), folder.IDOf(composite), input)
+	t = t.dependingOn(found.dependencies...)
+	if err != nil && (errors.Is(err, render.ErrUnknownFunction) || len(found.dependencies) > 0) {
+		p.markUnknown(t.dependingOn("only the hub can render it: "+err.Error()), folder.IDOf(predictComposite), input)
 		return nil
 	} else if err != nil {
 		return err
 	}
 
-	reads := liveReads(written.Object)
-	holding, err := forecast.HoldingOf(composite)
+	reads := findLiveReads(written.Object)
+	holding, err := forecast.ResourceOf(predictComposite)
 	if err != nil {
 		return err
 	}
-	p.renders[t.holder] = &compositeRender{t.dependingOn(reads.everywhere...), folder.IDOf(composite), holding, len(resources)+len(skipped) == 0, details}
-	t.composites, t.owns = append(slices.Clip(t.composites), t.holder), holding.Owned
+	p.renders[t.holder] = &compositeRender{t.dependingOn(reads.everywhere...), folder.IDOf(predictComposite), holding, len(resources)+len(skipped) == 0, details}
+	t.composites, t.ownsAdopted = append(slices.Clip(t.composites), t.holder), holding.Owned
 	for _, s := range skipped {
 		waiting := t.dependingOn(fmt.Sprintf("resource %q is not rendered yet: %s", s.Name, s.Reason))
-		waiting.via += "/" + s.Name
-		p.obscure(waiting, folder.IDOf(composite), map[string]any{"composite": composite.Object, "template": reads.templates[s.Name]})
+		waiting.entryPath += "/" + s.Name
+		p.markUnknown(waiting, folder.IDOf(predictComposite), map[string]any{"composite": predictComposite.Object, "template": reads.templates[s.Name]})
 	}
 	for _, r := range resources {
-		child := t.dependingOn(reads.of(r.Name)...).dependingOn(r.live...)
-		child.via += "/" + r.Name
-		if err := p.resource(ctx, child, r.Object, depth+1); err != nil {
+		child := t.dependingOn(reads.of(r.Name)...).dependingOn(r.dependencies...)
+		child.entryPath += "/" + r.Name
+		if err := p.predictResource(ctx, child, r.Object, depth+1); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-type rendered struct {
+type renderedResource struct {
 	render.Resource
-	live []string
+	dependencies []string
 }
 
 // renderTwice finds what is known only once the hub renders, such as a name made from a UID or a
 // random password, by what differs between two renders.
-func (p *prediction) renderTwice(ctx context.Context, c *xpv1.Composition, in render.Input) (_ []rendered, _ []render.Skipped, details map[string]any, _ error) {
+func (p *prediction) renderTwice(ctx context.Context, c *xpv1.Composition, in render.Input) (_ []renderedResource, _ []render.Skipped, details map[string]any, _ error) {
 	program := p.programs[c.Name]
 	if program == nil {
 		var err error
@@ -194,7 +194,7 @@ func (p *prediction) renderTwice(ctx context.Context, c *xpv1.Composition, in re
 		}
 		maskDifferences(details, published)
 	}
-	resources := make([]rendered, len(plans[0].Resources))
+	resources := make([]renderedResource, len(plans[0].Resources))
 	for i, r := range plans[0].Resources {
 		resources[i].Resource = r
 		j := slices.IndexFunc(plans[1].Resources, func(other render.Resource) bool { return other.Name == r.Name })
@@ -202,7 +202,7 @@ func (p *prediction) renderTwice(ctx context.Context, c *xpv1.Composition, in re
 			plans[1].Resources[j].Object.SetOwnerReferences(r.Object.GetOwnerReferences())
 		}
 		if j < 0 || maskDifferences(r.Object.Object, plans[1].Resources[j].Object.Object) {
-			resources[i].live = []string{"it has values that are made from a UID, the time or chance"}
+			resources[i].dependencies = []string{"it has values that are made from a UID, the time or chance"}
 		}
 	}
 	return resources, skipped, details, nil

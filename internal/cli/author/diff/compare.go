@@ -15,8 +15,8 @@ type comparison struct {
 	before, after *prediction
 	live          *liveHub
 	changes       []Change
-	// going are the deliveries that are let go. Their fates depend on each other, so they are settled last.
-	going []*delivery
+	// released are the deliveries that are let go. Their fates depend on each other, so they are settled last.
+	released []*delivery
 }
 
 // compareResources pairs each resource's deliveries by holder. What remains is handed over, added or let go.
@@ -27,17 +27,17 @@ func (c *comparison) compareResources() {
 		arriving := slices.Clone(c.after.delivered[key])
 		var leaving []*delivery
 		for _, old := range c.before.delivered[key] {
-			if next := take(&arriving, func(d *delivery) bool { return d.holder == old.holder }); next != nil {
-				c.keep(old, next)
+			if next := takeFirst(&arriving, func(d *delivery) bool { return d.holder == old.holder }); next != nil {
+				c.compareKept(old, next)
 			} else {
 				leaving = append(leaving, old)
 			}
 		}
 		for _, old := range leaving {
-			if heir := take(&arriving, func(d *delivery) bool { return d.Wants && !c.apart(old, d.origin.Namespace) }); heir != nil {
+			if heir := takeFirst(&arriving, func(d *delivery) bool { return d.CanTakeOver && !c.isFencedFrom(old, d.origin.Namespace) }); heir != nil {
 				c.handOver(old, heir)
-			} else if !c.after.hides(old) {
-				c.going = append(c.going, old)
+			} else if !c.after.mayInclude(old) {
+				c.released = append(c.released, old)
 			}
 		}
 		for _, next := range arriving {
@@ -46,8 +46,8 @@ func (c *comparison) compareResources() {
 	}
 }
 
-// take removes the first delivery that matches, and returns it or nil.
-func take(from *[]*delivery, match func(*delivery) bool) *delivery {
+// takeFirst removes the first delivery that matches, and returns it or nil.
+func takeFirst(from *[]*delivery, match func(*delivery) bool) *delivery {
 	i := slices.IndexFunc(*from, match)
 	if i < 0 {
 		return nil
@@ -61,7 +61,7 @@ func compareKeys(a, b forecast.Key) int {
 	return cmp.Or(cmp.Compare(a.Spoke, b.Spoke), cmp.Compare(a.Kind.String(), b.Kind.String()), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
-func (c *comparison) keep(old, next *delivery) {
+func (c *comparison) compareKept(old, next *delivery) {
 	if !reflect.DeepEqual(old.manifest, next.manifest) && next.manifest != nil {
 		change := next.change(Changed)
 		change.before, change.after = old, next
@@ -80,14 +80,14 @@ func (c *comparison) handOver(old, heir *delivery) {
 }
 
 func (c *comparison) add(next *delivery) {
-	if next.manifest == nil || c.before.hides(next) {
+	if next.manifest == nil || c.before.mayInclude(next) {
 		return
 	}
 	change := next.change(Added)
 	change.after = next
 	change.Record = c.live.recordOf(next.Key())
 	for _, composite := range next.composites {
-		change.Record = cmp.Or(change.Record, c.live.recordOf(c.after.renders[composite].holding.Key()))
+		change.Record = cmp.Or(change.Record, c.live.recordOf(c.after.renders[composite].resource.Key()))
 	}
 	if change.Record != "" {
 		change.Action = TakenBack
@@ -97,19 +97,19 @@ func (c *comparison) add(next *delivery) {
 
 var actionOf = map[deletion.Fate]Action{deletion.HandedOver: HandedOver, deletion.Left: Left, deletion.Retained: Retained, deletion.Deleted: Deleted}
 
-// settleGoing gives each resource that is let go its fate.
-func (c *comparison) settleGoing() {
-	holdings := make([]forecast.Holding, len(c.going))
-	for i, old := range c.going {
-		holdings[i] = c.letGo(old)
+// decideFates gives each resource that is let go its fate.
+func (c *comparison) decideFates() {
+	holdings := make([]forecast.Resource, len(c.released))
+	for i, old := range c.released {
+		holdings[i] = c.deletionFacts(old)
 	}
 	for i, outcome := range forecast.Outcomes(holdings) {
-		old := c.going[i]
+		old := c.released[i]
 		if old.manifest == nil && outcome.Fate == deletion.Left {
 			continue // It was only observed.
 		}
 		change := old.change(actionOf[outcome.Fate])
-		change.Outcome, change.Live, change.AwaitsConfirmation = outcome, nil, c.heldAbove(old)
+		change.Outcome, change.Live, change.AwaitsConfirmation = outcome, nil, c.awaitsConfirmation(old)
 		if !outcome.Stays() {
 			change.before = old
 		}
@@ -121,7 +121,7 @@ func (c *comparison) settleGoing() {
 func (c *comparison) compareUnknown() {
 	all := maps.Clone(c.before.unknown)
 	maps.Copy(all, c.after.unknown)
-	for _, at := range slices.SortedFunc(maps.Keys(all), unknownAt.compare) {
+	for _, at := range slices.SortedFunc(maps.Keys(all), unknownKey.compare) {
 		// The input may hold secrets, and is not shown.
 		if old, next := c.before.unknown[at], c.after.unknown[at]; old == nil || next == nil || !reflect.DeepEqual(old.input, next.input) {
 			c.changes = append(c.changes, all[at].changeOf(Unknown, at.id))

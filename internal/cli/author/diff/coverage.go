@@ -16,7 +16,7 @@ const nameFolders = "name each environment's folder, from the top of the reposit
 
 // checkCoverage fails if "no changes" would be said of what was not looked at. A folder that one side has is a change.
 func checkCoverage(before, after *prediction, opts Options) (warnings []string, _ error) {
-	units := slices.Concat(after.units, before.units)
+	units := slices.Concat(after.folders, before.folders)
 	if len(units) == 0 {
 		return nil, fmt.Errorf("%w: the repository has no Source and no folder %s/NAME: %s", ErrNothingCompared, conventionalFolder, nameFolders)
 	}
@@ -26,14 +26,14 @@ func checkCoverage(before, after *prediction, opts Options) (warnings []string, 
 			continue
 		}
 		dirs = append(dirs, u.dir)
-		inEither := func(has func(unit) bool) bool {
-			return slices.ContainsFunc(units, func(other unit) bool { return other.dir == u.dir && has(other) })
+		inEither := func(has func(sourceFolder) bool) bool {
+			return slices.ContainsFunc(units, func(other sourceFolder) bool { return other.dir == u.dir && has(other) })
 		}
 		var fault string
 		switch {
-		case !inEither(func(u unit) bool { return !u.missing }):
+		case !inEither(func(u sourceFolder) bool { return !u.missing }):
 			fault = "does not exist"
-		case !inEither(func(u unit) bool { return u.failed || len(u.docs) > 0 }):
+		case !inEither(func(u sourceFolder) bool { return u.failed || len(u.docs) > 0 }):
 			fault = "has no resources"
 		default:
 			continue
@@ -45,7 +45,7 @@ func checkCoverage(before, after *prediction, opts Options) (warnings []string, 
 		warnings = append(warnings, fmt.Sprintf("%s for %s: the folder %s %s, before or after the change", ErrNothingCompared, u.source.Name, u.dir, fault))
 	}
 	shows := func(d manifest.Document) bool { return !isDefinition(d.Unstructured) }
-	if !slices.ContainsFunc(units, func(u unit) bool { return u.failed || slices.ContainsFunc(u.docs, shows) }) {
+	if !slices.ContainsFunc(units, func(u sourceFolder) bool { return u.failed || slices.ContainsFunc(u.docs, shows) }) {
 		return nil, fmt.Errorf("%w: there is no claim or other resource to deliver in %s: %s", ErrNothingCompared, strings.Join(dirs, ", "), nameFolders)
 	}
 	return warnings, nil

@@ -26,7 +26,7 @@ type Options struct {
 	// the Sources of other repositories are left out.
 	Remotes []string
 	// Hub, if set, is asked what is retained, who made each resource, and who else wants it.
-	Hub *hublookup.Hub
+	Hub *hublookup.Client
 	// Capabilities, if set, gives what charts see in place of Helm's defaults.
 	Capabilities func() (capabilities.Capabilities, error)
 
@@ -113,9 +113,9 @@ func Compare(ctx context.Context, from, to fs.FS, opts Options) (*Report, error)
 	if err != nil {
 		return nil, err
 	}
-	hidden := newHider(before, after, opts)
-	if len(after.faults) > 0 {
-		return nil, hidden.fault(after.faults[0])
+	hidden := newRedactor(before, after, opts)
+	if len(after.errs) > 0 {
+		return nil, hidden.redactError(after.errs[0])
 	}
 
 	uncovered, err := checkCoverage(before, after, opts)
@@ -129,12 +129,12 @@ func Compare(ctx context.Context, from, to fs.FS, opts Options) (*Report, error)
 			return nil, fmt.Errorf("read the hub: %w", err)
 		}
 	}
-	c.findHeld()
+	c.findEmptyRenders()
 	c.compareUnknown()
 	c.compareResources()
-	c.settleGoing()
+	c.decideFates()
 	slices.SortStableFunc(c.changes, Change.compare)
-	if err := hidden.changes(ctx, c.changes); err != nil {
+	if err := hidden.redactChanges(ctx, c.changes); err != nil {
 		return nil, err
 	}
 
@@ -153,8 +153,8 @@ func Compare(ctx context.Context, from, to fs.FS, opts Options) (*Report, error)
 	for _, name := range slices.Sorted(maps.Keys(changes)) {
 		report.Environments = append(report.Environments, Environment{name, changes[name]})
 	}
-	for _, fault := range before.faults {
-		report.Warnings = append(report.Warnings, "before the change: "+hidden.fault(fault).Error())
+	for _, fault := range before.errs {
+		report.Warnings = append(report.Warnings, "before the change: "+hidden.redactError(fault).Error())
 	}
 	return report, nil
 }

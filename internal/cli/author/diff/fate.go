@@ -9,43 +9,43 @@ import (
 	"github.com/axle-hub/axle/internal/converge/deletion"
 )
 
-// letGo gathers the facts by which the hub will decide the fate of a delivery that the change drops.
-func (c *comparison) letGo(old *delivery) forecast.Holding {
-	h := old.Holding
+// deletionFacts gathers the facts by which the hub will decide the fate of a delivery that the change drops.
+func (c *comparison) deletionFacts(old *delivery) forecast.Resource {
+	h := old.Resource
 	h.Cause = c.causeOf(old)
-	h.DeleteData = c.after.environments.Named(old.dataPolicyOf).DeletesData()
-	if old.unpruned != "" && !c.after.origins[old.origin] {
-		h.KeptBy = old.unpruned
+	h.DeleteData = c.after.environments.Named(old.policyEnvironment).DeletesData()
+	if old.pruneExemption != "" && !c.after.origins[old.origin] {
+		h.KeptBy = old.pruneExemption
 	}
 	for _, composite := range old.composites {
-		if composite.via != "" && c.after.renders[composite] == nil && h.Within == nil {
-			h.Within = &c.before.renders[composite].holding
+		if composite.entryPath != "" && c.after.renders[composite] == nil && h.Composite == nil {
+			h.Composite = &c.before.renders[composite].resource
 		}
 	}
-	apart := func(namespace string) bool { return c.apart(old, namespace) }
+	apart := func(namespace string) bool { return c.isFencedFrom(old, namespace) }
 	for _, d := range c.after.delivered[old.Key()] {
-		if d.Wants {
-			h.Want(d.String(), apart(d.origin.Namespace))
+		if d.CanTakeOver {
+			h.AddHolder(d.String(), apart(d.origin.Namespace))
 		}
 	}
-	c.live.complete(&h, c.before.origins, apart)
+	c.live.addFacts(&h, c.before.origins, apart)
 	return h
 }
 
-// apart reports whether the fence keeps a delivery's resource from the claims of a namespace.
-func (c *comparison) apart(d *delivery, claimNamespace string) bool {
-	return d.via != "" && d.Spoke != "" && forecast.Apart(c.after.environments, d.origin.Namespace, claimNamespace)
+// isFencedFrom reports whether the fence keeps a delivery's resource from the claims of a namespace.
+func (c *comparison) isFencedFrom(d *delivery, claimNamespace string) bool {
+	return d.entryPath != "" && d.Spoke != "" && forecast.Fenced(c.after.environments, d.origin.Namespace, claimNamespace)
 }
 
 func (c *comparison) causeOf(old *delivery) deletion.Cause {
 	switch remains := c.after.origins[old.origin]; {
-	case !remains && old.named:
+	case !remains && old.deletedByName:
 		return deletion.ByName
 	case !remains:
 		return deletion.LeftFolder
 	case old.copy != "" && !c.after.copies[holder{origin: old.origin, copy: old.copy}]:
 		return deletion.Moved
-	case old.via == "":
+	case old.entryPath == "":
 		return deletion.TargetChanged
 	}
 	return deletion.LeftRender
@@ -57,8 +57,8 @@ func (c *comparison) turnsEmpty(composite holder) bool {
 	return old != nil && !old.empty && next != nil && next.empty
 }
 
-// findHeld reports the composites that the hub will hold.
-func (c *comparison) findHeld() {
+// findEmptyRenders reports the composites that the hub will hold.
+func (c *comparison) findEmptyRenders() {
 	for _, composite := range slices.SortedFunc(maps.Keys(c.after.renders), holder.compare) {
 		if r := c.after.renders[composite]; c.turnsEmpty(composite) {
 			change := r.changeOf(Held, r.id)
@@ -68,11 +68,11 @@ func (c *comparison) findHeld() {
 	}
 }
 
-// heldAbove reports whether a delivery goes only once an empty render is confirmed.
-func (c *comparison) heldAbove(old *delivery) bool {
+// awaitsConfirmation reports whether a delivery goes only once an empty render is confirmed.
+func (c *comparison) awaitsConfirmation(old *delivery) bool {
 	return slices.ContainsFunc(old.composites, c.turnsEmpty)
 }
 
 func (h holder) compare(other holder) int {
-	return cmp.Or(h.origin.Compare(other.origin), cmp.Compare(h.copy, other.copy), cmp.Compare(h.via, other.via))
+	return cmp.Or(h.origin.Compare(other.origin), cmp.Compare(h.copy, other.copy), cmp.Compare(h.entryPath, other.entryPath))
 }

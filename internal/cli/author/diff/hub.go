@@ -37,8 +37,8 @@ func isDefinition(u *unstructured.Unstructured) bool {
 	return slices.Contains([]schema.GroupKind{kindXRD, kindComposition, kindEnvironmentConfig, kindProviderConfig, kindEnvironment, kindSource}, u.GroupVersionKind().GroupKind())
 }
 
-// hub is what a hub would hold if it had applied the repository.
-type hub struct {
+// hubState is what a hub would hold if it had applied the repository.
+type hubState struct {
 	xrds         []xpv1.CompositeResourceDefinition
 	compositions []xpv1.Composition
 	environments fleet.Environments
@@ -47,14 +47,14 @@ type hub struct {
 
 	// repo, written and units are what all that was loaded from.
 	repo    fs.FS
-	written []manifest.Document
-	units   []unit
-	// conventional is true if the folders were found by their names, for lack of Sources.
-	conventional bool
+	definitionsOnDisk []manifest.Document
+	folders   []sourceFolder
+	// foldersByConvention is true if the folders were found by their names, for lack of Sources.
+	foldersByConvention bool
 }
 
-// define adds a resource, in place of any with its name.
-func (h *hub) define(d manifest.Document) (err error) {
+// add adds a resource, in place of any with its name.
+func (h *hubState) add(d manifest.Document) (err error) {
 	if isDefinition(d.Unstructured) {
 		d.SetNamespace("") // kustomize may have given it one
 	}
@@ -85,7 +85,7 @@ func replace[T any, P interface {
 }
 
 // definitionOf finds the XRD of a claim or composite kind, or nil.
-func (h *hub) definitionOf(kind schema.GroupKind) (xrd *xpv1.CompositeResourceDefinition, isClaim bool) {
+func (h *hubState) definitionOf(kind schema.GroupKind) (xrd *xpv1.CompositeResourceDefinition, isClaim bool) {
 	for i := range h.xrds {
 		xrd := &h.xrds[i]
 		if isClaim = xrd.Spec.ClaimNames != nil && xrd.ClaimGVK().GroupKind() == kind; isClaim || xrd.CompositeGVK().GroupKind() == kind {
@@ -95,19 +95,19 @@ func (h *hub) definitionOf(kind schema.GroupKind) (xrd *xpv1.CompositeResourceDe
 	return nil, false
 }
 
-func (h *hub) isComposite(kind schema.GroupKind) bool {
+func (h *hubState) isComposite(kind schema.GroupKind) bool {
 	xrd, isClaim := h.definitionOf(kind)
 	return xrd != nil && !isClaim
 }
 
-// A lookup answers a render from the repository, and notes what the hub might answer otherwise.
-type lookup struct {
-	*hub
-	live []string
+// A repoLookup answers a render from the repository, and notes what the hub might answer otherwise.
+type repoLookup struct {
+	*hubState
+	dependencies []string
 }
 
 // Resources implements render.Lookup.
-func (l *lookup) Resources(ctx context.Context, s render.Selector) ([]*unstructured.Unstructured, error) {
+func (l *repoLookup) Resources(ctx context.Context, s render.Selector) ([]*unstructured.Unstructured, error) {
 	kind := schema.FromAPIVersionAndKind(s.APIVersion, s.Kind).GroupKind()
 	var candidates render.Fixed
 	for id, d := range l.all {
@@ -117,13 +117,13 @@ func (l *lookup) Resources(ctx context.Context, s render.Selector) ([]*unstructu
 	}
 	found, err := candidates.Resources(ctx, s)
 	if len(found) == 0 || kind != kindEnvironmentConfig {
-		l.live = append(l.live, "the Composition reads "+s.String()+" on the hub")
+		l.dependencies = append(l.dependencies, "the Composition reads "+s.String()+" on the hub")
 	}
 	return found, err
 }
 
 // Secret implements render.Secrets. No Secret is at hand.
-func (l *lookup) Secret(_ context.Context, namespace, name string) (map[string][]byte, error) {
-	l.live = append(l.live, "the Composition reads Secret "+namespace+"/"+name+" on the hub")
+func (l *repoLookup) Secret(_ context.Context, namespace, name string) (map[string][]byte, error) {
+	l.dependencies = append(l.dependencies, "the Composition reads Secret "+namespace+"/"+name+" on the hub")
 	return nil, nil
 }

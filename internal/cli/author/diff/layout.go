@@ -21,8 +21,8 @@ import (
 
 const conventionalFolder = "environments"
 
-// A unit is a folder, and what it built to.
-type unit struct {
+// A sourceFolder is a folder, and what it built to.
+type sourceFolder struct {
 	source  *fleet.Source
 	dir     string
 	options folder.Options
@@ -33,17 +33,17 @@ type unit struct {
 	missing, failed bool
 	// generated are the random values of its charts, and generates the resources of those charts.
 	generated generated.Record
-	generates map[folder.ID]bool
+	hasGeneratedValues map[folder.ID]bool
 }
 
 // build gives charts the random values that they had in the earlier state, which may be nil, as the hub would.
-func (u *unit) build(ctx context.Context, repo fs.FS, earlier *prediction) error {
+func (u *sourceFolder) build(ctx context.Context, repo fs.FS, earlier *prediction) error {
 	setting := folder.Setting{Capabilities: u.capabilities, Keep: true}
 	if earlier != nil {
-		if i := slices.IndexFunc(earlier.units, func(before unit) bool { return before.source.Name == u.source.Name }); i >= 0 {
-			setting.Generated = earlier.units[i].generated
-		} else if i = slices.IndexFunc(earlier.units, func(before unit) bool { return before.dir == u.dir }); i >= 0 {
-			setting.Generated = earlier.units[i].generated
+		if i := slices.IndexFunc(earlier.folders, func(before sourceFolder) bool { return before.source.Name == u.source.Name }); i >= 0 {
+			setting.Generated = earlier.folders[i].generated
+		} else if i = slices.IndexFunc(earlier.folders, func(before sourceFolder) bool { return before.dir == u.dir }); i >= 0 {
+			setting.Generated = earlier.folders[i].generated
 		}
 	}
 	built, err := folder.Build(ctx, "", repo, u.dir, u.options, setting)
@@ -55,17 +55,17 @@ func (u *unit) build(ctx context.Context, repo fs.FS, earlier *prediction) error
 	} else if u.failed = err != nil; u.failed {
 		return err
 	}
-	u.generated, u.generates = built.Generated, map[folder.ID]bool{}
+	u.generated, u.hasGeneratedValues = built.Generated, map[folder.ID]bool{}
 	for i, d := range u.docs {
-		u.generates[folder.IDOf(d.Unstructured)] = built.Resources[i].Generates
+		u.hasGeneratedValues[folder.IDOf(d.Unstructured)] = built.Resources[i].Generates
 	}
 	return nil
 }
 
-// scan finds the definitions and Sources that are written out anywhere in a repository. A file that
+// scanDefinitions finds the definitions and Sources that are written out anywhere in a repository. A file that
 // does not parse may be a template; if a Source applies it, building that folder says so. A repeated
 // key beside a definition is a fault, since it may hide another.
-func (p *prediction) scan(repo fs.FS) ([]manifest.Document, error) {
+func (p *prediction) scanDefinitions(repo fs.FS) ([]manifest.Document, error) {
 	var found []manifest.Document
 	err := fs.WalkDir(repo, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch hidden := name != "." && strings.HasPrefix(entry.Name(), "."); {
@@ -88,7 +88,7 @@ func (p *prediction) scan(repo fs.FS) ([]manifest.Document, error) {
 			return nil
 		}
 		if _, err := manifest.ParseStrict(name, data); errors.Is(err, manifest.ErrRepeatedKey) {
-			p.faults = append(p.faults, err)
+			p.errs = append(p.errs, err)
 		}
 		found = append(found, docs...)
 		return nil
@@ -96,15 +96,15 @@ func (p *prediction) scan(repo fs.FS) ([]manifest.Document, error) {
 	return found, err
 }
 
-// sourcesOf gives a Source for each folder to build: from the options, else the repository's own,
+// findSources gives a Source for each folder to build: from the options, else the repository's own,
 // else one for each environments/NAME.
-func (p *prediction) sourcesOf(repo fs.FS, written []manifest.Document, opts Options) ([]*fleet.Source, error) {
+func (p *prediction) findSources(repo fs.FS, written []manifest.Document, opts Options) ([]*fleet.Source, error) {
 	if len(opts.Folders) > 0 {
 		return sourcesFor(opts.Folders), nil
 	}
 	sources, err := decodeSources(written, opts.Remotes)
 	// A repository's first Source says nothing of the folders that something else has applied until now.
-	if p.conventional = len(sources) == 0; err != nil || !p.conventional && (p.earlier == nil || !p.earlier.conventional) {
+	if p.foldersByConvention = len(sources) == 0; err != nil || !p.foldersByConvention && (p.earlier == nil || !p.earlier.foldersByConvention) {
 		return sources, err
 	}
 	entries, err := fs.ReadDir(repo, conventionalFolder)
@@ -159,42 +159,42 @@ func decodeSources(docs []manifest.Document, remotes []string) ([]*fleet.Source,
 }
 
 // load builds a repository's folders, and takes the hub's definitions from them.
-func (p *prediction) load(ctx context.Context, repo fs.FS, opts Options) ([]unit, error) {
+func (p *prediction) load(ctx context.Context, repo fs.FS, opts Options) ([]sourceFolder, error) {
 	if opts.replay != nil {
 		return p.loadReplay(opts.replay), nil
 	}
-	written, err := p.scan(repo)
+	written, err := p.scanDefinitions(repo)
 	if err != nil {
 		return nil, fmt.Errorf("read the repository: %w", err)
 	}
-	sources, err := p.sourcesOf(repo, written, opts)
+	sources, err := p.findSources(repo, written, opts)
 	if err != nil {
 		return nil, err
 	}
 	// What no folder holds may come from a package or be applied by hand, so it serves until a
 	// folder has better. It may also be a fragment, so its faults do not count.
 	for _, d := range slices.Backward(written) {
-		_ = p.define(d)
+		_ = p.add(d)
 	}
 	// Unconfined folders go first, since they hold the Environments that the others are built for.
 	slices.SortStableFunc(sources, func(a, b *fleet.Source) int { return strings.Compare(a.Spec.Environment, b.Spec.Environment) })
-	var units []unit
+	var units []sourceFolder
 	for _, src := range sources {
 		if src.Spec.Environment != "" {
 			p.environmentNames[src.Spec.Environment] = true
 		}
-		u := unit{source: src, capabilities: opts.Capabilities}
+		u := sourceFolder{source: src, capabilities: opts.Capabilities}
 		u.dir, u.options = folder.ForSource(src, p.environments.Named(src.Spec.Environment))
 		if err := u.build(ctx, repo, p.earlier); err != nil {
-			p.faults = append(p.faults, err)
+			p.errs = append(p.errs, err)
 		}
 		for _, d := range u.docs {
-			if err := p.define(d); err != nil {
-				p.faults = append(p.faults, err)
+			if err := p.add(d); err != nil {
+				p.errs = append(p.errs, err)
 			}
 		}
 		units = append(units, u)
 	}
-	p.repo, p.written, p.units = repo, written, units
+	p.repo, p.definitionsOnDisk, p.folders = repo, written, units
 	return units, ctx.Err()
 }

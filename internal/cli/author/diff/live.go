@@ -12,7 +12,7 @@ import (
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 )
 
-const knownLater = "(known once rendered)"
+const knownOnceRendered = "(known once rendered)"
 
 // maskDifferences replaces the texts and numbers of a that differ in b, and reports whether it did.
 func maskDifferences(a, b map[string]any) bool {
@@ -33,7 +33,7 @@ func maskDifferences(a, b map[string]any) bool {
 		default:
 			if !reflect.DeepEqual(a, b) {
 				masked = true
-				return knownLater
+				return knownOnceRendered
 			}
 		}
 		return a
@@ -42,23 +42,23 @@ func maskDifferences(a, b map[string]any) bool {
 	return masked
 }
 
-// reads are the places where a Composition takes a value from live state. Offline such a value is
+// findLiveReads are the places where a Composition takes a value from live state. Offline such a value is
 // absent, which a patch or template passes over in silence.
-type reads struct {
+type liveReads struct {
 	// everywhere holds for all of its resources.
 	everywhere []string
 	byResource map[string][]string
 	templates  map[string]any
 }
 
-func (r *reads) of(resource string) []string {
+func (r *liveReads) of(resource string) []string {
 	return slices.Concat(r.everywhere, r.byResource[resource])
 }
 
 var templateReadsLive = regexp.MustCompile(`\.observed\.resources|getComposedResource|getComposedConnectionDetails|getResourceCondition|(composite\.resource|\$\w+|\))\.status\b|"status"|\.connectionDetails`)
 
-func liveReads(composition map[string]any) *reads {
-	r := &reads{byResource: map[string][]string{}, templates: map[string]any{}}
+func findLiveReads(composition map[string]any) *liveReads {
+	r := &liveReads{byResource: map[string][]string{}, templates: map[string]any{}}
 	spec := field[map[string]any](composition, "spec")
 	r.addResources(spec)
 	for _, step := range field[[]any](spec, "pipeline") {
@@ -72,7 +72,7 @@ func liveReads(composition map[string]any) *reads {
 }
 
 // addResources reads a list of templates with patches, in either mode.
-func (r *reads) addResources(spec map[string]any) {
+func (r *liveReads) addResources(spec map[string]any) {
 	sets := map[string][]any{}
 	for _, set := range field[[]any](spec, "patchSets") {
 		sets[field[string](set, "name")] = field[[]any](set, "patches")

@@ -19,17 +19,17 @@ import (
 type liveHub struct {
 	objects forecast.Objects
 	// onHub has the hub's own resources, as far as the change lets them go.
-	onHub map[forecast.Key]forecast.Holding
+	onHub map[forecast.Key]forecast.Resource
 	// records names the RetainedResource of each resource that has one.
 	records map[forecast.Key]string
 }
 
-func readHub(ctx context.Context, h hublookup.Hub, before, after *prediction) (*liveHub, error) {
+func readHub(ctx context.Context, h hublookup.Client, before, after *prediction) (*liveHub, error) {
 	records, err := retained.List(ctx, h, retained.Filter{})
 	if err != nil {
 		return nil, err
 	}
-	l := &liveHub{onHub: map[forecast.Key]forecast.Holding{}, records: map[forecast.Key]string{}}
+	l := &liveHub{onHub: map[forecast.Key]forecast.Resource{}, records: map[forecast.Key]string{}}
 	for _, r := range records {
 		l.records[forecast.KeyOf(r.Spoke, r.Resource)] = r.Name
 	}
@@ -37,10 +37,10 @@ func readHub(ctx context.Context, h hublookup.Hub, before, after *prediction) (*
 		if key.Spoke != "" || after.delivered[key] != nil || key.Name == "" {
 			continue
 		}
-		kind := schema.FromAPIVersionAndKind(deliveries[0].Resource.APIVersion, key.Kind.Kind)
+		kind := schema.FromAPIVersionAndKind(deliveries[0].Ref.APIVersion, key.Kind.Kind)
 		u, err := h.Read(ctx, kind, types.NamespacedName{Namespace: key.Namespace, Name: key.Name})
 		if u != nil {
-			l.onHub[key], err = forecast.HoldingOf(u)
+			l.onHub[key], err = forecast.ResourceOf(u)
 		}
 		if err != nil {
 			return nil, err
@@ -57,8 +57,8 @@ func (l *liveHub) recordOf(resource forecast.Key) string {
 	return l.records[resource]
 }
 
-// complete adds who made the resource, what it says of its data, and who wants it from outside the repository.
-func (l *liveHub) complete(h *forecast.Holding, origins map[folder.ID]bool, apart func(claimNamespace string) bool) {
+// addFacts adds who made the resource, what it says of its data, and who wants it from outside the repository.
+func (l *liveHub) addFacts(h *forecast.Resource, origins map[folder.ID]bool, apart func(claimNamespace string) bool) {
 	if l == nil {
 		return
 	}
@@ -75,13 +75,13 @@ func (l *liveHub) complete(h *forecast.Holding, origins map[folder.ID]bool, apar
 	for _, o := range l.objects[h.Key()] {
 		// Of several Objects, the one that made the resource speaks for it.
 		if inRepository(o) && (!found || o.Origin == deletion.Made) {
-			live, found = o.Holding, true
+			live, found = o.Resource, true
 		}
 	}
 	if found {
 		h.Origin, h.Owned, h.Data = live.Origin, h.Owned || live.Owned, live.Data
 	}
-	for _, o := range l.objects.Wanting(h.Key(), inRepository) {
-		h.Want(o.String(), apart(o.ClaimNamespace()))
+	for _, o := range l.objects.OtherHolders(h.Key(), inRepository) {
+		h.AddHolder(o.String(), apart(o.ClaimNamespace()))
 	}
 }

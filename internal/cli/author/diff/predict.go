@@ -25,22 +25,22 @@ import (
 
 // A prediction is what the fleet would hold for one state of a repository.
 type prediction struct {
-	hub
+	hubState
 	delivered        map[forecast.Key][]*delivery
-	unknown          map[unknownAt]*unknown
+	unknown          map[unknownKey]*unknown
 	renders          map[holder]*compositeRender
 	copies           map[holder]bool
 	environmentNames map[string]bool
 	origins          map[folder.ID]bool
-	faults           []error
+	errs           []error
 
 	programs map[string]*render.Program
-	// chosen are each placed claim's spokes. earlier is the prediction that this one follows, or nil.
-	chosen  map[folder.ID][]string
+	// chosenSpokes are each placed claim's spokes. earlier is the prediction that this one follows, or nil.
+	chosenSpokes  map[folder.ID][]string
 	earlier *prediction
-	// outside marks the claims that are taken to be on spokes which the repository does not have.
-	outside map[folder.ID]bool
-	opaque  map[folder.ID][]trail
+	// onUnlistedSpokes marks the claims that are taken to be on spokes which the repository does not have.
+	onUnlistedSpokes map[folder.ID]bool
+	unknownByOrigin  map[folder.ID][]provenance
 }
 
 // A holder is one place in the repository's renders.
@@ -48,94 +48,94 @@ type holder struct {
 	// origin is the resource in a folder, and copy the spoke of a placed claim's composite.
 	origin folder.ID
 	copy   string
-	// via holds the names within Compositions from there on.
-	via string
+	// entryPath holds the names within Compositions from there on.
+	entryPath string
 }
 
 func (h holder) String() string {
-	if h.via == "" {
+	if h.entryPath == "" {
 		return h.origin.String()
 	}
-	return fmt.Sprintf("the entry %q of %s", h.via[1:], h.origin)
+	return fmt.Sprintf("the entry %q of %s", h.entryPath[1:], h.origin)
 }
 
-// A trail is how a resource came about.
-type trail struct {
+// A provenance is how a resource came about.
+type provenance struct {
 	holder
 	// environment is where it is listed, and dataPolicyOf the Environment of its claim or its Source.
-	environment, dataPolicyOf string
+	environment, policyEnvironment string
 	// composites are those on the way, the top one first.
 	composites []holder
-	live       []string
-	// named marks an origin that is deleted by name when it is pruned, and argument spells it for a command.
-	named    bool
+	dependencies       []string
+	// deletedByName marks an origin that is deleted by name when it is pruned, and argument spells it for a command.
+	deletedByName    bool
 	argument string
-	// unpruned says why the origin stays when its folder drops it, if it does.
-	unpruned string
-	// owns is true if the nearest composite or Source counts what it adopts on the hub as made.
-	owns bool
+	// pruneExemption says why the origin stays when its folder drops it, if it does.
+	pruneExemption string
+	// ownsAdopted is true if the nearest composite or Source counts what it adopts on the hub as made.
+	ownsAdopted bool
 }
 
-func (t trail) changeOf(action Action, id folder.ID) Change {
+func (t provenance) changeOf(action Action, id folder.ID) Change {
 	return Change{
 		Action: action, Group: id.Group, Kind: id.Kind, Namespace: id.Namespace, Name: id.Name,
-		Origin: t.origin.String(), Live: t.live, environment: t.environment,
+		Origin: t.origin.String(), Live: t.dependencies, environment: t.environment,
 	}
 }
 
-func (t trail) dependingOn(live ...string) trail {
-	t.live = slices.Concat(t.live, live)
-	slices.Sort(t.live)
-	t.live = slices.Compact(t.live)
+func (t provenance) dependingOn(live ...string) provenance {
+	t.dependencies = slices.Concat(t.dependencies, live)
+	slices.Sort(t.dependencies)
+	t.dependencies = slices.Compact(t.dependencies)
 	return t
 }
 
 // A delivery is a resource, and one holder's wish for it.
 type delivery struct {
-	trail
-	forecast.Holding
+	provenance
+	forecast.Resource
 	// manifest is nil if its Object writes nothing.
 	manifest map[string]any
 }
 
 func (d *delivery) change(action Action) Change {
-	c := d.changeOf(action, folder.ID{GroupKind: d.Kind, Namespace: d.Resource.Namespace, Name: d.Resource.Name})
+	c := d.changeOf(action, folder.ID{GroupKind: d.Kind, Namespace: d.Ref.Namespace, Name: d.Ref.Name})
 	c.Spoke = d.Spoke
 	return c
 }
 
 // A compositeRender is a composite that could be rendered.
 type compositeRender struct {
-	trail
+	provenance
 	id      folder.ID
-	holding forecast.Holding
+	resource forecast.Resource
 	empty   bool
-	// details are its connection details, which go into a Secret.
-	details map[string]any
+	// connectionDetails are its connection details, which go into a Secret.
+	connectionDetails map[string]any
 }
 
 // An unknown stands for what only the hub can render.
 type unknown struct {
-	trail
+	provenance
 	input map[string]any
 }
 
-// unknownAt is the resource, and the entry within it, whose result is unknown.
-type unknownAt struct {
+// unknownKey is the resource, and the entry within it, whose result is unknown.
+type unknownKey struct {
 	id  folder.ID
-	via string
+	entryPath string
 }
 
-func (u unknownAt) compare(other unknownAt) int {
-	return cmp.Or(u.id.Compare(other.id), cmp.Compare(u.via, other.via))
+func (u unknownKey) compare(other unknownKey) int {
+	return cmp.Or(u.id.Compare(other.id), cmp.Compare(u.entryPath, other.entryPath))
 }
 
 func predict(ctx context.Context, repo fs.FS, opts Options, earlier *prediction) (*prediction, error) {
 	p := &prediction{
-		hub: hub{all: map[folder.ID]manifest.Document{}}, earlier: earlier,
-		delivered: map[forecast.Key][]*delivery{}, unknown: map[unknownAt]*unknown{}, renders: map[holder]*compositeRender{},
+		hubState: hubState{all: map[folder.ID]manifest.Document{}}, earlier: earlier,
+		delivered: map[forecast.Key][]*delivery{}, unknown: map[unknownKey]*unknown{}, renders: map[holder]*compositeRender{},
 		copies: map[holder]bool{}, environmentNames: map[string]bool{}, origins: map[folder.ID]bool{},
-		programs: map[string]*render.Program{}, chosen: map[folder.ID][]string{}, outside: map[folder.ID]bool{}, opaque: map[folder.ID][]trail{},
+		programs: map[string]*render.Program{}, chosenSpokes: map[folder.ID][]string{}, onUnlistedSpokes: map[folder.ID]bool{}, unknownByOrigin: map[folder.ID][]provenance{},
 	}
 	units, err := p.load(ctx, repo, opts)
 	if err != nil {
@@ -146,91 +146,91 @@ func predict(ctx context.Context, repo fs.FS, opts Options, earlier *prediction)
 			if isDefinition(d.Unstructured) {
 				continue
 			}
-			if err := p.follow(ctx, u, d.DeepCopy()); err != nil {
-				p.faults = append(p.faults, d.Errorf("", "%s: %w", folder.IDOf(d.Unstructured), err))
+			if err := p.predictOrigin(ctx, u, d.DeepCopy()); err != nil {
+				p.errs = append(p.errs, d.Errorf("", "%s: %w", folder.IDOf(d.Unstructured), err))
 			}
 		}
 	}
 	return p, ctx.Err()
 }
 
-// follow takes one of a folder's resources to wherever it leads.
-func (p *prediction) follow(ctx context.Context, u unit, resource *unstructured.Unstructured) error {
+// predictOrigin takes one of a folder's resources to wherever it leads.
+func (p *prediction) predictOrigin(ctx context.Context, u sourceFolder, resource *unstructured.Unstructured) error {
 	kind := resource.GroupVersionKind().GroupKind()
 	xrd, isClaim := p.definitionOf(kind)
-	generates := u.generates[folder.IDOf(resource)]
+	generates := u.hasGeneratedValues[folder.IDOf(resource)]
 	if isClaim {
 		_, options := folder.ForSource(u.source, p.environments.Named(u.source.Spec.Environment))
 		resource.SetNamespace(cmp.Or(resource.GetNamespace(), options.Namespace))
 	} else if xrd != nil || kind == kindObject {
 		resource.SetNamespace("")
 	}
-	t := trail{
+	t := provenance{
 		holder: holder{origin: folder.IDOf(resource)}, environment: u.source.Spec.Environment,
-		named: xrd != nil || kind == kindObject, argument: hublookup.Argument(resource), owns: u.source.Annotations[keys.AnnotationOwn] == "true",
+		deletedByName: xrd != nil || kind == kindObject, argument: hublookup.Argument(resource), ownsAdopted: u.source.Annotations[keys.AnnotationOwn] == "true",
 	}
 	if generates {
 		t = t.dependingOn("its chart makes values from the time or chance, and the hub keeps its own")
 	}
 	if !u.source.Spec.Prune {
-		t.unpruned = "its Source does not prune"
+		t.pruneExemption = "its Source does not prune"
 	} else if resource.GetAnnotations()[fleet.AnnotationPrune] == "Disabled" {
-		t.unpruned = t.origin.String() + " is exempt from pruning"
+		t.pruneExemption = t.origin.String() + " is exempt from pruning"
 	}
 	if env, _ := p.environments.ForNamespace(resource.GetNamespace()); env != nil { // a conflict shows when a claim is placed
 		t.environment = cmp.Or(t.environment, env.Name)
 	}
-	t.dataPolicyOf, p.origins[t.origin] = t.environment, true
+	t.policyEnvironment, p.origins[t.origin] = t.environment, true
 	var err error
 	if isClaim {
-		err = p.claim(ctx, t, xrd, resource)
+		err = p.predictClaim(ctx, t, xrd, resource)
 	} else {
-		err = p.resource(ctx, t, resource, 0)
+		err = p.predictResource(ctx, t, resource, 0)
 	}
 	if err != nil {
-		p.obscure(t.dependingOn("it did not render before the change"), t.origin, nil)
+		p.markUnknown(t.dependingOn("it did not render before the change"), t.origin, nil)
 	}
 	return err
 }
 
-// resource follows a composite, an Object, or something that stays on the hub.
-func (p *prediction) resource(ctx context.Context, t trail, u *unstructured.Unstructured, depth int) error {
+// predictResource follows a composite, an Object, or something that stays on the hub.
+func (p *prediction) predictResource(ctx context.Context, t provenance, u *unstructured.Unstructured, depth int) error {
 	switch kind := u.GroupVersionKind().GroupKind(); {
 	case p.isComposite(kind):
-		return p.composite(ctx, t, u, depth)
+		return p.predictComposite(ctx, t, u, depth)
 	case kind == kindObject:
-		return p.object(t, u)
+		return p.predictObject(t, u)
 	}
 	if depth > 0 {
 		u.SetOwnerReferences(nil)
 		u.SetGenerateName("")
 	}
-	holding, err := forecast.HoldingOf(u)
-	holding.Owned = holding.Owned || t.owns
+	holding, err := forecast.ResourceOf(u)
+	holding.Owned = holding.Owned || t.ownsAdopted
 	p.deliver(&delivery{t, holding, u.Object})
 	return err
 }
 
-func (p *prediction) object(t trail, u *unstructured.Unstructured) error {
+func (p *prediction) predictObject(t provenance, u *unstructured.Unstructured) error {
 	var object objectv1.Object
 	delivered, _, _ := unstructured.NestedMap(u.Object, "spec", "forProvider", "manifest")
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, &object); err != nil || delivered == nil {
 		return cmp.Or(err, fmt.Errorf("the Object %s has no spec.forProvider.manifest", u.GetName()))
 	}
 	unstructured.RemoveNestedField(u.Object, "status") // a file may be an export
-	holding, err := forecast.HoldingOf(u)
+	holding, err := forecast.ResourceOf(u)
 	if err != nil {
 		return err
 	}
-	d := &delivery{trail: t.dependingOn(copiedFields(&object)...), Holding: holding}
+	d := &delivery{provenance: t.dependingOn(copiedFields(&object)...), Resource: holding}
 	if may := management.PolicyOf(&object); may.Create || may.Update {
-		(&unstructured.Unstructured{Object: delivered}).SetName(holding.Resource.Name)
+		(&unstructured.Unstructured{Object: delivered}).SetName(holding.Ref.Name)
 		d.manifest = delivered
 	} else if !may.Delete {
 		return nil // it only observes
 	}
 	if u.GetAnnotations()[keys.AnnotationPaused] == "true" {
-		d.trail = d.dependingOn("its Object is paused")
+		d.provenance = d.dependingOn("its Object is paused")
 	}
 	if i := slices.IndexFunc(p.configs, func(c kubernetes.ProviderConfig) bool { return c.Name == d.Spoke }); i >= 0 && d.environment == "" {
 		d.environment = strings.Join(p.environments.ForSpoke(&p.configs[i]), ", ")
@@ -242,13 +242,13 @@ func (p *prediction) object(t trail, u *unstructured.Unstructured) error {
 // deliver keeps the manifests of Objects that share a resource side by side.
 func (p *prediction) deliver(d *delivery) { p.delivered[d.Key()] = append(p.delivered[d.Key()], d) }
 
-// obscure records that only the hub can tell what comes of an input.
-func (p *prediction) obscure(t trail, id folder.ID, input map[string]any) {
-	p.opaque[t.origin] = append(p.opaque[t.origin], t)
-	p.unknown[unknownAt{id, t.via}] = &unknown{t, input}
+// markUnknown records that only the hub can tell what comes of an input.
+func (p *prediction) markUnknown(t provenance, id folder.ID, input map[string]any) {
+	p.unknownByOrigin[t.origin] = append(p.unknownByOrigin[t.origin], t)
+	p.unknown[unknownKey{id, t.entryPath}] = &unknown{t, input}
 }
 
-// hides reports whether the other side's delivery may be among what this side could not work out.
-func (p *prediction) hides(d *delivery) bool {
-	return slices.ContainsFunc(p.opaque[d.origin], func(t trail) bool { return strings.HasPrefix(d.via+"/", t.via+"/") })
+// mayInclude reports whether the other side's delivery may be among what this side could not work out.
+func (p *prediction) mayInclude(d *delivery) bool {
+	return slices.ContainsFunc(p.unknownByOrigin[d.origin], func(t provenance) bool { return strings.HasPrefix(d.entryPath+"/", t.entryPath+"/") })
 }

@@ -17,7 +17,7 @@ var (
 	usualActions = []Action{Added, Changed, Deleted, Unknown}
 	actions      = append(slices.Clip(usualActions), Retained, Left, HandedOver, TakenBack, Held)
 	signs        = map[Action]string{Added: "+", Changed: "~", Deleted: "-", Unknown: "?", Retained: "!", Left: "=", HandedOver: "=", TakenBack: "+", Held: "!"}
-	twoWords     = map[Action]string{HandedOver: "Handed over", TakenBack: "Taken back"}
+	actionTitles     = map[Action]string{HandedOver: "Handed over", TakenBack: "Taken back"}
 	colours      = map[byte]string{'+': "32", '-': "31", '~': "33", '?': "33", '!': "33", '=': "36", '@': "36"}
 )
 
@@ -103,7 +103,7 @@ func (r *Report) writeCounts(out *strings.Builder, code func(string) string) {
 	}
 }
 
-func (a Action) title() string { return cmp.Or(twoWords[a], string(a)) }
+func (a Action) title() string { return cmp.Or(actionTitles[a], string(a)) }
 
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {

@@ -26,16 +26,16 @@ type input struct {
 	path  string
 }
 
-// An edit returns what stands for an input's value.
-type edit func(in input, value any) any
+// An inputEdit returns what stands for an input's value.
+type inputEdit func(in input, value any) any
 
-// steering are the fields of a claim or composite that the hub itself reads.
-var steering = sets.New("compositionRef", "compositionSelector", "compositionRevisionRef", "compositionRevisionSelector", "compositionUpdatePolicy",
+// hubSpecFields are the fields of a claim or composite that the hub itself reads.
+var hubSpecFields = sets.New("compositionRef", "compositionSelector", "compositionRevisionRef", "compositionRevisionSelector", "compositionUpdatePolicy",
 	"compositeDeletePolicy", "resourceRef", "resourceRefs", "claimRef", "writeConnectionSecretToRef", "publishConnectionDetailsTo", "placement")
 
 // editInputs edits a resource in place. It leaves what says which resource it is, and where it goes.
 // A Secret is no input: its values are secret in any case.
-func (h *hub) editInputs(d manifest.Document, change edit) {
+func (h *hubState) editInputs(d manifest.Document, change inputEdit) {
 	kind := d.GroupVersionKind().GroupKind()
 	xrd, _ := h.definitionOf(kind)
 	if kind == kindSecret || isDefinition(d.Unstructured) && kind != kindEnvironment && kind != kindEnvironmentConfig {
@@ -45,7 +45,7 @@ func (h *hub) editInputs(d manifest.Document, change edit) {
 		switch {
 		case len(at) < 2, at[0] == "metadata" && at[1] != "annotations":
 		case kind == kindEnvironment && at[1] != "values":
-		case xrd != nil && at[0] == "spec" && steering.Has(at[1]):
+		case xrd != nil && at[0] == "spec" && hubSpecFields.Has(at[1]):
 		default:
 			return change(input{kind: kind, path: at.String()}, value)
 		}
@@ -54,14 +54,14 @@ func (h *hub) editInputs(d manifest.Document, change edit) {
 }
 
 // editValues edits a chart's values in place.
-func (u unit) editValues(values map[string]any, change edit) {
+func (u sourceFolder) editValues(values map[string]any, change inputEdit) {
 	fieldpath.Rewrite(values, func(at fieldpath.Path, value any) any {
 		return change(input{chart: u.source.Name, path: at.String()}, value)
 	})
 }
 
 // chartValues merges the values of a unit that is a chart. Those of its subcharts count as their text.
-func (u unit) chartValues(repo fs.FS) (map[string]any, error) {
+func (u sourceFolder) chartValues(repo fs.FS) (map[string]any, error) {
 	if _, err := fs.Stat(repo, path.Join(u.dir, "Chart.yaml")); err != nil {
 		return nil, err
 	}
@@ -87,7 +87,7 @@ func (u unit) chartValues(repo fs.FS) (map[string]any, error) {
 }
 
 // rebuild builds a chart with edited values. Its resources keep their names, by which they are compared.
-func (u unit) rebuild(ctx context.Context, repo fs.FS, values map[string]any) ([]manifest.Document, error) {
+func (u sourceFolder) rebuild(ctx context.Context, repo fs.FS, values map[string]any) ([]manifest.Document, error) {
 	var err error
 	if u.options.Values, err = json.Marshal(values); err != nil {
 		return nil, err
@@ -112,33 +112,33 @@ func (u unit) rebuild(ctx context.Context, repo fs.FS, values map[string]any) ([
 
 // A replay takes the place of a repository, for a prediction from edited inputs.
 type replay struct {
-	written []manifest.Document
-	units   []unit
+	definitionsOnDisk []manifest.Document
+	folders   []sourceFolder
 	// origins are the only resources to follow.
 	origins sets.Set[folder.ID]
 }
 
 // loadReplay is load for a replay.
-func (p *prediction) loadReplay(r *replay) []unit {
-	for _, d := range slices.Backward(r.written) {
-		_ = p.define(d) // as in load
+func (p *prediction) loadReplay(r *replay) []sourceFolder {
+	for _, d := range slices.Backward(r.definitionsOnDisk) {
+		_ = p.add(d) // as in load
 	}
 	wanted := sets.New[folder.ID]()
 	for id := range r.origins {
-		wanted.Insert(anyNamespace(id))
+		wanted.Insert(withoutNamespace(id))
 	}
-	units := slices.Clone(r.units)
+	units := slices.Clone(r.folders)
 	for i, u := range units {
 		for _, d := range u.docs {
-			_ = p.define(d) // What needs it then renders nothing, and counts as changed.
+			_ = p.add(d) // What needs it then renders nothing, and counts as changed.
 		}
-		units[i].docs = slices.DeleteFunc(slices.Clone(u.docs), func(d manifest.Document) bool { return !wanted.Has(anyNamespace(folder.IDOf(d.Unstructured))) })
+		units[i].docs = slices.DeleteFunc(slices.Clone(u.docs), func(d manifest.Document) bool { return !wanted.Has(withoutNamespace(folder.IDOf(d.Unstructured))) })
 	}
 	return units
 }
 
-// anyNamespace matches a resource in a folder with its origin, which may have been given a namespace.
-func anyNamespace(id folder.ID) folder.ID {
+// withoutNamespace matches a resource in a folder with its origin, which may have been given a namespace.
+func withoutNamespace(id folder.ID) folder.ID {
 	id.Namespace = ""
 	return id
 }

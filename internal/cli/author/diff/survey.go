@@ -17,16 +17,16 @@ import (
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
-// maxSurveyedBytes is the size of the largest file whose words are read. A larger one's count as computed.
-const maxSurveyedBytes = 1 << 20
+// maxScannedBytes is the size of the largest file whose words are read. A larger one's count as computed.
+const maxScannedBytes = 1 << 20
 
-// A survey says where the Secrets of one state of a repository come from.
-type survey struct {
+// A secretSources says where the Secrets of one state of a repository come from.
+type secretSources struct {
 	*prediction
 	// hasSecrets is true if the repository holds a Secret, or a Composition that may make one.
 	hasSecrets bool
-	// made has the sorted values of the Secrets that each origin leads to.
-	made map[folder.ID][]string
+	// secretValues has the sorted values of the Secrets that each origin leads to.
+	secretValues map[folder.ID][]string
 	// templated are the origins that pass through a Composition or a chart that makes a Secret.
 	templated sets.Set[folder.ID]
 	// untraceable are those where rendering again cannot tell what feeds the Secret.
@@ -34,8 +34,8 @@ type survey struct {
 	// charts has the values of each folder that is a chart, by its Source's name. secretCharts are those that make a Secret.
 	charts       map[string]map[string]any
 	secretCharts sets.Set[string]
-	// choices are the values that definitions list. Another in their place would only fail the render.
-	choices sets.Set[string]
+	// enumValues are the values that definitions list. Another in their place would only fail the render.
+	enumValues sets.Set[string]
 }
 
 func (p *prediction) secretsByOrigin() map[folder.ID][]string {
@@ -48,7 +48,7 @@ func (p *prediction) secretsByOrigin() map[folder.ID][]string {
 		}
 	}
 	for _, r := range p.renders {
-		for _, value := range r.details {
+		for _, value := range r.connectionDetails {
 			made[r.origin] = append(made[r.origin], fmt.Sprint(value))
 		}
 	}
@@ -58,19 +58,19 @@ func (p *prediction) secretsByOrigin() map[folder.ID][]string {
 	return made
 }
 
-func surveyOf(p *prediction) *survey {
-	s := &survey{
-		prediction: p, made: p.secretsByOrigin(), templated: sets.New[folder.ID](), untraceable: sets.New[folder.ID](),
-		charts: map[string]map[string]any{}, secretCharts: sets.New[string](), choices: sets.New[string](),
+func findSecretSources(p *prediction) *secretSources {
+	s := &secretSources{
+		prediction: p, secretValues: p.secretsByOrigin(), templated: sets.New[folder.ID](), untraceable: sets.New[folder.ID](),
+		charts: map[string]map[string]any{}, secretCharts: sets.New[string](), enumValues: sets.New[string](),
 	}
-	s.hasSecrets = len(s.made) > 0
+	s.hasSecrets = len(s.secretValues) > 0
 	for id, d := range p.all {
 		s.hasSecrets = s.hasSecrets || id.GroupKind == kindComposition && mentionsSecret(d.Object) || len(redact.ValuesOfSecrets(d.Object)) > 0
 		if id.GroupKind == kindXRD || id.GroupKind == kindComposition {
-			s.addChoices(d.Object)
+			s.addEnumValues(d.Object)
 		}
 	}
-	s.surveyCompositions()
+	s.scanCompositions()
 	return s
 }
 
@@ -79,7 +79,7 @@ func mentionsSecret(value any) bool {
 	return redact.MentionsSecret(text)
 }
 
-func (s *survey) surveyCompositions() {
+func (s *secretSources) scanCompositions() {
 	// A template may make its Secret only once it sees a live resource.
 	waits := sets.New[string]()
 	for _, c := range s.compositions {
@@ -89,12 +89,12 @@ func (s *survey) surveyCompositions() {
 		}
 	}
 	for _, r := range s.renders {
-		values := s.made[r.origin]
+		values := s.secretValues[r.origin]
 		if len(values) > 0 {
 			s.templated.Insert(r.origin)
 		}
 		// A value that differs from one render to the next, such as a salted hash, says nothing of its inputs.
-		if slices.Contains(values, knownLater) || len(values) == 0 && waits.Has(r.id.Kind) {
+		if slices.Contains(values, knownOnceRendered) || len(values) == 0 && waits.Has(r.id.Kind) {
 			s.untraceable.Insert(r.origin)
 		}
 	}
@@ -115,51 +115,51 @@ func (p *prediction) originsOf(docs []manifest.Document) []folder.ID {
 	}
 	var origins []folder.ID
 	for id := range p.origins {
-		if stated.Has(id) || stated.Has(anyNamespace(id)) {
+		if stated.Has(id) || stated.Has(withoutNamespace(id)) {
 			origins = append(origins, id)
 		}
 	}
 	for id := range stated { // Kustomize gives a namespace to kinds that have none.
-		if p.origins[anyNamespace(id)] {
-			origins = append(origins, anyNamespace(id))
+		if p.origins[withoutNamespace(id)] {
+			origins = append(origins, withoutNamespace(id))
 		}
 	}
 	return origins
 }
 
 // documents returns all that was loaded. By name alone, two folders' resources without a namespace would be one.
-func (s *survey) documents() []manifest.Document {
-	docs := slices.Clone(s.written)
-	for _, u := range s.units {
+func (s *secretSources) documents() []manifest.Document {
+	docs := slices.Clone(s.definitionsOnDisk)
+	for _, u := range s.folders {
 		docs = append(docs, u.docs...)
 	}
 	return docs
 }
 
 // docsOf returns some of the documents in a Source's folder.
-func (s *survey) docsOf(source string, keep func(*survey, manifest.Document) bool) []manifest.Document {
-	i := slices.IndexFunc(s.units, func(u unit) bool { return u.source.Name == source })
+func (s *secretSources) docsOf(source string, keep func(*secretSources, manifest.Document) bool) []manifest.Document {
+	i := slices.IndexFunc(s.folders, func(u sourceFolder) bool { return u.source.Name == source })
 	if i < 0 {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(s.units[i].docs), func(d manifest.Document) bool { return !keep(s, d) })
+	return slices.DeleteFunc(slices.Clone(s.folders[i].docs), func(d manifest.Document) bool { return !keep(s, d) })
 }
 
-func (s *survey) isFromChart(d manifest.Document) bool { return inChart(s.repo, d.File) }
+func (s *secretSources) isFromChart(d manifest.Document) bool { return inChart(s.repo, d.File) }
 
-func (s *survey) leadsToSecrets(source string, keep func(*survey, manifest.Document) bool) bool {
+func (s *secretSources) leadsToSecrets(source string, keep func(*secretSources, manifest.Document) bool) bool {
 	docs := s.docsOf(source, keep)
-	return slices.ContainsFunc(s.originsOf(docs), func(id folder.ID) bool { return len(s.made[id]) > 0 || s.untraceable.Has(id) }) ||
+	return slices.ContainsFunc(s.originsOf(docs), func(id folder.ID) bool { return len(s.secretValues[id]) > 0 || s.untraceable.Has(id) }) ||
 		slices.ContainsFunc(docs, func(d manifest.Document) bool { return len(redact.ValuesOfSecrets(d.Object)) > 0 })
 }
 
-// surveyFolder takes the other state's survey, since the Secret may be what a change adds or drops.
-func (s *survey) surveyFolder(u unit, other *survey) {
+// scanFolder takes the other state's survey, since the Secret may be what a change adds or drops.
+func (s *secretSources) scanFolder(u sourceFolder, other *secretSources) {
 	values, err := u.chartValues(s.repo)
 	if err == nil {
 		s.charts[u.source.Name] = values
 	}
-	all, fromCharts := func(*survey, manifest.Document) bool { return true }, (*survey).isFromChart
+	all, fromCharts := func(*secretSources, manifest.Document) bool { return true }, (*secretSources).isFromChart
 	switch {
 	case !s.leadsToSecrets(u.source.Name, all) && !other.leadsToSecrets(u.source.Name, all):
 	case err == nil:
@@ -167,29 +167,29 @@ func (s *survey) surveyFolder(u unit, other *survey) {
 		s.templated.Insert(s.originsOf(u.docs)...)
 		if text, err := fs.ReadFile(s.repo, path.Join(u.dir, "values.schema.json")); err == nil {
 			schema, _ := manifest.ParseValue("", text) // Helm has read it.
-			s.addChoices(schema)
+			s.addEnumValues(schema)
 		}
 	case copiesFields(s.repo, u.dir):
-		s.withhold(u.docs)
+		s.markUntraceable(u.docs)
 	case s.leadsToSecrets(u.source.Name, fromCharts) || other.leadsToSecrets(u.source.Name, fromCharts):
-		s.withhold(s.docsOf(u.source.Name, fromCharts))
+		s.markUntraceable(s.docsOf(u.source.Name, fromCharts))
 	}
 }
 
-// withholdCharts withholds the whole of each chart that gives a resource which cannot be traced.
-func (s *survey) withholdCharts(other *survey) {
-	for _, u := range s.units {
-		untraceable := func(in *survey) bool {
-			return slices.ContainsFunc(in.originsOf(in.docsOf(u.source.Name, (*survey).isFromChart)), in.untraceable.Has)
+// markUntraceableCharts withholds the whole of each chart that gives a resource which cannot be traced.
+func (s *secretSources) markUntraceableCharts(other *secretSources) {
+	for _, u := range s.folders {
+		untraceable := func(in *secretSources) bool {
+			return slices.ContainsFunc(in.originsOf(in.docsOf(u.source.Name, (*secretSources).isFromChart)), in.untraceable.Has)
 		}
 		if s.secretCharts.Has(u.source.Name) && (untraceable(s) || untraceable(other)) {
-			s.withhold(u.docs)
+			s.markUntraceable(u.docs)
 		}
 	}
 }
 
-// withhold marks all that comes of documents whose values cannot be traced, definitions included.
-func (s *survey) withhold(docs []manifest.Document) {
+// markUntraceable marks all that comes of documents whose values cannot be traced, definitions included.
+func (s *secretSources) markUntraceable(docs []manifest.Document) {
 	s.untraceable.Insert(s.originsOf(docs)...)
 	for _, d := range docs {
 		s.untraceable.Insert(folder.IDOf(d.Unstructured))
@@ -249,30 +249,30 @@ func copiesFields(repo fs.FS, dir string) bool {
 	return visit(dir)
 }
 
-func (s *survey) addChoices(value any) {
+func (s *secretSources) addEnumValues(value any) {
 	items, _ := value.([]any)
 	for _, item := range items {
-		s.addChoices(item)
+		s.addEnumValues(item)
 	}
 	for _, choice := range field[[]any](value, "enum") {
-		s.choices.Insert(fmt.Sprint(choice))
+		s.enumValues.Insert(fmt.Sprint(choice))
 	}
 	if field[string](value, "type") == "map" {
-		s.choices.Insert(sets.List(sets.KeySet(field[map[string]any](value, "map")))...)
+		s.enumValues.Insert(sets.List(sets.KeySet(field[map[string]any](value, "map")))...)
 	}
 	object, _ := value.(map[string]any)
 	for _, child := range object {
-		s.addChoices(child)
+		s.addEnumValues(child)
 	}
 }
 
 // addWords notes what people wrote: the files that templates start from, and names.
-func (s *survey) addWords(words redact.Vocabulary) {
-	words.Add(knownLater + " Helm true false")
-	for _, d := range s.written {
+func (s *secretSources) addWords(words redact.Vocabulary) {
+	words.Add(knownOnceRendered + " Helm true false")
+	for _, d := range s.definitionsOnDisk {
 		words.Add(fmt.Sprint(d.Object))
 	}
-	for _, u := range s.units {
+	for _, u := range s.folders {
 		words.Add(u.options.ReleaseName + " " + u.options.Namespace)
 		for _, d := range u.docs {
 			if !s.isFromChart(d) {
@@ -283,7 +283,7 @@ func (s *survey) addWords(words redact.Vocabulary) {
 		// A file that cannot be read only leaves more hidden.
 		_ = fs.WalkDir(s.repo, u.dir, func(name string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.Type().IsRegular() && inChart(s.repo, name) {
-				if info, err := entry.Info(); err == nil && info.Size() <= maxSurveyedBytes {
+				if info, err := entry.Info(); err == nil && info.Size() <= maxScannedBytes {
 					text, _ := fs.ReadFile(s.repo, name)
 					words.Add(string(text))
 				}

@@ -16,25 +16,25 @@ import (
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
-// The search for the inputs of Secrets may render this much. Inputs that are left then count as secret.
+// The findSecretInputs for the inputs of Secrets may render this much. Inputs that are left then count as secret.
 const (
 	baseRenders      = 400
 	rendersPerOrigin = 10
 )
 
-// A trace finds which inputs feed a Secret, by rendering again with other values for them. An input
+// A secretTracer finds which inputs feed a Secret, by rendering again with other values for them. An input
 // that feeds one in either state of the repository is secret in both.
-type trace struct {
+type secretTracer struct {
 	opts   Options
-	secret sets.Set[input]
+	secretInputs sets.Set[input]
 	copies redact.Copies
 }
 
-// replayed predicts some origins again. editDoc and editValue change the resources and the charts' values.
+// predictAgain predicts some origins again. editDoc and editValue change the resources and the charts' values.
 // A chart that then fails is left out, and is named in failed. With no editValue, those that make Secrets are built as they are.
-func (t *trace) replayed(ctx context.Context, s *survey, origins sets.Set[folder.ID], editDoc func(manifest.Document), editValue edit) (p *prediction, failed []unit, err error) {
-	r := &replay{written: editedCopies(s.written, editDoc), units: slices.Clone(s.units), origins: origins}
-	for i, u := range s.units {
+func (t *secretTracer) predictAgain(ctx context.Context, s *secretSources, origins sets.Set[folder.ID], editDoc func(manifest.Document), editValue inputEdit) (p *prediction, failed []sourceFolder, err error) {
+	r := &replay{definitionsOnDisk: editedCopies(s.definitionsOnDisk, editDoc), folders: slices.Clone(s.folders), origins: origins}
+	for i, u := range s.folders {
 		docs := u.docs
 		values := runtime.DeepCopyJSON(s.charts[u.source.Name])
 		if editValue != nil {
@@ -45,7 +45,7 @@ func (t *trace) replayed(ctx context.Context, s *survey, origins sets.Set[folder
 				failed = append(failed, u)
 			}
 		}
-		r.units[i].docs = editedCopies(docs, editDoc)
+		r.folders[i].docs = editedCopies(docs, editDoc)
 	}
 	opts := t.opts
 	opts.replay = r
@@ -54,9 +54,9 @@ func (t *trace) replayed(ctx context.Context, s *survey, origins sets.Set[folder
 }
 
 // eachInput visits the values of all inputs.
-func (s *survey) eachInput(visit func(in input, value any)) {
+func (s *secretSources) eachInput(visit func(in input, value any)) {
 	look := func(in input, value any) any {
-		if _, isSwitch := value.(bool); !isSwitch && !s.choices.Has(fmt.Sprint(value)) {
+		if _, isSwitch := value.(bool); !isSwitch && !s.enumValues.Has(fmt.Sprint(value)) {
 			visit(in, value)
 		}
 		return value
@@ -64,49 +64,49 @@ func (s *survey) eachInput(visit func(in input, value any)) {
 	for _, d := range s.documents() {
 		s.editInputs(d, look)
 	}
-	for _, u := range s.units {
+	for _, u := range s.folders {
 		if s.secretCharts.Has(u.source.Name) {
 			u.editValues(s.charts[u.source.Name], look)
 		}
 	}
 }
 
-// scrambling returns the edit that scrambles some inputs.
-func (s *survey) scrambling(inputs sets.Set[input]) edit {
+// scrambler returns the edit that scrambles some inputs.
+func (s *secretSources) scrambler(inputs sets.Set[input]) inputEdit {
 	return func(in input, value any) any {
-		if inputs.Has(in) && !s.choices.Has(fmt.Sprint(value)) {
+		if inputs.Has(in) && !s.enumValues.Has(fmt.Sprint(value)) {
 			return redact.Scramble(value)
 		}
 		return value
 	}
 }
 
-// affected returns those of the origins whose Secrets differ when the inputs do. A render that then fails counts.
-func (t *trace) affected(ctx context.Context, s *survey, origins []folder.ID, inputs []input) ([]folder.ID, error) {
-	scramble := s.scrambling(sets.New(inputs...))
+// affectedOrigins returns those of the origins whose Secrets differ when the inputs do. A render that then fails counts.
+func (t *secretTracer) affectedOrigins(ctx context.Context, s *secretSources, origins []folder.ID, inputs []input) ([]folder.ID, error) {
+	scramble := s.scrambler(sets.New(inputs...))
 	editValue := scramble
 	if len(inputs) == 0 {
 		editValue = nil
 	}
-	p, _, err := t.replayed(ctx, s, sets.New(origins...), func(d manifest.Document) { s.editInputs(d, scramble) }, editValue)
+	p, _, err := t.predictAgain(ctx, s, sets.New(origins...), func(d manifest.Document) { s.editInputs(d, scramble) }, editValue)
 	if err != nil {
 		return nil, err
 	}
 	made := p.secretsByOrigin()
-	return slices.DeleteFunc(slices.Clone(origins), func(id folder.ID) bool { return slices.Equal(made[id], s.made[id]) }), nil
+	return slices.DeleteFunc(slices.Clone(origins), func(id folder.ID) bool { return slices.Equal(made[id], s.secretValues[id]) }), nil
 }
 
-// search adds the inputs of one state's Secrets. Claims of a kind mostly share theirs, so it searches
+// findSecretInputs adds the inputs of one state's Secrets. Claims of a kind mostly share theirs, so it searches
 // with one origin and then checks all the others at once.
-func (t *trace) search(ctx context.Context, s *survey) error {
-	pending := slices.DeleteFunc(slices.SortedFunc(maps.Keys(s.made), folder.ID.Compare), func(id folder.ID) bool {
+func (t *secretTracer) findSecretInputs(ctx context.Context, s *secretSources) error {
+	pending := slices.DeleteFunc(slices.SortedFunc(maps.Keys(s.secretValues), folder.ID.Compare), func(id folder.ID) bool {
 		return !s.templated.Has(id) || s.untraceable.Has(id)
 	})
 	if len(pending) == 0 {
 		return nil
 	}
 	if len(s.secretCharts) > 0 {
-		random, err := t.affected(ctx, s, pending, nil)
+		random, err := t.affectedOrigins(ctx, s, pending, nil)
 		if err != nil {
 			return err
 		}
@@ -119,12 +119,12 @@ func (t *trace) search(ctx context.Context, s *survey) error {
 	var narrow func(origin folder.ID, inputs []input) error
 	narrow = func(origin folder.ID, inputs []input) error {
 		if len(inputs) == 1 || budget <= 0 {
-			t.secret.Insert(inputs...)
+			t.secretInputs.Insert(inputs...)
 			return nil
 		}
 		for half := range slices.Chunk(inputs, (len(inputs)+1)/2) {
 			budget--
-			differs, err := t.affected(ctx, s, []folder.ID{origin}, half)
+			differs, err := t.affectedOrigins(ctx, s, []folder.ID{origin}, half)
 			if err == nil && len(differs) > 0 {
 				err = narrow(origin, half)
 			}
@@ -136,49 +136,49 @@ func (t *trace) search(ctx context.Context, s *survey) error {
 	}
 	for {
 		pending = slices.DeleteFunc(pending, s.untraceable.Has)
-		open := slices.SortedFunc(maps.Keys(all.Difference(t.secret)), input.compare)
+		open := slices.SortedFunc(maps.Keys(all.Difference(t.secretInputs)), input.compare)
 		if len(open) == 0 || len(pending) == 0 {
 			return nil
 		}
 		budget -= len(pending)
 		var err error
-		if pending, err = t.affected(ctx, s, pending, open); err != nil || len(pending) == 0 {
+		if pending, err = t.affectedOrigins(ctx, s, pending, open); err != nil || len(pending) == 0 {
 			return err
 		}
-		known := len(t.secret)
+		known := len(t.secretInputs)
 		if err := narrow(pending[0], open); err != nil {
 			return err
 		}
-		if len(t.secret) == known { // Its inputs count only together.
-			t.secret.Insert(open...)
+		if len(t.secretInputs) == known { // Its inputs count only together.
+			t.secretInputs.Insert(open...)
 		}
 	}
 }
 
-// learn notes the values that are known to be secret, so that their copies are found.
-func (t *trace) learn(s *survey) {
+// collectSecretValues notes the values that are known to be secret, so that their copies are found.
+func (t *secretTracer) collectSecretValues(s *secretSources) {
 	add := func(values []string) {
-		t.copies.Add(slices.DeleteFunc(slices.Clone(values), func(v string) bool { return v == knownLater })...)
+		t.copies.Add(slices.DeleteFunc(slices.Clone(values), func(v string) bool { return v == knownOnceRendered })...)
 	}
-	for _, values := range s.made {
+	for _, values := range s.secretValues {
 		add(values)
 	}
 	for _, d := range s.documents() {
 		add(redact.ValuesOfSecrets(d.Object))
 	}
 	s.eachInput(func(in input, value any) {
-		if t.secret.Has(in) {
+		if t.secretInputs.Has(in) {
 			t.copies.Add(fmt.Sprint(value))
 		}
 	})
 }
 
-// control predicts some origins with every secret scrambled, and every copy of one.
-func (t *trace) control(ctx context.Context, s *survey, origins sets.Set[folder.ID]) (*prediction, error) {
-	byField := s.scrambling(t.secret)
+// predictScrambled predicts some origins with every secret scrambled, and every copy of one.
+func (t *secretTracer) predictScrambled(ctx context.Context, s *secretSources, origins sets.Set[folder.ID]) (*prediction, error) {
+	byField := s.scrambler(t.secretInputs)
 	scramble := func(in input, value any) any {
 		text, isText := value.(string)
-		if t.secret.Has(in) || !isText {
+		if t.secretInputs.Has(in) || !isText {
 			return byField(in, value)
 		}
 		lines := strings.Split(text, "\n")
@@ -197,9 +197,9 @@ func (t *trace) control(ctx context.Context, s *survey, origins sets.Set[folder.
 		}
 		redact.ScrambleSecrets(d.Object)
 	}
-	p, failed, err := t.replayed(ctx, s, origins, editDoc, scramble)
+	p, failed, err := t.predictAgain(ctx, s, origins, editDoc, scramble)
 	for _, u := range failed {
-		s.withhold(u.docs)
+		s.markUntraceable(u.docs)
 	}
 	return p, err
 }

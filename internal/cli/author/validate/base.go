@@ -10,15 +10,15 @@ import (
 	"github.com/axle-hub/axle/internal/content/manifest"
 )
 
-// bases checks the templates of a Composition in either mode, and where their patches write.
-func (c *checker) bases(doc manifest.Document) {
-	c.templates(doc, "spec")
+// checkTemplates checks the templates of a Composition in either mode, and where their patches write.
+func (c *checker) checkTemplates(doc manifest.Document) {
+	c.checkTemplatesAt(doc, "spec")
 	for i := range listAt(doc, "spec.pipeline") {
-		c.templates(doc, fmt.Sprintf("spec.pipeline[%d].input", i))
+		c.checkTemplatesAt(doc, fmt.Sprintf("spec.pipeline[%d].input", i))
 	}
 }
 
-func (c *checker) templates(doc manifest.Document, parent string) {
+func (c *checker) checkTemplatesAt(doc manifest.Document, parent string) {
 	sets := map[string]string{}
 	for i := range listAt(doc, parent+".patchSets") {
 		set := fmt.Sprintf("%s.patchSets[%d]", parent, i)
@@ -27,32 +27,32 @@ func (c *checker) templates(doc manifest.Document, parent string) {
 	for i := range listAt(doc, parent+".resources") {
 		template := fmt.Sprintf("%s.resources[%d]", parent, i)
 		base := &unstructured.Unstructured{Object: valueAt[map[string]any](doc, template+".base")}
-		for _, m := range c.misfits(base) {
-			if m = m.below(template + ".base"); !m.wrongType { // A patch may replace a placeholder.
-				c.reportMisfit(doc, m)
+		for _, m := range c.checkFields(base) {
+			if m = m.withPrefix(template + ".base"); !m.wrongType { // A patch may replace a placeholder.
+				c.addProblem(doc, m)
 			}
 		}
 		for j := range listAt(doc, template+".patches") {
 			patch := fmt.Sprintf("%s.patches[%d]", template, j)
 			if set, found := sets[valueAt[string](doc, patch+".patchSetName")]; found {
 				for k := range listAt(doc, set+".patches") {
-					c.patch(doc, fmt.Sprintf("%s.patches[%d]", set, k), base)
+					c.checkPatch(doc, fmt.Sprintf("%s.patches[%d]", set, k), base)
 				}
 			} else {
-				c.patch(doc, patch, base)
+				c.checkPatch(doc, patch, base)
 			}
 		}
 	}
 }
 
-// patch checks a patch that writes into an Object's manifest, or into a resource of a built-in kind.
-func (c *checker) patch(doc manifest.Document, patch string, base *unstructured.Unstructured) {
-	if kind := valueAt[string](doc, patch+".type"); kind != "" && !strings.Contains(kind, "From") {
+// checkPatch checks a patch that writes into an Object's manifest, or into a resource of a built-in kind.
+func (c *checker) checkPatch(doc manifest.Document, checkPatch string, base *unstructured.Unstructured) {
+	if kind := valueAt[string](doc, checkPatch+".type"); kind != "" && !strings.Contains(kind, "From") {
 		return
 	}
-	field := patch + ".toFieldPath"
+	field := checkPatch + ".toFieldPath"
 	if valueAt[string](doc, field) == "" {
-		field = patch + ".fromFieldPath"
+		field = checkPatch + ".fromFieldPath"
 	}
 	target, s, inside := valueAt[string](doc, field), c.builtIns.of(base.GroupVersionKind()), true
 	if inner := manifestOf(base); inner != nil {
@@ -64,8 +64,8 @@ func (c *checker) patch(doc manifest.Document, patch string, base *unstructured.
 		return
 	}
 	// A wildcard or a number can also stand for the keys of a mapping.
-	if n, last := follow(s, path); n < len(path) && (path[n].Type == fieldpath.SegmentField || last.Type != "object") {
-		c.report(Error, doc, field, "%s has no field %s%s", base.GetKind(), target, suggestionIn(s, path.String()))
+	if n, last := resolvePath(s, path); n < len(path) && (path[n].Type == fieldpath.SegmentField || last.Type != "object") {
+		c.addf(Error, doc, field, "%s has no field %s%s", base.GetKind(), target, suggestionIn(s, path.String()))
 	}
 }
 

@@ -12,12 +12,12 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 )
 
-// builtIns derives the schemas of Kubernetes' own kinds from their Go types, which the program has anyway.
+// builtInSchemas derives the schemas of Kubernetes' own kinds from their Go types, which the program has anyway.
 // They tell fields and types, and nothing of which values are allowed.
-type builtIns map[reflect.Type]*structural.Structural
+type builtInSchemas map[reflect.Type]*structural.Structural
 
 // of returns nil for any other kind.
-func (b builtIns) of(gvk schema.GroupVersionKind) *structural.Structural {
+func (b builtInSchemas) of(gvk schema.GroupVersionKind) *structural.Structural {
 	object, err := scheme.Scheme.New(gvk)
 	if err != nil {
 		return nil
@@ -25,18 +25,18 @@ func (b builtIns) of(gvk schema.GroupVersionKind) *structural.Structural {
 	return b.ofType(reflect.TypeOf(object))
 }
 
-func (b builtIns) ofType(t reflect.Type) *structural.Structural {
+func (b builtInSchemas) ofType(t reflect.Type) *structural.Structural {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
 	if known := b[t]; known != nil {
 		return known
 	}
-	b[t] = &anything // for a type that holds itself
+	b[t] = &anySchema // for a type that holds itself
 	s := &structural.Structural{}
 	switch kind := t.Kind(); {
 	case reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()), kind == reflect.Interface:
-		s = &anything // a quantity, a time, a number or name, or a resource within a resource
+		s = &anySchema // a quantity, a time, a number or name, or a resource within a resource
 	case kind == reflect.Struct:
 		s.Type, s.Properties = "object", b.fieldsOf(t)
 	case kind == reflect.Map:
@@ -56,7 +56,7 @@ func (b builtIns) ofType(t reflect.Type) *structural.Structural {
 	return s
 }
 
-func (b builtIns) fieldsOf(t reflect.Type) map[string]structural.Structural {
+func (b builtInSchemas) fieldsOf(t reflect.Type) map[string]structural.Structural {
 	properties := map[string]structural.Structural{}
 	for f := range t.Fields() {
 		switch name, _, _ := strings.Cut(f.Tag.Get("json"), ","); {
@@ -78,7 +78,7 @@ func misspeltKind(gvk schema.GroupVersionKind) string {
 	nearest, least := "", 3
 	for _, gv := range scheme.Scheme.PrioritizedVersionsAllGroups() {
 		for kind := range scheme.Scheme.KnownTypes(gv) {
-			name, d := gv.String()+" "+kind, distance(kind, gvk.Kind)
+			name, d := gv.String()+" "+kind, editDistance(kind, gvk.Kind)
 			if (gv == gvk.GroupVersion() || d == 0 && gv.Version == "v1") && (d < least || d == least && name < nearest) {
 				nearest, least = name, d
 			}

@@ -15,51 +15,51 @@ import (
 	"github.com/axle-hub/axle/internal/content/manifest"
 )
 
-// definition checks an XRD and the CRDs that it stands for, and makes their kinds known.
-func (c *checker) definition(ctx context.Context, doc manifest.Document) {
+// checkXRD checks an XRD and the CRDs that it stands for, and makes their kinds known.
+func (c *checker) checkXRD(ctx context.Context, doc manifest.Document) {
 	var xrd v1.CompositeResourceDefinition
-	if !c.resource(ctx, doc) || !c.decode(doc, &xrd) {
+	if !c.checkResource(ctx, doc) || !c.decode(doc, &xrd) {
 		return
 	}
 	if doc.GroupVersionKind().Version != v1.GroupVersion.Version && xrd.Spec.Scope == "" {
-		c.report(Warning, doc, "apiVersion", "Crossplane 2 would make this composite namespaced; Axle makes it cluster-scoped")
+		c.addf(Warning, doc, "apiVersion", "Crossplane 2 would make this composite namespaced; Axle makes it cluster-scoped")
 	}
 	composite, err := xcrd.ForComposite(&xrd)
 	if err != nil {
-		c.reportAll(doc, xcrd.Validate(&xrd))
+		c.addFieldErrors(doc, xcrd.Validate(&xrd))
 		return
 	}
-	errs := checkCRD(ctx, composite)
+	errs := validateCRD(ctx, composite)
 	claim, _ := xcrd.ForClaim(&xrd) // it fails only when ForComposite does
 	if claim != nil && len(errs) == 0 {
-		errs = checkCRD(ctx, claim)
+		errs = validateCRD(ctx, claim)
 		for _, err := range errs {
 			err.Field = strings.Replace(err.Field, "spec.names", "spec.claimNames", 1)
 		}
 	}
-	if c.reportAll(doc, errs); len(errs) > 0 {
+	if c.addFieldErrors(doc, errs); len(errs) > 0 {
 		return
 	}
 	c.register(composite)
 	c.xrds = append(c.xrds, &xrd)
-	c.referenceable[xrd.CompositeGVK().GroupKind()] = xrd.CompositeGVK().Version
+	c.referenceableVersions[xrd.CompositeGVK().GroupKind()] = xrd.CompositeGVK().Version
 	if claim != nil {
 		c.register(claim)
 	}
 }
 
-func (c *checker) crd(ctx context.Context, doc manifest.Document) {
+func (c *checker) checkCRD(ctx context.Context, doc manifest.Document) {
 	var crd extv1.CustomResourceDefinition
 	if c.Checked++; !c.decode(doc, &crd) {
 		return
 	}
-	errs := checkCRD(ctx, &crd)
-	if c.reportAll(doc, errs); len(errs) == 0 {
+	errs := validateCRD(ctx, &crd)
+	if c.addFieldErrors(doc, errs); len(errs) == 0 {
 		c.register(&crd)
 	}
 }
 
-func checkCRD(ctx context.Context, crd *extv1.CustomResourceDefinition) field.ErrorList {
+func validateCRD(ctx context.Context, crd *extv1.CustomResourceDefinition) field.ErrorList {
 	crd = crd.DeepCopy()
 	crd.Status = extv1.CustomResourceDefinitionStatus{}
 	extv1.SetObjectDefaults_CustomResourceDefinition(crd)

@@ -32,7 +32,7 @@ func (c *checker) load(ctx context.Context, paths []string) ([]manifest.Document
 			path := filepath.Join(root, name)
 			switch hidden := name != "." && strings.HasPrefix(entry.Name(), "."); {
 			case err != nil:
-				c.unreadable(Error, path, err)
+				c.addFileError(Error, path, err)
 			case hidden && entry.IsDir():
 				return fs.SkipDir
 			case entry.IsDir() && !folder.IsPlain(tree, name):
@@ -51,19 +51,19 @@ func (c *checker) load(ctx context.Context, paths []string) ([]manifest.Document
 }
 
 func (c *checker) read(path string, named bool) []manifest.Document {
-	docs, err := manifest.Reader{Warn: func(err error) { c.unreadable(Warning, path, err) }}.ReadFile(path)
+	docs, err := manifest.Reader{Warn: func(err error) { c.addFileError(Warning, path, err) }}.ReadFile(path)
 	switch {
 	case err == nil:
-	case !named && errors.Is(err, manifest.ErrNotResource) && !meantAsResource(path):
-		c.unreadable(Warning, path, err)
+	case !named && errors.Is(err, manifest.ErrNotResource) && !looksLikeResource(path):
+		c.addFileError(Warning, path, err)
 	default:
-		c.unreadable(Error, path, err)
+		c.addFileError(Error, path, err)
 	}
 	return docs
 }
 
-// meantAsResource tells a resource that lacks a field from some other tool's file.
-func meantAsResource(path string) bool {
+// looksLikeResource tells a resource that lacks a field from some other tool's file.
+func looksLikeResource(path string) bool {
 	data, _ := os.ReadFile(path) // the user named its folder, and it has just been read
 	docs, _ := manifest.ParseMappings(path, data)
 	return slices.ContainsFunc(docs, func(d manifest.Document) bool { return d.GetAPIVersion() != "" || d.GetKind() != "" })
@@ -76,7 +76,7 @@ func (c *checker) build(ctx context.Context, dir string) []manifest.Document {
 		absolute, err = filepath.EvalSymlinks(absolute)
 	}
 	if err != nil {
-		c.unreadable(Error, dir, err)
+		c.addFileError(Error, dir, err)
 		return nil
 	}
 	top := filepath.VolumeName(absolute) + string(filepath.Separator)
@@ -85,7 +85,7 @@ func (c *checker) build(ctx context.Context, dir string) []manifest.Document {
 	}
 	inside, err := filepath.Rel(top, absolute)
 	if err != nil {
-		c.unreadable(Error, dir, err)
+		c.addFileError(Error, dir, err)
 		return nil
 	}
 	// The build names files from the top. The user named them from dir.
@@ -106,7 +106,7 @@ func (c *checker) build(ctx context.Context, dir string) []manifest.Document {
 		at.File = local(at.File)
 	}
 	if err != nil {
-		c.unreadable(Error, dir, err)
+		c.addFileError(Error, dir, err)
 	}
 	for i := range docs {
 		docs[i].File = local(docs[i].File)
@@ -114,7 +114,7 @@ func (c *checker) build(ctx context.Context, dir string) []manifest.Document {
 	return docs
 }
 
-func (c *checker) unreadable(severity Severity, path string, err error) {
+func (c *checker) addFileError(severity Severity, path string, err error) {
 	finding := Finding{Severity: severity, File: path, Message: err.Error()}
 	if at, ok := errors.AsType[*manifest.Error](err); ok {
 		finding.File, finding.Line, finding.Message = at.File, at.Line, at.Err.Error()

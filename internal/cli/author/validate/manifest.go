@@ -23,17 +23,17 @@ const manifestPath = "spec.forProvider.manifest"
 
 var kindList = schema.GroupVersionKind{Version: "v1", Kind: "List"}
 
-// A misfit is a field that a resource's kind does not have, or has with another type. It quotes no value.
-type misfit struct {
+// A fieldProblem is a field that a resource's kind does not have, or has with another type. It quotes no value.
+type fieldProblem struct {
 	severity Severity
 	// path leads to the field, and shown is what may be said of that.
-	path, shown string
+	path, shownPath string
 	message     string
 	wrongType   bool
 }
 
-func (m misfit) below(prefix string) misfit {
-	m.path, m.shown = prefix+"."+m.path, strings.TrimSuffix(prefix+"."+m.shown, ".")
+func (m fieldProblem) withPrefix(prefix string) fieldProblem {
+	m.path, m.shownPath = prefix+"."+m.path, strings.TrimSuffix(prefix+"."+m.shownPath, ".")
 	return m
 }
 
@@ -53,39 +53,39 @@ func (c *checker) structureOf(gvk schema.GroupVersionKind) *structural.Structura
 	return &root
 }
 
-// misfits checks a resource that may be incomplete, and those inside it.
-func (c *checker) misfits(u *unstructured.Unstructured) (found []misfit) {
+// checkFields checks a resource that may be incomplete, and those inside it.
+func (c *checker) checkFields(u *unstructured.Unstructured) (found []fieldProblem) {
 	gvk := u.GroupVersionKind()
 	s := c.structureOf(gvk)
 	if s == nil {
 		if fault := misspeltKind(gvk); fault != "" && gvk.Kind != "" {
-			return []misfit{{severity: Warning, path: "kind", shown: "kind", message: fault}}
+			return []fieldProblem{{severity: Warning, path: "kind", shownPath: "kind", message: fault}}
 		} else if gvk.Kind != "" {
 			c.Unchecked[gvk.GroupKind().String()]++
 		}
 		return nil
 	}
-	walk(s, u.Object, nil, func(at fieldpath.Segments, wanted string) {
-		m := misfit{severity: Error, path: at.String(), shown: at.String(), message: "must be of type " + wanted, wrongType: wanted != ""}
+	walkSchema(s, u.Object, nil, func(at fieldpath.Segments, wanted string) {
+		m := fieldProblem{severity: Error, path: at.String(), shownPath: at.String(), message: "must be of type " + wanted, wrongType: wanted != ""}
 		if wanted == "" {
 			m.message = "unknown field" + suggestionIn(s, m.path)
 		}
 		// A value that has slipped out of its place can be a key.
-		if gvk.GroupKind() == (schema.GroupKind{Kind: "Secret"}) && wanted == "" && respell(s, slices.Clone(at)) == "" {
-			m.shown, m.message = at[:len(at)-1].String(), "unknown field "+redact.Placeholder
+		if gvk.GroupKind() == (schema.GroupKind{Kind: "Secret"}) && wanted == "" && fixSpelling(s, slices.Clone(at)) == "" {
+			m.shownPath, m.message = at[:len(at)-1].String(), "unknown field "+redact.Placeholder
 		}
 		found = append(found, m)
 	})
-	return append(found, c.misfitsInside(u)...)
+	return append(found, c.checkEmbedded(u)...)
 }
 
-// misfitsInside checks an Object's manifest, or the items of a List.
-func (c *checker) misfitsInside(u *unstructured.Unstructured) (found []misfit) {
+// checkEmbedded checks an Object's manifest, or the items of a List.
+func (c *checker) checkEmbedded(u *unstructured.Unstructured) (found []fieldProblem) {
 	add := func(prefix string, content any, typesKnown bool) {
 		object, _ := content.(map[string]any)
-		for _, m := range c.misfits(&unstructured.Unstructured{Object: object}) {
+		for _, m := range c.checkFields(&unstructured.Unstructured{Object: object}) {
 			if typesKnown || !m.wrongType {
-				found = append(found, m.below(prefix))
+				found = append(found, m.withPrefix(prefix))
 			}
 		}
 	}
@@ -97,8 +97,8 @@ func (c *checker) misfitsInside(u *unstructured.Unstructured) (found []misfit) {
 		references, _, _ := unstructured.NestedFieldNoCopy(u.Object, "spec", "references")
 		// They may replace a placeholder, but cannot make one resource of a list.
 		if fault := servable.Check(inner); fault != nil && (references == nil || inner.IsList()) {
-			m := misfit{severity: Error, path: fault.Field, shown: fault.Field, message: fault.Message, wrongType: !inner.IsList()}
-			return []misfit{m.below(manifestPath)}
+			m := fieldProblem{severity: Error, path: fault.Field, shownPath: fault.Field, message: fault.Message, wrongType: !inner.IsList()}
+			return []fieldProblem{m.withPrefix(manifestPath)}
 		}
 		add(manifestPath, inner.Object, references == nil)
 	}
@@ -114,8 +114,8 @@ func manifestOf(u *unstructured.Unstructured) *unstructured.Unstructured {
 	return nil
 }
 
-// walk reports each field that a schema lacks, and each one of another type with the type that it wants.
-func walk(s *structural.Structural, value any, at fieldpath.Segments, report func(at fieldpath.Segments, wanted string)) {
+// walkSchema reports each field that a schema lacks, and each one of another type with the type that it wants.
+func walkSchema(s *structural.Structural, value any, at fieldpath.Segments, report func(at fieldpath.Segments, wanted string)) {
 	if value == nil || s == nil {
 		return
 	}
@@ -125,15 +125,15 @@ func walk(s *structural.Structural, value any, at fieldpath.Segments, report fun
 	}
 	items, _ := value.([]any)
 	for i, item := range items {
-		walk(s.Items, item, append(at, fieldpath.Segment{Type: fieldpath.SegmentIndex, Index: uint(i)}), report)
+		walkSchema(s.Items, item, append(at, fieldpath.Segment{Type: fieldpath.SegmentIndex, Index: uint(i)}), report)
 	}
 	object, _ := value.(map[string]any)
 	for _, name := range slices.Sorted(maps.Keys(object)) {
 		here := append(at, fieldpath.Field(name))
 		if property, known := s.Properties[name]; known {
-			walk(&property, object[name], here, report)
+			walkSchema(&property, object[name], here, report)
 		} else if s.AdditionalProperties != nil {
-			walk(s.AdditionalProperties.Structural, object[name], here, report)
+			walkSchema(s.AdditionalProperties.Structural, object[name], here, report)
 		} else if !s.XPreserveUnknownFields && !s.XEmbeddedResource {
 			report(here, "")
 		}

@@ -8,8 +8,8 @@ import (
 	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 )
 
-// anything is a schema under which every path exists.
-var anything = structural.Structural{Extensions: structural.Extensions{XPreserveUnknownFields: true}}
+// anySchema is a schema under which every path exists.
+var anySchema = structural.Structural{Extensions: structural.Extensions{XPreserveUnknownFields: true}}
 
 // withMetadata adds what a CRD's schema leaves to the API server.
 func withMetadata(root *structural.Structural) *structural.Structural {
@@ -18,7 +18,7 @@ func withMetadata(root *structural.Structural) *structural.Structural {
 		"name", "generateName", "namespace", "uid", "resourceVersion", "generation", "creationTimestamp",
 		"deletionTimestamp", "labels", "annotations", "ownerReferences", "finalizers",
 	} {
-		metadata.Properties[name] = anything
+		metadata.Properties[name] = anySchema
 	}
 	properties := map[string]structural.Structural{}
 	maps.Copy(properties, root.Properties)
@@ -26,8 +26,8 @@ func withMetadata(root *structural.Structural) *structural.Structural {
 	return &structural.Structural{Properties: properties}
 }
 
-// follow returns how many segments of a path a schema has, and the schema that those lead to.
-func follow(s *structural.Structural, path fieldpath.Segments) (int, *structural.Structural) {
+// resolvePath returns how many segments of a path a schema has, and the schema that those lead to.
+func resolvePath(s *structural.Structural, path fieldpath.Segments) (int, *structural.Structural) {
 	for i, segment := range path {
 		property, known := s.Properties[segment.Field]
 		switch isIndex := segment.Type == fieldpath.SegmentIndex; {
@@ -38,7 +38,7 @@ func follow(s *structural.Structural, path fieldpath.Segments) (int, *structural
 		case !isIndex && s.AdditionalProperties != nil && s.AdditionalProperties.Structural != nil:
 			s = s.AdditionalProperties.Structural
 		case s.XPreserveUnknownFields, !isIndex && s.AdditionalProperties != nil && s.AdditionalProperties.Bool:
-			s = &anything
+			s = &anySchema
 		default:
 			return i, s
 		}
@@ -46,9 +46,9 @@ func follow(s *structural.Structural, path fieldpath.Segments) (int, *structural
 	return len(path), s
 }
 
-func exists(root *structural.Structural, text string) bool {
+func hasPath(root *structural.Structural, text string) bool {
 	path, err := fieldpath.Parse(text)
-	n, _ := follow(withMetadata(root), path)
+	n, _ := resolvePath(withMetadata(root), path)
 	return err == nil && n == len(path)
 }
 
@@ -63,9 +63,9 @@ func suggestionIn(root *structural.Structural, text string) string {
 	if err != nil || len(path) == 0 || len(text) > 512 {
 		return ""
 	}
-	nearest := respell(root, slices.Clone(path))
+	nearest := fixSpelling(root, slices.Clone(path))
 	if nearest == "" {
-		nearest = relocate(root, path)
+		nearest = findElsewhere(root, path)
 	}
 	if nearest == "" || nearest == text {
 		return ""
@@ -73,16 +73,16 @@ func suggestionIn(root *structural.Structural, text string) string {
 	return "; the nearest is " + nearest
 }
 
-// respell mends slips of a letter or two.
-func respell(root *structural.Structural, path fieldpath.Segments) string {
+// fixSpelling mends slips of a letter or two.
+func fixSpelling(root *structural.Structural, path fieldpath.Segments) string {
 	for {
-		n, s := follow(root, path)
+		n, s := resolvePath(root, path)
 		if n == len(path) {
 			return path.String()
 		}
 		best, least := "", 3
 		for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
-			if d := distance(name, path[n].Field); d < least {
+			if d := editDistance(name, path[n].Field); d < least {
 				best, least = name, d
 			}
 		}
@@ -93,8 +93,8 @@ func respell(root *structural.Structural, path fieldpath.Segments) string {
 	}
 }
 
-// relocate searches the whole schema, and weighs the last name most: the field may be at another level.
-func relocate(root *structural.Structural, path fieldpath.Segments) (best string) {
+// findElsewhere searches the whole schema, and weighs the last name most: the field may be at another level.
+func findElsewhere(root *structural.Structural, path fieldpath.Segments) (best string) {
 	text, leaf, least := path.String(), path[len(path)-1].Field, 0
 	var visit func(s *structural.Structural, at fieldpath.Segments)
 	visit = func(s *structural.Structural, at fieldpath.Segments) {
@@ -103,7 +103,7 @@ func relocate(root *structural.Structural, path fieldpath.Segments) (best string
 		}
 		for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
 			here, property := append(slices.Clip(at), fieldpath.Field(name)), s.Properties[name]
-			if score := 4*distance(name, leaf) + distance(here.String(), text); best == "" || score < least {
+			if score := 4*editDistance(name, leaf) + editDistance(here.String(), text); best == "" || score < least {
 				best, least = here.String(), score
 			}
 			visit(&property, here)
@@ -113,8 +113,8 @@ func relocate(root *structural.Structural, path fieldpath.Segments) (best string
 	return best
 }
 
-// distance counts the bytes to insert, delete or replace to make b of a.
-func distance(a, b string) int {
+// editDistance counts the bytes to insert, delete or replace to make b of a.
+func editDistance(a, b string) int {
 	row := make([]int, len(b)+1)
 	for j := range row {
 		row[j] = j

@@ -18,20 +18,20 @@ import (
 	"github.com/axle-hub/axle/internal/content/manifest"
 )
 
-// A program is a Composition that compiles.
-type program struct {
+// A compiledComposition is a Composition that compiles.
+type compiledComposition struct {
 	*render.Program
 	v1.Composition
 	doc manifest.Document
-	// faulty is true if it has errors already, which a render would only repeat.
-	faulty   bool
+	// hasErrors is true if it has errors already, which a render would only repeat.
+	hasErrors   bool
 	rendered bool
 	// reported has the faults of its renders, so that many claims give one finding.
 	reported map[string]bool
 }
 
-// renderings renders with the built-in functions, and with nothing but the files to look up.
-type renderings struct {
+// renderChecker renders with the built-in functions, and with nothing but the files to look up.
+type renderChecker struct {
 	*checker
 	files        render.Fixed
 	environments fleet.Environments
@@ -40,7 +40,7 @@ type renderings struct {
 // rendered checks what the Compositions make of the claims and composites among docs. One that
 // renders none of them gets a composite that has only its XRD's defaults.
 func (c *checker) rendered(ctx context.Context, docs []manifest.Document) {
-	r := renderings{checker: c}
+	r := renderChecker{checker: c}
 	for _, doc := range docs {
 		r.files = append(r.files, doc.Unstructured)
 		var env fleet.Environment
@@ -49,18 +49,18 @@ func (c *checker) rendered(ctx context.Context, docs []manifest.Document) {
 		}
 	}
 	for _, doc := range docs {
-		if composite := r.compositeOf(doc); composite != nil && !c.faulted(doc, "") {
-			r.follow(ctx, composite, fmt.Sprintf("%s %s (%s)", doc.GetKind(), doc.GetName(), doc.Position()), 0)
+		if composite := r.compositeOf(doc); composite != nil && !c.hasError(doc, "") {
+			r.checkComposite(ctx, composite, fmt.Sprintf("%s %s (%s)", doc.GetKind(), doc.GetName(), doc.Position()), 0)
 		}
 	}
-	for _, p := range c.programs {
-		if p.rendered || p.faulty {
+	for _, p := range c.compositions {
+		if p.rendered || p.hasErrors {
 			continue
 		}
 		sample := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{}}}
 		sample.SetGroupVersionKind(p.Spec.CompositeTypeRef.GroupVersionKind())
 		sample.SetName("example")
-		if r.render(ctx, p, sample, "", 0); !p.rendered && p.hasTemplate() {
+		if r.checkRender(ctx, p, sample, "", 0); !p.rendered && p.hasTemplate() {
 			c.Unrendered = append(c.Unrendered, p.Name)
 		}
 	}
@@ -69,7 +69,7 @@ func (c *checker) rendered(ctx context.Context, docs []manifest.Document) {
 }
 
 // hasTemplate reports whether a step makes resources that are not written out as bases.
-func (p *program) hasTemplate() bool {
+func (p *compiledComposition) hasTemplate() bool {
 	for i := range listAt(p.doc, "spec.pipeline") {
 		if input := valueAt[map[string]any](p.doc, fmt.Sprintf("spec.pipeline[%d].input", i)); input != nil && input["resources"] == nil {
 			return true
@@ -88,7 +88,7 @@ func (c *checker) definitionOf(kind schema.GroupKind) (_ *v1.CompositeResourceDe
 }
 
 // compositeOf returns nil for what is neither a claim nor a composite.
-func (r renderings) compositeOf(doc manifest.Document) *unstructured.Unstructured {
+func (r renderChecker) compositeOf(doc manifest.Document) *unstructured.Unstructured {
 	xrd, isClaim := r.definitionOf(doc.GroupVersionKind().GroupKind())
 	if xrd == nil {
 		return nil
@@ -110,25 +110,25 @@ func (r renderings) compositeOf(doc manifest.Document) *unstructured.Unstructure
 	return composite
 }
 
-func (r renderings) follow(ctx context.Context, composite *unstructured.Unstructured, origin string, depth int) {
+func (r renderChecker) checkComposite(ctx context.Context, composite *unstructured.Unstructured, origin string, depth int) {
 	xrd, isClaim := r.definitionOf(composite.GroupVersionKind().GroupKind())
 	if xrd == nil || isClaim || depth >= render.MaxNesting {
 		return
 	}
 	var all []v1.Composition
-	for _, p := range r.programs {
+	for _, p := range r.compositions {
 		all = append(all, p.Composition)
 	}
 	name, _ := xr.SelectComposition(xrd, composite, all) // Its Composition need not be among the files.
-	for _, p := range r.programs {
-		if p.Name == name && !p.faulty {
-			r.render(ctx, p, composite, origin, depth)
+	for _, p := range r.compositions {
+		if p.Name == name && !p.hasErrors {
+			r.checkRender(ctx, p, composite, origin, depth)
 		}
 	}
 }
 
-// render takes an empty origin for a sample. A failure is no finding, since the render may need what only the hub has.
-func (r renderings) render(ctx context.Context, p *program, composite *unstructured.Unstructured, origin string, depth int) {
+// checkRender takes an empty origin for a sample. A failure is no finding, since the render may need what only the hub has.
+func (r renderChecker) checkRender(ctx context.Context, p *compiledComposition, composite *unstructured.Unstructured, origin string, depth int) {
 	in := render.Input{Composite: composite, Lookup: r.files}
 	if xrd, _ := r.definitionOf(composite.GroupVersionKind().GroupKind()); xrd != nil {
 		if _, err := Default(xrd, composite); err != nil {
@@ -142,17 +142,17 @@ func (r renderings) render(ctx context.Context, p *program, composite *unstructu
 	}
 	p.rendered = true
 	for _, resource := range result.Resources {
-		for _, m := range r.misfits(resource.Object) {
+		for _, m := range r.checkFields(resource.Object) {
 			if m.wrongType {
 				m.severity = Warning // A value from a live resource may replace it.
 			}
-			if fault := m.shown + ": " + m.message; !p.reported[resource.Name+fault] && (origin != "" || !m.wrongType) {
+			if fault := m.shownPath + ": " + m.message; !p.reported[resource.Name+fault] && (origin != "" || !m.wrongType) {
 				p.reported[resource.Name+fault] = true
-				r.report(m.severity, p.doc, "", "as rendered for %s, the resource %q has %s", cmp.Or(origin, "the XRD's defaults"), resource.Name, fault)
+				r.addf(m.severity, p.doc, "", "as rendered for %s, the resource %q has %s", cmp.Or(origin, "the XRD's defaults"), resource.Name, fault)
 			}
 		}
 		if origin != "" {
-			r.follow(ctx, resource.Object, origin, depth+1)
+			r.checkComposite(ctx, resource.Object, origin, depth+1)
 		}
 	}
 }

@@ -81,16 +81,16 @@ type checker struct {
 	options Options
 	// hasChart is true once a chart has been found.
 	hasChart bool
-	builtIns builtIns
+	builtIns builtInSchemas
 	xrds     []*v1.CompositeResourceDefinition
-	programs []*program
+	compositions []*compiledComposition
 
 	crds    map[schema.GroupKind]*extv1.CustomResourceDefinition
 	schemas map[schema.GroupVersionKind]*versionSchema
-	// referenceable holds the version that each composite kind's Compositions must name.
-	referenceable map[schema.GroupKind]string
-	// discreet is true if a document may define a Secret. Any value may then be meant for it.
-	discreet bool
+	// referenceableVersions holds the version that each composite kind's Compositions must name.
+	referenceableVersions map[schema.GroupKind]string
+	// redactValues is true if a document may define a Secret. Any value may then be meant for it.
+	redactValues bool
 }
 
 // Paths checks files and folders against Kubernetes' and the hub's own kinds, and the XRDs and CRDs among them.
@@ -105,10 +105,10 @@ func Paths(ctx context.Context, options Options, paths ...string) (*Report, erro
 	c := &checker{
 		Report:        Report{Findings: []Finding{}, Unchecked: map[string]int{}},
 		options:       options,
-		builtIns:      builtIns{},
+		builtIns:      builtInSchemas{},
 		crds:          map[schema.GroupKind]*extv1.CustomResourceDefinition{},
 		schemas:       map[schema.GroupVersionKind]*versionSchema{},
-		referenceable: map[schema.GroupKind]string{},
+		referenceableVersions: map[schema.GroupKind]string{},
 	}
 	for _, crd := range own {
 		c.register(crd)
@@ -120,7 +120,7 @@ func Paths(ctx context.Context, options Options, paths ...string) (*Report, erro
 	if options.Values != nil && !c.hasChart {
 		return nil, fmt.Errorf("values were given, but there is no chart in %s", strings.Join(paths, ", "))
 	}
-	c.discreet = slices.ContainsFunc(docs, func(d manifest.Document) bool {
+	c.redactValues = slices.ContainsFunc(docs, func(d manifest.Document) bool {
 		text, _ := d.MarshalJSON() // it came from JSON
 		return redact.MentionsSecret(text)
 	})
@@ -128,17 +128,17 @@ func Paths(ctx context.Context, options Options, paths ...string) (*Report, erro
 	for _, doc := range docs {
 		switch doc.GroupVersionKind().GroupKind() {
 		case v1.GroupVersion.WithKind(v1.CompositeResourceDefinitionKind).GroupKind():
-			c.definition(ctx, doc)
+			c.checkXRD(ctx, doc)
 		case extv1.Kind("CustomResourceDefinition"):
-			c.crd(ctx, doc)
+			c.checkCRD(ctx, doc)
 		default:
 			rest = append(rest, doc)
 		}
 	}
 	for _, doc := range rest {
-		c.resource(ctx, doc)
+		c.checkResource(ctx, doc)
 		if doc.GroupVersionKind() == v1.GroupVersion.WithKind(v1.CompositionKind) {
-			c.composition(doc)
+			c.checkComposition(doc)
 		}
 	}
 	c.rendered(ctx, rest)
@@ -153,23 +153,23 @@ func (c *checker) register(crd *extv1.CustomResourceDefinition) {
 	c.crds[schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}] = crd
 }
 
-func (c *checker) report(severity Severity, doc manifest.Document, path, format string, args ...any) {
+func (c *checker) addf(severity Severity, doc manifest.Document, path, format string, args ...any) {
 	at := doc.PositionOf(path)
 	c.Findings = append(c.Findings, Finding{severity, at.File, at.Line, strings.TrimSpace(doc.GetKind() + " " + doc.GetName()), path, fmt.Sprintf(format, args...)})
 }
 
-func (c *checker) reportMisfit(doc manifest.Document, m misfit) {
-	c.report(m.severity, doc, m.path, "%s", m.message)
-	c.Findings[len(c.Findings)-1].Field = m.shown
+func (c *checker) addProblem(doc manifest.Document, m fieldProblem) {
+	c.addf(m.severity, doc, m.path, "%s", m.message)
+	c.Findings[len(c.Findings)-1].Field = m.shownPath
 }
 
-func (c *checker) reportAll(doc manifest.Document, errs field.ErrorList) {
+func (c *checker) addFieldErrors(doc manifest.Document, errs field.ErrorList) {
 	for _, err := range errs {
 		message := err.ErrorBody()
-		if c.discreet {
+		if c.redactValues {
 			message = redact.FieldFault(err)
 		}
-		c.report(Error, doc, strings.TrimPrefix(err.Field, "<nil>"), "%s", message)
+		c.addf(Error, doc, strings.TrimPrefix(err.Field, "<nil>"), "%s", message)
 	}
 }
 
@@ -181,37 +181,37 @@ func (c *checker) schema(gvk schema.GroupVersionKind) (s *versionSchema, err err
 	return s, err
 }
 
-// resource checks a document against its schema, and reports whether it passed.
-func (c *checker) resource(ctx context.Context, doc manifest.Document) bool {
+// checkResource checks a document against its schema, and reports whether it passed.
+func (c *checker) checkResource(ctx context.Context, doc manifest.Document) bool {
 	gvk := doc.GroupVersionKind()
 	s, err := c.schema(gvk)
 	if err != nil {
-		c.report(Error, doc, "apiVersion", "%v", err)
+		c.addf(Error, doc, "apiVersion", "%v", err)
 		return false
 	}
 	if s == nil {
-		for _, m := range c.misfits(doc.Unstructured) {
-			c.reportMisfit(doc, m)
+		for _, m := range c.checkFields(doc.Unstructured) {
+			c.addProblem(doc, m)
 		}
 		if c.builtIns.of(gvk) != nil {
 			c.Checked++
-			return !c.faulted(doc, "")
+			return !c.hasError(doc, "")
 		}
 		for kind := range c.crds {
-			if kind != gvk.GroupKind() && distance(kind.String(), gvk.GroupKind().String()) == 1 && strings.TrimPrefix(kind.Kind, "X") != gvk.Kind {
-				c.report(Warning, doc, "kind", "nothing here defines %s, but there is %s", gvk.GroupKind(), kind)
+			if kind != gvk.GroupKind() && editDistance(kind.String(), gvk.GroupKind().String()) == 1 && strings.TrimPrefix(kind.Kind, "X") != gvk.Kind {
+				c.addf(Warning, doc, "kind", "nothing here defines %s, but there is %s", gvk.GroupKind(), kind)
 			}
 		}
 		return false
 	}
 	c.Checked++
 	errs, unknown := s.check(ctx, doc.Unstructured)
-	c.reportAll(doc, errs)
+	c.addFieldErrors(doc, errs)
 	for _, path := range unknown {
-		c.report(Error, doc, path, "unknown field%s", suggestion(s.structure, path))
+		c.addf(Error, doc, path, "unknown field%s", suggestion(s.structure, path))
 	}
-	for _, m := range c.misfitsInside(doc.Unstructured) {
-		c.reportMisfit(doc, m)
+	for _, m := range c.checkEmbedded(doc.Unstructured) {
+		c.addProblem(doc, m)
 	}
 	return len(errs) == 0
 }
@@ -219,52 +219,52 @@ func (c *checker) resource(ctx context.Context, doc manifest.Document) bool {
 // decode fills a typed object. It reports a failure only if the schema has not said why already.
 func (c *checker) decode(doc manifest.Document, into any) bool {
 	err := doc.Decode(into)
-	if err != nil && !c.faulted(doc, "") {
-		c.report(Error, doc, "", "%v", errors.Unwrap(err))
+	if err != nil && !c.hasError(doc, "") {
+		c.addf(Error, doc, "", "%v", errors.Unwrap(err))
 	}
 	return err == nil
 }
 
-// faulted reports whether there is an error at or under a field of the document.
-func (c *checker) faulted(doc manifest.Document, path string) bool {
+// hasError reports whether there is an error at or under a field of the document.
+func (c *checker) hasError(doc manifest.Document, path string) bool {
 	return slices.ContainsFunc(c.Findings, func(f Finding) bool {
 		return f.Severity == Error && f.File == doc.File && f.Resource == doc.GetKind()+" "+doc.GetName() && strings.HasPrefix(f.Field, path)
 	})
 }
 
-func (c *checker) composition(doc manifest.Document) {
+func (c *checker) checkComposition(doc manifest.Document) {
 	var composition v1.Composition
 	if !c.decode(doc, &composition) {
 		return
 	}
-	c.bases(doc)
+	c.checkTemplates(doc)
 	compiled, err := render.Compile(composition.Name, &composition.Spec)
 	if err == nil {
 		err = compiled.Latent()
 	}
 	if invalid, ok := errors.AsType[*render.InvalidError](err); ok {
 		for _, p := range invalid.Problems {
-			if !c.faulted(doc, p.Field) {
-				c.report(Error, doc, p.Field, "%s", strings.TrimSuffix(p.Message+" (in "+p.Within+")", " (in )"))
+			if !c.hasError(doc, p.Field) {
+				c.addf(Error, doc, p.Field, "%s", strings.TrimSuffix(p.Message+" (in "+p.Within+")", " (in )"))
 			}
 		}
 		return
 	}
-	c.programs = append(c.programs, &program{Program: compiled, Composition: composition, doc: doc, faulty: err != nil || c.faulted(doc, ""), reported: map[string]bool{}})
+	c.compositions = append(c.compositions, &compiledComposition{Program: compiled, Composition: composition, doc: doc, hasErrors: err != nil || c.hasError(doc, ""), reported: map[string]bool{}})
 	gvk := composition.Spec.CompositeTypeRef.GroupVersionKind()
-	version, defined := c.referenceable[gvk.GroupKind()]
+	version, defined := c.referenceableVersions[gvk.GroupKind()]
 	switch {
 	case !defined && c.crds[gvk.GroupKind()] != nil:
-		c.report(Error, doc, "spec.compositeTypeRef.kind", "%s is not a composite; a Composition names its XRD's names.kind", gvk.Kind)
+		c.addf(Error, doc, "spec.compositeTypeRef.kind", "%s is not a composite; a Composition names its XRD's names.kind", gvk.Kind)
 	case defined:
 		if version != gvk.Version {
-			c.report(Warning, doc, "spec.compositeTypeRef.apiVersion", "the XRD's referenceable version is %s", version)
+			c.addf(Warning, doc, "spec.compositeTypeRef.apiVersion", "the XRD's referenceable version is %s", version)
 			gvk.Version = version
 		}
 		s, _ := c.schema(gvk) // a schema that cannot be read is reported on its XRD
 		for _, read := range compiled.Reads() {
-			if s != nil && !exists(s.structure, read.Path) {
-				c.report(Warning, doc, read.Field, "%s is not in the XRD%s", read.Path, suggestion(s.structure, read.Path))
+			if s != nil && !hasPath(s.structure, read.Path) {
+				c.addf(Warning, doc, read.Field, "%s is not in the XRD%s", read.Path, suggestion(s.structure, read.Path))
 			}
 		}
 	}

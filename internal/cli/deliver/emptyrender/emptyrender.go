@@ -41,7 +41,7 @@ type Render struct {
 
 // Find returns what is held below the claim in the namespace or, if there is none, below the composite
 // of that name. It fails if nothing is.
-func Find(ctx context.Context, h lookup.Hub, namespace, given string) (*Held, error) {
+func Find(ctx context.Context, h lookup.Client, namespace, given string) (*Held, error) {
 	tree, err := readTree(ctx, h, namespace, given)
 	if err != nil {
 		return nil, err
@@ -54,13 +54,13 @@ func Find(ctx context.Context, h lookup.Hub, namespace, given string) (*Held, er
 		}
 	}
 	if len(composites) == 0 {
-		return nil, nothingHeld(tree)
+		return nil, nothingHeldError(tree)
 	}
-	held.Renders, err = forecastRenders(ctx, h, tree, composites)
+	held.Renders, err = predictRemovals(ctx, h, tree, composites)
 	return held, err
 }
 
-func readTree(ctx context.Context, h lookup.Hub, namespace, given string) (*view.Node, error) {
+func readTree(ctx context.Context, h lookup.Client, namespace, given string) (*view.Node, error) {
 	claim, noClaim := h.FindClaim(ctx, namespace, given)
 	if noClaim == nil {
 		return view.ReadTree(ctx, h, claim)
@@ -84,7 +84,7 @@ func readTree(ctx context.Context, h lookup.Hub, namespace, given string) (*view
 	return nil, fmt.Errorf("%s is confirmed through what it was made for: run `axle rollout confirm %s`", given, top)
 }
 
-func nothingHeld(tree *view.Node) error {
+func nothingHeldError(tree *view.Node) error {
 	if xr.Condition(tree.Resource(), keys.Stalled).Reason == fleetv1.ReasonRolloutUndone {
 		return fmt.Errorf("%s holds no empty render, since its latest change was undone: run `axle rollout retry %s`, and confirm while the change is on trial",
 			tree.Title(), lookup.Argument(tree.Resource()))
@@ -94,7 +94,7 @@ func nothingHeld(tree *view.Node) error {
 
 // Confirm lets the renders go ahead. Their IDs name one spec and revision each, so a change that came
 // after Find stays held.
-func (held *Held) Confirm(ctx context.Context, h lookup.Hub) error {
+func (held *Held) Confirm(ctx context.Context, h lookup.Client) error {
 	subject := held.tree.Resource()
 	var ids []string
 	// An earlier confirmation is dropped once no composite runs it, or it would excuse the same slip later.
@@ -123,8 +123,8 @@ func isComposite(u *unstructured.Unstructured) bool {
 	return u != nil && u.GetNamespace() == "" && lookup.Text(u, "spec", "compositionRef", "name") != ""
 }
 
-// Write prints what each render removes.
-func (held *Held) Write(s table.Sheet) {
+// Print prints what each render removes.
+func (held *Held) Print(s table.Printer) {
 	for _, r := range held.Renders {
 		s.Line(table.Bold.Of(r.Composite), " renders nothing, and lets these go:")
 		s.Header("RESOURCE", "SPOKE", "FATE")

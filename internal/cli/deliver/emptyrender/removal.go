@@ -24,7 +24,7 @@ type Removal struct {
 	Unknown string `json:"unknown,omitempty"`
 }
 
-func forecastRenders(ctx context.Context, h lookup.Hub, tree *view.Node, held []*view.Node) ([]Render, error) {
+func predictRemovals(ctx context.Context, h lookup.Client, tree *view.Node, held []*view.Node) ([]Render, error) {
 	// Without the right to list Objects, a resource that would be handed over is said to go.
 	objects, err := forecast.ReadObjects(ctx, h)
 	if err != nil && !apierrors.IsForbidden(err) {
@@ -46,44 +46,44 @@ func forecastRenders(ctx context.Context, h lookup.Hub, tree *view.Node, held []
 	}
 	renders := make([]Render, len(held))
 	for i, composite := range held {
-		holdings, unread, err := holdingsBelow(composite, nil)
+		holdings, unread, err := resourcesBelow(composite, nil)
 		if err != nil {
 			return nil, err
 		}
 		for j := range holdings {
 			holding := &holdings[j]
 			holding.Cause, holding.DeleteData = deletion.LeftRender, env.DeletesData()
-			for _, o := range objects.Wanting(holding.Key(), func(o forecast.Object) bool { return going[o.Name] }) {
-				holding.Want(o.String(), forecast.Apart(environments, tree.Namespace, o.ClaimNamespace()))
+			for _, o := range objects.OtherHolders(holding.Key(), func(o forecast.Object) bool { return going[o.Name] }) {
+				holding.AddHolder(o.String(), forecast.Fenced(environments, tree.Namespace, o.ClaimNamespace()))
 			}
 		}
 		renders[i] = Render{Composite: composite.Title(), ID: xr.EmptyRenderID(composite.Resource())}
 		for j, outcome := range forecast.Outcomes(holdings) {
-			renders[i].Removes = append(renders[i].Removes, Removal{Resource: holdings[j].Resource.String(), Spoke: holdings[j].Spoke, Outcome: outcome})
+			renders[i].Removes = append(renders[i].Removes, Removal{Resource: holdings[j].Ref.String(), Spoke: holdings[j].Spoke, Outcome: outcome})
 		}
 		renders[i].Removes = append(renders[i].Removes, unread...)
 	}
 	return renders, nil
 }
 
-// holdingsBelow passes through nested composites. within is the outermost of those on the way, or nil.
-func holdingsBelow(composite *view.Node, within *forecast.Holding) (holdings []forecast.Holding, unread []Removal, _ error) {
+// resourcesBelow passes through nested composites. within is the outermost of those on the way, or nil.
+func resourcesBelow(composite *view.Node, within *forecast.Resource) (holdings []forecast.Resource, unread []Removal, _ error) {
 	owns := composite.Resource().GetAnnotations()[keys.AnnotationOwn] == "true"
 	for _, n := range composite.Children {
 		if n.Resource() == nil {
 			unread = append(unread, Removal{Resource: n.Title(), Unknown: n.Message})
 			continue
 		}
-		holding, err := forecast.HoldingOf(n.Resource())
+		holding, err := forecast.ResourceOf(n.Resource())
 		if err != nil {
 			return nil, nil, err
 		}
-		holding.Within, holding.Owned = within, holding.Owned || owns && !n.IsObject()
+		holding.Composite, holding.Owned = within, holding.Owned || owns && !n.IsObject()
 		if !isComposite(n.Resource()) {
 			holdings = append(holdings, holding)
 			continue
 		}
-		below, more, err := holdingsBelow(n, cmp.Or(within, &holding))
+		below, more, err := resourcesBelow(n, cmp.Or(within, &holding))
 		if err != nil {
 			return nil, nil, err
 		}

@@ -16,13 +16,13 @@ import (
 
 // A Decision is an action that is on a record, and that the hub has yet to carry out.
 type Decision struct {
-	hub    lookup.Hub
+	hub    lookup.Client
 	record *fleetv1.RetainedResource
 }
 
 // Decide reads a record, and sets its action unless the record has changed since. The resource may
 // have been taken back and retained again by then, with data that nobody has looked at.
-func Decide(ctx context.Context, h lookup.Hub, name string, action fleetv1.RetainedAction) (Decision, error) {
+func Decide(ctx context.Context, h lookup.Client, name string, action fleetv1.RetainedAction) (Decision, error) {
 	record := &fleetv1.RetainedResource{}
 	err := h.Get(ctx, client.ObjectKey{Name: name}, record)
 	if err == nil && record.Spec.Action != action {
@@ -54,12 +54,12 @@ func (d Decision) Pending(ctx context.Context) (string, error) {
 	case now.Spec.Action != d.record.Spec.Action:
 		return "", fmt.Errorf("someone else has changed the action on %s: see `axle retained`", resource)
 	}
-	return resource + ": " + recordOf(now).Pending(), nil
+	return resource + ": " + recordOf(now).PendingMessage(), nil
 }
 
 // checkNotTakenBack looks for a holder, because a record also goes when its resource is wanted again.
 func (d Decision) checkNotTakenBack(ctx context.Context) error {
-	holder, err := d.holder(ctx)
+	holder, err := d.findHolder(ctx)
 	switch {
 	case apierrors.IsForbidden(err):
 		return nil // The record is all that these credentials can go by.
@@ -69,7 +69,7 @@ func (d Decision) checkNotTakenBack(ctx context.Context) error {
 	return fmt.Errorf("the record of %s is gone, but %s wants the resource again and may have taken it back first", d.record.Spec.Describe(), holder)
 }
 
-func (d Decision) holder(ctx context.Context) (string, error) {
+func (d Decision) findHolder(ctx context.Context) (string, error) {
 	spoke, r := d.record.Spec.Spoke, d.record.Spec.Resource
 	if spoke != "" {
 		objects, err := forecast.ReadObjects(ctx, d.hub)
@@ -79,9 +79,9 @@ func (d Decision) holder(ctx context.Context) (string, error) {
 		environments, err := d.hub.Environments(ctx)
 		apart := func(o forecast.Object) bool {
 			claim := d.record.Spec.Claim
-			return claim != nil && forecast.Apart(environments, claim.Namespace, o.ClaimNamespace())
+			return claim != nil && forecast.Fenced(environments, claim.Namespace, o.ClaimNamespace())
 		}
-		if heirs := objects.Wanting(forecast.KeyOf(spoke, r), apart); err == nil && len(heirs) > 0 {
+		if heirs := objects.OtherHolders(forecast.KeyOf(spoke, r), apart); err == nil && len(heirs) > 0 {
 			return heirs[0].String(), nil
 		}
 		return "", err
@@ -98,8 +98,8 @@ func (d Decision) holder(ctx context.Context) (string, error) {
 	return "", nil
 }
 
-// Done says what a decision that was carried out has done.
-func (d Decision) Done() string {
+// DoneMessage says what a decision that was carried out has done.
+func (d Decision) DoneMessage() string {
 	if d.record.Spec.Action == fleetv1.RetainedDelete {
 		return d.record.Spec.Describe() + " is deleted"
 	}

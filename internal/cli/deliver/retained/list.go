@@ -44,7 +44,7 @@ func (f Filter) matches(r Record) bool {
 }
 
 // List returns the records that match.
-func List(ctx context.Context, h lookup.Hub, f Filter) (Records, error) {
+func List(ctx context.Context, h lookup.Client, f Filter) (Records, error) {
 	// A kind that is not served lists as empty, and "nothing is retained" must not be said of the wrong cluster.
 	if _, err := h.RESTMapper().RESTMapping(lookup.RetainedKind.GroupKind()); err != nil {
 		return nil, err
@@ -69,8 +69,8 @@ func recordOf(resource *fleetv1.RetainedResource) Record {
 	return r
 }
 
-// Of reports whether the resource was composed for the claim.
-func (r Record) Of(claim lookup.Claim) bool {
+// BelongsTo reports whether the resource was composed for the claim.
+func (r Record) BelongsTo(claim lookup.Claim) bool {
 	return r.Claim != nil && r.Claim.Kind == claim.GetKind() && r.Claim.Namespace == claim.GetNamespace() && r.Claim.Name == claim.GetName() &&
 		path.Dir(r.Claim.APIVersion) == claim.GroupVersionKind().Group
 }
@@ -83,8 +83,8 @@ var causes = map[deletion.Cause]string{
 	deletion.Moved:            "its copy moved to another spoke",
 }
 
-// Why says why the resource was let go, and why it was not deleted.
-func (r Record) Why() string {
+// Explanation says why the resource was let go, and why it was not deleted.
+func (r Record) Explanation() string {
 	return cmp.Or(causes[deletion.Cause(r.Cause)], r.Cause) + ", and " + r.Data
 }
 
@@ -93,27 +93,27 @@ func (r Record) Commands() string {
 	return fmt.Sprintf("`axle retained delete %[1]s` or `axle retained release %[1]s`", r.Name)
 }
 
-// Pending says what a decision waits for, or is empty if none was made.
-func (r Record) Pending() string {
+// PendingMessage says what a decision waits for, or is empty if none was made.
+func (r Record) PendingMessage() string {
 	if r.Action == "" {
 		return ""
 	}
 	return fmt.Sprintf("the %s waits: %s", strings.ToLower(string(r.Action)), cmp.Or(r.Obstacle, "the hub has not carried it out yet"))
 }
 
-// Write prints a table.
-func (rs Records) Write(s table.Sheet) {
+// Print prints a table.
+func (rs Records) Print(s table.Printer) {
 	if len(rs) == 0 {
 		s.Line("Nothing is retained.")
 		return
 	}
 	s.Header("NAME", "RESOURCE", "SPOKE", "CLAIM", "AGE", "MESSAGE")
 	for _, r := range rs {
-		claim, message := "", table.Plain.Of(r.Why())
+		claim, message := "", table.Plain.Of(r.Explanation())
 		if r.Claim != nil {
 			claim = r.Claim.Namespace + "/" + r.Claim.Name
 		}
-		if pending := r.Pending(); pending != "" {
+		if pending := r.PendingMessage(); pending != "" {
 			message = table.Warn.Of(pending)
 		}
 		s.Row(r.Name, r.Resource, r.Spoke, claim, duration.HumanDuration(time.Since(r.Since.Time)), message)

@@ -40,7 +40,7 @@ func (h Hub) Explain(ctx context.Context, claim lookup.Claim) (Explanation, erro
 	}
 	report := claim.Report()
 	if report == nil {
-		return Explanation{}, claim.Unreported()
+		return Explanation{}, claim.NoReportError()
 	}
 	e = Explanation{
 		Environment: report.Environment, Placed: len(report.Spokes) > 0 || report.Shortage != "",
@@ -54,7 +54,7 @@ func (h Hub) Explain(ctx context.Context, claim lookup.Claim) (Explanation, erro
 	case synced.Status == "":
 		h.Warnf("the hub has not reported on the latest change of %s yet", claim)
 	}
-	if desired, _, _ := unstructured.NestedInt64(claim.Object, "status", "placement", "desired"); !claim.AuthorsStatus("placement") {
+	if desired, _, _ := unstructured.NestedInt64(claim.Object, "status", "placement", "desired"); !claim.XRDDefinesStatus("placement") {
 		e.Desired = int(desired)
 	}
 	for _, s := range report.Spokes {

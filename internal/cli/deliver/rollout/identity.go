@@ -36,7 +36,7 @@ func (h Hub) Accept(ctx context.Context, spoke string) (found, previous string, 
 // names of those that wait for it.
 func (h Hub) Reclaim(ctx context.Context, spoke string, now time.Time) (objects []string, until time.Time, err error) {
 	// They are listed first, since the hub acts at once.
-	err = h.Each(ctx, objectv1.ObjectKind, func(u *unstructured.Unstructured) error {
+	err = h.ForEach(ctx, objectv1.ObjectKind, func(u *unstructured.Unstructured) error {
 		if spokeOfObject(u) == spoke && xr.Condition(u, keys.Synced).Reason == keys.ReasonHeldByAnotherHub {
 			objects = append(objects, u.GetName())
 		}

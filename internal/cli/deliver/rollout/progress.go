@@ -21,8 +21,8 @@ import (
 	"github.com/axle-hub/axle/internal/composition/xr"
 )
 
-// Hub is a hub to steer.
-type Hub struct{ lookup.Hub }
+// Client is a hub to steer.
+type Hub struct{ lookup.Client }
 
 // Progress is how far a claim's latest change has come.
 type Progress struct {
@@ -38,14 +38,14 @@ type Progress struct {
 // Progress reads the claim again.
 func (h Hub) Progress(ctx context.Context, claim lookup.Claim) (Progress, error) {
 	env, err := h.EnvironmentOf(ctx, claim)
-	hidden := apierrors.IsForbidden(err) || err == nil && !claim.Defined()
+	hidden := apierrors.IsForbidden(err) || err == nil && !claim.HasXRD()
 	if err != nil && !hidden {
 		return Progress{}, err
 	}
 	if err := h.Get(ctx, client.ObjectKeyFromObject(claim), claim.Unstructured); err != nil {
 		return Progress{}, fmt.Errorf("get %s: %w", claim, err)
 	}
-	if claim.AuthorsStatus("rollout") {
+	if claim.XRDDefinesStatus("rollout") {
 		return Progress{}, fmt.Errorf("the XRD of %s has a status.rollout of its own: read the conditions Synced and Healthy instead", claim)
 	}
 	var p Progress
@@ -156,7 +156,7 @@ func (h Hub) configsCurrent(ctx context.Context, claim lookup.Claim, s fleetv1al
 	}
 	var configs []*unstructured.Unstructured
 	if err == nil && len(pins) > 0 {
-		configs, err = h.All(ctx, v1beta1.GroupVersion.WithKind(v1beta1.EnvironmentConfigKind))
+		configs, err = h.ListAll(ctx, v1beta1.GroupVersion.WithKind(v1beta1.EnvironmentConfigKind))
 	}
 	if apierrors.IsForbidden(err) {
 		return true, nil

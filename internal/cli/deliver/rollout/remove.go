@@ -30,7 +30,7 @@ func (h Hub) Tenants(ctx context.Context, spoke string) (n int, err error) {
 			return 0, fmt.Errorf("spoke %s comes from Source %s, which would make it again: take its file out of git, and wait until `kubectl get sources` shows that", spoke, source)
 		}
 	}
-	err = h.Each(ctx, objectv1.ObjectKind, func(u *unstructured.Unstructured) error {
+	err = h.ForEach(ctx, objectv1.ObjectKind, func(u *unstructured.Unstructured) error {
 		if spokeOfObject(u) == spoke {
 			n++
 		}

@@ -120,7 +120,7 @@ func (h Hub) Retry(ctx context.Context, s Subject) (string, error) {
 	for _, c := range claims {
 		if change := c.GetAnnotations()[fleetv1alpha1.AnnotationUndo]; change != "" && change == lookup.Text(c.Unstructured, "status", "rollout", "change") {
 			withdrawn = append(withdrawn, c)
-		} else if isUndone(c) || c.AuthorsStatus("rollout") && xr.Condition(c.Unstructured, keys.Stalled).Reason == fleetv1alpha1.ReasonRolloutUndone {
+		} else if isUndone(c) || c.XRDDefinesStatus("rollout") && xr.Condition(c.Unstructured, keys.Stalled).Reason == fleetv1alpha1.ReasonRolloutUndone {
 			failed = append(failed, c)
 		}
 	}

@@ -84,13 +84,13 @@ type Resident struct {
 
 // Residents returns the claims that have a copy on the spoke.
 func (h Hub) Residents(ctx context.Context, spoke string) ([]Resident, error) {
-	xrds, err := h.Definitions(ctx)
+	xrds, err := h.ClaimXRDs(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var residents []Resident
 	for i := range xrds {
-		composites, err := h.All(ctx, xrds[i].CompositeGVK(), client.HasLabels{keys.LabelClaimName})
+		composites, err := h.ListAll(ctx, xrds[i].CompositeGVK(), client.HasLabels{keys.LabelClaimName})
 		if err != nil {
 			return nil, err
 		}

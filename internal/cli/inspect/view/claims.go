@@ -46,8 +46,8 @@ type Copies struct {
 type Claims []Claim
 
 // ListClaims returns the claims of a namespace and an Environment, each of which may be "" for all.
-func ListClaims(ctx context.Context, h lookup.Hub, namespace, environment string) (Claims, error) {
-	all, err := environments(ctx, h, environment)
+func ListClaims(ctx context.Context, h lookup.Client, namespace, environment string) (Claims, error) {
+	all, err := listEnvironments(ctx, h, environment)
 	hidden := apierrors.IsForbidden(err)
 	if err != nil && !hidden {
 		return nil, err
@@ -67,7 +67,7 @@ func ListClaims(ctx context.Context, h lookup.Hub, namespace, environment string
 			in = claim.ReportedEnvironment()
 		}
 		if environment == "" || in == environment {
-			claims = append(claims, describe(claim, in))
+			claims = append(claims, describeClaim(claim, in))
 		}
 	}
 	slices.SortFunc(claims, func(a, b Claim) int {
@@ -76,18 +76,18 @@ func ListClaims(ctx context.Context, h lookup.Hub, namespace, environment string
 	return claims, err
 }
 
-func describe(claim lookup.Claim, environment string) Claim {
+func describeClaim(claim lookup.Claim, environment string) Claim {
 	u := claim.Unstructured
 	c := Claim{
 		Claim: claim.Ref(), Namespace: u.GetNamespace(), Environment: environment, Conditions: claimtree.ConditionsOf(u),
 		Revision: lookup.Text(u, "spec", "compositionRevisionRef", "name"),
 		Held:     xr.HoldsEmptyRender(u), Retained: xr.Condition(u, fleetv1alpha1.Retained).Status == metav1.ConditionTrue, claim: claim,
 	}
-	if !claim.AuthorsStatus("rollout") {
+	if !claim.XRDDefinesStatus("rollout") {
 		c.Rollout = fleetv1alpha1.RolloutPhase(lookup.Text(u, "status", "rollout", "phase"))
 		c.Revision = cmp.Or(lookup.Text(u, "status", "rollout", "revision"), c.Revision)
 	}
-	if desired, placed, _ := unstructured.NestedInt64(u.Object, "status", "placement", "desired"); placed && !claim.AuthorsStatus("placement") {
+	if desired, placed, _ := unstructured.NestedInt64(u.Object, "status", "placement", "desired"); placed && !claim.XRDDefinesStatus("placement") {
 		c.Copies = &Copies{Desired: desired}
 		c.Copies.Healthy, _, _ = unstructured.NestedInt64(u.Object, "status", "placement", "healthy")
 	}
@@ -98,7 +98,7 @@ func describe(claim lookup.Claim, environment string) Claim {
 }
 
 // Retained returns what the person may see of the records that match. A record may outlast its claim.
-func (cs Claims) Retained(ctx context.Context, h lookup.Hub, f retained.Filter) (Retained, error) {
+func (cs Claims) Retained(ctx context.Context, h lookup.Client, f retained.Filter) (Retained, error) {
 	claims := make([]lookup.Claim, len(cs))
 	for i := range cs {
 		claims[i] = cs[i].claim
@@ -106,9 +106,9 @@ func (cs Claims) Retained(ctx context.Context, h lookup.Hub, f retained.Filter) 
 	return visibleRecords(ctx, h, f, claims...)
 }
 
-// Write prints a table, and below it what is held and retained.
-func (cs Claims) Write(s table.Sheet, records Retained) {
-	below := notices{reported: records.reported, unlisted: records.omitted}
+// Print prints a table, and below it what is held and retained.
+func (cs Claims) Print(s table.Printer, records Retained) {
+	below := notices{fromClaimStatus: records.fromClaimStatus, omitted: records.omitted}
 	for _, c := range cs {
 		if c.Held {
 			below.addHeld(c.claim.Unstructured)
@@ -117,11 +117,11 @@ func (cs Claims) Write(s table.Sheet, records Retained) {
 	for _, r := range records.list {
 		below.addRetained(r)
 	}
-	cs.writeTable(s)
-	below.write(s)
+	cs.printTable(s)
+	below.print(s)
 }
 
-func (cs Claims) writeTable(s table.Sheet) {
+func (cs Claims) printTable(s table.Printer) {
 	if len(cs) == 0 {
 		s.Line("No claims.")
 		return
@@ -132,6 +132,6 @@ func (cs Claims) writeTable(s table.Sheet) {
 		if c.Copies != nil {
 			copies = fmt.Sprintf("%d/%d", c.Copies.Healthy, c.Copies.Desired)
 		}
-		s.Row(c.Claim, c.Environment, c.Namespace, c.Revision, State(c.Rollout), copies, State(c.Ready), State(c.Healthy), drifted(c.Conditions), c.Message)
+		s.Row(c.Claim, c.Environment, c.Namespace, c.Revision, State(c.Rollout), copies, State(c.Ready), State(c.Healthy), driftedCell(c.Conditions), c.Message)
 	}
 }

@@ -42,16 +42,16 @@ type Drifts []Drift
 // ListDrift returns the drift below a claim or, for nil, of every Object that the person may see. The
 // claims' namespace and the spoke may each be "" for all. Standing counts the resources that differ
 // from their manifests now, also those that a claim's status has no room for, on whichever spoke.
-func ListDrift(ctx context.Context, h lookup.Hub, claim *lookup.Claim, namespace, spoke string) (_ Drifts, standing int, _ error) {
-	g := &driftSearch{hub: h, namespace: namespace, spoke: spoke, found: Drifts{}}
+func ListDrift(ctx context.Context, h lookup.Client, claim *lookup.Claim, namespace, spoke string) (_ Drifts, standing int, _ error) {
+	g := &driftCollector{hub: h, namespace: namespace, spoke: spoke, found: Drifts{}}
 	var err error
 	if claim != nil {
-		err = g.below(ctx, *claim)
-	} else if err = g.everywhere(ctx); apierrors.IsForbidden(err) {
-		err = g.inReports(ctx)
+		err = g.addClaim(ctx, *claim)
+	} else if err = g.addAllObjects(ctx); apierrors.IsForbidden(err) {
+		err = g.addClaimReports(ctx)
 	}
 	if err == nil && len(g.found) == 0 {
-		err = g.checkNames(ctx)
+		err = g.checkFilters(ctx)
 	}
 	slices.SortStableFunc(g.found, func(a, b Drift) int {
 		switch {
@@ -65,16 +65,16 @@ func ListDrift(ctx context.Context, h lookup.Hub, claim *lookup.Claim, namespace
 	return g.found, g.standing, err
 }
 
-type driftSearch struct {
-	hub              lookup.Hub
+type driftCollector struct {
+	hub              lookup.Client
 	namespace, spoke string
 
 	found    Drifts
 	standing int
 }
 
-// checkNames keeps a misspelt spoke or namespace from passing for one without drift. Not everyone may look.
-func (g *driftSearch) checkNames(ctx context.Context) error {
+// checkFilters keeps a misspelt spoke or namespace from passing for one without drift. Not everyone may look.
+func (g *driftCollector) checkFilters(ctx context.Context) error {
 	absent := func(name string, into client.Object) bool {
 		return name != "" && apierrors.IsNotFound(g.hub.Get(ctx, client.ObjectKey{Name: name}, into))
 	}
@@ -87,26 +87,26 @@ func (g *driftSearch) checkNames(ctx context.Context) error {
 	return nil
 }
 
-func (g *driftSearch) everywhere(ctx context.Context) error {
+func (g *driftCollector) addAllObjects(ctx context.Context) error {
 	// Each takes a kind that is not served for an empty one, and "no drift" must not be said of the wrong cluster.
 	if _, err := g.hub.RESTMapper().RESTMapping(kubernetesv1alpha2.ObjectKind.GroupKind()); err != nil {
 		return err
 	}
-	return g.hub.Each(ctx, kubernetesv1alpha2.ObjectKind, func(object *unstructured.Unstructured) error {
+	return g.hub.ForEach(ctx, kubernetesv1alpha2.ObjectKind, func(object *unstructured.Unstructured) error {
 		labels := object.GetLabels()
-		return g.add(claimtree.Of(object), labels[keys.LabelClaimNamespace], labels[keys.LabelClaimName])
+		return g.addNode(claimtree.Of(object), labels[keys.LabelClaimNamespace], labels[keys.LabelClaimName])
 	})
 }
 
-func (g *driftSearch) below(ctx context.Context, claim lookup.Claim) error {
-	tree, err := treeOf(ctx, g.hub, claim)
+func (g *driftCollector) addClaim(ctx context.Context, claim lookup.Claim) error {
+	tree, err := visibleTree(ctx, g.hub, claim)
 	if err != nil {
 		return err
 	}
 	return g.addTree(tree, claim)
 }
 
-func (g *driftSearch) inReports(ctx context.Context) error {
+func (g *driftCollector) addClaimReports(ctx context.Context) error {
 	claims, err := g.hub.VisibleClaims(ctx, g.namespace)
 	for _, claim := range claims {
 		err = cmp.Or(err, g.addTree(reportedTree(g.hub, claim), claim))
@@ -114,9 +114,9 @@ func (g *driftSearch) inReports(ctx context.Context) error {
 	return err
 }
 
-func (g *driftSearch) addTree(tree *Tree, claim lookup.Claim) (err error) {
+func (g *driftCollector) addTree(tree *Tree, claim lookup.Claim) (err error) {
 	for n := range tree.All() {
-		err = cmp.Or(err, g.add(n, claim.GetNamespace(), claim.GetName()))
+		err = cmp.Or(err, g.addNode(n, claim.GetNamespace(), claim.GetName()))
 	}
 	if o := tree.Omitted; o.Drifted+o.Repaired > 0 {
 		g.standing += int(o.Drifted)
@@ -129,7 +129,7 @@ func (g *driftSearch) addTree(tree *Tree, claim lookup.Claim) (err error) {
 	return err
 }
 
-func (g *driftSearch) add(n *Node, namespace, claim string) error {
+func (g *driftCollector) addNode(n *Node, namespace, claim string) error {
 	fields, more, err := n.Drift()
 	if len(fields) == 0 || len(n.Children) == 0 || g.spoke != "" && n.Spoke != g.spoke || g.namespace != "" && namespace != g.namespace {
 		return err
@@ -144,8 +144,8 @@ func (g *driftSearch) add(n *Node, namespace, claim string) error {
 	return nil
 }
 
-// Write prints a diff of each field, from the manifest to the spoke.
-func (ds Drifts) Write(s table.Sheet) {
+// Print prints a diff of each field, from the manifest to the spoke.
+func (ds Drifts) Print(s table.Printer) {
 	if len(ds) == 0 {
 		s.Line("No drift.")
 	}

@@ -14,20 +14,20 @@ import (
 // Retained is what a person may see of the retained resources.
 type Retained struct {
 	list retained.Records
-	// reported is whether they come from the status of claims, and omitted how many those have no room for.
-	reported bool
+	// fromClaimStatus is whether they come from the status of claims, and omitted how many those have no room for.
+	fromClaimStatus bool
 	omitted  int32
 }
 
 // visibleRecords returns those that match or, for a person who may not list any, those of the claims.
-func visibleRecords(ctx context.Context, h lookup.Hub, f retained.Filter, claims ...lookup.Claim) (Retained, error) {
+func visibleRecords(ctx context.Context, h lookup.Client, f retained.Filter, claims ...lookup.Claim) (Retained, error) {
 	records, err := retained.List(ctx, h, f)
 	if meta.IsNoMatchError(err) {
 		return Retained{}, nil
 	} else if !apierrors.IsForbidden(err) {
 		return Retained{list: records}, err
 	}
-	visible := Retained{reported: true}
+	visible := Retained{fromClaimStatus: true}
 	for _, claim := range claims {
 		report := claim.Report()
 		if report == nil {

@@ -25,8 +25,8 @@ type Revisions []Revision
 
 // ListRevisions returns those of one Environment or, for "", of all. A person who may not read
 // Environments gets those of their claims in the namespace, which may be "" too.
-func ListRevisions(ctx context.Context, h lookup.Hub, namespace, environment string) (Revisions, error) {
-	all, err := environments(ctx, h, environment)
+func ListRevisions(ctx context.Context, h lookup.Client, namespace, environment string) (Revisions, error) {
+	all, err := listEnvironments(ctx, h, environment)
 	if apierrors.IsForbidden(err) {
 		claims, err := ListClaims(ctx, h, namespace, environment)
 		return claims.revisions(), err
@@ -48,7 +48,7 @@ var revisionStates = []fleetv1alpha1.RevisionState{
 	fleetv1alpha1.RevisionHealthy, fleetv1alpha1.RevisionProgressing, fleetv1alpha1.RevisionUnhealthy, fleetv1alpha1.RevisionUndone,
 }
 
-var gateWords = map[fleetv1alpha1.Gate]string{
+var gateMessages = map[fleetv1alpha1.Gate]string{
 	fleetv1alpha1.GateUpstream: "must become Healthy in the Environment before this one",
 	fleetv1alpha1.GateSoak:     "must stay Healthy for longer in the Environment before this one",
 	fleetv1alpha1.GateApproval: "waits for `axle promote`",
@@ -69,7 +69,7 @@ func (cs Claims) revisions() Revisions {
 			State: c.revisionState(), Candidate: report.Candidate, WaitingFor: report.WaitingFor,
 		}}
 		if r.Candidate != "" {
-			r.Message = r.Candidate + " " + cmp.Or(gateWords[r.WaitingFor], "waits")
+			r.Message = r.Candidate + " " + cmp.Or(gateMessages[r.WaitingFor], "waits")
 		} else if r.State != fleetv1alpha1.RevisionHealthy {
 			r.Message = c.claim.String() + ": " + cmp.Or(c.Message, string(c.Rollout))
 		}
@@ -96,8 +96,8 @@ func (c Claim) revisionState() fleetv1alpha1.RevisionState {
 	return fleetv1alpha1.RevisionProgressing
 }
 
-// environments returns all of them in the order of promotion, and fails if one is asked for that is not there.
-func environments(ctx context.Context, h lookup.Hub, asked string) (fleetv1alpha1.Environments, error) {
+// listEnvironments returns all of them in the order of promotion, and fails if one is asked for that is not there.
+func listEnvironments(ctx context.Context, h lookup.Client, asked string) (fleetv1alpha1.Environments, error) {
 	all, err := h.Environments(ctx)
 	if err == nil && asked != "" && all.Named(asked) == nil {
 		return nil, fmt.Errorf("there is no Environment %s", asked)
@@ -105,8 +105,8 @@ func environments(ctx context.Context, h lookup.Hub, asked string) (fleetv1alpha
 	return inPromotionOrder(all), err
 }
 
-// Write prints a table.
-func (rs Revisions) Write(s table.Sheet) {
+// Print prints a table.
+func (rs Revisions) Print(s table.Printer) {
 	if len(rs) == 0 {
 		s.Line("No revisions: they are followed only in Environments that have a spec.rollout.")
 		return

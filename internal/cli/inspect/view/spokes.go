@@ -40,8 +40,8 @@ type Spoke struct {
 type Spokes []Spoke
 
 // ListSpokes returns those that match the selector, in one Environment or, for "", in any or none.
-func ListSpokes(ctx context.Context, h lookup.Hub, environment string, selector labels.Selector) (Spokes, error) {
-	all, err := environments(ctx, h, environment)
+func ListSpokes(ctx context.Context, h lookup.Client, environment string, selector labels.Selector) (Spokes, error) {
+	all, err := listEnvironments(ctx, h, environment)
 	if err != nil {
 		return nil, err
 	}
@@ -96,8 +96,8 @@ func scheduling(config *kubernetesv1alpha1.ProviderConfig) string {
 	return "Open"
 }
 
-// Write prints a table.
-func (ss Spokes) Write(s table.Sheet) {
+// Print prints a table.
+func (ss Spokes) Print(s table.Printer) {
 	if len(ss) == 0 {
 		s.Line("No spokes.")
 		return

@@ -26,7 +26,7 @@ func State[T ~string](word T) table.Cell {
 	return table.Plain.Of(word)
 }
 
-func drifted(c claimtree.Conditions) table.Cell {
+func driftedCell(c claimtree.Conditions) table.Cell {
 	if c.Drifted == metav1.ConditionTrue {
 		return table.Warn.Of(c.Drifted)
 	}

@@ -31,9 +31,9 @@ type Tree struct {
 	notices notices
 }
 
-// ViewTree returns as much of the claim's tree as the person may see.
-func ViewTree(ctx context.Context, h lookup.Hub, claim lookup.Claim) (*Tree, error) {
-	t, err := treeOf(ctx, h, claim)
+// GetTree returns as much of the claim's tree as the person may see.
+func GetTree(ctx context.Context, h lookup.Client, claim lookup.Claim) (*Tree, error) {
+	t, err := visibleTree(ctx, h, claim)
 	if err != nil {
 		return nil, err
 	}
@@ -42,9 +42,9 @@ func ViewTree(ctx context.Context, h lookup.Hub, claim lookup.Claim) (*Tree, err
 		t.notices.addHeld(claim.Unstructured)
 	}
 	records, err := visibleRecords(ctx, h, retained.Filter{Namespace: claim.GetNamespace()}, claim)
-	t.Omitted.Retained, t.notices.unlisted, t.notices.reported = records.omitted, records.omitted, records.reported
+	t.Omitted.Retained, t.notices.omitted, t.notices.fromClaimStatus = records.omitted, records.omitted, records.fromClaimStatus
 	for _, r := range records.list {
-		if r.Of(claim) {
+		if r.BelongsTo(claim) {
 			t.notices.addRetained(r)
 			t.Children = append(t.Children, &Node{Kind: r.Resource.Kind, Namespace: r.Resource.Namespace, Name: r.Resource.Name, Spoke: r.Spoke, Retained: r.Name})
 		}
@@ -52,16 +52,16 @@ func ViewTree(ctx context.Context, h lookup.Hub, claim lookup.Claim) (*Tree, err
 	return t, err
 }
 
-// treeOf goes by the claim's status for a person who may not read its composites, or their Objects.
-func treeOf(ctx context.Context, h lookup.Hub, claim lookup.Claim) (*Tree, error) {
+// visibleTree goes by the claim's status for a person who may not read its composites, or their Objects.
+func visibleTree(ctx context.Context, h lookup.Client, claim lookup.Claim) (*Tree, error) {
 	root, err := ReadTree(ctx, h, claim)
-	if apierrors.IsForbidden(err) || err == nil && lacksObjects(root) && claim.Report() != nil {
+	if apierrors.IsForbidden(err) || err == nil && hasUnreadObjects(root) && claim.Report() != nil {
 		return reportedTree(h, claim), nil
 	}
 	return &Tree{Node: root}, err
 }
 
-func lacksObjects(root *Node) bool {
+func hasUnreadObjects(root *Node) bool {
 	for n := range root.All() {
 		if n.Unread && n.Kind == kubernetesv1alpha2.ObjectKind.Kind {
 			return true
@@ -70,10 +70,10 @@ func lacksObjects(root *Node) bool {
 	return false
 }
 
-func reportedTree(h lookup.Hub, claim lookup.Claim) *Tree {
+func reportedTree(h lookup.Client, claim lookup.Claim) *Tree {
 	t := &Tree{Node: claimtree.Of(claim.Unstructured)}
 	if report := claim.Report(); report == nil {
-		h.Warnf("%v", claim.Unreported())
+		h.Warnf("%v", claim.NoReportError())
 	} else {
 		t.Children, t.Omitted = claimtree.Outline(report.Resources).Trees(), report.Omitted
 		t.Omitted.Spokes = 0
@@ -82,12 +82,12 @@ func reportedTree(h lookup.Hub, claim lookup.Claim) *Tree {
 }
 
 // ReadTree returns the claim and all that descends from it, from the resources themselves.
-func ReadTree(ctx context.Context, h lookup.Hub, claim lookup.Claim) (*Node, error) {
+func ReadTree(ctx context.Context, h lookup.Client, claim lookup.Claim) (*Node, error) {
 	copies, err := h.Copies(ctx, claim)
 	if err != nil {
 		return nil, err
 	}
-	read, root := listing(h, claim.Descendants()), claimtree.Of(claim.Unstructured)
+	read, root := cachingReader(h, claim.DescendantLabels()), claimtree.Of(claim.Unstructured)
 	for _, composite := range copies {
 		child, err := claimtree.Read(ctx, read, composite)
 		if err != nil {
@@ -99,17 +99,17 @@ func ReadTree(ctx context.Context, h lookup.Hub, claim lookup.Claim) (*Node, err
 }
 
 // ReadCompositeTree returns a composite that has no claim, and all that descends from it.
-func ReadCompositeTree(ctx context.Context, h lookup.Hub, composite *unstructured.Unstructured) (*Node, error) {
-	return claimtree.Read(ctx, listing(h, client.MatchingLabels{keys.LabelComposite: composite.GetName()}), composite)
+func ReadCompositeTree(ctx context.Context, h lookup.Client, composite *unstructured.Unstructured) (*Node, error) {
+	return claimtree.Read(ctx, cachingReader(h, client.MatchingLabels{keys.LabelComposite: composite.GetName()}), composite)
 }
 
-// listing lists each kind once, so that a claim with a thousand copies takes no more requests than one with one.
-func listing(h lookup.Hub, labels client.MatchingLabels) descendants.Reader {
+// cachingReader lists each kind once, so that a claim with a thousand copies takes no more requests than one with one.
+func cachingReader(h lookup.Client, labels client.MatchingLabels) descendants.Reader {
 	listed := map[schema.GroupVersionKind]map[types.NamespacedName]*unstructured.Unstructured{}
 	return func(ctx context.Context, kind schema.GroupVersionKind, key types.NamespacedName) (*unstructured.Unstructured, error) {
 		if listed[kind] == nil {
 			listed[kind] = map[types.NamespacedName]*unstructured.Unstructured{}
-			err := h.Each(ctx, kind, func(u *unstructured.Unstructured) error {
+			err := h.ForEach(ctx, kind, func(u *unstructured.Unstructured) error {
 				listed[kind][types.NamespacedName{Namespace: u.GetNamespace(), Name: u.GetName()}] = u
 				return nil
 			}, labels)

@@ -8,28 +8,28 @@ import (
 	"github.com/axle-hub/axle/internal/cli/table"
 )
 
-// Write prints the tree. Of each node's children, those that are well share one line.
-func (t *Tree) Write(s table.Sheet) { t.write(&treeWriter{Sheet: s, fold: true}) }
+// Print prints the tree. Of each node's children, those that are well share one line.
+func (t *Tree) Print(s table.Printer) { t.print(&treePrinter{Printer: s, fold: true}) }
 
-// WriteAll prints every resource of the tree.
-func (t *Tree) WriteAll(s table.Sheet) { t.write(&treeWriter{Sheet: s}) }
+// PrintAll prints every resource of the tree.
+func (t *Tree) PrintAll(s table.Printer) { t.print(&treePrinter{Printer: s}) }
 
-func (t *Tree) write(w *treeWriter) {
+func (t *Tree) print(w *treePrinter) {
 	w.Header("RESOURCE", "SPOKE", "SYNCED", "READY", "HEALTHY", "DRIFTED", "MESSAGE")
-	w.node(t.Node, "", "")
+	w.printNode(t.Node, "", "")
 	if t.Omitted.Resources > 0 {
 		w.Line("And ", t.Omitted.Resources, " more resources: the claim's status has room only for the gravest.")
 	}
-	t.notices.write(w.Sheet)
+	t.notices.print(w.Printer)
 }
 
-type treeWriter struct {
-	table.Sheet
+type treePrinter struct {
+	table.Printer
 	fold bool
 }
 
-// node prints an Object and its resource as one. A message stands only where no descendant has one, or the trouble starts.
-func (w *treeWriter) node(n *Node, branch, indent string) {
+// printNode prints an Object and its resource as one. A message stands only where no descendant has one, or the trouble starts.
+func (w *treePrinter) printNode(n *Node, branch, indent string) {
 	title, children, cause := n.Title(), n.Children, n.RootCause
 	if target := n.Target(); target != nil {
 		title, children, cause = fmt.Sprintf("%s (Object %s)", target.Title(), n.Name), nil, cause || target.RootCause
@@ -48,7 +48,7 @@ func (w *treeWriter) node(n *Node, branch, indent string) {
 	case n.Retained != "":
 		message = table.Warn.Of("RETAINED as " + n.Retained)
 	}
-	w.Row(branch+title, n.Spoke, State(n.Synced), State(n.Ready), State(n.Healthy), drifted(n.Conditions), message)
+	w.Row(branch+title, n.Spoke, State(n.Synced), State(n.Ready), State(n.Healthy), driftedCell(n.Conditions), message)
 
 	shown := slices.DeleteFunc(slices.Clone(children), (*Node).Well)
 	folded := slices.DeleteFunc(slices.Clone(children), func(child *Node) bool { return !child.Well() })
@@ -58,17 +58,17 @@ func (w *treeWriter) node(n *Node, branch, indent string) {
 	}
 	for i, child := range shown {
 		if i == len(shown)-1 && len(folded) == 0 {
-			w.node(child, indent+"└─ ", indent+"   ")
+			w.printNode(child, indent+"└─ ", indent+"   ")
 		} else {
-			w.node(child, indent+"├─ ", indent+"│  ")
+			w.printNode(child, indent+"├─ ", indent+"│  ")
 		}
 	}
 	if len(folded) > 0 {
-		w.well(folded, indent+"└─ ", len(shown) > 0)
+		w.printFolded(folded, indent+"└─ ", len(shown) > 0)
 	}
 }
 
-func (w *treeWriter) well(nodes []*Node, branch string, besideOthers bool) {
+func (w *treePrinter) printFolded(nodes []*Node, branch string, besideOthers bool) {
 	var spokes []string
 	for _, n := range nodes {
 		spokes = append(spokes, n.Spoke)

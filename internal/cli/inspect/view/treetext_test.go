@@ -27,9 +27,9 @@ func TestTreeFoldsOnlyWhatIsKnownToBeWell(t *testing.T) {
 		composite("asia"), object("a", nil),
 	}.Trees()}}
 	tree.MarkCauses()
-	printed := func(write func(table.Sheet)) []string {
+	printed := func(write func(table.Printer)) []string {
 		var out strings.Builder
-		write(table.Sheet{Out: &out})
+		write(table.Printer{Out: &out})
 		return strings.Split(strings.ReplaceAll(strings.TrimSpace(out.String()), "\t", " "), "\n")[1:]
 	}
 	if diff := cmp.Diff([]string{
@@ -40,10 +40,10 @@ func TestTreeFoldsOnlyWhatIsKnownToBeWell(t *testing.T) {
 		"│  ├─ Pod unanswered (Object o-unanswered) us - - - - -",
 		"│  └─ 2 more resources us - - - - all well; --all lists them",
 		"└─ 4 more resources 2 spokes - - - - all well; --all lists them",
-	}, printed(tree.Write)); diff != "" {
+	}, printed(tree.Print)); diff != "" {
 		t.Error(diff)
 	}
-	if all := printed(tree.WriteAll); len(all) != 11 {
+	if all := printed(tree.PrintAll); len(all) != 11 {
 		t.Errorf("with --all:\n%s", strings.Join(all, "\n"))
 	}
 }

@@ -18,9 +18,9 @@ const maxNotices = 5
 // notices are the lines below a table. Each names something that waits for a person, and the command that settles it.
 type notices struct {
 	held, retained []string
-	// reported is whether the retained ones come from claims' status, and unlisted how many of them that left out.
-	reported bool
-	unlisted int32
+	// fromClaimStatus is whether the retained ones come from claims' status, and unlisted how many of them that left out.
+	fromClaimStatus bool
+	omitted int32
 }
 
 func (n *notices) addHeld(subject *unstructured.Unstructured) {
@@ -30,13 +30,13 @@ func (n *notices) addHeld(subject *unstructured.Unstructured) {
 
 func (n *notices) addRetained(r retained.Record) {
 	run := "Run"
-	if n.reported {
+	if n.fromClaimStatus {
 		run = "An administrator can run"
 	}
-	n.retained = append(n.retained, fmt.Sprintf("%s is retained: %s. %s %s.", r.Describe(), cmp.Or(r.Pending(), r.Why()), run, r.Commands()))
+	n.retained = append(n.retained, fmt.Sprintf("%s is retained: %s. %s %s.", r.Describe(), cmp.Or(r.PendingMessage(), r.Explanation()), run, r.Commands()))
 }
 
-func (n notices) write(s table.Sheet) {
+func (n notices) print(s table.Printer) {
 	if len(n.held)+len(n.retained) > 0 {
 		s.Line()
 	}
@@ -49,5 +49,5 @@ func (n notices) write(s table.Sheet) {
 		}
 	}
 	list(n.held, 0, " more are held.")
-	list(n.retained, n.unlisted, " more are retained: see `axle retained`.")
+	list(n.retained, n.omitted, " more are retained: see `axle retained`.")
 }
