@@ -1,4 +1,7 @@
-// Package cli is the axle command.
+// Package cli is the axle command: the root, and the groups that "axle help" lists.
+//
+// Each group is a package that has a function Commands. The groups share the packages command
+// (flags, connection and completion), hubclient (reads from a hub) and output (printing).
 package cli
 
 import (
@@ -7,14 +10,19 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
 	"syscall"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/axle-hub/axle/internal/cli/admin"
 	"github.com/axle-hub/axle/internal/cli/author"
+	"github.com/axle-hub/axle/internal/cli/deliver"
+	"github.com/axle-hub/axle/internal/cli/inspect"
+	"github.com/axle-hub/axle/internal/cli/local"
+	"github.com/axle-hub/axle/internal/cli/secrets"
+	"github.com/axle-hub/axle/internal/cli/spoke"
 )
 
 // Main runs the command line and returns its exit code.
@@ -40,6 +48,20 @@ type exitCoder interface {
 	ExitCode() int
 }
 
+// groups are the sections of "axle help", in order.
+var groups = []struct {
+	id, title string
+	commands  func() []*cobra.Command
+}{
+	{"author", "Write and check manifests:", author.Commands},
+	{"inspect", "Inspect claims:", inspect.Commands},
+	{"deliver", "Control deliveries:", deliver.Commands},
+	{"spoke", "Manage spokes:", spoke.Commands},
+	{"secrets", "Seal secrets:", secrets.Commands},
+	{"admin", "Run and maintain a hub:", admin.Commands},
+	{"local", "Try Axle on this machine:", local.Commands},
+}
+
 // Root returns the whole tree of commands.
 func Root() *cobra.Command {
 	root := &cobra.Command{
@@ -50,13 +72,25 @@ func Root() *cobra.Command {
 		// Left without a logger for 30 seconds, controller-runtime prints a stack trace.
 		PersistentPreRun: func(*cobra.Command, []string) { log.SetLogger(logr.Discard()) },
 	}
-	spoke := &cobra.Command{Use: "spoke", Short: "Add, list, drain and remove spokes"}
-	spoke.AddCommand(spokeAddCommand(), spokeTokenCommand(), spokeListCommand(), spokeRemoveCommand(), spokeAcceptCommand(), spokeReclaimCommand())
-	spoke.AddCommand(spokeSchedulingCommands()...)
-	root.AddCommand(hubCommand(), spoke, packageCommand(), takeoverCommand())
-	root.AddCommand(slices.Concat(
-		sandboxCommands(), sealingCommands(), author.Commands(), sourceCommands(), rolloutCommands(), inspectCommands(), backupCommands(),
-	)...)
-	refuseUnknownVerbs(root)
+	for _, group := range groups {
+		root.AddGroup(&cobra.Group{ID: group.id, Title: group.title})
+		for _, cmd := range group.commands() {
+			cmd.GroupID = group.id
+			root.AddCommand(cmd)
+		}
+	}
+	root.AddCommand(versionCommand())
+	rejectUnknownSubcommands(root)
 	return root
+}
+
+// rejectUnknownSubcommands makes a mistyped subcommand such as "axle spoke lsit" fail. Cobra would
+// print the help and succeed.
+func rejectUnknownSubcommands(parent *cobra.Command) {
+	for _, cmd := range parent.Commands() {
+		if cmd.HasSubCommands() && !cmd.Runnable() {
+			cmd.Args, cmd.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+		}
+		rejectUnknownSubcommands(cmd)
+	}
 }

@@ -8,6 +8,8 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/axle-hub/axle/internal/cli/output"
 )
 
 // version is set by the linker in a release.
@@ -22,7 +24,7 @@ func buildVersion() string {
 }
 
 func versionCommand() *cobra.Command {
-	var output format
+	var format output.Format
 	cmd := &cobra.Command{
 		Use:     "version",
 		Short:   "Print the version of this program",
@@ -30,11 +32,11 @@ func versionCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			build := map[string]string{"version": buildVersion(), "go": runtime.Version(), "platform": runtime.GOOS + "/" + runtime.GOARCH}
-			return output.print(cmd.OutOrStdout(), build, func(out io.Writer) {
+			return format.Print(cmd.OutOrStdout(), build, func(out io.Writer) {
 				_, _ = fmt.Fprintf(out, "axle %s (%s, %s)\n", build["version"], build["go"], build["platform"]) // Flush reports an error.
 			})
 		},
 	}
-	output.addFlags(cmd.Flags())
+	format.AddFlag(cmd.Flags())
 	return cmd
 }

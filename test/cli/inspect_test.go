@@ -7,7 +7,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/axle-hub/axle/internal/cli/inspect/view"
+	"github.com/axle-hub/axle/internal/cli/inspect/status"
 	"github.com/axle-hub/axle/internal/sandbox"
 	"github.com/axle-hub/axle/internal/testing/testenv"
 )
@@ -20,7 +20,7 @@ func TestStatusListsAClaimAcrossItsEnvironmentsInTheOrderOfPromotion(t *testing.
 	if strings.Contains(text, "\x1b") {
 		t.Error("a pipe got colour")
 	}
-	if got := decode[view.Claims](t, "status --environment stage"); len(got) != 1 || got[0].Namespace != "stage" || got[0].Healthy != "True" {
+	if got := decode[status.Claims](t, "status --environment stage"); len(got) != 1 || got[0].Namespace != "stage" || got[0].Healthy != "True" {
 		t.Errorf("stage has %+v", got)
 	}
 	expect(t, run(t, "status -n kube-system -o yaml").OK(t), `\A\[\]\n\z`)
@@ -69,7 +69,7 @@ func TestTreeMarksTheRootCause(t *testing.T) {
 
 	env.Hub.Patch(t, site, "spec: {compositionRef: {name: absent}}")
 	await(t, "tree site -n "+name, "XWebApp .* ROOT CAUSE: .*absent")
-	if tree := decode[view.Node](t, "tree site -n "+name); tree.RootCause || !tree.Children[0].RootCause {
+	if tree := decode[status.Node](t, "tree site -n "+name); tree.RootCause || !tree.Children[0].RootCause {
 		t.Errorf("the tree is %+v", tree)
 	}
 }
@@ -89,7 +89,7 @@ func TestDriftShowsTheFieldAndWhoChangedIt(t *testing.T) {
 	spoke().Patch(t, service, "spec: {selector: {app.kubernetes.io/component: other}}", client.FieldOwner("by-hand"))
 	await(t, "drift site -n "+name,
 		"^Service "+name+`-site/site on dev \(claim `+name+`/site\): drifted\n.*selector.*changed by by-hand at 20.*\n - wanted "?web"?\n \+ found "?other`).OK(t)
-	if run(t, "drift --exit-code -n "+name).Code == 0 || len(decode[view.Drifts](t, "drift --spoke prod -n "+name)) != 0 {
+	if run(t, "drift --exit-code -n "+name).Code == 0 || len(decode[status.Drifts](t, "drift --spoke prod -n "+name)) != 0 {
 		t.Error("--exit-code succeeded, or --spoke kept another's drift")
 	}
 
@@ -104,12 +104,12 @@ func TestSpokeList(t *testing.T) {
 	expect(t, run(t, "spoke list").OK(t), `^prod prod Push True .* v1\.\S+ Open`, "^"+name+" - Pull")
 	for verb, state := range map[string]string{"cordon": "Cordoned", "drain": "Draining"} {
 		run(t, "spoke "+verb+" "+name).OK(t)
-		if got := decode[view.Spokes](t, "spoke list -l edge=here"); len(got) != 1 || got[0].Scheduling != state {
+		if got := decode[status.Spokes](t, "spoke list -l edge=here"); len(got) != 1 || got[0].Scheduling != state {
 			t.Errorf("after %s: %+v", verb, got)
 		}
 		run(t, "spoke uncordon "+name).OK(t)
 	}
-	if got := decode[view.Spokes](t, "spoke list --environment stage"); len(got) != 1 || got[0].Name != "stage" {
+	if got := decode[status.Spokes](t, "spoke list --environment stage"); len(got) != 1 || got[0].Name != "stage" {
 		t.Errorf("stage has %+v", got)
 	}
 }

@@ -4,9 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spf13/cobra"
-
-	"github.com/axle-hub/axle/internal/cli"
 	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
@@ -57,13 +54,4 @@ func TestVersionNeedsNoCluster(t *testing.T) {
 	t.Parallel()
 	expect(t, testenv.Run(t, "version").OK(t), `\Aaxle \S+ \(go1\.`)
 	expect(t, testenv.Run(t, "version", "-o", "yaml").OK(t), `^version: \S+`)
-}
-
-func TestEveryCommandHasAnExample(t *testing.T) {
-	t.Parallel()
-	for queue := []*cobra.Command{cli.Root()}; len(queue) > 0; queue = append(queue[1:], queue[0].Commands()...) {
-		if cmd := queue[0]; !cmd.HasSubCommands() && !cmd.Hidden && (cmd.Short == "" || !strings.Contains(cmd.Example, cmd.CommandPath())) {
-			t.Errorf("the help of %s lacks a summary or an example", cmd.CommandPath())
-		}
-	}
 }

@@ -51,22 +51,22 @@ const (
 )
 
 func oneEnvironment() *dashboard.QueryVariableBuilder {
-	return choice("environment", "Environment", "axle_environment_ready")
+	return labelVariable("environment", "Environment", "axle_environment_ready")
 }
 
 func oneSpoke() *dashboard.QueryVariableBuilder {
-	return choice("spoke", "Spoke", "axle_spoke_info{"+inEnvironments+"}")
+	return labelVariable("spoke", "Spoke", "axle_spoke_info{"+inEnvironments+"}")
 }
 
-func choice(name, label, series string) *dashboard.QueryVariableBuilder {
+func labelVariable(name, label, series string) *dashboard.QueryVariableBuilder {
 	values := "label_values(" + series + ", " + name + ")"
 	return dashboard.NewQueryVariableBuilder(name).Label(label).Datasource(datasource).
 		Query(dashboard.StringOrMap{String: &values}).Definition(values).
 		Refresh(dashboard.VariableRefreshOnTimeRangeChanged).Sort(dashboard.VariableSortAlphabeticalAsc)
 }
 
-// several lets a variable take many values. "All" also takes what has no such label.
-func several(v *dashboard.QueryVariableBuilder) variable {
+// multiValue lets a variable take many values. "All" also takes what has no such label.
+func multiValue(v *dashboard.QueryVariableBuilder) variable {
 	return v.Multi(true).IncludeAll(true).AllValue(".*").Current(dashboard.VariableOption{
 		Text: dashboard.StringOrArrayOfString{String: new("All")}, Value: dashboard.StringOrArrayOfString{String: new("$__all")},
 	})

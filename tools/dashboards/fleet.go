@@ -45,14 +45,14 @@ func findings(in ...string) string {
 
 const findingsHelp = "Healthy if the Environment is Ready, its spokes are reachable, its claims are Synced, its claims and Objects are Healthy, nothing has drifted, no rollout is undone and no Source fails."
 
-func spokeListing(in string) panel {
-	return listing("Spokes", "Unreachable spokes first. A name opens that spoke.", "environment, spoke", "State",
-		column{title: "State", expr: "1 - " + of("axle_spoke_reachable", in), colours: noneIsOK, words: words("reachable", "unreachable")},
-		column{title: "Agent", expr: of("axle_spoke_agent_connected", in), colours: oneIsBest, words: words("none, or silent", "connected")},
+func spokeTable(in string) panel {
+	return tablePanel("Spokes", "Unreachable spokes first. A name opens that spoke.", "environment, spoke", "State",
+		column{title: "State", expr: "1 - " + of("axle_spoke_reachable", in), colours: noneIsOK, words: valueNames("reachable", "unreachable")},
+		column{title: "Agent", expr: of("axle_spoke_agent_connected", in), colours: oneIsBest, words: valueNames("none, or silent", "connected")},
 		count("Objects", of("axle_objects", in), neutral),
 		count("Not Healthy", of("axle_objects", in, notHealthy), noneIsOK),
 		count("Not Synced", of("axle_objects_unsynced", in), noneIsOK),
-		count("Drifted", of("axle_objects_drifted", in), noneIsDue),
+		count("Drifted", of("axle_objects_drifted", in), noneOrWarn),
 	)
 }
 
@@ -60,30 +60,30 @@ func overview() board {
 	const in = inEnvironments
 	return board{
 		name: "overview", title: "Fleet", description: "Is each environment healthy, and if not, where?",
-		variables: []variable{several(oneEnvironment())},
+		variables: []variable{multiValue(oneEnvironment())},
 		panels: []panel{
 			tiles("Health", findingsHelp, findings(in, `environment!=""`), "{{environment}}", noneIsOK).
-				Mappings(words("Healthy", "Needs attention")).DataLinks(linkTo("environment", "var-environment=${__field.labels.environment}")),
-			figure("Spokes", "ProviderConfigs.", total("max by (spoke) ("+of("axle_spoke_info", in)+")"), neutral).Span(3),
-			figure("Spokes unreachable", "Spokes that are not Reachable.", total("1 - min by (spoke) ("+of("axle_spoke_reachable", in)+")"), noneIsOK).Span(3),
-			figure("Agents connected", "Spokes whose agent is connected.", total("max by (spoke) ("+of("axle_spoke_agent_connected", in)+")"), neutral).Span(3),
-			figure("Claims", "Claims of every kind.", total(of("axle_claims", in)), neutral).Span(3),
-			figure("Claims not Healthy", "Claims that are unhealthy, or whose health is unknown.", total(of("axle_claims", in, notHealthy)), noneIsOK).Span(3),
-			figure("Objects", "Resources delivered to spokes.", total(of("axle_objects", in)), neutral).Span(3),
-			figure("Objects drifted", "Resources that differ from their manifests now.", total(of("axle_objects_drifted", in)), noneIsDue).Span(3).
+				Mappings(valueNames("Healthy", "Needs attention")).DataLinks(linkTo("environment", "var-environment=${__field.labels.environment}")),
+			statPanel("Spokes", "ProviderConfigs.", total("max by (spoke) ("+of("axle_spoke_info", in)+")"), neutral).Span(3),
+			statPanel("Spokes unreachable", "Spokes that are not Reachable.", total("1 - min by (spoke) ("+of("axle_spoke_reachable", in)+")"), noneIsOK).Span(3),
+			statPanel("Agents connected", "Spokes whose agent is connected.", total("max by (spoke) ("+of("axle_spoke_agent_connected", in)+")"), neutral).Span(3),
+			statPanel("Claims", "Claims of every kind.", total(of("axle_claims", in)), neutral).Span(3),
+			statPanel("Claims not Healthy", "Claims that are unhealthy, or whose health is unknown.", total(of("axle_claims", in, notHealthy)), noneIsOK).Span(3),
+			statPanel("Objects", "Resources delivered to spokes.", total(of("axle_objects", in)), neutral).Span(3),
+			statPanel("Objects drifted", "Resources that differ from their manifests now.", total(of("axle_objects_drifted", in)), noneOrWarn).Span(3).
 				DataLinks(linkTo("drift", "${environment:queryparam}")),
-			figure("Sources failing", "Sources that cannot fetch, build or apply.", total(of("axle_sources", in, `state="failing"`)), noneIsOK).Span(3).
+			statPanel("Sources failing", "Sources that cannot fetch, build or apply.", total(of("axle_sources", in, `state="failing"`)), noneIsOK).Span(3).
 				DataLinks(linkTo("rollouts", "${environment:queryparam}")),
-			listing("Environments", "A name opens that environment. The row without one holds what is in no Environment.", "environment", "Claims not Healthy",
+			tablePanel("Environments", "A name opens that environment. The row without one holds what is in no Environment.", "environment", "Claims not Healthy",
 				count("Claims", of("axle_claims", in), neutral),
 				count("Claims not Healthy", of("axle_claims", in, notHealthy), noneIsOK),
 				count("Claims not Synced", of("axle_claims_unsynced", in), noneIsOK),
 				count("Spokes unreachable", "1 - "+of("axle_spoke_reachable", in), noneIsOK),
-				count("Objects drifted", of("axle_objects_drifted", in), noneIsDue),
+				count("Objects drifted", of("axle_objects_drifted", in), noneOrWarn),
 				count("Rollouts undone", of("axle_rollouts", in, `phase=~"undoing|undone"`), noneIsOK),
 				count("Sources failing", of("axle_sources", in, `state="failing"`), noneIsOK),
 			).Height(6),
-			spokeListing(in),
+			spokeTable(in),
 			healthGraph("Claims by health", of("axle_claims", in)),
 			healthGraph("Objects by health", of("axle_objects", in)),
 		},
@@ -96,23 +96,23 @@ func environment() board {
 		name: "environment", title: "Environment", description: "One environment's claims, spokes and deliveries.",
 		variables: []variable{oneEnvironment()},
 		panels: []panel{
-			figure("Health", findingsHelp, findings(in), noneIsOK).Mappings(words("Healthy", "Needs attention")),
-			figure("Environment", "The Environment's own condition Ready.", "max("+of("axle_environment_ready", in)+")", oneIsOK).Mappings(words("Not Ready", "Ready")),
-			figure("Claims not Healthy", "`axle status` names them, and `axle tree` gives the cause.", total(of("axle_claims", in, notHealthy)), noneIsOK),
-			figure("Objects drifted", "Resources that differ from their manifests now.", total(of("axle_objects_drifted", in)), noneIsDue).
+			statPanel("Health", findingsHelp, findings(in), noneIsOK).Mappings(valueNames("Healthy", "Needs attention")),
+			statPanel("Environment", "The Environment's own condition Ready.", "max("+of("axle_environment_ready", in)+")", oneIsOK).Mappings(valueNames("Not Ready", "Ready")),
+			statPanel("Claims not Healthy", "`axle status` names them, and `axle tree` gives the cause.", total(of("axle_claims", in, notHealthy)), noneIsOK),
+			statPanel("Objects drifted", "Resources that differ from their manifests now.", total(of("axle_objects_drifted", in)), noneOrWarn).
 				DataLinks(linkTo("drift", "${environment:queryparam}")),
-			figure("Rollouts undone", "Claims whose last change was taken back.", total(of("axle_rollouts", in, `phase=~"undoing|undone"`)), noneIsOK).
+			statPanel("Rollouts undone", "Claims whose last change was taken back.", total(of("axle_rollouts", in, `phase=~"undoing|undone"`)), noneIsOK).
 				DataLinks(linkTo("rollouts", "${environment:queryparam}")),
-			figure("Sources failing", "Sources confined to this Environment that cannot fetch, build or apply.", total(of("axle_sources", in, `state="failing"`)), noneIsOK).
+			statPanel("Sources failing", "Sources confined to this Environment that cannot fetch, build or apply.", total(of("axle_sources", in, `state="failing"`)), noneIsOK).
 				DataLinks(linkTo("rollouts", "${environment:queryparam}")),
-			listing("Claims", "By kind.", "kind", "Not Healthy",
+			tablePanel("Claims", "By kind.", "kind", "Not Healthy",
 				count("Claims", of("axle_claims", in), neutral),
 				count("Ready", of("axle_claims_ready", in), neutral),
 				count("Not Healthy", of("axle_claims", in, notHealthy), noneIsOK),
 				count("Not Synced", of("axle_claims_unsynced", in), noneIsOK),
-				column{title: "Longest not Healthy", expr: of("axle_claim_longest_unhealthy_seconds", in), colours: split("text", 900, "red"), unit: units.Seconds},
+				column{title: "Longest not Healthy", expr: of("axle_claim_longest_unhealthy_seconds", in), colours: twoColours("text", 900, "red"), unit: units.Seconds},
 			).Height(6),
-			spokeListing(in),
+			spokeTable(in),
 			healthGraph("Claims by health", of("axle_claims", in)),
 			healthGraph("Composites by health", of("axle_composites", in)),
 			graph("Objects not Healthy", "By spoke.", units.Short, line{"{{spoke}}", "sum by (spoke) (" + of("axle_objects", in, notHealthy) + ")"}).Decimals(0).
@@ -126,22 +126,22 @@ func spoke() board {
 	const on = onSpoke
 	return board{
 		name: "spoke", title: "Spoke", description: "One spoke's link, agent and resources.",
-		variables: []variable{several(oneEnvironment()), oneSpoke()},
+		variables: []variable{multiValue(oneEnvironment()), oneSpoke()},
 		panels: []panel{
-			figure("State", "The ProviderConfig's condition Reachable.", "max("+of("axle_spoke_reachable", on)+")", oneIsOK).Mappings(words("Unreachable", "Reachable")),
-			figure("Agent", "A push spoke need not have one.", "max("+of("axle_spoke_agent_connected", on)+")", oneIsBest).Mappings(words("None, or silent", "Connected")),
+			statPanel("State", "The ProviderConfig's condition Reachable.", "max("+of("axle_spoke_reachable", on)+")", oneIsOK).Mappings(valueNames("Unreachable", "Reachable")),
+			statPanel("Agent", "A push spoke need not have one.", "max("+of("axle_spoke_agent_connected", on)+")", oneIsBest).Mappings(valueNames("None, or silent", "Connected")),
 			tiles("Mode and version", "Who applies, and the spoke's Kubernetes.", "max by (mode, kubernetes_version) ("+of("axle_spoke_info", on)+")", "{{mode}} {{kubernetes_version}}", neutral).
 				Span(4).ColorMode("none").TextMode("name"),
-			figure("Agent's certificate", "Time left. The agent renews it half-way through its life.", "max("+of("axle_gateway_agent_certificate_expiry_timestamp_seconds", on)+") - time()", certificateLife).
+			statPanel("Agent's certificate", "Time left. The agent renews it half-way through its life.", "max("+of("axle_gateway_agent_certificate_expiry_timestamp_seconds", on)+") - time()", certificateLife).
 				Unit(units.Seconds).NoValue("No agent"),
-			figure("Objects not Healthy", "Unhealthy, or of unknown health.", total(of("axle_objects", on, notHealthy)), noneIsOK),
-			figure("Objects drifted", "Resources that differ from their manifests now.", total(of("axle_objects_drifted", on)), noneIsDue).
+			statPanel("Objects not Healthy", "Unhealthy, or of unknown health.", total(of("axle_objects", on, notHealthy)), noneIsOK),
+			statPanel("Objects drifted", "Resources that differ from their manifests now.", total(of("axle_objects_drifted", on)), noneOrWarn).
 				DataLinks(linkTo("drift", "${spoke:queryparam}")),
-			listing("Objects", "By the kind that they deliver.", "environment, kind", "Not Healthy",
+			tablePanel("Objects", "By the kind that they deliver.", "environment, kind", "Not Healthy",
 				count("Objects", of("axle_objects", on), neutral),
 				count("Not Healthy", of("axle_objects", on, notHealthy), noneIsOK),
 				count("Not Synced", of("axle_objects_unsynced", on), noneIsOK),
-				count("Drifted", of("axle_objects_drifted", on), noneIsDue),
+				count("Drifted", of("axle_objects_drifted", on), noneOrWarn),
 			),
 			graph("Link", "1 while it is up.", units.Short,
 				line{"reachable", "max(" + of("axle_spoke_reachable", on) + ")"}, line{"agent connected", "max(" + of("axle_spoke_agent_connected", on) + ")"}).Max(1).Decimals(0),

@@ -3,7 +3,7 @@ package main
 import "github.com/grafana/grafana-foundation-sdk/go/units"
 
 // certificateLife turns red when AxleCertificateExpiring fires.
-var certificateLife = split("red", 14*24*60*60, "green")
+var certificateLife = twoColours("red", 14*24*60*60, "green")
 
 func hub() board {
 	// Other programs export the standard metrics too.
@@ -14,12 +14,12 @@ func hub() board {
 	return board{
 		name: "hub", title: "Hub", description: "The hub's own health.",
 		panels: []panel{
-			figure("Leader", "Without one, nothing is delivered and the fleet is not counted.", "sum(axle_leader) or vector(0)", oneIsOK).Mappings(words("None", "Elected")),
-			figure("Replicas", "Replicas that Prometheus scrapes.", "count(axle_leader)", neutral),
-			figure("Agent streams", "Agents connected to the gateway.", "sum(axle_gateway_streams)", neutral),
-			figure("Unsealing failures", "SealedSecrets whose Secret cannot be made or updated.", "max(axle_sealed_secrets_failing)", noneIsOK),
-			figure("Agents' CA", "Time left. The hub makes another in the last year.", "max(axle_gateway_ca_expiry_timestamp_seconds) - time()", certificateLife).Unit(units.Seconds),
-			figure("Sealing certificate", "Time left.", "max(axle_sealing_certificate_expiry_timestamp_seconds > 0) - time()", certificateLife).Unit(units.Seconds).NoValue("Unsealing is off"),
+			statPanel("Leader", "Without one, nothing is delivered and the fleet is not counted.", "sum(axle_leader) or vector(0)", oneIsOK).Mappings(valueNames("None", "Elected")),
+			statPanel("Replicas", "Replicas that Prometheus scrapes.", "count(axle_leader)", neutral),
+			statPanel("Agent streams", "Agents connected to the gateway.", "sum(axle_gateway_streams)", neutral),
+			statPanel("Unsealing failures", "SealedSecrets whose Secret cannot be made or updated.", "max(axle_sealed_secrets_failing)", noneIsOK),
+			statPanel("Agents' CA", "Time left. The hub makes another in the last year.", "max(axle_gateway_ca_expiry_timestamp_seconds) - time()", certificateLife).Unit(units.Seconds),
+			statPanel("Sealing certificate", "Time left.", "max(axle_sealing_certificate_expiry_timestamp_seconds > 0) - time()", certificateLife).Unit(units.Seconds).NoValue("Unsealing is off"),
 			graph("Reconciles", "A fleet that has converged needs none.", units.OpsPerSecond,
 				line{"{{kind}}", rate("kind", "axle_reconciles_total", "")}, line{"{{controller}}", rate("controller", "controller_runtime_reconcile_total", ofHub)}).Span(8),
 			graph("Reconcile errors", "Each is tried again, after a growing pause.", units.OpsPerSecond,

@@ -1,4 +1,4 @@
-// Generate writes the dashboards into the current folder, and copies them and the alerts into a
+// Command dashboards writes the dashboards into the current folder, and copies them and the alerts into a
 // chart's folder, since Helm reads no file outside a chart.
 package main
 

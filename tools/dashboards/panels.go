@@ -15,25 +15,25 @@ import (
 // A scale colours values: the first colour below the bound, and the second from there.
 type scale []dashboard.Threshold
 
-func split(below string, bound float64, above string) scale {
+func twoColours(below string, bound float64, above string) scale {
 	return scale{{Color: below}, {Value: &bound, Color: above}}
 }
 
 var (
-	neutral   = scale{{Color: "text"}}
-	noneIsOK  = split("green", 1, "red")
-	noneIsDue = split("green", 1, "orange")
-	oneIsOK   = split("red", 1, "green")
+	neutral    = scale{{Color: "text"}}
+	noneIsOK   = twoColours("green", 1, "red")
+	noneOrWarn = twoColours("green", 1, "orange")
+	oneIsOK    = twoColours("red", 1, "green")
 	// oneIsBest suits what need not be there, such as an agent.
-	oneIsBest = split("text", 1, "green")
+	oneIsBest = twoColours("text", 1, "green")
 )
 
 func (s scale) thresholds() *dashboard.ThresholdsConfigBuilder {
 	return dashboard.NewThresholdsConfigBuilder().Mode(dashboard.ThresholdsModeAbsolute).Steps(s)
 }
 
-// words names zero, and every value from one.
-func words(zero, more string) []dashboard.ValueMapping {
+// valueNames names zero, and every value from one.
+func valueNames(zero, more string) []dashboard.ValueMapping {
 	return []dashboard.ValueMapping{
 		{ValueMap: &dashboard.ValueMap{Type: dashboard.MappingTypeValueToText, Options: map[string]dashboard.ValueMappingResult{"0": {Text: &zero}}}},
 		{RangeMap: &dashboard.RangeMap{Type: dashboard.MappingTypeRangeToText, Options: dashboard.DashboardRangeMapOptions{From: new(1.0), Result: dashboard.ValueMappingResult{Text: &more}}}},
@@ -46,8 +46,8 @@ func query(i int, expr string) *prometheus.DataqueryBuilder {
 
 func refID(i int) string { return fmt.Sprintf("%c", 'A'+i) }
 
-// figure shows a value as it is now. Six fill a row.
-func figure(title, description, expr string, colours scale) *stat.PanelBuilder {
+// statPanel shows a value as it is now. Six fill a row.
+func statPanel(title, description, expr string, colours scale) *stat.PanelBuilder {
 	return tiles(title, description, expr, "", colours).Span(4).ColorMode(common.BigValueColorModeValue).TextMode(common.BigValueTextModeValue)
 }
 
@@ -104,8 +104,8 @@ type column struct {
 	words       []dashboard.ValueMapping
 }
 
-// listing shows a row for each set of the labels by, with the highest values of the column named worst on top.
-func listing(title, description, by, worst string, columns ...column) *table.PanelBuilder {
+// tablePanel shows a row for each set of the labels by, with the highest values of the column named worst on top.
+func tablePanel(title, description, by, worst string, columns ...column) *table.PanelBuilder {
 	p := table.NewPanelBuilder().Title(title).Description(description).Datasource(datasource).Span(24).Height(8).Filterable(true)
 	names := map[string]string{"environment": "Environment", "spoke": "Spoke", "kind": "Kind"}
 	for i, c := range columns {

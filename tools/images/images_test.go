@@ -1,4 +1,6 @@
-//go:build linux
+//go:build linux && integration
+
+// These tests pack the real programs, or compile small ones.
 
 package main
 

@@ -7,24 +7,14 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
-	"github.com/axle-hub/axle/internal/cli/author/validate"
+	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	"github.com/axle-hub/axle/internal/cli/author/offline"
 	"github.com/axle-hub/axle/internal/composition/xr"
 	"github.com/axle-hub/axle/internal/content/manifest"
 )
 
-func definitionOf(subject manifest.Document, xrds []v1.CompositeResourceDefinition) *v1.CompositeResourceDefinition {
-	kind := subject.GroupVersionKind().GroupKind()
-	for i := range xrds {
-		if xrd := &xrds[i]; xrd.CompositeGVK().GroupKind() == kind || xrd.ClaimGVK().GroupKind() == kind {
-			return xrd
-		}
-	}
-	return nil
-}
-
 // chooseComposition takes the only Composition, or selects among several as the hub would.
-func chooseComposition(subject manifest.Document, xrd *v1.CompositeResourceDefinition, all []v1.Composition) (int, error) {
+func chooseComposition(subject manifest.Document, xrd *xpv1.CompositeResourceDefinition, all []xpv1.Composition) (int, error) {
 	if len(all) == 1 {
 		return 0, nil
 	}
@@ -32,7 +22,7 @@ func chooseComposition(subject manifest.Document, xrd *v1.CompositeResourceDefin
 		return 0, fmt.Errorf("there are %d Compositions: give one, or give --xrd so that one can be selected", len(all))
 	}
 	name, err := xr.SelectComposition(xrd, subject.Unstructured, all)
-	i := slices.IndexFunc(all, func(c v1.Composition) bool { return c.Name == name })
+	i := slices.IndexFunc(all, func(c xpv1.Composition) bool { return c.Name == name })
 	if err == nil && i < 0 {
 		err = fmt.Errorf("%s selects the Composition %s, which was not given", subject.GetName(), name)
 	}
@@ -40,7 +30,7 @@ func chooseComposition(subject manifest.Document, xrd *v1.CompositeResourceDefin
 }
 
 // composite returns the subject as the hub would store it, or the composite of a claim.
-func (l *loader) composite(subject manifest.Document, xrd *v1.CompositeResourceDefinition, composition *v1.Composition, around fleetInputs) (*unstructured.Unstructured, error) {
+func (l *loader) composite(subject manifest.Document, xrd *xpv1.CompositeResourceDefinition, composition *xpv1.Composition, fleet fleetInputs) (*unstructured.Unstructured, error) {
 	u := subject.DeepCopy()
 	kind := xr.Kind{Claim: u.GroupVersionKind(), Composite: composition.Spec.CompositeTypeRef.GroupVersionKind()}
 	isComposite := kind.Claim.GroupKind() == kind.Composite.GroupKind()
@@ -49,7 +39,7 @@ func (l *loader) composite(subject manifest.Document, xrd *v1.CompositeResourceD
 			composition.Name, kind.Composite.GroupKind(), kind.Claim.GroupKind())
 	}
 	if xrd != nil {
-		unknown, err := validate.Default(xrd, u)
+		unknown, err := offline.ApplyDefaults(xrd, u)
 		if err == nil {
 			kind, err = xr.KindOf(xrd)
 		}
@@ -61,17 +51,17 @@ func (l *loader) composite(subject manifest.Document, xrd *v1.CompositeResourceD
 		}
 	}
 	switch {
-	case isComposite && around.namespace+around.spoke != "":
+	case isComposite && fleet.namespace+fleet.spoke != "":
 		return nil, subject.Errorf("kind", "--namespace and --spoke are for a claim, and %s is a composite", u.GetKind())
-	case isComposite && len(around.environments) > 0:
+	case isComposite && len(fleet.environments) > 0:
 		l.warn(fmt.Sprintf("an Environment applies to claims, and %s is a composite, so none is used", u.GetKind()))
 		fallthrough
 	case isComposite:
 		return u, nil
 	}
-	composite, err := around.compositeFor(kind, u, l.warn)
+	composite, err := fleet.compositeFor(kind, u, l.warn)
 	if err == nil && xrd != nil {
-		_, err = validate.Default(xrd, composite)
+		_, err = offline.ApplyDefaults(xrd, composite)
 	}
 	return composite, err
 }

@@ -12,8 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/internal/cli/author/offline"
 	"github.com/axle-hub/axle/internal/composition/function/remote"
 	"github.com/axle-hub/axle/internal/composition/render"
 	"github.com/axle-hub/axle/internal/composition/xcrd"
@@ -22,7 +23,7 @@ import (
 
 // A renderJob is one render, read from files.
 type renderJob struct {
-	composition v1.Composition
+	composition xpv1.Composition
 	source      manifest.Document // of the Composition
 	input       render.Input
 	functions   *remote.Client
@@ -62,12 +63,12 @@ func (l *loader) load(o *renderOptions, args []string) (*renderJob, error) {
 	subjects, compositions, functions := l.read(args[0]), l.read(args[1]), l.read(args[2:]...)
 	observed, extra, credentials := l.read(o.observed...), l.read(o.extra...), l.read(o.credentials...)
 	definitions := l.read(o.xrds...)
-	around := l.fleetInputs(o, slices.Concat(subjects, extra, compositions, definitions, functions))
+	fleet := l.fleetInputs(o, slices.Concat(subjects, extra, compositions, definitions, functions))
 	subjects = slices.DeleteFunc(subjects, isFleetInput)
-	xrds := decodeAll[v1.CompositeResourceDefinition](l, ofKind(definitions, v1.CompositeResourceDefinitionKind))
+	xrds := decodeAll[xpv1.CompositeResourceDefinition](l, ofKind(definitions, xpv1.CompositeResourceDefinitionKind))
 	given := compositions
-	compositions = ofKind(slices.Clone(given), v1.CompositionKind, v1.CompositionRevisionKind)
-	candidates := decodeAll[v1.Composition](l, compositions)
+	compositions = ofKind(slices.Clone(given), xpv1.CompositionKind, xpv1.CompositionRevisionKind)
+	candidates := decodeAll[xpv1.Composition](l, compositions)
 	initial := l.pipelineContext(o)
 	switch {
 	case l.err != nil:
@@ -85,7 +86,7 @@ func (l *loader) load(o *renderOptions, args []string) (*renderJob, error) {
 	if len(validation.IsDNS1123Subdomain(subject.GetName())) > 0 {
 		return nil, subject.Errorf("metadata.name", "the name %q may hold only lower-case letters, digits, and inner dashes and dots", subject.GetName())
 	}
-	xrd := definitionOf(subject, xrds)
+	xrd, _ := offline.XRDs(xrds).Find(subject.GroupVersionKind().GroupKind())
 	if xrd == nil && len(o.xrds) > 0 {
 		return nil, subject.Errorf("kind", "no XRD in %s defines %s", strings.Join(o.xrds, ", "), subject.GroupVersionKind().GroupKind())
 	}
@@ -93,7 +94,7 @@ func (l *loader) load(o *renderOptions, args []string) (*renderJob, error) {
 	if err != nil {
 		return nil, err
 	}
-	composite, err := l.composite(subject, xrd, &candidates[chosen], around)
+	composite, err := l.composite(subject, xrd, &candidates[chosen], fleet)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +105,7 @@ func (l *loader) load(o *renderOptions, args []string) (*renderJob, error) {
 		Context:     initial,
 		IgnoreFleet: xrd != nil && xcrd.AuthorDefines(xrd, "spec", "fleet"),
 		IsComposite: func(kind schema.GroupKind) bool {
-			return slices.ContainsFunc(xrds, func(d v1.CompositeResourceDefinition) bool {
+			return slices.ContainsFunc(xrds, func(d xpv1.CompositeResourceDefinition) bool {
 				return d.CompositeGVK().GroupKind() == kind && !xcrd.AuthorDefines(&d, "spec", "fleet")
 			})
 		},
@@ -134,7 +135,7 @@ func resourcesOf(docs []manifest.Document) render.Fixed {
 	return all
 }
 
-// observedResources gives each resource the connection details of the Secret that it names, if that is at hand.
+// observedResources gives each resource the connection details of the Secret that it names, if that is among secrets.
 func observedResources(docs []manifest.Document, secrets render.Fixed) []render.Observed {
 	var observed []render.Observed
 	for _, doc := range docs {

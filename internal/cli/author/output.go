@@ -7,37 +7,27 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
 
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/internal/cli/output"
 	"github.com/axle-hub/axle/internal/composition/render"
 )
 
-// format is the value of -o. Empty is the command's own default.
-type format string
-
-const (
-	formatJSON format = "json"
-	formatYAML format = "yaml"
-)
-
-func (f *format) String() string { return string(*f) }
-func (f *format) Type() string   { return "format" }
+// format is the value of -o for render and validate, where output.Text means the command's default.
+// Unlike other commands, these two leave <, > and & unescaped in JSON.
+type format struct{ output.Format }
 
 func (f *format) Set(value string) error {
-	if *f = format(value); *f != formatJSON && *f != formatYAML {
+	if f.Format.Set(value) != nil {
 		return errors.New("must be json or yaml")
 	}
 	return nil
 }
 
+// print prints YAML if that was chosen, and otherwise JSON.
 func (f *format) print(w io.Writer, v any) error {
-	if *f == formatYAML {
-		data, err := yaml.Marshal(v)
-		if err == nil {
-			_, err = w.Write(data)
-		}
-		return err
+	if f.Format == output.YAML {
+		return f.Print(w, v, nil)
 	}
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
@@ -47,14 +37,14 @@ func (f *format) print(w io.Writer, v any) error {
 
 // printAll prints a YAML stream, or a List in JSON.
 func (f *format) printAll(w io.Writer, objects []map[string]any) error {
-	if *f == formatJSON {
+	if f.Format == output.JSON {
 		return f.print(w, map[string]any{"apiVersion": "v1", "kind": "List", "items": objects})
 	}
 	for _, object := range objects {
 		if _, err := io.WriteString(w, "---\n"); err != nil {
 			return err
 		}
-		if err := new(formatYAML).print(w, object); err != nil {
+		if err := output.YAML.Print(w, object, nil); err != nil {
 			return err
 		}
 	}

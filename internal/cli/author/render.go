@@ -1,8 +1,8 @@
-// Package author holds axle render and axle validate, which need no cluster.
 package author
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -19,11 +19,8 @@ type renderOptions struct {
 	contextValues, contextFiles        []string
 	tlsDir, namespace, spoke           string
 	raw, fullComposite, showContext    bool
-	output                             format
+	format                             format
 }
-
-// Commands returns axle render and axle validate.
-func Commands() []*cobra.Command { return []*cobra.Command{renderCommand(), validateCommand()} }
 
 func renderCommand() *cobra.Command {
 	var o renderOptions
@@ -57,7 +54,7 @@ must give the address in the annotation axle.dev/endpoint, or use Crossplane's D
 	flags.BoolVar(&o.raw, "raw", false, "print what the steps returned, before names, labels and owners")
 	flags.BoolVarP(&o.fullComposite, "include-full-xr", "x", false, "print all of the composite, not only what changes")
 	flags.BoolVarP(&o.showContext, "include-context", "c", false, "print the last step's context too")
-	flags.VarP(&o.output, "output", "o", "json or yaml (default yaml, or json with --raw)")
+	flags.VarP(&o.format, "output", "o", "json or yaml (default yaml, or json with --raw)")
 	return cmd
 }
 
@@ -68,42 +65,15 @@ func (o *renderOptions) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer job.functions.Close()
-	var result *render.Result
-	var plan *render.Plan
-	program, err := job.compile()
-	if err == nil {
-		if err := program.Latent(); err != nil {
-			warn(err.Error())
-		}
-		result, err = program.Render(cmd.Context(), job.input)
-	}
-	if err == nil && !o.raw {
-		plan, err = program.Finish(job.input, result)
-	}
-	if result != nil {
-		for _, warning := range result.Warnings {
-			warn(job.redact(warning))
-		}
-		for _, skipped := range result.Skipped {
-			if !slices.ContainsFunc(result.Warnings, func(warning string) bool { return strings.Contains(warning, skipped.Reason) }) {
-				warn(fmt.Sprintf("the resource %q is not rendered: %s", skipped.Name, job.redact(skipped.Reason)))
-			}
-		}
-		if err == nil && len(result.Resources)+len(result.Skipped) == 0 {
-			warn("the Composition renders no resources")
-		}
-	}
-	if err != nil && program != nil {
-		err = errors.New(job.redact(err.Error()))
-	}
+	result, plan, err := job.render(cmd.Context(), o.raw, warn)
 	out := cmd.OutOrStdout()
 	switch {
 	case err != nil && o.raw:
-		return errors.Join(err, o.output.print(out, map[string]string{"error": err.Error()}))
+		return errors.Join(err, o.format.print(out, map[string]string{"error": err.Error()}))
 	case err != nil:
 		return err
 	case o.raw:
-		return o.output.print(out, rawResult(result))
+		return o.format.print(out, rawResult(result))
 	}
 	objects := []map[string]any{renderedComposite(job.input.Composite, o.fullComposite, result, plan)}
 	for _, r := range plan.Resources {
@@ -115,7 +85,39 @@ func (o *renderOptions) run(cmd *cobra.Command, args []string) error {
 	for _, u := range plan.Prune {
 		warn(fmt.Sprintf("%s %s is no longer rendered, and would be deleted", u.GetKind(), cmp.Or(u.GetName(), "(unnamed)")))
 	}
-	return o.output.printAll(out, objects)
+	return o.format.printAll(out, objects)
+}
+
+// render runs the Composition. With raw it returns no plan.
+func (j *renderJob) render(ctx context.Context, raw bool, warn func(string)) (_ *render.Result, plan *render.Plan, _ error) {
+	program, err := j.compile()
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := program.Latent(); err != nil {
+		warn(err.Error())
+	}
+	result, err := program.Render(ctx, j.input)
+	if err == nil && !raw {
+		plan, err = program.Finish(j.input, result)
+	}
+	if result != nil {
+		for _, warning := range result.Warnings {
+			warn(j.redact(warning))
+		}
+		for _, skipped := range result.Skipped {
+			if !slices.ContainsFunc(result.Warnings, func(warning string) bool { return strings.Contains(warning, skipped.Reason) }) {
+				warn(fmt.Sprintf("the resource %q is not rendered: %s", skipped.Name, j.redact(skipped.Reason)))
+			}
+		}
+	}
+	if err != nil {
+		return nil, nil, errors.New(j.redact(err.Error()))
+	}
+	if len(result.Resources)+len(result.Skipped) == 0 {
+		warn("the Composition renders no resources")
+	}
+	return result, plan, nil
 }
 
 // redact leaves out what a message quotes from the input, if the Composition may make a Secret of that.

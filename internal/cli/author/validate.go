@@ -11,10 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/axle-hub/axle/internal/cli/author/validate"
+	"github.com/axle-hub/axle/internal/cli/output"
 )
 
 func validateCommand() *cobra.Command {
-	var output format
+	var chosen format
 	var strict bool
 	var values valueOptions
 	var options validate.Options
@@ -39,10 +40,10 @@ fields and wrong types, also inside an Object and in what a Composition renders.
 			if err != nil {
 				return err
 			}
-			if output == "" {
+			if chosen.Format == output.Text {
 				_, err = io.WriteString(cmd.OutOrStdout(), formatReport(report))
 			} else {
-				err = output.print(cmd.OutOrStdout(), report)
+				err = chosen.print(cmd.OutOrStdout(), report)
 			}
 			switch {
 			case err != nil:
@@ -57,7 +58,7 @@ fields and wrong types, also inside an Object and in what a Composition renders.
 			return nil
 		},
 	}
-	cmd.Flags().VarP(&output, "output", "o", "print the report as json or yaml")
+	cmd.Flags().VarP(&chosen, "output", "o", "print the report as json or yaml")
 	cmd.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
 	cmd.Flags().StringVarP(&options.Namespace, "namespace", "n", "", "the namespace for the charts, and for claims that name none (default: default)")
 	values.addFlags(cmd.Flags())

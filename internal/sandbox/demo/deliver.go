@@ -11,7 +11,6 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -27,7 +26,7 @@ const (
 
 func shopNamespace(spoke Spoke) string { return spoke.environment() + "-" + claimName }
 
-func (s *Story) shop(ctx context.Context, spoke Spoke) (resource, error) {
+func (s *Story) getShop(ctx context.Context, spoke Spoke) (resource, error) {
 	return s.clusters[spoke.Name].get(ctx, deployments, shopNamespace(spoke), claimName)
 }
 
@@ -39,15 +38,15 @@ func (s *Story) awaitShop(ctx context.Context, spoke Spoke, check func(resource)
 	return r, nil
 }
 
-// settled accepts a claim that is Healthy, with no rollout under way.
-func settled(claim resource) error {
+// rolloutComplete accepts a claim that is Healthy, with no rollout under way.
+func rolloutComplete(claim resource) error {
 	return cmp.Or(is(keys.Ready, keys.Healthy)(claim), has("status.rollout.phase", "Complete")(claim))
 }
 
-// deliver prints the fleet once every spoke's copy is Healthy.
-func (s *Story) deliver(ctx context.Context) error {
+// awaitDelivery prints the fleet once every spoke's copy is Healthy.
+func (s *Story) awaitDelivery(ctx context.Context) error {
 	for _, environment := range environmentNames {
-		if _, err := s.Hub.await(ctx, webApps, environment, claimName, settled); err != nil {
+		if _, err := s.Hub.await(ctx, webApps, environment, claimName, rolloutComplete); err != nil {
 			return fmt.Errorf("in %s: %w", environment, err)
 		}
 	}
@@ -55,11 +54,11 @@ func (s *Story) deliver(ctx context.Context) error {
 	table := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
 	_, _ = fmt.Fprintln(table, "ENVIRONMENT\tSPOKE\tREADY\tHEALTHY\tDRIFTED\tSHOP\tPROXY")
 	for _, spoke := range s.Spokes {
-		composite, err := s.find(ctx, composites, "spec.fleet.spoke", spoke.Name, is(keys.Ready, keys.Healthy))
+		composite, err := s.Hub.find(ctx, composites, "spec.fleet.spoke", spoke.Name, is(keys.Ready, keys.Healthy))
 		if err != nil {
 			return err
 		}
-		shop, err := s.shop(ctx, spoke)
+		shop, err := s.getShop(ctx, spoke)
 		if err != nil {
 			return err
 		}
@@ -70,7 +69,7 @@ func (s *Story) deliver(ctx context.Context) error {
 	if err := table.Flush(); err != nil {
 		return err
 	}
-	s.sayf("%s", &text)
+	s.out.printf("%s", &text)
 	return nil
 }
 
@@ -79,42 +78,22 @@ func tag(image string) string {
 	return tag
 }
 
-// find waits for a resource on the hub that has the value at path and that check accepts.
-func (s *Story) find(ctx context.Context, kind schema.GroupVersionKind, path, value string, check func(resource) error) (found resource, err error) {
-	err = eventually(ctx, func() error {
-		all, err := s.Hub.list(ctx, kind)
-		if err != nil {
-			return err
-		}
-		err = fmt.Errorf("no %s has %s %s", kind.Kind, path, value)
-		for _, found = range all {
-			if found.field(path) == value {
-				if err = check(found); err == nil {
-					break
-				}
-			}
-		}
-		return err
-	})
-	return found, err
-}
-
 func (s *Story) driftAndRepair(ctx context.Context) error {
 	const hotfix = "registry.example.com/shop:hotfix"
 	spoke := s.spokesOf("prod")[0]
-	shop, err := s.shop(ctx, spoke)
+	shop, err := s.getShop(ctx, spoke)
 	if err != nil {
 		return err
 	}
 	wanted := shop.field(appImage)
-	s.sayf("On %s: kubectl set image deployment/%s app=%s", spoke.Name, claimName, hotfix)
+	s.out.printf("On %s: kubectl set image deployment/%s app=%s", spoke.Name, claimName, hotfix)
 	edit := fmt.Appendf(nil, `{"spec":{"template":{"spec":{"containers":[{"name":"app","image":%q}]}}}}`, hotfix)
 	if err := s.clusters[spoke.Name].client.Patch(ctx, shop.Unstructured, client.RawPatch(types.StrategicMergePatchType, edit), client.FieldOwner("kubectl-set")); err != nil {
 		return err
 	}
 
 	const drift = "status.drift[0]"
-	object, err := s.find(ctx, objects, "spec.providerConfigRef.name", spoke.Name, func(r resource) error {
+	object, err := s.Hub.find(ctx, objects, "spec.providerConfigRef.name", spoke.Name, func(r resource) error {
 		if !strings.Contains(r.field(drift+".found"), hotfix) {
 			return errors.New("no Object reports the edit in status.drift")
 		}
@@ -123,13 +102,13 @@ func (s *Story) driftAndRepair(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.sayf("The agent reports on Object %s:\n  path    %s\n  wanted  %s\n  found   %s\n  by      %s", object.GetName(),
+	s.out.printf("The agent reports on Object %s:\n  path    %s\n  wanted  %s\n  found   %s\n  by      %s", object.GetName(),
 		object.field(drift+".path"), object.field(drift+".wanted"), object.field(drift+".found"), object.field(drift+".manager"))
 
 	if _, err := s.awaitShop(ctx, spoke, func(r resource) error { return cmp.Or(has(appImage, wanted)(r), rolledOut(r)) }); err != nil {
 		return err
 	}
-	s.sayf("Repaired: %s runs %s again", spoke.Name, wanted)
+	s.out.printf("Repaired: %s runs %s again", spoke.Name, wanted)
 	return nil
 }
 
@@ -142,29 +121,29 @@ func rolledOut(r resource) error {
 
 func (s *Story) changeDev(ctx context.Context) error {
 	const release = "registry.example.com/shop:2.2.0"
-	untouched, err := s.watchOthers(ctx, "dev")
+	untouched, err := s.expectUnchanged(ctx, "dev")
 	if err != nil {
 		return err
 	}
-	if err := s.push(ctx, "Release shop 2.2.0 to dev", devClaimFile, "registry.example.com/shop:2.1.0", release); err != nil {
+	if err := s.repo.push(ctx, "Release shop 2.2.0 to dev", devClaimFile, "registry.example.com/shop:2.1.0", release); err != nil {
 		return err
 	}
 	if _, err := s.awaitShop(ctx, s.spokesOf("dev")[0], has(appImage, release)); err != nil {
 		return err
 	}
-	if err := s.deliver(ctx); err != nil {
+	if err := s.awaitDelivery(ctx); err != nil {
 		return err
 	}
 	return untouched()
 }
 
-// watchOthers returns a check that no Deployment outside the Environments has changed since now.
-func (s *Story) watchOthers(ctx context.Context, except ...string) (untouched func() error, err error) {
+// expectUnchanged returns a check that no Deployment outside the Environments has changed since now.
+func (s *Story) expectUnchanged(ctx context.Context, except ...string) (untouched func() error, err error) {
 	generations := func() (map[string]int64, error) {
 		seen := map[string]int64{}
 		for _, spoke := range s.Spokes {
 			if !slices.Contains(except, spoke.environment()) {
-				shop, err := s.shop(ctx, spoke)
+				shop, err := s.getShop(ctx, spoke)
 				if err != nil {
 					return nil, err
 				}

@@ -1,4 +1,3 @@
-// Package demo runs a hub with spokes on this machine, and tells Axle's story on it.
 package demo
 
 import (

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/internal/content/manifest"
@@ -115,4 +116,24 @@ func eachSpoke(ctx context.Context, spokes []Spoke, do func(context.Context, Spo
 		})
 	}
 	return group.Wait()
+}
+
+// find waits for a resource on the hub that has the value at path and that check accepts.
+func (h *Hub) find(ctx context.Context, kind schema.GroupVersionKind, path, value string, check func(resource) error) (found resource, err error) {
+	err = eventually(ctx, func() error {
+		all, err := h.list(ctx, kind)
+		if err != nil {
+			return err
+		}
+		err = fmt.Errorf("no %s has %s %s", kind.Kind, path, value)
+		for _, found = range all {
+			if found.field(path) == value {
+				if err = check(found); err == nil {
+					break
+				}
+			}
+		}
+		return err
+	})
+	return found, err
 }

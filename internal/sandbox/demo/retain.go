@@ -37,7 +37,7 @@ func (s *Story) retainVolume(ctx context.Context) error {
 		return cmp.Or(has("metadata.uid", string(volume.GetUID()))(r), has("metadata.deletionTimestamp", "")(r))
 	}
 
-	if err := s.push(ctx, "Misspell spec.storage in the Wiki's template", wikiCompositionFile, spelt, misspelt); err != nil {
+	if err := s.repo.push(ctx, "Misspell spec.storage in the Wiki's template", wikiCompositionFile, spelt, misspelt); err != nil {
 		return err
 	}
 	if _, err := s.Hub.await(ctx, wikis, "dev", wikiName, is("Retained")); err != nil {
@@ -50,21 +50,21 @@ func (s *Story) retainVolume(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.sayf("$ axle retained\n%s", list)
+	s.out.printf("$ axle retained\n%s", list)
 
-	if err := s.push(ctx, "Mend the typo", wikiCompositionFile, misspelt, spelt); err != nil {
+	if err := s.repo.push(ctx, "Mend the typo", wikiCompositionFile, misspelt, spelt); err != nil {
 		return err
 	}
-	if err := eventually(ctx, func() error { return s.nothingRetained(ctx) }); err != nil {
+	if err := eventually(ctx, func() error { return checkNothingRetained(ctx, s.Hub) }); err != nil {
 		return err
 	}
-	if _, err := s.Hub.await(ctx, wikis, "dev", wikiName, settled); err != nil {
+	if _, err := s.Hub.await(ctx, wikis, "dev", wikiName, rolloutComplete); err != nil {
 		return err
 	}
 	if _, err := dev.await(ctx, volumeClaims, volumeNamespace, volumeName, sameVolume); err != nil {
 		return err
 	}
-	s.sayf("Taken back: the volume claim still has the UID %s", volume.GetUID())
+	s.out.printf("Taken back: the volume claim still has the UID %s", volume.GetUID())
 	return s.deleteWiki(ctx, dev)
 }
 
@@ -79,15 +79,15 @@ func (s *Story) addWiki(ctx context.Context, dev cluster) (resource, error) {
 			return resource{}, err
 		}
 	}
-	if err := s.publish(ctx, "Add a Wiki with a volume to dev"); err != nil {
+	if err := s.repo.publish(ctx, "Add a Wiki with a volume to dev"); err != nil {
 		return resource{}, err
 	}
-	if _, err := s.Hub.await(ctx, wikis, "dev", wikiName, settled); err != nil {
+	if _, err := s.Hub.await(ctx, wikis, "dev", wikiName, rolloutComplete); err != nil {
 		return resource{}, err
 	}
 	volume, err := dev.get(ctx, volumeClaims, volumeNamespace, volumeName)
 	if err == nil {
-		s.sayf("PersistentVolumeClaim %s/%s is %s, with the UID %s", volumeNamespace, volumeName, volume.field("status.phase"), volume.GetUID())
+		s.out.printf("PersistentVolumeClaim %s/%s is %s, with the UID %s", volumeNamespace, volumeName, volume.field("status.phase"), volume.GetUID())
 	}
 	return volume, err
 }
@@ -96,7 +96,7 @@ func (s *Story) deleteWiki(ctx context.Context, dev cluster) error {
 	if err := os.Remove(filepath.Join(s.Dir, wikiClaimFile)); err != nil {
 		return err
 	}
-	if err := s.publish(ctx, "Delete the Wiki"); err != nil {
+	if err := s.repo.publish(ctx, "Delete the Wiki"); err != nil {
 		return err
 	}
 	err := eventually(ctx, func() error {
@@ -105,16 +105,16 @@ func (s *Story) deleteWiki(ctx context.Context, dev cluster) error {
 		if !apierrors.IsNotFound(volume) || !apierrors.IsNotFound(claim) {
 			return errors.Join(errors.New("the Wiki or its volume claim is still there"), volume, claim)
 		}
-		return s.nothingRetained(ctx)
+		return checkNothingRetained(ctx, s.Hub)
 	})
 	if err == nil {
-		s.sayf("The claim was deleted by name, so its volume went with it")
+		s.out.printf("The claim was deleted by name, so its volume went with it")
 	}
 	return err
 }
 
-func (s *Story) nothingRetained(ctx context.Context) error {
-	records, err := s.Hub.list(ctx, retainedResources)
+func checkNothingRetained(ctx context.Context, hub *Hub) error {
+	records, err := hub.list(ctx, retainedResources)
 	if len(records) > 0 {
 		return fmt.Errorf("RetainedResource %s is still there", records[0].GetName())
 	}

@@ -24,35 +24,35 @@ const (
 
 func (s *Story) rollOutBroken(ctx context.Context) error {
 	dev := s.spokesOf("dev")[0]
-	untouched, err := s.watchOthers(ctx, "dev")
+	untouched, err := s.expectUnchanged(ctx, "dev")
 	if err != nil {
 		return err
 	}
-	if err := s.push(ctx, "Give every WebApp proxy:broken", compositionFile, oldProxy, brokenProxy); err != nil {
+	if err := s.repo.push(ctx, "Give every WebApp proxy:broken", compositionFile, oldProxy, brokenProxy); err != nil {
 		return err
 	}
-	if _, err := s.Hub.await(ctx, webApps, "dev", claimName, blamesBrokenProxy); err != nil {
+	if _, err := s.Hub.await(ctx, webApps, "dev", claimName, namesBrokenProxy); err != nil {
 		return err
 	}
-	if err := s.push(ctx, "Shorten dev's deadline, to keep the demo brief", environmentsFile, usualDeadline, shortDeadline); err != nil {
+	if err := s.repo.push(ctx, "Shorten dev's deadline, to keep the demo brief", environmentsFile, usualDeadline, shortDeadline); err != nil {
 		return err
 	}
 	claim, err := s.Hub.await(ctx, webApps, "dev", claimName, has("status.rollout.phase", "Undone"))
 	if err != nil {
 		return err
 	}
-	s.sayf("dev is Undone: %s", claim.field("status.rollout.message"))
+	s.out.printf("dev is Undone: %s", claim.field("status.rollout.message"))
 	if _, err := s.awaitShop(ctx, dev, has(proxyImage, oldProxy)); err != nil {
 		return err
 	}
 	if err := untouched(); err != nil {
 		return err
 	}
-	s.sayf("dev runs proxy %s again; stage and prod were never touched", tag(oldProxy))
+	s.out.printf("dev runs proxy %s again; stage and prod were never touched", tag(oldProxy))
 	return nil
 }
 
-func blamesBrokenProxy(claim resource) error {
+func namesBrokenProxy(claim resource) error {
 	if message := claim.field(claim.condition("Healthy") + ".message"); !strings.Contains(message, brokenProxy) {
 		return fmt.Errorf("its health does not name %s: %q", brokenProxy, message)
 	}
@@ -60,14 +60,14 @@ func blamesBrokenProxy(claim resource) error {
 }
 
 func (s *Story) rollOutGood(ctx context.Context) error {
-	untouched, err := s.watchOthers(ctx, "dev", "stage")
+	untouched, err := s.expectUnchanged(ctx, "dev", "stage")
 	if err != nil {
 		return err
 	}
-	if err := s.push(ctx, "Restore dev's deadline", environmentsFile, shortDeadline, usualDeadline); err != nil {
+	if err := s.repo.push(ctx, "Restore dev's deadline", environmentsFile, shortDeadline, usualDeadline); err != nil {
 		return err
 	}
-	if err := s.push(ctx, "Give every WebApp proxy:"+tag(newProxy), compositionFile, brokenProxy, newProxy); err != nil {
+	if err := s.repo.push(ctx, "Give every WebApp proxy:"+tag(newProxy), compositionFile, brokenProxy, newProxy); err != nil {
 		return err
 	}
 	for _, environment := range environmentNames[:2] {
@@ -75,25 +75,25 @@ func (s *Story) rollOutGood(ctx context.Context) error {
 		if _, err := s.awaitShop(ctx, spoke, runsNewProxy); err != nil {
 			return err
 		}
-		s.sayf("%s runs it, and soaks for %s", spoke.Name, soak)
+		s.out.printf("%s runs it, and soaks for %s", spoke.Name, soak)
 	}
 
 	prod, err := s.Hub.await(ctx, environments, "", "prod", has(revision+".waitingFor", "Approval"))
 	if err != nil {
 		return err
 	}
-	s.sayf("prod waits: %s", prod.field(revision+".message"))
+	s.out.printf("prod waits: %s", prod.field(revision+".message"))
 	if err := untouched(); err != nil {
 		return err
 	}
-	s.sayf("$ axle promote prod")
+	s.out.printf("$ axle promote prod")
 	if _, err := s.Hub.run(ctx, "promote", "prod"); err != nil {
 		return err
 	}
 	if err := s.followWaves(ctx, s.spokesOf("prod")); err != nil {
 		return err
 	}
-	return s.deliver(ctx)
+	return s.awaitDelivery(ctx)
 }
 
 func runsNewProxy(r resource) error { return cmp.Or(has(proxyImage, newProxy)(r), rolledOut(r)) }
@@ -103,13 +103,13 @@ func (s *Story) followWaves(ctx context.Context, spokes []Spoke) error {
 	var overlap error
 	done := map[string]bool{}
 	changing := func(spoke Spoke) bool {
-		shop, err := s.shop(ctx, spoke)
+		shop, err := s.getShop(ctx, spoke)
 		if err != nil || shop.field(proxyImage) != newProxy {
 			return false
 		}
 		if rolledOut(shop) == nil && !done[spoke.Name] {
 			done[spoke.Name] = true
-			s.sayf("%s runs it (%d of %d)", spoke.Name, len(done), len(spokes))
+			s.out.printf("%s runs it (%d of %d)", spoke.Name, len(done), len(spokes))
 		}
 		return !done[spoke.Name]
 	}

@@ -13,7 +13,7 @@ import (
 var StorySpokes = []string{"dev", "stage", "prod-eu", "prod-us"}
 
 // A Story takes the example repository through a fleet, step by step. Every step checks what it
-// says, so the story is also a test of whatever hub and agents it is given.
+// prints, so the story is also a test of whatever hub and agents it is given.
 type Story struct {
 	Hub *Hub
 	// Spokes are clusters with controllers, named as in StorySpokes.
@@ -25,11 +25,12 @@ type Story struct {
 	Dir string
 	Out io.Writer
 
-	repo     *gitserver.Server
+	out      stepWriter
+	repo     *repository
 	clusters map[string]cluster
 }
 
-// Run tells the whole story, and stops at the first step that does not come true.
+// Run runs all steps, and stops at the first one that fails.
 func (s *Story) Run(ctx context.Context) (err error) {
 	s.clusters = map[string]cluster{}
 	for _, spoke := range s.Spokes {
@@ -37,10 +38,13 @@ func (s *Story) Run(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if s.repo, err = gitserver.Start(s.Dir); err != nil {
+	server, err := gitserver.Start(s.Dir)
+	if err != nil {
 		return err
 	}
-	defer func() { _ = s.repo.Close() }()
+	defer func() { _ = server.Close() }()
+	s.out = stepWriter{s.Out}
+	s.repo = &repository{server: server, hub: s.Hub, out: s.out}
 
 	for i, step := range []struct {
 		title string
@@ -48,7 +52,7 @@ func (s *Story) Run(ctx context.Context) (err error) {
 	}{
 		{"Seal each spoke's kubeconfig, and commit it with the platform", s.commitPlatform},
 		{"Sync the repository, and join an agent from each spoke", s.syncAndJoin},
-		{"Each environment's claim reaches its spokes", s.deliver},
+		{"Each environment's claim reaches its spokes", s.awaitDelivery},
 		{"Edit a Deployment on prod by hand", s.driftAndRepair},
 		{"A commit to environments/dev changes dev alone", s.changeDev},
 		{"A broken Composition stops in dev, and is undone", s.rollOutBroken},
@@ -63,9 +67,12 @@ func (s *Story) Run(ctx context.Context) (err error) {
 	return nil
 }
 
-func (s *Story) sayf(format string, args ...any) {
+// A stepWriter prints the lines of a step, indented below its title.
+type stepWriter struct{ io.Writer }
+
+func (w stepWriter) printf(format string, args ...any) {
 	for line := range strings.Lines(fmt.Sprintf(format, args...)) {
-		_, _ = fmt.Fprintf(s.Out, "   %s\n", strings.TrimRight(line, " \n"))
+		_, _ = fmt.Fprintf(w, "   %s\n", strings.TrimRight(line, " \n"))
 	}
 }
 

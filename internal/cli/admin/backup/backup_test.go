@@ -98,6 +98,15 @@ func TestKeyFilesAsEditorsSaveThem(t *testing.T) {
 	}
 }
 
+func TestAPassphraseThatIsNotTextIsUsedAsItIs(t *testing.T) {
+	const passphrase = "\xe9\x00\xff"
+	file := filepath.Join(t.TempDir(), "passphrase")
+	must(0, os.WriteFile(file, []byte(passphrase), 0o600))
+	if got := must(readKeyFile(file)); got != passphrase {
+		t.Errorf("got %q, want %q", got, passphrase)
+	}
+}
+
 func TestNothingIsRestoredBeforeWhatItReads(t *testing.T) {
 	last := stage(-1)
 	for _, kinds := range [][]string{

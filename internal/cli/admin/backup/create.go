@@ -18,11 +18,11 @@ import (
 
 const fieldManager = xcrd.RestoreManager
 
-// conflictBackoff outlasts the writes with which a running hub greets a resource.
+// conflictBackoff outlasts the first writes that a running hub makes to a new resource.
 var conflictBackoff = wait.Backoff{Steps: 12, Duration: 10 * time.Millisecond, Factor: 1.5, Jitter: 0.5}
 
-// create makes the resource unless it exists, and gives its fields back to their managers. Were they
-// to stay the restore's, a later server-side apply could neither change nor remove them.
+// create makes the resource unless it exists, and gives its fields back to their managers. If the
+// restore kept them, a later server-side apply could neither change nor remove them.
 func create(ctx context.Context, hub client.Client, saved *unstructured.Unstructured) (created bool, _ error) {
 	live := saved.DeepCopy()
 	live.SetManagedFields(nil)
@@ -53,7 +53,7 @@ func create(ctx context.Context, hub client.Client, saved *unstructured.Unstruct
 	return created, nil
 }
 
-// restoreManagers replaces the restore's entry with the saved ones, but for managers that have written since.
+// restoreManagers replaces the restore's entry with the saved ones, except for managers that have written since.
 func restoreManagers(live, saved []metav1.ManagedFieldsEntry) (managers []metav1.ManagedFieldsEntry, changed bool) {
 	managers = slices.DeleteFunc(slices.Clone(live), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == fieldManager })
 	if len(managers) == len(live) || len(saved) == 0 {

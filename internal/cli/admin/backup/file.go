@@ -1,4 +1,3 @@
-// Package backup copies a hub's state to an encrypted file, and from there to an empty cluster.
 package backup
 
 import (

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"filippo.io/age"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/axle-hub/axle/internal/content/text"
 )
 
 const maxKeyFile = 1 << 20
@@ -50,11 +50,11 @@ func parseRecipients(r io.Reader) ([]age.Recipient, error) {
 
 func fromFiles[T any](files []string, parse func(io.Reader) ([]T, error)) (all []T, _ error) {
 	for _, file := range files {
-		text, err := readText(file)
+		content, err := readKeyFile(file)
 		if err != nil {
 			return nil, err
 		}
-		keys, err := parse(strings.NewReader(text))
+		keys, err := parse(strings.NewReader(content))
 		if err != nil {
 			return nil, fmt.Errorf("read %s: %w", file, err)
 		}
@@ -64,27 +64,30 @@ func fromFiles[T any](files []string, parse func(io.Reader) ([]T, error)) (all [
 }
 
 func fromPassphrase[T any](file string, derive func(string) (*T, error)) (*T, error) {
-	text, err := readText(file)
+	content, err := readKeyFile(file)
 	if err != nil {
 		return nil, err
 	}
-	key, err := derive(strings.TrimRight(text, "\r\n"))
+	key, err := derive(strings.TrimRight(content, "\r\n"))
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", file, err)
 	}
 	return key, nil
 }
 
-// readText follows a byte order mark, and leaves a file without one as it is.
-func readText(file string) (string, error) {
+func readKeyFile(file string) (string, error) {
 	f, err := os.Open(file)
 	if err != nil {
 		return "", err
 	}
 	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), maxKeyFile+1))
-	if len(text) > maxKeyFile {
+	data, err := io.ReadAll(io.LimitReader(f, maxKeyFile+1))
+	if len(data) > maxKeyFile {
 		return "", fmt.Errorf("%s is over %d MiB, which is too large for a file of keys", file, maxKeyFile>>20)
 	}
-	return string(text), err
+	// A passphrase may be any bytes, so a file that is not text is used as it is.
+	if decoded, err := text.Decode(data); err == nil {
+		data = decoded
+	}
+	return string(data), err
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // The marker is a ConfigMap in the hub's namespace that lasts as long as a restore is unfinished. It
-// tells a cluster that this backup has partly filled from one that has state of its own.
+// distinguishes a cluster that this backup has partly filled from one that has state of its own.
 const (
 	markerName = "axle-restore"
 	markerKey  = "backup"

@@ -15,25 +15,26 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	xv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	"github.com/axle-hub/axle/apis/field"
 	fleetv1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	spokev1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 )
 
 var (
-	crdKind         = extv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
-	namespaceKind   = corev1.SchemeGroupVersion.WithKind("Namespace")
-	secretKind      = corev1.SchemeGroupVersion.WithKind("Secret")
-	configMapKind   = corev1.SchemeGroupVersion.WithKind("ConfigMap")
-	environmentKind = fleetv1.GroupVersion.WithKind("Environment")
-	sourceKind      = fleetv1.GroupVersion.WithKind("Source")
-	retainedKind    = fleetv1.GroupVersion.WithKind("RetainedResource")
-	providerConfigKind       = spokev1.GroupVersion.WithKind("ProviderConfig")
-	xrdKind         = xv1.GroupVersion.WithKind(xv1.CompositeResourceDefinitionKind)
+	crdKind            = extv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
+	namespaceKind      = corev1.SchemeGroupVersion.WithKind("Namespace")
+	secretKind         = corev1.SchemeGroupVersion.WithKind("Secret")
+	configMapKind      = corev1.SchemeGroupVersion.WithKind("ConfigMap")
+	environmentKind    = fleetv1.GroupVersion.WithKind("Environment")
+	sourceKind         = fleetv1.GroupVersion.WithKind("Source")
+	retainedKind       = fleetv1.GroupVersion.WithKind("RetainedResource")
+	providerConfigKind = spokev1.GroupVersion.WithKind("ProviderConfig")
+	xrdKind            = xpv1.GroupVersion.WithKind(xpv1.CompositeResourceDefinitionKind)
 )
 
-// An resourceID names a resource in any version.
+// A resourceID names a resource in any version.
 type resourceID struct {
 	schema.GroupKind
 	client.ObjectKey
@@ -53,12 +54,12 @@ func stub(kind schema.GroupVersionKind, namespace, name string) *unstructured.Un
 	return u
 }
 
-// makePortable drops what holds only in the cluster that a resource was read from. Owner references
+// makePortable drops what is valid only in the cluster that a resource was read from. Owner references
 // are the dangerous part: for a UID that is gone, the garbage collector would delete the resource.
 func makePortable(u *unstructured.Unstructured) {
 	delete(u.Object, "status")
-	for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "deletionGracePeriodSeconds", "ownerReferences"} {
-		unstructured.RemoveNestedField(u.Object, "metadata", field)
+	for _, name := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "deletionGracePeriodSeconds", "ownerReferences"} {
+		unstructured.RemoveNestedField(u.Object, "metadata", name)
 	}
 	u.SetManagedFields(slices.DeleteFunc(u.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Subresource == "status" }))
 	if u.GetDeletionTimestamp() != nil {
@@ -69,7 +70,7 @@ func makePortable(u *unstructured.Unstructured) {
 
 	switch spec, _ := u.Object["spec"].(map[string]any); u.GroupVersionKind().GroupKind().String() {
 	case retainedKind.GroupKind().String():
-		delete(spec, "action") // It was decided on the data as it was then.
+		delete(spec, "action") // The decision was about the data as it was before the backup.
 	case "Service":
 		if spec["clusterIP"] != corev1.ClusterIPNone {
 			delete(spec, "clusterIP")
@@ -95,7 +96,7 @@ func references(u *unstructured.Unstructured) (refs []*unstructured.Unstructured
 		}
 	}
 	addTyped := func(ref any) {
-		add(schema.FromAPIVersionAndKind(text(ref, "apiVersion"), text(ref, "kind")), text(ref, "namespace"), text(ref, "name"))
+		add(schema.FromAPIVersionAndKind(field.Text(ref, "apiVersion"), field.Text(ref, "kind")), field.Text(ref, "namespace"), field.Text(ref, "name"))
 	}
 
 	add(namespaceKind, "", u.GetNamespace())
@@ -104,11 +105,11 @@ func references(u *unstructured.Unstructured) (refs []*unstructured.Unstructured
 	case crdKind.GroupKind(), xrdKind.GroupKind():
 		return refs
 	case retainedKind.GroupKind():
-		if text(spec, "spoke") == "" {
-			addTyped(field(spec, "resource")) // It has no owner that would list it.
+		if field.Text(spec, "spoke") == "" {
+			addTyped(field.Get(spec, "resource")) // It has no owner that would list it.
 		}
 	case environmentKind.GroupKind():
-		namespaces := items(spec, "namespaces")
+		namespaces := field.List(spec, "namespaces")
 		if len(namespaces) == 0 {
 			namespaces = []any{u.GetName()}
 		}
@@ -117,26 +118,27 @@ func references(u *unstructured.Unstructured) (refs []*unstructured.Unstructured
 			add(namespaceKind, "", name)
 		}
 	case objectv1.ObjectKind.GroupKind():
-		for _, ref := range items(spec, "references") {
-			// Another kind that an Object reads is in the backup already, or is other software's to bring back.
-			if from := field(ref, "patchesFrom"); text(from, "apiVersion") == "v1" && slices.Contains([]string{secretKind.Kind, configMapKind.Kind}, text(from, "kind")) {
+		for _, ref := range field.List(spec, "references") {
+			// Another kind that an Object reads is in the backup already, or belongs to other software.
+			if from := field.Get(ref, "patchesFrom"); field.Text(from, "apiVersion") == "v1" && slices.Contains([]string{secretKind.Kind, configMapKind.Kind}, field.Text(from, "kind")) {
 				addTyped(from)
 			}
 		}
-		spec = map[string]any{"writeConnectionSecretToRef": field(spec, "writeConnectionSecretToRef")} // The rest is about the spoke.
+		spec = map[string]any{"writeConnectionSecretToRef": field.Get(spec, "writeConnectionSecretToRef")} // The rest is about the spoke.
 	}
-	for _, ref := range items(spec, "resourceRefs") {
+	for _, ref := range field.List(spec, "resourceRefs") {
 		addTyped(ref)
 	}
 	eachSecretRef("", spec, func(ref any) {
-		if namespace := cmp.Or(text(ref, "namespace"), u.GetNamespace()); namespace != "" {
-			add(secretKind, namespace, text(ref, "name"))
+		if namespace := cmp.Or(field.Text(ref, "namespace"), u.GetNamespace()); namespace != "" {
+			add(secretKind, namespace, field.Text(ref, "name"))
 		}
 	})
 	return refs
 }
 
-// eachSecretRef goes by the names of fields, which Axle, Crossplane and providers all end alike.
+// eachSecretRef finds references to Secrets by the suffix of the field's name, on which Axle, Crossplane
+// and providers agree.
 func eachSecretRef(name string, value any, found func(ref any)) {
 	switch value := value.(type) {
 	case []any:
@@ -153,19 +155,4 @@ func eachSecretRef(name string, value any, found func(ref any)) {
 			eachSecretRef(key, value[key], found)
 		}
 	}
-}
-
-func field(object any, name string) any {
-	fields, _ := object.(map[string]any)
-	return fields[name]
-}
-
-func text(object any, name string) string {
-	value, _ := field(object, name).(string)
-	return value
-}
-
-func items(object any, name string) []any {
-	value, _ := field(object, name).([]any)
-	return value
 }

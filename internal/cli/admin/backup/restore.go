@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/axle-hub/axle/apis/field"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	"github.com/axle-hub/axle/internal/composition/xcrd"
 )
@@ -119,11 +120,15 @@ func checkEmpty(ctx context.Context, hub client.Reader) error {
 func (b *Backup) definedKinds() map[schema.GroupKind]bool {
 	kinds := map[schema.GroupKind]bool{}
 	for _, u := range b.Resources {
-		if spec := u.Object["spec"]; idOf(u).GroupKind == crdKind.GroupKind() {
-			kinds[schema.GroupKind{Group: text(spec, "group"), Kind: text(field(spec, "names"), "kind")}] = true
+		if idOf(u).GroupKind == crdKind.GroupKind() {
+			kinds[definedKind(u)] = true
 		}
 	}
 	return kinds
+}
+
+func definedKind(crd *unstructured.Unstructured) schema.GroupKind {
+	return schema.GroupKind{Group: field.Text(crd.Object, "spec", "group"), Kind: field.Text(crd.Object, "spec", "names", "kind")}
 }
 
 func (r *Result) restoreAll(ctx context.Context, hub client.Client, resources []*unstructured.Unstructured) {
@@ -165,13 +170,12 @@ func (r *Result) restoreAll(ctx context.Context, hub client.Client, resources []
 
 // awaitServed waits until discovery has each version that the CRD serves.
 func awaitServed(ctx context.Context, hub client.Client, crd *unstructured.Unstructured) error {
-	spec := crd.Object["spec"]
-	kind := schema.GroupKind{Group: text(spec, "group"), Kind: text(field(spec, "names"), "kind")}
+	kind := definedKind(crd)
 	var missing error
 	err := wait.PollUntilContextTimeout(ctx, servedInterval, servedTimeout, true, func(context.Context) (bool, error) {
-		return !slices.ContainsFunc(items(spec, "versions"), func(version any) bool {
-			if missing = nil; field(version, "served") == true {
-				_, missing = hub.RESTMapper().RESTMapping(kind, text(version, "name"))
+		return !slices.ContainsFunc(field.List(crd.Object, "spec", "versions"), func(version any) bool {
+			if missing = nil; field.Get(version, "served") == true {
+				_, missing = hub.RESTMapper().RESTMapping(kind, field.Text(version, "name"))
 			}
 			return missing != nil
 		}), nil

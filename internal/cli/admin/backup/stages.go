@@ -6,12 +6,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	xv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	pkgv1 "github.com/axle-hub/axle/apis/pkg/v1"
 )
 
-// A stage is a set of resources that can be restored together. Whatever would set a running hub to
-// work comes after all that the work reads.
+// A stage is a set of resources that can be restored together. A hub may be running, so a resource
+// that makes it act comes after everything that it then reads.
 type stage int
 
 const (
@@ -44,7 +44,7 @@ func stageOf(u *unstructured.Unstructured) stage {
 		return stageKinds
 	case kind == secretKind.GroupKind() || kind == configMapKind.GroupKind():
 		return stageSecrets
-	case kind == environmentKind.GroupKind() || kind == xv1.GroupVersion.WithKind("Composition").GroupKind():
+	case kind == environmentKind.GroupKind() || kind == xpv1.GroupVersion.WithKind("Composition").GroupKind():
 		return stageRules
 	case kind == xrdKind.GroupKind():
 		return stageDefinitions // Only now do the controllers of claims and composites start.
@@ -54,7 +54,7 @@ func stageOf(u *unstructured.Unstructured) stage {
 		return stageSources
 	case kind.Group == pkgv1.GroupVersion.Group && slices.Contains([]pkgv1.Kind{pkgv1.KindConfiguration, pkgv1.KindProvider, pkgv1.KindFunction}, pkgv1.Kind(kind.Kind)):
 		return stagePackages
-	case kind.Group == pkgv1.GroupVersion.Group || kind.Group == xv1.GroupVersion.Group || strings.HasSuffix(kind.Kind, "ProviderConfig"):
+	case kind.Group == pkgv1.GroupVersion.Group || kind.Group == xpv1.GroupVersion.Group || strings.HasSuffix(kind.Kind, "ProviderConfig"):
 		return stageSettings
 	}
 	return stageResources

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/axle-hub/axle/apis/crds"
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/apis/keys"
 	pkgv1 "github.com/axle-hub/axle/apis/pkg/v1"
 	"github.com/axle-hub/axle/internal/composition/xcrd"
@@ -35,7 +36,7 @@ type Scope struct {
 	ExtraNamespaces []string
 }
 
-// A collector is a backup in the making.
+// A collector gathers the resources of a backup.
 type collector struct {
 	hub       client.Client
 	resources []*unstructured.Unstructured
@@ -139,9 +140,9 @@ func (c *collector) addSecrets(ctx context.Context, scope Scope) error {
 		return fmt.Errorf("the namespace %s holds none of the hub's keys: name the hub's with --namespace", scope.Namespace)
 	}
 	for _, u := range secrets {
-		switch kind := text(u.Object, "type"); {
+		switch kind := field.Text(u.Object, "type"); {
 		case kind == string(corev1.SecretTypeServiceAccountToken) || kind == "helm.sh/release.v1":
-			c.seen[idOf(u)] = true // It would be untrue of any other cluster.
+			c.seen[idOf(u)] = true // It is valid only in this cluster.
 		case hasStateAnnotation(u) || slices.Contains(whole, u.GetNamespace()):
 			c.add(u)
 		}
@@ -179,7 +180,8 @@ func (c *collector) addReferenced(ctx context.Context) error {
 	return nil
 }
 
-// isValidName is false for a name that no resource can have. One user's typing must not fail the backup.
+// isValidName is false for a name that no resource can have. A user's typo in a reference must
+// not fail the backup.
 func isValidName(i resourceID) bool {
 	return len(rest.IsValidPathSegmentName(i.Name)) == 0 && len(rest.IsValidPathSegmentName(i.Namespace)) == 0
 }

@@ -1,5 +1,3 @@
-// Package doctor checks an installation through the hub's API, and says how to mend what it finds.
-// It only reads.
 package doctor
 
 import (
@@ -10,8 +8,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/axle-hub/axle/internal/cli/lookup"
-	"github.com/axle-hub/axle/internal/cli/table"
+	"github.com/axle-hub/axle/internal/cli/hubclient"
+	"github.com/axle-hub/axle/internal/cli/output"
 )
 
 // maxFindings bounds what one check lists, since one fault can touch thousands of resources.
@@ -27,11 +25,11 @@ const (
 	Problem Severity = "Problem"
 )
 
-// A Finding is one thing that is amiss.
+// A Finding is one fault, with advice on fixing it.
 type Finding struct {
 	Severity Severity `json:"severity"`
 	Message  string   `json:"message"`
-	Fix     string   `json:"mend"`
+	Fix      string   `json:"mend"`
 }
 
 // A Result is what one check found, problems first.
@@ -46,26 +44,26 @@ type Result struct {
 // Report has a result for each check that ran.
 type Report []Result
 
-// checker is one run of the checks.
+// checker runs one check, and collects its findings.
 type checker struct {
-	lookup.Client
+	hubclient.Client
 	namespace string
 	now       time.Time
 	findings  []Finding
 }
 
-func (e *checker) addf(severity Severity, mend, format string, args ...any) {
-	e.findings = append(e.findings, Finding{severity, fmt.Sprintf(format, args...), mend})
+func (c *checker) addf(severity Severity, fix, format string, args ...any) {
+	c.findings = append(c.findings, Finding{severity, fmt.Sprintf(format, args...), fix})
 }
 
 // Run runs the checks on the hub whose keys and lease are in the namespace.
-func Run(ctx context.Context, h lookup.Client, namespace string) Report {
+func Run(ctx context.Context, h hubclient.Client, namespace string) Report {
 	var report Report
 	for _, check := range []struct {
 		name string
 		run  func(*checker, context.Context) error
-		// vital is whether the later checks mean nothing after a problem here.
-		vital bool
+		// required is true if a problem here makes the later checks pointless.
+		required bool
 	}{
 		{"APIs", (*checker).checkAPIs, true},
 		{"Hub", (*checker).checkLeader, false},
@@ -81,14 +79,14 @@ func Run(ctx context.Context, h lookup.Client, namespace string) Report {
 		{"Empty renders", (*checker).checkEmptyRenders, false},
 		{"Retained resources", (*checker).checkRetained, false},
 	} {
-		e := &checker{Client: h, namespace: namespace, now: time.Now()}
-		if err := check.run(e, ctx); apierrors.IsForbidden(err) {
-			e.addf(Warning, "run it with credentials that may read this", "not checked: %v", err)
+		c := &checker{Client: h, namespace: namespace, now: time.Now()}
+		if err := check.run(c, ctx); apierrors.IsForbidden(err) {
+			c.addf(Warning, "run it with credentials that may read this", "not checked: %v", err)
 		} else if err != nil {
-			e.addf(Problem, "check --kubeconfig and --context, and that the hub's API server answers", "%v", err)
+			c.addf(Problem, "check --kubeconfig and --context, and that the hub's API server answers", "%v", err)
 		}
-		result := resultOf(check.name, e.findings)
-		if report = append(report, result); check.vital && result.Severity == Problem {
+		result := resultOf(check.name, c.findings)
+		if report = append(report, result); check.required && result.Severity == Problem {
 			break
 		}
 	}
@@ -116,17 +114,17 @@ func (r Report) Failed() bool {
 }
 
 // Print prints each check, with its findings below it.
-func (r Report) Print(s table.Printer) {
-	tones := map[Severity]table.Style{OK: table.Good, Warning: table.Warn, Problem: table.Bad}
+func (r Report) Print(p output.Printer) {
+	styles := map[Severity]output.Style{OK: output.Good, Warning: output.Warn, Problem: output.Bad}
 	const indent = "         "
 	for _, result := range r {
-		s.Line(tones[result.Severity].Of(fmt.Sprintf("%-9s", result.Severity)), table.Bold.Of(result.Check))
+		p.Line(styles[result.Severity].Of(fmt.Sprintf("%-9s", result.Severity)), output.Bold.Of(result.Check))
 		for _, f := range result.Findings {
-			s.Line(indent, tones[f.Severity].Of("- "+f.Message))
-			s.Line(indent, "  To mend it, ", f.Fix, ".")
+			p.Line(indent, styles[f.Severity].Of("- "+f.Message))
+			p.Line(indent, "  To mend it, ", f.Fix, ".")
 		}
 		if result.More > 0 {
-			s.Line(indent, "and ", result.More, " more")
+			p.Line(indent, "and ", result.More, " more")
 		}
 	}
 }

@@ -11,14 +11,14 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	bitnamiv1alpha1 "github.com/axle-hub/axle/apis/bitnami/v1alpha1"
+	bitnamiv1 "github.com/axle-hub/axle/apis/bitnami/v1alpha1"
 	"github.com/axle-hub/axle/apis/crds"
 	"github.com/axle-hub/axle/internal/cli/admin/takeover"
 	"github.com/axle-hub/axle/internal/trust/authority"
@@ -29,37 +29,37 @@ const (
 	leaseName = "axle-hub"
 	// leaseExpiry is well above a lease's duration, since the clock here is not the hub's.
 	leaseExpiry = time.Minute
-	nearExpiry = 30 * 24 * time.Hour
+	nearExpiry  = 30 * 24 * time.Hour
 
 	fixHub = "check that the hub runs, and read its log"
 )
 
-func (e *checker) checkAPIs(ctx context.Context) error {
+func (c *checker) checkAPIs(ctx context.Context) error {
 	all, err := crds.All()
 	if err != nil {
 		return err
 	}
 	var missing, other []string
 	for _, want := range all {
-		if want.Spec.Group == bitnamiv1alpha1.GroupVersion.Group {
+		if want.Spec.Group == bitnamiv1.GroupVersion.Group {
 			continue // It may be a Sealed Secrets controller's, or left out.
 		}
-		var have apiextensionsv1.CustomResourceDefinition
-		if err := e.Get(ctx, client.ObjectKeyFromObject(want), &have); client.IgnoreNotFound(err) != nil {
+		var have extv1.CustomResourceDefinition
+		if err := c.Get(ctx, client.ObjectKeyFromObject(want), &have); client.IgnoreNotFound(err) != nil {
 			return err
 		}
 		schema, _ := apihelpers.GetSchemaForVersion(&have, want.Spec.Versions[0].Name) // Nil if that is not there.
-		if !apihelpers.IsCRDConditionTrue(&have, apiextensionsv1.Established) {
+		if !apihelpers.IsCRDConditionTrue(&have, extv1.Established) {
 			missing = append(missing, want.Name)
 		} else if !equality.Semantic.DeepEqual(schema, want.Spec.Versions[0].Schema) {
 			other = append(other, want.Name)
 		}
 	}
 	if len(missing) > 0 {
-		e.addf(Problem, "check --context; then install the chart axle-hub or restart the hub, which installs its own CRDs", "this cluster does not serve %s", abbreviate(missing))
+		c.addf(Problem, "check --context; then install the chart axle-hub or restart the hub, which installs its own CRDs", "this cluster does not serve %s", abbreviate(missing))
 	}
 	if len(other) > 0 {
-		e.addf(Warning, "use the same version of axle as the hub", "this axle has another schema than the cluster for %s", abbreviate(other))
+		c.addf(Warning, "use the same version of axle as the hub", "this axle has another schema than the cluster for %s", abbreviate(other))
 	}
 	return nil
 }
@@ -73,18 +73,18 @@ func abbreviate(names []string) string {
 }
 
 // checkLeader checks that one control plane acts on the cluster. A hub without leader election has no lease.
-func (e *checker) checkLeader(ctx context.Context) error {
+func (c *checker) checkLeader(ctx context.Context) error {
 	var lease coordinationv1.Lease
-	switch err := e.Get(ctx, client.ObjectKey{Namespace: e.namespace, Name: leaseName}, &lease); {
+	switch err := c.Get(ctx, client.ObjectKey{Namespace: c.namespace, Name: leaseName}, &lease); {
 	case apierrors.IsNotFound(err):
 	case err != nil:
 		return err
-	case ptr.Deref(lease.Spec.HolderIdentity, "") == "" || lease.Spec.RenewTime == nil || e.now.Sub(lease.Spec.RenewTime.Time) > leaseExpiry:
-		e.addf(Problem, fixHub+"; if it now runs without --leader-elect, delete the Lease", "no hub holds the Lease %s/%s", e.namespace, leaseName)
+	case ptr.Deref(lease.Spec.HolderIdentity, "") == "" || lease.Spec.RenewTime == nil || c.now.Sub(lease.Spec.RenewTime.Time) > leaseExpiry:
+		c.addf(Problem, fixHub+"; if it now runs without --leader-elect, delete the Lease", "no hub holds the Lease %s/%s", c.namespace, leaseName)
 	}
 
 	var deployments appsv1.DeploymentList
-	if err := e.List(ctx, &deployments); err != nil {
+	if err := c.List(ctx, &deployments); err != nil {
 		return err
 	}
 	for i := range deployments.Items {
@@ -92,41 +92,41 @@ func (e *checker) checkLeader(ctx context.Context) error {
 		wanted := ptr.Deref(d.Spec.Replicas, 1)
 		switch {
 		case takeover.IsCrossplane(d) && wanted > 0:
-			e.addf(Problem, "run `axle takeover`, or scale it to zero", "the Deployment %s/%s runs Crossplane, which would fight the hub over every composite", d.Namespace, d.Name)
-		case d.Namespace == e.namespace && d.Labels["app.kubernetes.io/name"] == "axle-hub" && d.Status.AvailableReplicas < wanted:
-			e.addf(Warning, fmt.Sprintf("look at `kubectl -n %s describe pods`", d.Namespace), "the Deployment %s has %d of %d replicas available", d.Name, d.Status.AvailableReplicas, wanted)
+			c.addf(Problem, "run `axle takeover`, or scale it to zero", "the Deployment %s/%s runs Crossplane, which would fight the hub over every composite", d.Namespace, d.Name)
+		case d.Namespace == c.namespace && d.Labels["app.kubernetes.io/name"] == "axle-hub" && d.Status.AvailableReplicas < wanted:
+			c.addf(Warning, fmt.Sprintf("look at `kubectl -n %s describe pods`", d.Namespace), "the Deployment %s has %d of %d replicas available", d.Name, d.Status.AvailableReplicas, wanted)
 		}
 	}
 	return nil
 }
 
-func (e *checker) checkKeys(ctx context.Context) error {
-	const mend = "name the hub's namespace with --namespace, or " + fixHub
-	sealers, err := sealing.LoadKeys(ctx, e, e.namespace, func(err error) {
-		e.addf(Warning, "bring it back with `axle keys import`, or delete its Secret", "%v", err)
+func (c *checker) checkKeys(ctx context.Context) error {
+	const fix = "name the hub's namespace with --namespace, or " + fixHub
+	sealers, err := sealing.LoadKeys(ctx, c, c.namespace, func(err error) {
+		c.addf(Warning, "bring it back with `axle keys import`, or delete its Secret", "%v", err)
 	})
 	if err != nil {
 		return err
 	} else if len(sealers) == 0 {
-		e.addf(Problem, mend, "namespace %s has no sealing key", e.namespace)
+		c.addf(Problem, fix, "namespace %s has no sealing key", c.namespace)
 	}
 
 	var cas corev1.SecretList
-	if err := e.List(ctx, &cas, client.InNamespace(e.namespace), client.HasLabels{authority.Label}); err != nil {
+	if err := c.List(ctx, &cas, client.InNamespace(c.namespace), client.HasLabels{authority.Label}); err != nil {
 		return err
 	}
 	ends := []time.Time{{}}
 	for _, secret := range cas.Items {
 		if chain, err := cert.ParseCertsPEM(secret.Data[corev1.TLSCertKey]); err != nil {
-			e.addf(Warning, "restore it from a backup, or delete it and let its agents join again", "the agent CA in Secret %s cannot be read: %v", secret.Name, err)
+			c.addf(Warning, "restore it from a backup, or delete it and let its agents join again", "the agent CA in Secret %s cannot be read: %v", secret.Name, err)
 		} else {
 			ends = append(ends, chain[0].NotAfter)
 		}
 	}
-	if last := slices.MaxFunc(ends, time.Time.Compare); last.Before(e.now) {
-		e.addf(Problem, mend, "namespace %s has no valid agent CA", e.namespace)
-	} else if last.Sub(e.now) < nearExpiry {
-		e.addf(Warning, fixHub+": it should have made the next one", "the newest agent CA ends on %s", last.Format(time.DateOnly))
+	if last := slices.MaxFunc(ends, time.Time.Compare); last.Before(c.now) {
+		c.addf(Problem, fix, "namespace %s has no valid agent CA", c.namespace)
+	} else if last.Sub(c.now) < nearExpiry {
+		c.addf(Warning, fixHub+": it should have made the next one", "the newest agent CA ends on %s", last.Format(time.DateOnly))
 	}
 	return nil
 }

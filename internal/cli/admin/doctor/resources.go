@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"strings"
 	"time"
 
@@ -13,55 +12,56 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	apiextensionsv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
-	bitnamiv1alpha1 "github.com/axle-hub/axle/apis/bitnami/v1alpha1"
-	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	bitnamiv1 "github.com/axle-hub/axle/apis/bitnami/v1alpha1"
+	"github.com/axle-hub/axle/apis/field"
+	fleetv1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
-	kubernetesv1alpha1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
-	kubernetesv1alpha2 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
+	spokev1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
+	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	pkgv1 "github.com/axle-hub/axle/apis/pkg/v1"
-	"github.com/axle-hub/axle/internal/cli/lookup"
+	"github.com/axle-hub/axle/internal/cli/hubclient"
 	"github.com/axle-hub/axle/internal/composition/xr"
 )
 
 const (
-	// A resource is ignored if the hub has said nothing of it for so long, and stuck if its deletion has lasted so long.
+	// ignoredAfter is how long the hub may take to set a condition, and stuckAfter how long a deletion may take.
 	ignoredAfter = 2 * time.Minute
 	stuckAfter   = 5 * time.Minute
 )
 
-// A conditionRule is a condition that should not be False. In its mend, NAME and NAMESPACE stand for the resource's.
+// A conditionRule is a condition that should not be False. In its fix, NAME and NAMESPACE stand for the resource's.
 type conditionRule struct {
 	condition string
 	severity  Severity
-	fix      string
+	fix       string
 }
 
-// checkResource reports the first rule that the resource breaks, since later ones tend to follow from it.
-// The first rule's condition is one that the hub always sets.
-func (e *checker) checkResource(u *unstructured.Unstructured, rules ...conditionRule) {
-	subject := titleOf(u)
+func (c *checker) checkResource(u *unstructured.Unstructured, rules ...conditionRule) {
+	c.findings = append(c.findings, checkConditions(u, c.now, rules)...)
+}
+
+// checkConditions reports the first rule that the resource breaks, since later ones tend to follow from
+// it. The first rule's condition must be one that the hub always sets.
+func checkConditions(u *unstructured.Unstructured, now time.Time, rules []conditionRule) []Finding {
+	subject := hubclient.Title(u)
 	if deleted := u.GetDeletionTimestamp(); deleted != nil {
-		if e.now.Sub(deleted.Time) > stuckAfter {
-			e.addf(Warning, "clear what its conditions name; for a cluster that is gone for good, run `axle spoke remove --orphan`",
-				"%s has been in deletion since %s, held by %s", subject, deleted.UTC().Format(time.RFC3339), strings.Join(u.GetFinalizers(), ", "))
+		if now.Sub(deleted.Time) <= stuckAfter {
+			return nil
 		}
-		return
+		message := fmt.Sprintf("%s has been in deletion since %s, held by %s", subject, deleted.UTC().Format(time.RFC3339), strings.Join(u.GetFinalizers(), ", "))
+		return []Finding{{Warning, message, "clear what its conditions name; for a cluster that is gone for good, run `axle spoke remove --orphan`"}}
 	}
 	for _, r := range rules {
-		if c := xr.Condition(u, r.condition); c.Status == metav1.ConditionFalse {
-			mend := strings.NewReplacer("NAMESPACE", u.GetNamespace(), "NAME", u.GetName()).Replace(r.fix)
-			e.addf(r.severity, mend, "%s is not %s: %s", subject, c.Type, cmp.Or(c.Message, c.Reason))
-			return
+		if condition := xr.Condition(u, r.condition); condition.Status == metav1.ConditionFalse {
+			fix := strings.NewReplacer("NAMESPACE", u.GetNamespace(), "NAME", u.GetName()).Replace(r.fix)
+			return []Finding{{r.severity, fmt.Sprintf("%s is not %s: %s", subject, condition.Type, cmp.Or(condition.Message, condition.Reason)), fix}}
 		}
 	}
-	if xr.Condition(u, rules[0].condition).Status == "" && e.now.Sub(lastEdit(u)) > ignoredAfter {
-		e.addf(Problem, fixHub, "the hub has not acted on %s", subject)
+	if xr.Condition(u, rules[0].condition).Status == "" && now.Sub(lastEdit(u)) > ignoredAfter {
+		return []Finding{{Problem, "the hub has not acted on " + subject, fixHub}}
 	}
-}
-
-func titleOf(u *unstructured.Unstructured) string {
-	return u.GetKind() + " " + path.Join(u.GetNamespace(), u.GetName())
+	return nil
 }
 
 func lastEdit(u *unstructured.Unstructured) time.Time {
@@ -74,70 +74,70 @@ func lastEdit(u *unstructured.Unstructured) time.Time {
 	return last
 }
 
-func (e *checker) checkKind(ctx context.Context, kind schema.GroupVersionKind, rules ...conditionRule) error {
-	return e.ForEach(ctx, kind, func(u *unstructured.Unstructured) error {
-		e.checkResource(u, rules...)
+func (c *checker) checkKind(ctx context.Context, kind schema.GroupVersionKind, rules ...conditionRule) error {
+	return c.ForEach(ctx, kind, func(u *unstructured.Unstructured) error {
+		c.checkResource(u, rules...)
 		return nil
 	})
 }
 
-func (e *checker) checkSealedSecrets(ctx context.Context) error {
-	return e.checkKind(ctx, bitnamiv1alpha1.GroupVersion.WithKind(bitnamiv1alpha1.SealedSecretKind),
+func (c *checker) checkSealedSecrets(ctx context.Context) error {
+	return c.checkKind(ctx, bitnamiv1.GroupVersion.WithKind(bitnamiv1.SealedSecretKind),
 		conditionRule{keys.Synced, Problem, "seal it again with `axle seal`, or bring back its key with `axle keys import`"})
 }
 
-func (e *checker) checkSpokes(ctx context.Context) error {
-	return e.ForEach(ctx, kubernetesv1alpha1.ProviderConfigKind, func(u *unstructured.Unstructured) error {
-		const mendAgent = "read the log of axle-agent on that cluster; if it has not joined, give it a token from `axle spoke token NAME`"
-		if lookup.Text(u, "spec", "credentials", "source") == string(kubernetesv1alpha1.SourceAgent) {
-			e.checkResource(u, conditionRule{keys.Reachable, Problem, mendAgent})
+func (c *checker) checkSpokes(ctx context.Context) error {
+	return c.ForEach(ctx, spokev1.ProviderConfigKind, func(u *unstructured.Unstructured) error {
+		const fixAgent = "read the log of axle-agent on that cluster; if it has not joined, give it a token from `axle spoke token NAME`"
+		if field.Text(u.Object, "spec", "credentials", "source") == string(spokev1.SourceAgent) {
+			c.checkResource(u, conditionRule{keys.Reachable, Problem, fixAgent})
 			return nil
 		}
-		e.checkResource(u,
+		c.checkResource(u,
 			conditionRule{keys.Reachable, Problem, "check that its Secret holds a working kubeconfig, with an address that the hub can reach"},
 			conditionRule{keys.Synced, Warning, "put working credentials in its Secret before the hub restarts and loses the old ones"},
-			conditionRule{keys.AgentConnected, Warning, mendAgent},
+			conditionRule{keys.AgentConnected, Warning, fixAgent},
 		)
 		return nil
 	})
 }
 
-func (e *checker) checkEnvironments(ctx context.Context) error {
-	return e.ForEach(ctx, fleetv1alpha1.GroupVersion.WithKind("Environment"), func(u *unstructured.Unstructured) error {
-		e.checkResource(u, conditionRule{keys.Ready, Problem, "correct that field with `kubectl edit environment NAME`"})
+func (c *checker) checkEnvironments(ctx context.Context) error {
+	return c.ForEach(ctx, fleetv1.GroupVersion.WithKind("Environment"), func(u *unstructured.Unstructured) error {
+		c.checkResource(u, conditionRule{keys.Ready, Problem, "correct that field with `kubectl edit environment NAME`"})
 		spokes, _, _ := unstructured.NestedInt64(u.Object, "status", "spokes")
 		if spokes == 0 && xr.Condition(u, keys.Ready).Status == metav1.ConditionTrue {
-			e.addf(Warning, "label a ProviderConfig to match its spec.spokes", "Environment %s has no spoke", u.GetName())
+			c.addf(Warning, "label a ProviderConfig to match its spec.spokes", "Environment %s has no spoke", u.GetName())
 		}
 		return nil
 	})
 }
 
-func (e *checker) checkPackages(ctx context.Context) (err error) {
+func (c *checker) checkPackages(ctx context.Context) (err error) {
 	for _, kind := range []pkgv1.Kind{pkgv1.KindConfiguration, pkgv1.KindProvider, pkgv1.KindFunction} {
-		err = errors.Join(err, e.checkKind(ctx, pkgv1.GroupVersion.WithKind(string(kind)),
+		err = errors.Join(err, c.checkKind(ctx, pkgv1.GroupVersion.WithKind(string(kind)),
 			conditionRule{pkgv1.Installed, Problem, "check its spec.package and its pull secrets"},
 			conditionRule{pkgv1.Healthy, Problem, "check its dependencies, and its pods in the hub's namespace"}))
 	}
 	return err
 }
 
-func (e *checker) checkDefinitions(ctx context.Context) error {
-	const mend = "do what the message says, or correct it; `axle validate` on its file names the line of a fault"
+func (c *checker) checkDefinitions(ctx context.Context) error {
+	const fix = "do what the message says, or correct it; `axle validate` on its file names the line of a fault"
 	return errors.Join(
-		e.checkKind(ctx, apiextensionsv1.GroupVersion.WithKind(apiextensionsv1.CompositeResourceDefinitionKind),
-			conditionRule{"Established", Problem, mend}, conditionRule{"Offered", Problem, mend}),
-		e.checkKind(ctx, apiextensionsv1.GroupVersion.WithKind(apiextensionsv1.CompositionKind), conditionRule{keys.Ready, Problem, mend}),
+		c.checkKind(ctx, xpv1.GroupVersion.WithKind(xpv1.CompositeResourceDefinitionKind),
+			conditionRule{"Established", Problem, fix}, conditionRule{"Offered", Problem, fix}),
+		c.checkKind(ctx, xpv1.GroupVersion.WithKind(xpv1.CompositionKind), conditionRule{keys.Ready, Problem, fix}),
 	)
 }
 
-func (e *checker) checkSources(ctx context.Context) error {
-	return e.checkKind(ctx, fleetv1alpha1.GroupVersion.WithKind("Source"),
+func (c *checker) checkSources(ctx context.Context) error {
+	return c.checkKind(ctx, fleetv1.GroupVersion.WithKind("Source"),
 		conditionRule{keys.Synced, Problem, "correct the repository or its credentials, and run `axle source sync NAME`"})
 }
 
-func (e *checker) checkClaims(ctx context.Context) error {
-	claims, err := e.Claims(ctx, "")
+func (c *checker) checkClaims(ctx context.Context) error {
+	claims, err := c.Claims(ctx, "")
 	for _, claim := range claims {
 		if xr.HoldsEmptyRender(claim.Unstructured) {
 			continue // It has a check of its own.
@@ -145,25 +145,25 @@ func (e *checker) checkClaims(ctx context.Context) error {
 		command := func(verb string) string { return fmt.Sprintf("`axle %s %s -n NAMESPACE`", verb, claim.Ref()) }
 		cause := "start from the root cause that " + command("tree") + " marks"
 		synced := conditionRule{keys.Synced, Problem, cause}
-		if xr.Condition(claim.Unstructured, keys.Stalled).Reason == fleetv1alpha1.ReasonRolloutUndone {
+		if xr.Condition(claim.Unstructured, keys.Stalled).Reason == fleetv1.ReasonRolloutUndone {
 			synced.fix = "correct the change, or run " + command("rollout retry")
 		}
-		e.checkResource(claim.Unstructured, synced, conditionRule{fleetv1alpha1.Placed, Warning, "see each spoke's refusal with " + command("explain")}, conditionRule{keys.Healthy, Warning, cause})
+		c.checkResource(claim.Unstructured, synced, conditionRule{fleetv1.Placed, Warning, "see each spoke's refusal with " + command("explain")}, conditionRule{keys.Healthy, Warning, cause})
 	}
 	return err
 }
 
-// checkObjects leaves those of a claim to the claim, which states their trouble, unless it is gone. Another
-// hub is mended on the spoke and not in the claim, so each Object that it stalls is named.
-func (e *checker) checkObjects(ctx context.Context) error {
-	return e.ForEach(ctx, kubernetesv1alpha2.ObjectKind, func(u *unstructured.Unstructured) error {
+// checkObjects skips a claim's Objects, since the claim reports their problems, unless they are being deleted.
+// An Object that another hub stalls is always named, since the fix is on the spoke and not in the claim.
+func (c *checker) checkObjects(ctx context.Context) error {
+	return c.ForEach(ctx, objectv1.ObjectKind, func(u *unstructured.Unstructured) error {
 		switch synced := xr.Condition(u, keys.Synced); {
 		case synced.Reason == keys.ReasonHeldByAnotherHub:
-			spoke := cmp.Or(lookup.Text(u, "spec", "providerConfigRef", "name"), "default")
-			e.addf(Problem, "stop the other hub from delivering to that spoke, and run `axle spoke reclaim "+spoke+"`",
-				"%s is stalled by another hub: %s", titleOf(u), synced.Message)
+			spoke := hubclient.SpokeOfObject(u)
+			c.addf(Problem, "stop the other hub from delivering to that spoke, and run `axle spoke reclaim "+spoke+"`",
+				"%s is stalled by another hub: %s", hubclient.Title(u), synced.Message)
 		case u.GetLabels()[keys.LabelClaimName] == "" || u.GetDeletionTimestamp() != nil:
-			e.checkResource(u, conditionRule{keys.Synced, Problem, "correct its manifest, or the spoke's rights or ProviderConfig"},
+			c.checkResource(u, conditionRule{keys.Synced, Problem, "correct its manifest, or the spoke's rights or ProviderConfig"},
 				conditionRule{keys.Healthy, Warning, "look at its resource on the spoke"})
 		}
 		return nil

@@ -11,7 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/internal/cli/hubclient"
 	"github.com/axle-hub/axle/internal/composition/render"
+	"github.com/axle-hub/axle/internal/converge/compare"
 )
 
 // composedManager starts the name under which a Crossplane pipeline applies a composed resource.
@@ -26,19 +28,19 @@ func describeChanges(plan *render.Plan) (details []string) {
 		}
 		wanted := composedFields(r.Object.Object)
 		if paths := changedPaths("", wanted, composedFields(r.Existing.Object)); len(paths) > 0 {
-			details = append(details, fmt.Sprintf("would change %s: %s", describe(r.Existing), strings.Join(paths, ", ")))
+			details = append(details, fmt.Sprintf("would change %s: %s", hubclient.Title(r.Existing), strings.Join(paths, ", ")))
 		}
 		if paths := droppedPaths("", appliedFields(r.Existing), wanted); len(paths) > 0 {
-			details = append(details, fmt.Sprintf("would remove from %s: %s", describe(r.Existing), strings.Join(paths, ", ")))
+			details = append(details, fmt.Sprintf("would remove from %s: %s", hubclient.Title(r.Existing), strings.Join(paths, ", ")))
 		}
 	}
 	for _, u := range plan.Prune {
-		details = append(details, "would delete "+describe(u))
+		details = append(details, "would delete "+hubclient.Title(u))
 	}
 	return details
 }
 
-// composedFields is what a Composition decides of a resource.
+// composedFields returns the fields of a resource that a Composition sets.
 func composedFields(object map[string]any) map[string]any {
 	fields := maps.Clone(object)
 	for _, name := range []string{"apiVersion", "kind", "status", "stringData"} {
@@ -56,34 +58,27 @@ func composedFields(object map[string]any) map[string]any {
 // changedPaths lists the paths at which found lacks what is wanted. What others filled in does not count.
 func changedPaths(path string, wanted, found any) (paths []string) {
 	switch wanted := wanted.(type) {
-	case nil:
 	case map[string]any:
 		fields, _ := found.(map[string]any)
 		for _, name := range slices.Sorted(maps.Keys(wanted)) {
 			paths = append(paths, changedPaths(childPath(path, name), wanted[name], fields[name])...)
 		}
 	case []any:
-		items, _ := found.([]any)
 		// A provider adds tags of its own and sorts them. Nobody adds to the lists of a manifest.
-		if strings.HasPrefix(path, "spec.forProvider.") && !strings.HasPrefix(path, "spec.forProvider.manifest.") {
-			for i, want := range wanted {
-				if !slices.ContainsFunc(items, func(item any) bool { return len(changedPaths(path, want, item)) == 0 }) {
-					paths = append(paths, fmt.Sprintf("%s[%d]", path, i))
-				}
-			}
-			break
-		}
-		if len(items) != len(wanted) {
+		unordered := strings.HasPrefix(path, "spec.forProvider.") && !strings.HasPrefix(path, "spec.forProvider.manifest.")
+		items, _ := found.([]any)
+		if !unordered && len(items) != len(wanted) {
 			return []string{path}
 		}
-		for i := range wanted {
-			paths = append(paths, changedPaths(fmt.Sprintf("%s[%d]", path, i), wanted[i], items[i])...)
+		for i, want := range wanted {
+			if at := fmt.Sprintf("%s[%d]", path, i); !unordered {
+				paths = append(paths, changedPaths(at, want, items[i])...)
+			} else if !(compare.Subset{UnorderedLists: true}).Holds([]any{want}, items) {
+				paths = append(paths, at)
+			}
 		}
 	default:
-		// As JSON, so that 1 and 1.0 are the same.
-		want, _ := json.Marshal(wanted)
-		got, _ := json.Marshal(found)
-		if string(want) != string(got) {
+		if !(compare.Subset{}).Holds(wanted, found) {
 			return []string{path}
 		}
 	}

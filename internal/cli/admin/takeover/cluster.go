@@ -17,29 +17,30 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/axle-hub/axle/apis/crds"
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/internal/converge/storageversion"
 )
 
 // The CRDs whose instances a takeover reads.
 const (
-	crdXRDs     = "compositeresourcedefinitions.apiextensions.crossplane.io"
-	crdCompositions    = "compositions.apiextensions.crossplane.io"
-	crdRevisions       = "compositionrevisions.apiextensions.crossplane.io"
-	crdUsages          = "usages.apiextensions.crossplane.io"
-	crdProviderConfigs          = "providerconfigs.kubernetes.crossplane.io"
-	crdFunctions       = "functions.pkg.crossplane.io"
+	crdXRDs              = "compositeresourcedefinitions.apiextensions.crossplane.io"
+	crdCompositions      = "compositions.apiextensions.crossplane.io"
+	crdRevisions         = "compositionrevisions.apiextensions.crossplane.io"
+	crdUsages            = "usages.apiextensions.crossplane.io"
+	crdProviderConfigs   = "providerconfigs.kubernetes.crossplane.io"
+	crdFunctions         = "functions.pkg.crossplane.io"
 	crdProviderRevisions = "providerrevisions.pkg.crossplane.io"
-	crdImageConfigs    = "imageconfigs.pkg.crossplane.io"
+	crdImageConfigs      = "imageconfigs.pkg.crossplane.io"
 )
 
-// A cluster is a view of one, in which each kind is listed once.
+// A cluster caches what has been read from the cluster, so that each kind is listed once.
 type cluster struct {
 	client      client.Client
 	crds        []extv1.CustomResourceDefinition
 	deployments []appsv1.Deployment
 	// hubCRDs holds the CRDs that the hub would install, by name.
-	hubCRDs   map[string]*extv1.CustomResourceDefinition
-	lists map[schema.GroupVersionKind]listResult
+	hubCRDs map[string]*extv1.CustomResourceDefinition
+	lists   map[schema.GroupVersionKind]listResult
 }
 
 type listResult struct {
@@ -119,23 +120,10 @@ func (c *cluster) list(ctx context.Context, kind schema.GroupVersionKind) listRe
 	return all
 }
 
-func text(u *unstructured.Unstructured, path ...string) string {
-	value, _, _ := unstructured.NestedString(u.Object, path...)
-	return value
-}
-
-func has(u *unstructured.Unstructured, path ...string) bool {
-	value, _, _ := unstructured.NestedFieldNoCopy(u.Object, path...)
-	return value != nil
-}
-
 func decode(u *unstructured.Unstructured, into any) error {
 	return runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, into)
 }
 
-func describe(u *unstructured.Unstructured) string {
-	if u.GetNamespace() != "" {
-		return u.GetKind() + " " + u.GetNamespace() + "/" + u.GetName()
-	}
-	return u.GetKind() + " " + u.GetName()
+func has(u *unstructured.Unstructured, path ...string) bool {
+	return field.Get(u.Object, path...) != nil
 }

@@ -15,7 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/internal/cli/hubclient"
 	"github.com/axle-hub/axle/internal/composition/render"
 	"github.com/axle-hub/axle/internal/content/xpkg"
 )
@@ -24,7 +26,7 @@ import (
 type comparer struct {
 	*cluster
 	programs map[*unstructured.Unstructured]*render.Program
-	// externalFunction names the function that stopped the current render.
+	// externalFunction names the function that is not built in, if one stopped the current render.
 	externalFunction string
 }
 
@@ -33,7 +35,7 @@ func (c *cluster) compareAll(ctx context.Context) ([]Comparison, error) {
 	if err != nil {
 		return nil, err
 	}
-	all, with := []Comparison{}, &comparer{cluster: c, programs: map[*unstructured.Unstructured]*render.Program{}}
+	all, comparer := []Comparison{}, &comparer{cluster: c, programs: map[*unstructured.Unstructured]*render.Program{}}
 	for _, xrd := range xrds {
 		if _, fault := c.checkXRD(xrd); fault != "" {
 			continue // It is a blocker already.
@@ -43,8 +45,8 @@ func (c *cluster) compareAll(ctx context.Context) ([]Comparison, error) {
 			return nil, err
 		}
 		for _, composite := range composites {
-			verdict, details := with.compare(ctx, composite)
-			all = append(all, Comparison{describe(composite), verdict, details})
+			verdict, details := comparer.compare(ctx, composite)
+			all = append(all, Comparison{hubclient.Title(composite), verdict, details})
 		}
 	}
 	return all, ctx.Err()
@@ -99,9 +101,9 @@ func (c *comparer) render(ctx context.Context, source *unstructured.Unstructured
 
 // compositionOf returns the revision that a composite is held to, or else its Composition.
 func (c *comparer) compositionOf(ctx context.Context, composite *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	crd, name := crdCompositions, text(composite, "spec", "compositionRef", "name")
-	held := text(composite, "spec", "compositionUpdatePolicy") == "Manual" || has(composite, "spec", "compositionRevisionSelector")
-	if revision := text(composite, "spec", "compositionRevisionRef", "name"); held && revision != "" {
+	crd, name := crdCompositions, field.Text(composite.Object, "spec", "compositionRef", "name")
+	held := field.Text(composite.Object, "spec", "compositionUpdatePolicy") == "Manual" || has(composite, "spec", "compositionRevisionSelector")
+	if revision := field.Text(composite.Object, "spec", "compositionRevisionRef", "name"); held && revision != "" {
 		crd, name = crdRevisions, revision
 	}
 	if name == "" {
@@ -156,11 +158,11 @@ func (c *comparer) input(ctx context.Context, composite *unstructured.Unstructur
 }
 
 func (c *comparer) connectionDetails(ctx context.Context, u *unstructured.Unstructured) (map[string][]byte, error) {
-	name := text(u, "spec", "writeConnectionSecretToRef", "name")
+	name := field.Text(u.Object, "spec", "writeConnectionSecretToRef", "name")
 	if name == "" {
 		return nil, nil
 	}
-	data, err := c.Secret(ctx, text(u, "spec", "writeConnectionSecretToRef", "namespace"), name)
+	data, err := c.Secret(ctx, field.Text(u.Object, "spec", "writeConnectionSecretToRef", "namespace"), name)
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
@@ -193,7 +195,7 @@ func (c *comparer) RunFunction(ctx context.Context, name string, _ *fnv1.RunFunc
 		return nil, err
 	}
 	if err == nil {
-		if repository, _, _ := xpkg.Split(text(function, "spec", "package")); !render.IsBuiltin(path.Base(repository)) {
+		if repository, _, _ := xpkg.Split(field.Text(function.Object, "spec", "package")); !render.IsBuiltin(path.Base(repository)) {
 			c.externalFunction = name
 			return nil, errors.ErrUnsupported
 		}

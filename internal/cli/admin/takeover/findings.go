@@ -9,7 +9,9 @@ import (
 	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	xv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	"github.com/axle-hub/axle/apis/field"
+	"github.com/axle-hub/axle/internal/cli/hubclient"
 	"github.com/axle-hub/axle/internal/composition/render"
 	"github.com/axle-hub/axle/internal/composition/xcrd"
 )
@@ -20,7 +22,7 @@ var replacedGroups = []string{
 	"kubernetes.crossplane.io", "kubernetes.m.crossplane.io",
 }
 
-// internalKinds kinds only serve Crossplane itself, and can be left behind.
+// internalKinds only serve Crossplane itself, and can be left behind.
 var internalKinds = []string{"Lock", "ProviderConfigUsage", "ManagedResourceDefinition", "ManagedResourceActivationPolicy"}
 
 var supportedIdentities = []string{
@@ -41,7 +43,7 @@ func (c *cluster) findings(ctx context.Context) ([]Finding, error) {
 	}
 	for _, rule := range []struct {
 		crd   string
-		judge checkFunc
+		check checkFunc
 	}{
 		{crdXRDs, c.checkXRD}, {crdCompositions, checkComposition}, {crdProviderConfigs, checkProviderConfig},
 		{crdUsages, checkUsage}, {crdProviderRevisions, checkProviderRevision}, {crdImageConfigs, checkImageConfig},
@@ -51,8 +53,8 @@ func (c *cluster) findings(ctx context.Context) ([]Finding, error) {
 			return nil, err
 		}
 		for _, u := range resources {
-			if severity, message := rule.judge(u); message != "" {
-				all = append(all, Finding{severity, describe(u), message})
+			if severity, message := rule.check(u); message != "" {
+				all = append(all, Finding{severity, hubclient.Title(u), message})
 			}
 		}
 	}
@@ -74,13 +76,13 @@ func (c *cluster) checkCRD(ctx context.Context, crd *extv1.CustomResourceDefinit
 	}
 	resources, err := c.instances(ctx, crd.Name)
 	for _, u := range resources {
-		found = append(found, Finding{Blocker, describe(u), fmt.Sprintf("Axle does not support %s, so nothing would act on it", crd.Name)})
+		found = append(found, Finding{Blocker, hubclient.Title(u), fmt.Sprintf("Axle does not support %s, so nothing would act on it", crd.Name)})
 	}
 	return found, err
 }
 
 func (c *cluster) checkXRD(u *unstructured.Unstructured) (Severity, string) {
-	var xrd xv1.CompositeResourceDefinition
+	var xrd xpv1.CompositeResourceDefinition
 	if err := decode(u, &xrd); err != nil {
 		return Blocker, err.Error()
 	}
@@ -90,7 +92,7 @@ func (c *cluster) checkXRD(u *unstructured.Unstructured) (Severity, string) {
 	return "", ""
 }
 
-// checkComposition only warns: each composite that uses it is judged too.
+// checkComposition only warns: each composite that uses it is checked too.
 func checkComposition(u *unstructured.Unstructured) (Severity, string) {
 	if _, err := compile(u); err != nil {
 		return Warning, err.Error()
@@ -100,7 +102,7 @@ func checkComposition(u *unstructured.Unstructured) (Severity, string) {
 
 // compile takes a Composition or a revision of one.
 func compile(u *unstructured.Unstructured) (*render.Program, error) {
-	var composition xv1.Composition
+	var composition xpv1.Composition
 	if err := decode(u, &composition); err != nil {
 		return nil, err
 	}
@@ -108,10 +110,10 @@ func compile(u *unstructured.Unstructured) (*render.Program, error) {
 }
 
 func checkProviderConfig(u *unstructured.Unstructured) (Severity, string) {
-	if identity := text(u, "spec", "identity", "type"); identity != "" && !slices.Contains(supportedIdentities, identity) {
+	if identity := field.Text(u.Object, "spec", "identity", "type"); identity != "" && !slices.Contains(supportedIdentities, identity) {
 		return Blocker, "Axle does not support the identity type " + identity
 	}
-	for _, source := range []string{text(u, "spec", "credentials", "source"), text(u, "spec", "identity", "source")} {
+	for _, source := range []string{field.Text(u.Object, "spec", "credentials", "source"), field.Text(u.Object, "spec", "identity", "source")} {
 		switch source {
 		case "InjectedIdentity":
 			return Warning, "it uses provider-kubernetes's own identity: give the hub's ServiceAccount the same rights"
@@ -127,7 +129,7 @@ func checkUsage(*unstructured.Unstructured) (Severity, string) {
 }
 
 func checkProviderRevision(u *unstructured.Unstructured) (Severity, string) {
-	if text(u, "spec", "desiredState") == "Active" && has(u, "status", "permissionRequests") && !isReplacedProvider(text(u, "spec", "image")) {
+	if field.Text(u.Object, "spec", "desiredState") == "Active" && has(u, "status", "permissionRequests") && !isReplacedProvider(field.Text(u.Object, "spec", "image")) {
 		return Warning, "Axle does not grant its permissionRequests: bind a role with them to its ServiceAccount first"
 	}
 	return "", ""

@@ -27,7 +27,7 @@ const (
 	stopInterval = 250 * time.Millisecond
 )
 
-// IsCrossplane knows its core and its RBAC manager by the labels of its chart, or by their commands.
+// IsCrossplane recognises Crossplane's core and its RBAC manager, by the labels of its chart or by their commands.
 func IsCrossplane(d *appsv1.Deployment) bool {
 	return slices.Contains([]string{"crossplane", "crossplane-rbac-manager"}, d.Labels["app"]) ||
 		slices.ContainsFunc(d.Spec.Template.Spec.Containers, func(c corev1.Container) bool {

@@ -1,6 +1,3 @@
-// Package takeover inspects a cluster that runs Crossplane, and prepares it for Axle.
-//
-// Every step is derived from what the cluster holds, so a run that was interrupted can be repeated.
 package takeover
 
 import (
@@ -90,7 +87,7 @@ func Check(ctx context.Context, cfg *rest.Config) (*Report, error) {
 	return report, err
 }
 
-// Run stops Crossplane and provider-kubernetes, and then unties the cluster from them. It calls
+// Run stops Crossplane and provider-kubernetes, and then detaches the cluster from them. It calls
 // progress before each step.
 func Run(ctx context.Context, cfg *rest.Config, progress func(Step)) error {
 	// The cluster is read again once they have stopped, since until then they go on writing.
@@ -118,6 +115,6 @@ func (c *cluster) steps(ctx context.Context) ([]Step, error) {
 	if err != nil {
 		return nil, err
 	}
-	untie, err := c.detachSteps(ctx)
-	return slices.Concat(stop, untie), err
+	detach, err := c.detachSteps(ctx)
+	return slices.Concat(stop, detach), err
 }

@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
-	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
-	kubernetes "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
-	"github.com/axle-hub/axle/internal/cli/author/validate"
-	"github.com/axle-hub/axle/internal/cli/forecast"
+	fleetv1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	spokev1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
+	"github.com/axle-hub/axle/internal/cli/author/offline"
+	"github.com/axle-hub/axle/internal/cli/fate"
 	"github.com/axle-hub/axle/internal/composition/render"
 	"github.com/axle-hub/axle/internal/composition/xcrd"
 	"github.com/axle-hub/axle/internal/composition/xr"
@@ -21,28 +21,28 @@ import (
 	"github.com/axle-hub/axle/placement"
 )
 
-// predictClaim follows each of a claim's copies.
-func (p *prediction) predictClaim(ctx context.Context, t provenance, xrd *xpv1.CompositeResourceDefinition, predictClaim *unstructured.Unstructured) error {
+// predictClaim predicts each of a claim's copies.
+func (p *prediction) predictClaim(ctx context.Context, t provenance, xrd *xpv1.CompositeResourceDefinition, claim *unstructured.Unstructured) error {
 	kind, err := xr.KindOf(xrd)
 	if err != nil {
 		return err
 	}
-	if _, err := validate.Default(xrd, predictClaim); err != nil {
+	if _, err := offline.ApplyDefaults(xrd, claim); err != nil {
 		return err
 	}
-	env, err := p.environments.ForNamespace(predictClaim.GetNamespace())
+	env, err := p.environments.ForNamespace(claim.GetNamespace())
 	if err != nil {
 		return err
 	}
-	copies, err := p.placeClaim(kind, predictClaim, env)
+	copies, err := p.placeClaim(kind, claim, env)
 	if err != nil {
 		return err
 	}
-	if kind.Manual(predictClaim) {
+	if kind.Manual(claim) {
 		t = t.dependingOn("the claim stays on its Composition revision until that is changed by hand")
 	}
 	for _, c := range copies {
-		composite, err := kind.FromClaim(predictClaim, env, c.Spoke)
+		composite, err := kind.FromClaim(claim, env, c.Spoke)
 		if err != nil {
 			return err
 		}
@@ -61,8 +61,8 @@ type placedCopy struct {
 	dependencies []string
 }
 
-// placeClaim chooses as the hub would if every spoke in the repository were well and had room.
-func (p *prediction) placeClaim(kind xr.Kind, claim *unstructured.Unstructured, env *fleet.Environment) (copies []placedCopy, _ error) {
+// placeClaim chooses as the hub would if every spoke in the repository were reachable and had room.
+func (p *prediction) placeClaim(kind xr.Kind, claim *unstructured.Unstructured, env *fleetv1.Environment) (copies []placedCopy, _ error) {
 	narrowing, err := kind.Placement(claim)
 	if err != nil {
 		return nil, err
@@ -75,13 +75,13 @@ func (p *prediction) placeClaim(kind xr.Kind, claim *unstructured.Unstructured, 
 	var present []string
 	var outside, hadSpokes bool
 	if before := p.earlier; before != nil {
-		present, outside, hadSpokes = before.chosenSpokes[id], before.onUnlistedSpokes[id], forecast.ReachesAny(rules, before.configs)
+		present, outside, hadSpokes = before.chosenSpokes[id], before.onUnlistedSpokes[id], offline.ReachesAny(rules, before.configs)
 	}
-	// The stand-in is for spokes that the hub has and the repository does not. A first ProviderConfig
-	// takes none of them away, and the removal of the last one adds none.
-	if p.onUnlistedSpokes[id] = outside || !hadSpokes && !forecast.ReachesAny(rules, p.configs); p.onUnlistedSpokes[id] {
-		standIn := forecast.StandIn(claim, env)
-		if !slices.ContainsFunc(p.configs, func(c kubernetes.ProviderConfig) bool { return c.Name == standIn.Name }) || !forecast.ReachesAny(rules, p.configs) {
+	// The stand-in represents spokes that the hub has and the repository does not. Adding the first
+	// ProviderConfig to the repository does not remove them, and removing the last one does not add any.
+	if p.onUnlistedSpokes[id] = outside || !hadSpokes && !offline.ReachesAny(rules, p.configs); p.onUnlistedSpokes[id] {
+		standIn := offline.StandIn(claim, env)
+		if !slices.ContainsFunc(p.configs, func(c spokev1.ProviderConfig) bool { return c.Name == standIn.Name }) || !offline.ReachesAny(rules, p.configs) {
 			copies = append(copies, placedCopy{standIn, []string{fmt.Sprintf("the repository has no ProviderConfig for it, so %q stands for each of its spokes", standIn.Name)}})
 		}
 		if present = []string{standIn.Name}; rules.Counted() && len(copies) > 0 {
@@ -92,7 +92,7 @@ func (p *prediction) placeClaim(kind xr.Kind, claim *unstructured.Unstructured, 
 	if rules.Counted() || rules.NeedsCapacity() {
 		live = []string{"the hub may choose other spokes"}
 	}
-	for _, spoke := range forecast.Place(claim, rules, p.configs, present) {
+	for _, spoke := range offline.Place(claim, rules, p.configs, present) {
 		c := placedCopy{spoke, live}
 		if outside && !slices.Contains(present, spoke.Name) {
 			c.dependencies = slices.Concat(live, []string{"nothing is added if the hub has this spoke already"})
@@ -102,48 +102,48 @@ func (p *prediction) placeClaim(kind xr.Kind, claim *unstructured.Unstructured, 
 	return copies, nil
 }
 
-func (p *prediction) predictComposite(ctx context.Context, t provenance, predictComposite *unstructured.Unstructured, depth int) error {
+func (p *prediction) predictComposite(ctx context.Context, t provenance, composite *unstructured.Unstructured, depth int) error {
 	if depth >= render.MaxNesting {
 		return fmt.Errorf("composites nest deeper than the limit of %d", render.MaxNesting)
 	}
-	xrd, _ := p.definitionOf(predictComposite.GroupVersionKind().GroupKind())
-	if _, err := validate.Default(xrd, predictComposite); err != nil {
+	xrd, _ := p.xrds.Find(composite.GroupVersionKind().GroupKind())
+	if _, err := offline.ApplyDefaults(xrd, composite); err != nil {
 		return err
 	}
-	name, err := xr.SelectComposition(xrd, predictComposite, p.compositions)
+	name, err := xr.SelectComposition(xrd, composite, p.compositions)
 	i := slices.IndexFunc(p.compositions, func(c xpv1.Composition) bool { return c.Name == name })
 	if err != nil || i < 0 {
-		p.markUnknown(t.dependingOn("its Composition is not in the repository"), folder.IDOf(predictComposite), predictComposite.Object)
+		p.markUnknown(t.dependingOn("its Composition is not in the repository"), folder.IDOf(composite), composite.Object)
 		return nil // the Composition may come from a package
 	}
-	if err := unstructured.SetNestedField(predictComposite.Object, name, "spec", "compositionRef", "name"); err != nil {
+	if err := unstructured.SetNestedField(composite.Object, name, "spec", "compositionRef", "name"); err != nil {
 		return err
 	}
 	written := p.all[folder.ID{GroupKind: kindComposition, Name: name}]
-	input := map[string]any{"composite": predictComposite.Object, "composition": written.Object["spec"]}
+	input := map[string]any{"composite": composite.Object, "composition": written.Object["spec"]}
 
 	found := &repoLookup{hubState: &p.hubState}
-	in := render.Input{Composite: predictComposite, Lookup: found, Secrets: found, IsComposite: p.isComposite, IgnoreFleet: xcrd.AuthorDefines(xrd, "spec", "fleet")}
+	in := render.Input{Composite: composite, Lookup: found, Secrets: found, IsComposite: p.isComposite, IgnoreFleet: xcrd.AuthorDefines(xrd, "spec", "fleet")}
 	resources, skipped, details, err := p.renderTwice(ctx, &p.compositions[i], in)
 	t = t.dependingOn(found.dependencies...)
 	if err != nil && (errors.Is(err, render.ErrUnknownFunction) || len(found.dependencies) > 0) {
-		p.markUnknown(t.dependingOn("only the hub can render it: "+err.Error()), folder.IDOf(predictComposite), input)
+		p.markUnknown(t.dependingOn("only the hub can render it: "+err.Error()), folder.IDOf(composite), input)
 		return nil
 	} else if err != nil {
 		return err
 	}
 
 	reads := findLiveReads(written.Object)
-	holding, err := forecast.ResourceOf(predictComposite)
+	resource, err := fate.ResourceOf(composite)
 	if err != nil {
 		return err
 	}
-	p.renders[t.holder] = &compositeRender{t.dependingOn(reads.everywhere...), folder.IDOf(predictComposite), holding, len(resources)+len(skipped) == 0, details}
-	t.composites, t.ownsAdopted = append(slices.Clip(t.composites), t.holder), holding.Owned
+	p.renders[t.holder] = &compositeRender{t.dependingOn(reads.everywhere...), folder.IDOf(composite), resource, len(resources)+len(skipped) == 0, details}
+	t.composites, t.ownsAdopted = append(slices.Clip(t.composites), t.holder), resource.Owned
 	for _, s := range skipped {
 		waiting := t.dependingOn(fmt.Sprintf("resource %q is not rendered yet: %s", s.Name, s.Reason))
 		waiting.entryPath += "/" + s.Name
-		p.markUnknown(waiting, folder.IDOf(predictComposite), map[string]any{"composite": predictComposite.Object, "template": reads.templates[s.Name]})
+		p.markUnknown(waiting, folder.IDOf(composite), map[string]any{"composite": composite.Object, "template": reads.templates[s.Name]})
 	}
 	for _, r := range resources {
 		child := t.dependingOn(reads.of(r.Name)...).dependingOn(r.dependencies...)
@@ -160,8 +160,8 @@ type renderedResource struct {
 	dependencies []string
 }
 
-// renderTwice finds what is known only once the hub renders, such as a name made from a UID or a
-// random password, by what differs between two renders.
+// renderTwice renders with two UIDs, and masks what differs. Such a value, like a name made from the
+// UID or a random password, is known only once the hub renders.
 func (p *prediction) renderTwice(ctx context.Context, c *xpv1.Composition, in render.Input) (_ []renderedResource, _ []render.Skipped, details map[string]any, _ error) {
 	program := p.programs[c.Name]
 	if program == nil {

@@ -6,7 +6,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/axle-hub/axle/internal/cli/forecast"
+	"github.com/axle-hub/axle/internal/cli/fate"
 	"github.com/axle-hub/axle/internal/converge/deletion"
 )
 
@@ -15,7 +15,7 @@ type comparison struct {
 	before, after *prediction
 	live          *liveHub
 	changes       []Change
-	// released are the deliveries that are let go. Their fates depend on each other, so they are settled last.
+	// released are the deliveries that are let go. Their fates depend on each other, so they are decided last.
 	released []*delivery
 }
 
@@ -34,8 +34,8 @@ func (c *comparison) compareResources() {
 			}
 		}
 		for _, old := range leaving {
-			if heir := takeFirst(&arriving, func(d *delivery) bool { return d.CanTakeOver && !c.isFencedFrom(old, d.origin.Namespace) }); heir != nil {
-				c.handOver(old, heir)
+			if successor := takeFirst(&arriving, func(d *delivery) bool { return d.CanTakeOver && !c.isFencedFrom(old, d.origin.Namespace) }); successor != nil {
+				c.handOver(old, successor)
 			} else if !c.after.mayInclude(old) {
 				c.released = append(c.released, old)
 			}
@@ -57,7 +57,7 @@ func takeFirst(from *[]*delivery, match func(*delivery) bool) *delivery {
 	return d
 }
 
-func compareKeys(a, b forecast.Key) int {
+func compareKeys(a, b fate.Key) int {
 	return cmp.Or(cmp.Compare(a.Spoke, b.Spoke), cmp.Compare(a.Kind.String(), b.Kind.String()), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
@@ -69,12 +69,12 @@ func (c *comparison) compareKept(old, next *delivery) {
 	}
 }
 
-func (c *comparison) handOver(old, heir *delivery) {
-	change := heir.change(HandedOver)
-	old.WantedBy = heir.String()
+func (c *comparison) handOver(old, successor *delivery) {
+	change := successor.change(HandedOver)
+	old.WantedBy = successor.String()
 	change.Outcome = old.Outcome()
-	if !reflect.DeepEqual(old.manifest, heir.manifest) {
-		change.Action, change.before, change.after = Changed, old, heir
+	if !reflect.DeepEqual(old.manifest, successor.manifest) {
+		change.Action, change.before, change.after = Changed, old, successor
 	}
 	c.changes = append(c.changes, change)
 }
@@ -99,11 +99,11 @@ var actionOf = map[deletion.Fate]Action{deletion.HandedOver: HandedOver, deletio
 
 // decideFates gives each resource that is let go its fate.
 func (c *comparison) decideFates() {
-	holdings := make([]forecast.Resource, len(c.released))
+	resources := make([]fate.Resource, len(c.released))
 	for i, old := range c.released {
-		holdings[i] = c.deletionFacts(old)
+		resources[i] = c.deletionFacts(old)
 	}
-	for i, outcome := range forecast.Outcomes(holdings) {
+	for i, outcome := range fate.Outcomes(resources) {
 		old := c.released[i]
 		if old.manifest == nil && outcome.Fate == deletion.Left {
 			continue // It was only observed.

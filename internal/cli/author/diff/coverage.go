@@ -14,38 +14,39 @@ var ErrNothingCompared = errors.New("nothing was compared")
 
 const nameFolders = "name each environment's folder, from the top of the repository, with --environment NAME=FOLDER"
 
-// checkCoverage fails if "no changes" would be said of what was not looked at. A folder that one side has is a change.
+// checkCoverage fails if there is nothing to compare, so that a wrong path does not read as "no changes".
+// A folder that exists on one side only is a change.
 func checkCoverage(before, after *prediction, opts Options) (warnings []string, _ error) {
-	units := slices.Concat(after.folders, before.folders)
-	if len(units) == 0 {
+	folders := slices.Concat(after.folders, before.folders)
+	if len(folders) == 0 {
 		return nil, fmt.Errorf("%w: the repository has no Source and no folder %s/NAME: %s", ErrNothingCompared, conventionalFolder, nameFolders)
 	}
 	var dirs []string
-	for _, u := range units {
-		if slices.Contains(dirs, u.dir) {
+	for _, f := range folders {
+		if slices.Contains(dirs, f.dir) {
 			continue
 		}
-		dirs = append(dirs, u.dir)
+		dirs = append(dirs, f.dir)
 		inEither := func(has func(sourceFolder) bool) bool {
-			return slices.ContainsFunc(units, func(other sourceFolder) bool { return other.dir == u.dir && has(other) })
+			return slices.ContainsFunc(folders, func(other sourceFolder) bool { return other.dir == f.dir && has(other) })
 		}
-		var fault string
+		var problem string
 		switch {
-		case !inEither(func(u sourceFolder) bool { return !u.missing }):
-			fault = "does not exist"
-		case !inEither(func(u sourceFolder) bool { return u.failed || len(u.docs) > 0 }):
-			fault = "has no resources"
+		case !inEither(func(f sourceFolder) bool { return !f.missing }):
+			problem = "does not exist"
+		case !inEither(func(f sourceFolder) bool { return f.failed || len(f.docs) > 0 }):
+			problem = "has no resources"
 		default:
 			continue
 		}
 		if len(opts.Folders) > 0 {
-			return nil, fmt.Errorf("%w for %s: the folder %s %s, before or after the change: %s", ErrNothingCompared, u.source.Name, u.dir, fault, nameFolders)
+			return nil, fmt.Errorf("%w for %s: the folder %s %s, before or after the change: %s", ErrNothingCompared, f.source.Name, f.dir, problem, nameFolders)
 		}
 		// A Source may be that of another repository, or be written ahead of its folder.
-		warnings = append(warnings, fmt.Sprintf("%s for %s: the folder %s %s, before or after the change", ErrNothingCompared, u.source.Name, u.dir, fault))
+		warnings = append(warnings, fmt.Sprintf("%s for %s: the folder %s %s, before or after the change", ErrNothingCompared, f.source.Name, f.dir, problem))
 	}
 	shows := func(d manifest.Document) bool { return !isDefinition(d.Unstructured) }
-	if !slices.ContainsFunc(units, func(u sourceFolder) bool { return u.failed || slices.ContainsFunc(u.docs, shows) }) {
+	if !slices.ContainsFunc(folders, func(f sourceFolder) bool { return f.failed || slices.ContainsFunc(f.docs, shows) }) {
 		return nil, fmt.Errorf("%w: there is no claim or other resource to deliver in %s: %s", ErrNothingCompared, strings.Join(dirs, ", "), nameFolders)
 	}
 	return warnings, nil

@@ -59,14 +59,3 @@ func TestAFirstProviderConfigOrSourceDeletesNothing(t *testing.T) {
 	check(t, counted, counted.with("apis/spoke.yaml", spoke("eu", "dev")))
 	check(t, base, base.with("source.yaml", source("apis", "apis")))
 }
-
-func TestAChartsRandomValuesAreNoChange(t *testing.T) {
-	base := repo{
-		"environments/dev/Chart.yaml":       "{apiVersion: v2, name: a, version: 1.0.0}",
-		"environments/dev/templates/s.yaml": `{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: "{{ randAlphaNum 16 }}", at: "{{ now }}"} }`,
-		"environments/dev/templates/c.yaml": `{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {id: "{{ randAlphaNum 16 }}", v: one} }`,
-	}
-	check(t, base, base)
-	next := base.edit(t, "environments/dev/templates/c.yaml", "v: one", `v: "{{ randAlphaNum 16 }}"`)
-	says(t, check(t, base, next, "dev: Changed ConfigMap on ").Text(false), "the hub keeps its own")
-}

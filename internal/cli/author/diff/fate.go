@@ -5,36 +5,36 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/axle-hub/axle/internal/cli/forecast"
+	"github.com/axle-hub/axle/internal/cli/fate"
 	"github.com/axle-hub/axle/internal/converge/deletion"
 )
 
 // deletionFacts gathers the facts by which the hub will decide the fate of a delivery that the change drops.
-func (c *comparison) deletionFacts(old *delivery) forecast.Resource {
-	h := old.Resource
-	h.Cause = c.causeOf(old)
-	h.DeleteData = c.after.environments.Named(old.policyEnvironment).DeletesData()
+func (c *comparison) deletionFacts(old *delivery) fate.Resource {
+	r := old.Resource
+	r.Cause = c.causeOf(old)
+	r.DeleteData = c.after.environments.Named(old.policyEnvironment).DeletesData()
 	if old.pruneExemption != "" && !c.after.origins[old.origin] {
-		h.KeptBy = old.pruneExemption
+		r.KeptBy = old.pruneExemption
 	}
 	for _, composite := range old.composites {
-		if composite.entryPath != "" && c.after.renders[composite] == nil && h.Composite == nil {
-			h.Composite = &c.before.renders[composite].resource
+		if composite.entryPath != "" && c.after.renders[composite] == nil && r.Composite == nil {
+			r.Composite = &c.before.renders[composite].resource
 		}
 	}
-	apart := func(namespace string) bool { return c.isFencedFrom(old, namespace) }
+	fenced := func(namespace string) bool { return c.isFencedFrom(old, namespace) }
 	for _, d := range c.after.delivered[old.Key()] {
 		if d.CanTakeOver {
-			h.AddHolder(d.String(), apart(d.origin.Namespace))
+			r.AddHolder(d.String(), fenced(d.origin.Namespace))
 		}
 	}
-	c.live.addFacts(&h, c.before.origins, apart)
-	return h
+	c.live.addFacts(&r, c.before.origins, fenced)
+	return r
 }
 
 // isFencedFrom reports whether the fence keeps a delivery's resource from the claims of a namespace.
 func (c *comparison) isFencedFrom(d *delivery, claimNamespace string) bool {
-	return d.entryPath != "" && d.Spoke != "" && forecast.Fenced(c.after.environments, d.origin.Namespace, claimNamespace)
+	return d.entryPath != "" && d.Spoke != "" && fate.Fenced(c.after.environments, d.origin.Namespace, claimNamespace)
 }
 
 func (c *comparison) causeOf(old *delivery) deletion.Cause {

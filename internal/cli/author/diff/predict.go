@@ -11,12 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	fleetv1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
-	kubernetes "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
+	spokev1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
-	"github.com/axle-hub/axle/internal/cli/forecast"
-	hublookup "github.com/axle-hub/axle/internal/cli/lookup"
+	"github.com/axle-hub/axle/internal/cli/fate"
+	"github.com/axle-hub/axle/internal/cli/hubclient"
 	"github.com/axle-hub/axle/internal/composition/render"
 	"github.com/axle-hub/axle/internal/content/folder"
 	"github.com/axle-hub/axle/internal/content/manifest"
@@ -26,29 +26,29 @@ import (
 // A prediction is what the fleet would hold for one state of a repository.
 type prediction struct {
 	hubState
-	delivered        map[forecast.Key][]*delivery
+	delivered        map[fate.Key][]*delivery
 	unknown          map[unknownKey]*unknown
 	renders          map[holder]*compositeRender
 	copies           map[holder]bool
 	environmentNames map[string]bool
 	origins          map[folder.ID]bool
-	errs           []error
+	errs             []error
 
 	programs map[string]*render.Program
 	// chosenSpokes are each placed claim's spokes. earlier is the prediction that this one follows, or nil.
-	chosenSpokes  map[folder.ID][]string
-	earlier *prediction
+	chosenSpokes map[folder.ID][]string
+	earlier      *prediction
 	// onUnlistedSpokes marks the claims that are taken to be on spokes which the repository does not have.
 	onUnlistedSpokes map[folder.ID]bool
 	unknownByOrigin  map[folder.ID][]provenance
 }
 
-// A holder is one place in the repository's renders.
+// A holder identifies what wants a resource: an origin, or an entry of a Composition below one.
 type holder struct {
 	// origin is the resource in a folder, and copy the spoke of a placed claim's composite.
 	origin folder.ID
 	copy   string
-	// entryPath holds the names within Compositions from there on.
+	// entryPath has the name of the entry in each Composition on the way, each after a slash.
 	entryPath string
 }
 
@@ -59,17 +59,19 @@ func (h holder) String() string {
 	return fmt.Sprintf("the entry %q of %s", h.entryPath[1:], h.origin)
 }
 
-// A provenance is how a resource came about.
+// A provenance is a holder, with all that was learnt on the way from its origin.
 type provenance struct {
 	holder
-	// environment is where it is listed, and dataPolicyOf the Environment of its claim or its Source.
+	// environment is where the report lists it. policyEnvironment is that of its claim or its Source,
+	// whose dataPolicy applies.
 	environment, policyEnvironment string
 	// composites are those on the way, the top one first.
 	composites []holder
-	dependencies       []string
-	// deletedByName marks an origin that is deleted by name when it is pruned, and argument spells it for a command.
-	deletedByName    bool
-	argument string
+	// dependencies say how the result depends on live state.
+	dependencies []string
+	// deletedByName marks an origin that is deleted by name when it is pruned, and argument names it in a command.
+	deletedByName bool
+	argument      string
 	// pruneExemption says why the origin stays when its folder drops it, if it does.
 	pruneExemption string
 	// ownsAdopted is true if the nearest composite or Source counts what it adopts on the hub as made.
@@ -90,10 +92,10 @@ func (t provenance) dependingOn(live ...string) provenance {
 	return t
 }
 
-// A delivery is a resource, and one holder's wish for it.
+// A delivery is a resource as one holder wants it.
 type delivery struct {
 	provenance
-	forecast.Resource
+	fate.Resource
 	// manifest is nil if its Object writes nothing.
 	manifest map[string]any
 }
@@ -107,14 +109,14 @@ func (d *delivery) change(action Action) Change {
 // A compositeRender is a composite that could be rendered.
 type compositeRender struct {
 	provenance
-	id      folder.ID
-	resource forecast.Resource
-	empty   bool
+	id       folder.ID
+	resource fate.Resource
+	empty    bool
 	// connectionDetails are its connection details, which go into a Secret.
 	connectionDetails map[string]any
 }
 
-// An unknown stands for what only the hub can render.
+// An unknown is an input that only the hub can render.
 type unknown struct {
 	provenance
 	input map[string]any
@@ -122,7 +124,7 @@ type unknown struct {
 
 // unknownKey is the resource, and the entry within it, whose result is unknown.
 type unknownKey struct {
-	id  folder.ID
+	id        folder.ID
 	entryPath string
 }
 
@@ -133,20 +135,20 @@ func (u unknownKey) compare(other unknownKey) int {
 func predict(ctx context.Context, repo fs.FS, opts Options, earlier *prediction) (*prediction, error) {
 	p := &prediction{
 		hubState: hubState{all: map[folder.ID]manifest.Document{}}, earlier: earlier,
-		delivered: map[forecast.Key][]*delivery{}, unknown: map[unknownKey]*unknown{}, renders: map[holder]*compositeRender{},
+		delivered: map[fate.Key][]*delivery{}, unknown: map[unknownKey]*unknown{}, renders: map[holder]*compositeRender{},
 		copies: map[holder]bool{}, environmentNames: map[string]bool{}, origins: map[folder.ID]bool{},
 		programs: map[string]*render.Program{}, chosenSpokes: map[folder.ID][]string{}, onUnlistedSpokes: map[folder.ID]bool{}, unknownByOrigin: map[folder.ID][]provenance{},
 	}
-	units, err := p.load(ctx, repo, opts)
+	folders, err := p.load(ctx, repo, opts)
 	if err != nil {
 		return nil, err
 	}
-	for _, u := range units {
-		for _, d := range u.docs {
+	for _, f := range folders {
+		for _, d := range f.docs {
 			if isDefinition(d.Unstructured) {
 				continue
 			}
-			if err := p.predictOrigin(ctx, u, d.DeepCopy()); err != nil {
+			if err := p.predictOrigin(ctx, f, d.DeepCopy()); err != nil {
 				p.errs = append(p.errs, d.Errorf("", "%s: %w", folder.IDOf(d.Unstructured), err))
 			}
 		}
@@ -154,27 +156,27 @@ func predict(ctx context.Context, repo fs.FS, opts Options, earlier *prediction)
 	return p, ctx.Err()
 }
 
-// predictOrigin takes one of a folder's resources to wherever it leads.
-func (p *prediction) predictOrigin(ctx context.Context, u sourceFolder, resource *unstructured.Unstructured) error {
+// predictOrigin predicts all that comes of one resource in a folder.
+func (p *prediction) predictOrigin(ctx context.Context, f sourceFolder, resource *unstructured.Unstructured) error {
 	kind := resource.GroupVersionKind().GroupKind()
-	xrd, isClaim := p.definitionOf(kind)
-	generates := u.hasGeneratedValues[folder.IDOf(resource)]
+	xrd, isClaim := p.xrds.Find(kind)
+	generates := f.hasGeneratedValues[folder.IDOf(resource)]
 	if isClaim {
-		_, options := folder.ForSource(u.source, p.environments.Named(u.source.Spec.Environment))
+		_, options := folder.ForSource(f.source, p.environments.Named(f.source.Spec.Environment))
 		resource.SetNamespace(cmp.Or(resource.GetNamespace(), options.Namespace))
 	} else if xrd != nil || kind == kindObject {
 		resource.SetNamespace("")
 	}
 	t := provenance{
-		holder: holder{origin: folder.IDOf(resource)}, environment: u.source.Spec.Environment,
-		deletedByName: xrd != nil || kind == kindObject, argument: hublookup.Argument(resource), ownsAdopted: u.source.Annotations[keys.AnnotationOwn] == "true",
+		holder: holder{origin: folder.IDOf(resource)}, environment: f.source.Spec.Environment,
+		deletedByName: xrd != nil || kind == kindObject, argument: hubclient.Argument(resource), ownsAdopted: f.source.Annotations[keys.AnnotationOwn] == "true",
 	}
 	if generates {
 		t = t.dependingOn("its chart makes values from the time or chance, and the hub keeps its own")
 	}
-	if !u.source.Spec.Prune {
+	if !f.source.Spec.Prune {
 		t.pruneExemption = "its Source does not prune"
-	} else if resource.GetAnnotations()[fleet.AnnotationPrune] == "Disabled" {
+	} else if resource.GetAnnotations()[fleetv1.AnnotationPrune] == "Disabled" {
 		t.pruneExemption = t.origin.String() + " is exempt from pruning"
 	}
 	if env, _ := p.environments.ForNamespace(resource.GetNamespace()); env != nil { // a conflict shows when a claim is placed
@@ -193,7 +195,7 @@ func (p *prediction) predictOrigin(ctx context.Context, u sourceFolder, resource
 	return err
 }
 
-// predictResource follows a composite, an Object, or something that stays on the hub.
+// predictResource predicts a composite, an Object, or a resource that stays on the hub.
 func (p *prediction) predictResource(ctx context.Context, t provenance, u *unstructured.Unstructured, depth int) error {
 	switch kind := u.GroupVersionKind().GroupKind(); {
 	case p.isComposite(kind):
@@ -205,9 +207,9 @@ func (p *prediction) predictResource(ctx context.Context, t provenance, u *unstr
 		u.SetOwnerReferences(nil)
 		u.SetGenerateName("")
 	}
-	holding, err := forecast.ResourceOf(u)
-	holding.Owned = holding.Owned || t.ownsAdopted
-	p.deliver(&delivery{t, holding, u.Object})
+	resource, err := fate.ResourceOf(u)
+	resource.Owned = resource.Owned || t.ownsAdopted
+	p.deliver(&delivery{t, resource, u.Object})
 	return err
 }
 
@@ -218,13 +220,13 @@ func (p *prediction) predictObject(t provenance, u *unstructured.Unstructured) e
 		return cmp.Or(err, fmt.Errorf("the Object %s has no spec.forProvider.manifest", u.GetName()))
 	}
 	unstructured.RemoveNestedField(u.Object, "status") // a file may be an export
-	holding, err := forecast.ResourceOf(u)
+	resource, err := fate.ResourceOf(u)
 	if err != nil {
 		return err
 	}
-	d := &delivery{provenance: t.dependingOn(copiedFields(&object)...), Resource: holding}
+	d := &delivery{provenance: t.dependingOn(copiedFields(&object)...), Resource: resource}
 	if may := management.PolicyOf(&object); may.Create || may.Update {
-		(&unstructured.Unstructured{Object: delivered}).SetName(holding.Ref.Name)
+		(&unstructured.Unstructured{Object: delivered}).SetName(resource.Ref.Name)
 		d.manifest = delivered
 	} else if !may.Delete {
 		return nil // it only observes
@@ -232,7 +234,7 @@ func (p *prediction) predictObject(t provenance, u *unstructured.Unstructured) e
 	if u.GetAnnotations()[keys.AnnotationPaused] == "true" {
 		d.provenance = d.dependingOn("its Object is paused")
 	}
-	if i := slices.IndexFunc(p.configs, func(c kubernetes.ProviderConfig) bool { return c.Name == d.Spoke }); i >= 0 && d.environment == "" {
+	if i := slices.IndexFunc(p.configs, func(c spokev1.ProviderConfig) bool { return c.Name == d.Spoke }); i >= 0 && d.environment == "" {
 		d.environment = strings.Join(p.environments.ForSpoke(&p.configs[i]), ", ")
 	}
 	p.deliver(d)
@@ -248,7 +250,7 @@ func (p *prediction) markUnknown(t provenance, id folder.ID, input map[string]an
 	p.unknown[unknownKey{id, t.entryPath}] = &unknown{t, input}
 }
 
-// mayInclude reports whether the other side's delivery may be among what this side could not work out.
+// mayInclude reports whether a delivery of the other prediction may be among this one's unknowns.
 func (p *prediction) mayInclude(d *delivery) bool {
 	return slices.ContainsFunc(p.unknownByOrigin[d.origin], func(t provenance) bool { return strings.HasPrefix(d.entryPath+"/", t.entryPath+"/") })
 }

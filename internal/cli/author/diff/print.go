@@ -6,10 +6,11 @@ import (
 	"html"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/pmezard/go-difflib/difflib"
 	"sigs.k8s.io/yaml"
+
+	"github.com/axle-hub/axle/internal/cli/output"
 )
 
 var (
@@ -17,7 +18,7 @@ var (
 	usualActions = []Action{Added, Changed, Deleted, Unknown}
 	actions      = append(slices.Clip(usualActions), Retained, Left, HandedOver, TakenBack, Held)
 	signs        = map[Action]string{Added: "+", Changed: "~", Deleted: "-", Unknown: "?", Retained: "!", Left: "=", HandedOver: "=", TakenBack: "+", Held: "!"}
-	actionTitles     = map[Action]string{HandedOver: "Handed over", TakenBack: "Taken back"}
+	actionTitles = map[Action]string{HandedOver: "Handed over", TakenBack: "Taken back"}
 	colours      = map[byte]string{'+': "32", '-': "31", '~': "33", '?': "33", '!': "33", '=': "36", '@': "36"}
 )
 
@@ -25,7 +26,7 @@ var (
 func (r *Report) Text(colour bool) string {
 	var out strings.Builder
 	line := func(indent, code, text string) {
-		if text = printable(text); colour && code != "" {
+		if text = output.Printable(text); colour && code != "" {
 			text = "\x1b[" + code + "m" + text + "\x1b[0m"
 		}
 		out.WriteString(indent + text + "\n")
@@ -56,7 +57,7 @@ func (r *Report) Markdown() string {
 	var out strings.Builder
 	// Inside <code>, and with its punctuation as entities, a name is never markup.
 	code := func(text string) string {
-		return "<code>" + strings.NewReplacer("|", "&#124;", "`", "&#96;", "*", "&#42;", "_", "&#95;", "[", "&#91;").Replace(html.EscapeString(printable(text))) + "</code>"
+		return "<code>" + strings.NewReplacer("|", "&#124;", "`", "&#96;", "*", "&#42;", "_", "&#95;", "[", "&#91;").Replace(html.EscapeString(output.Printable(text))) + "</code>"
 	}
 	r.writeCounts(&out, code)
 	for _, warning := range r.Warnings {
@@ -104,15 +105,6 @@ func (r *Report) writeCounts(out *strings.Builder, code func(string) string) {
 }
 
 func (a Action) title() string { return cmp.Or(actionTitles[a], string(a)) }
-
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, text)
-}
 
 func (e Environment) title() string { return cmp.Or(e.Name, "(no environment)") }
 

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	fieldpath "github.com/axle-hub/axle/apis/field"
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/internal/content/folder"
 	"github.com/axle-hub/axle/internal/content/manifest"
 )
@@ -33,15 +33,15 @@ type inputEdit func(in input, value any) any
 var hubSpecFields = sets.New("compositionRef", "compositionSelector", "compositionRevisionRef", "compositionRevisionSelector", "compositionUpdatePolicy",
 	"compositeDeletePolicy", "resourceRef", "resourceRefs", "claimRef", "writeConnectionSecretToRef", "publishConnectionDetailsTo", "placement")
 
-// editInputs edits a resource in place. It leaves what says which resource it is, and where it goes.
+// editInputs edits a resource in place. It skips the fields that identify the resource or choose its spokes.
 // A Secret is no input: its values are secret in any case.
 func (h *hubState) editInputs(d manifest.Document, change inputEdit) {
 	kind := d.GroupVersionKind().GroupKind()
-	xrd, _ := h.definitionOf(kind)
+	xrd, _ := h.xrds.Find(kind)
 	if kind == kindSecret || isDefinition(d.Unstructured) && kind != kindEnvironment && kind != kindEnvironmentConfig {
 		return
 	}
-	fieldpath.Rewrite(d.Object, func(at fieldpath.Path, value any) any {
+	field.Rewrite(d.Object, func(at field.Path, value any) any {
 		switch {
 		case len(at) < 2, at[0] == "metadata" && at[1] != "annotations":
 		case kind == kindEnvironment && at[1] != "values":
@@ -54,27 +54,27 @@ func (h *hubState) editInputs(d manifest.Document, change inputEdit) {
 }
 
 // editValues edits a chart's values in place.
-func (u sourceFolder) editValues(values map[string]any, change inputEdit) {
-	fieldpath.Rewrite(values, func(at fieldpath.Path, value any) any {
-		return change(input{chart: u.source.Name, path: at.String()}, value)
+func (f sourceFolder) editValues(values map[string]any, change inputEdit) {
+	field.Rewrite(values, func(at field.Path, value any) any {
+		return change(input{chart: f.source.Name, path: at.String()}, value)
 	})
 }
 
-// chartValues merges the values of a unit that is a chart. Those of its subcharts count as their text.
-func (u sourceFolder) chartValues(repo fs.FS) (map[string]any, error) {
-	if _, err := fs.Stat(repo, path.Join(u.dir, "Chart.yaml")); err != nil {
+// chartValues merges the values of a folder that is a chart. Those of its subcharts count as their text.
+func (f sourceFolder) chartValues(repo fs.FS) (map[string]any, error) {
+	if _, err := fs.Stat(repo, path.Join(f.dir, "Chart.yaml")); err != nil {
 		return nil, err
 	}
 	var texts [][]byte
-	for i, name := range append([]string{"values.yaml"}, u.options.ValuesFiles...) {
-		text, err := fs.ReadFile(repo, path.Join(u.dir, name))
+	for i, name := range append([]string{"values.yaml"}, f.options.ValuesFiles...) {
+		text, err := fs.ReadFile(repo, path.Join(f.dir, name))
 		if err != nil && (i > 0 || !errors.Is(err, fs.ErrNotExist)) {
 			return nil, err
 		}
 		texts = append(texts, text)
 	}
 	values := map[string]any{}
-	for _, text := range append(texts, u.options.Values) {
+	for _, text := range append(texts, f.options.Values) {
 		docs, err := manifest.ParseMappings("values", text)
 		if err != nil {
 			return nil, err
@@ -87,12 +87,12 @@ func (u sourceFolder) chartValues(repo fs.FS) (map[string]any, error) {
 }
 
 // rebuild builds a chart with edited values. Its resources keep their names, by which they are compared.
-func (u sourceFolder) rebuild(ctx context.Context, repo fs.FS, values map[string]any) ([]manifest.Document, error) {
+func (f sourceFolder) rebuild(ctx context.Context, repo fs.FS, values map[string]any) ([]manifest.Document, error) {
 	var err error
-	if u.options.Values, err = json.Marshal(values); err != nil {
+	if f.options.Values, err = json.Marshal(values); err != nil {
 		return nil, err
 	}
-	built, err := folder.Build(ctx, "", repo, u.dir, u.options, folder.Setting{Capabilities: u.capabilities})
+	built, err := buildFolder(ctx, "", repo, f.dir, f.options, folder.Setting{Capabilities: f.capabilities})
 	if err != nil {
 		return nil, err
 	}
@@ -100,12 +100,12 @@ func (u sourceFolder) rebuild(ctx context.Context, repo fs.FS, values map[string
 	if err != nil {
 		return nil, err
 	}
-	if !slices.EqualFunc(docs, u.docs, func(a, b manifest.Document) bool { return a.File == b.File && a.GetKind() == b.GetKind() }) {
+	if !slices.EqualFunc(docs, f.docs, func(a, b manifest.Document) bool { return a.File == b.File && a.GetKind() == b.GetKind() }) {
 		return nil, errors.New("the chart gives other resources")
 	}
 	for i, d := range docs {
-		d.SetName(u.docs[i].GetName())
-		d.SetNamespace(u.docs[i].GetNamespace())
+		d.SetName(f.docs[i].GetName())
+		d.SetNamespace(f.docs[i].GetNamespace())
 	}
 	return docs, nil
 }
@@ -113,7 +113,7 @@ func (u sourceFolder) rebuild(ctx context.Context, repo fs.FS, values map[string
 // A replay takes the place of a repository, for a prediction from edited inputs.
 type replay struct {
 	definitionsOnDisk []manifest.Document
-	folders   []sourceFolder
+	folders           []sourceFolder
 	// origins are the only resources to follow.
 	origins sets.Set[folder.ID]
 }
@@ -127,14 +127,14 @@ func (p *prediction) loadReplay(r *replay) []sourceFolder {
 	for id := range r.origins {
 		wanted.Insert(withoutNamespace(id))
 	}
-	units := slices.Clone(r.folders)
-	for i, u := range units {
-		for _, d := range u.docs {
-			_ = p.add(d) // What needs it then renders nothing, and counts as changed.
+	folders := slices.Clone(r.folders)
+	for i, f := range folders {
+		for _, d := range f.docs {
+			_ = p.add(d) // After an error, what needs the definition renders nothing, and counts as changed.
 		}
-		units[i].docs = slices.DeleteFunc(slices.Clone(u.docs), func(d manifest.Document) bool { return !wanted.Has(withoutNamespace(folder.IDOf(d.Unstructured))) })
+		folders[i].docs = slices.DeleteFunc(slices.Clone(f.docs), func(d manifest.Document) bool { return !wanted.Has(withoutNamespace(folder.IDOf(d.Unstructured))) })
 	}
-	return units
+	return folders
 }
 
 // withoutNamespace matches a resource in a folder with its origin, which may have been given a namespace.

@@ -16,7 +16,7 @@ import (
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
-// The findSecretInputs for the inputs of Secrets may render this much. Inputs that are left then count as secret.
+// The search for the inputs of Secrets may render this much. Inputs that are left then count as secret.
 const (
 	baseRenders      = 400
 	rendersPerOrigin = 10
@@ -25,24 +25,25 @@ const (
 // A secretTracer finds which inputs feed a Secret, by rendering again with other values for them. An input
 // that feeds one in either state of the repository is secret in both.
 type secretTracer struct {
-	opts   Options
+	opts         Options
 	secretInputs sets.Set[input]
-	copies redact.Copies
+	copies       redact.Copies
 }
 
-// predictAgain predicts some origins again. editDoc and editValue change the resources and the charts' values.
-// A chart that then fails is left out, and is named in failed. With no editValue, those that make Secrets are built as they are.
+// predictAgain predicts some origins again. editDoc and editValue change the resources and the charts'
+// values. A chart that then fails is left out, and is named in failed. With no editValue, those that make
+// Secrets are built as they are.
 func (t *secretTracer) predictAgain(ctx context.Context, s *secretSources, origins sets.Set[folder.ID], editDoc func(manifest.Document), editValue inputEdit) (p *prediction, failed []sourceFolder, err error) {
 	r := &replay{definitionsOnDisk: editedCopies(s.definitionsOnDisk, editDoc), folders: slices.Clone(s.folders), origins: origins}
-	for i, u := range s.folders {
-		docs := u.docs
-		values := runtime.DeepCopyJSON(s.charts[u.source.Name])
+	for i, f := range s.folders {
+		docs := f.docs
+		values := runtime.DeepCopyJSON(s.charts[f.source.Name])
 		if editValue != nil {
-			u.editValues(values, editValue)
+			f.editValues(values, editValue)
 		}
-		if !reflect.DeepEqual(values, s.charts[u.source.Name]) || editValue == nil && s.secretCharts.Has(u.source.Name) {
-			if docs, err = u.rebuild(ctx, s.repo, values); err != nil {
-				failed = append(failed, u)
+		if !reflect.DeepEqual(values, s.charts[f.source.Name]) || editValue == nil && s.secretCharts.Has(f.source.Name) {
+			if docs, err = f.rebuild(ctx, s.repo, values); err != nil {
+				failed = append(failed, f)
 			}
 		}
 		r.folders[i].docs = editedCopies(docs, editDoc)
@@ -55,18 +56,18 @@ func (t *secretTracer) predictAgain(ctx context.Context, s *secretSources, origi
 
 // eachInput visits the values of all inputs.
 func (s *secretSources) eachInput(visit func(in input, value any)) {
-	look := func(in input, value any) any {
+	observe := func(in input, value any) any {
 		if _, isSwitch := value.(bool); !isSwitch && !s.enumValues.Has(fmt.Sprint(value)) {
 			visit(in, value)
 		}
 		return value
 	}
 	for _, d := range s.documents() {
-		s.editInputs(d, look)
+		s.editInputs(d, observe)
 	}
-	for _, u := range s.folders {
-		if s.secretCharts.Has(u.source.Name) {
-			u.editValues(s.charts[u.source.Name], look)
+	for _, f := range s.folders {
+		if s.secretCharts.Has(f.source.Name) {
+			f.editValues(s.charts[f.source.Name], observe)
 		}
 	}
 }
@@ -149,7 +150,7 @@ func (t *secretTracer) findSecretInputs(ctx context.Context, s *secretSources) e
 		if err := narrow(pending[0], open); err != nil {
 			return err
 		}
-		if len(t.secretInputs) == known { // Its inputs count only together.
+		if len(t.secretInputs) == known { // No single input changes the Secret, but together they do.
 			t.secretInputs.Insert(open...)
 		}
 	}
@@ -198,8 +199,8 @@ func (t *secretTracer) predictScrambled(ctx context.Context, s *secretSources, o
 		redact.ScrambleSecrets(d.Object)
 	}
 	p, failed, err := t.predictAgain(ctx, s, origins, editDoc, scramble)
-	for _, u := range failed {
-		s.markUntraceable(u.docs)
+	for _, f := range failed {
+		s.markUntraceable(f.docs)
 	}
 	return p, err
 }

@@ -10,23 +10,39 @@ import (
 	crdvalidation "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	"github.com/axle-hub/axle/internal/composition/xcrd"
 	"github.com/axle-hub/axle/internal/content/manifest"
 )
 
+// checkDefinitions checks the XRDs and CRDs among docs, and returns the other documents. Definitions go
+// first, since the others are checked against them.
+func (c *checker) checkDefinitions(ctx context.Context, docs []manifest.Document) (others []manifest.Document) {
+	for _, doc := range docs {
+		switch doc.GroupVersionKind().GroupKind() {
+		case xpv1.GroupVersion.WithKind(xpv1.CompositeResourceDefinitionKind).GroupKind():
+			c.checkXRD(ctx, doc)
+		case extv1.Kind("CustomResourceDefinition"):
+			c.checkCRD(ctx, doc)
+		default:
+			others = append(others, doc)
+		}
+	}
+	return others
+}
+
 // checkXRD checks an XRD and the CRDs that it stands for, and makes their kinds known.
 func (c *checker) checkXRD(ctx context.Context, doc manifest.Document) {
-	var xrd v1.CompositeResourceDefinition
-	if !c.checkResource(ctx, doc) || !c.decode(doc, &xrd) {
+	var xrd xpv1.CompositeResourceDefinition
+	if !c.checkResource(ctx, doc) || !c.log.decode(doc, &xrd) {
 		return
 	}
-	if doc.GroupVersionKind().Version != v1.GroupVersion.Version && xrd.Spec.Scope == "" {
-		c.addf(Warning, doc, "apiVersion", "Crossplane 2 would make this composite namespaced; Axle makes it cluster-scoped")
+	if doc.GroupVersionKind().Version != xpv1.GroupVersion.Version && xrd.Spec.Scope == "" {
+		c.log.addf(Warning, doc, "apiVersion", "Crossplane 2 would make this composite namespaced; Axle makes it cluster-scoped")
 	}
 	composite, err := xcrd.ForComposite(&xrd)
 	if err != nil {
-		c.addFieldErrors(doc, xcrd.Validate(&xrd))
+		c.log.addFieldErrors(doc, xcrd.Validate(&xrd))
 		return
 	}
 	errs := validateCRD(ctx, composite)
@@ -37,25 +53,25 @@ func (c *checker) checkXRD(ctx context.Context, doc manifest.Document) {
 			err.Field = strings.Replace(err.Field, "spec.names", "spec.claimNames", 1)
 		}
 	}
-	if c.addFieldErrors(doc, errs); len(errs) > 0 {
+	if c.log.addFieldErrors(doc, errs); len(errs) > 0 {
 		return
 	}
-	c.register(composite)
-	c.xrds = append(c.xrds, &xrd)
+	c.schemas.register(composite)
+	c.xrds = append(c.xrds, xrd)
 	c.referenceableVersions[xrd.CompositeGVK().GroupKind()] = xrd.CompositeGVK().Version
 	if claim != nil {
-		c.register(claim)
+		c.schemas.register(claim)
 	}
 }
 
 func (c *checker) checkCRD(ctx context.Context, doc manifest.Document) {
 	var crd extv1.CustomResourceDefinition
-	if c.Checked++; !c.decode(doc, &crd) {
+	if c.checked++; !c.log.decode(doc, &crd) {
 		return
 	}
 	errs := validateCRD(ctx, &crd)
-	if c.addFieldErrors(doc, errs); len(errs) == 0 {
-		c.register(&crd)
+	if c.log.addFieldErrors(doc, errs); len(errs) == 0 {
+		c.schemas.register(&crd)
 	}
 }
 

@@ -15,8 +15,16 @@ import (
 	"github.com/axle-hub/axle/internal/content/manifest"
 )
 
+// A loader reads files, and builds kustomizations and charts.
+type loader struct {
+	options Options
+	log     *findingLog
+	// hasChart is true once a chart has been found.
+	hasChart bool
+}
+
 // load reads what it can. A file or folder that cannot be read is a finding; a path that does not exist is an error.
-func (c *checker) load(ctx context.Context, paths []string) ([]manifest.Document, error) {
+func (l *loader) load(ctx context.Context, paths []string) ([]manifest.Document, error) {
 	var docs []manifest.Document
 	for _, root := range paths {
 		info, err := os.Stat(root)
@@ -24,7 +32,7 @@ func (c *checker) load(ctx context.Context, paths []string) ([]manifest.Document
 			return nil, err
 		}
 		if !info.IsDir() {
-			docs = append(docs, c.read(root, true)...)
+			docs = append(docs, l.read(root, true)...)
 			continue
 		}
 		tree := os.DirFS(root)
@@ -32,14 +40,14 @@ func (c *checker) load(ctx context.Context, paths []string) ([]manifest.Document
 			path := filepath.Join(root, name)
 			switch hidden := name != "." && strings.HasPrefix(entry.Name(), "."); {
 			case err != nil:
-				c.addFileError(Error, path, err)
+				l.log.addFileError(Error, path, err)
 			case hidden && entry.IsDir():
 				return fs.SkipDir
 			case entry.IsDir() && !folder.IsPlain(tree, name):
-				docs = append(docs, c.build(ctx, path)...)
+				docs = append(docs, l.build(ctx, path)...)
 				return fs.SkipDir
 			case !hidden && !entry.IsDir() && manifest.HasExtension(name):
-				docs = append(docs, c.read(path, false)...)
+				docs = append(docs, l.read(path, false)...)
 			}
 			return ctx.Err()
 		})
@@ -50,14 +58,14 @@ func (c *checker) load(ctx context.Context, paths []string) ([]manifest.Document
 	return docs, nil
 }
 
-func (c *checker) read(path string, named bool) []manifest.Document {
-	docs, err := manifest.Reader{Warn: func(err error) { c.addFileError(Warning, path, err) }}.ReadFile(path)
+func (l *loader) read(path string, named bool) []manifest.Document {
+	docs, err := manifest.Reader{Warn: func(err error) { l.log.addFileError(Warning, path, err) }}.ReadFile(path)
 	switch {
 	case err == nil:
 	case !named && errors.Is(err, manifest.ErrNotResource) && !looksLikeResource(path):
-		c.addFileError(Warning, path, err)
+		l.log.addFileError(Warning, path, err)
 	default:
-		c.addFileError(Error, path, err)
+		l.log.addFileError(Error, path, err)
 	}
 	return docs
 }
@@ -70,13 +78,13 @@ func looksLikeResource(path string) bool {
 }
 
 // build makes a kustomization or chart, which may use anything in its git repository.
-func (c *checker) build(ctx context.Context, dir string) []manifest.Document {
+func (l *loader) build(ctx context.Context, dir string) []manifest.Document {
 	absolute, err := filepath.Abs(dir)
 	if err == nil {
 		absolute, err = filepath.EvalSymlinks(absolute)
 	}
 	if err != nil {
-		c.addFileError(Error, dir, err)
+		l.log.addFileError(Error, dir, err)
 		return nil
 	}
 	top := filepath.VolumeName(absolute) + string(filepath.Separator)
@@ -85,20 +93,20 @@ func (c *checker) build(ctx context.Context, dir string) []manifest.Document {
 	}
 	inside, err := filepath.Rel(top, absolute)
 	if err != nil {
-		c.addFileError(Error, dir, err)
+		l.log.addFileError(Error, dir, err)
 		return nil
 	}
-	// The build names files from the top. The user named them from dir.
+	// The build gives paths from the top of the repository. Findings give them as the user typed dir.
 	local := func(file string) string {
 		if relative, err := filepath.Rel(inside, filepath.FromSlash(file)); err == nil {
 			return filepath.Join(dir, relative)
 		}
 		return file
 	}
-	c.hasChart = c.hasChart || folder.IsChart(os.DirFS(absolute), ".")
+	l.hasChart = l.hasChart || folder.IsChart(os.DirFS(absolute), ".")
 	var docs []manifest.Document
-	built, err := folder.Build(ctx, "", os.DirFS(top), filepath.ToSlash(inside), folder.Options{Namespace: c.options.Namespace, Values: c.options.Values},
-		folder.Setting{Capabilities: func() (capabilities.Capabilities, error) { return c.options.Capabilities, nil }})
+	built, err := folder.Build(ctx, "", os.DirFS(top), filepath.ToSlash(inside), folder.Options{Namespace: l.options.Namespace, Values: l.options.Values},
+		folder.Setting{Capabilities: func() (capabilities.Capabilities, error) { return l.options.Capabilities, nil }})
 	if err == nil {
 		docs, err = built.Documents()
 	}
@@ -106,18 +114,10 @@ func (c *checker) build(ctx context.Context, dir string) []manifest.Document {
 		at.File = local(at.File)
 	}
 	if err != nil {
-		c.addFileError(Error, dir, err)
+		l.log.addFileError(Error, dir, err)
 	}
 	for i := range docs {
 		docs[i].File = local(docs[i].File)
 	}
 	return docs
-}
-
-func (c *checker) addFileError(severity Severity, path string, err error) {
-	finding := Finding{Severity: severity, File: path, Message: err.Error()}
-	if at, ok := errors.AsType[*manifest.Error](err); ok {
-		finding.File, finding.Line, finding.Message = at.File, at.Line, at.Err.Error()
-	}
-	c.Findings = append(c.Findings, finding)
 }

@@ -73,7 +73,7 @@ func suggestionIn(root *structural.Structural, text string) string {
 	return "; the nearest is " + nearest
 }
 
-// fixSpelling mends slips of a letter or two.
+// fixSpelling corrects each field name that is one or two letters off, or returns "".
 func fixSpelling(root *structural.Structural, path fieldpath.Segments) string {
 	for {
 		n, s := resolvePath(root, path)

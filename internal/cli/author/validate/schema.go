@@ -3,75 +3,56 @@ package validate
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync"
 
-	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
-	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/listtype"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
-	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 
-	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
-	"github.com/axle-hub/axle/internal/composition/xcrd"
+	"github.com/axle-hub/axle/apis/crds"
+	"github.com/axle-hub/axle/internal/cli/author/offline"
 )
 
-// A versionSchema is one version of a CRD, as the API server prepares it.
+// A versionSchema validates the resources of one version of a CRD.
 type versionSchema struct {
-	structure *structural.Structural
-	openAPI   validation.SchemaValidator
-	rules     func() *cel.Validator
-	hasStatus bool
+	*offline.Schema
+	openAPI validation.SchemaValidator
+	rules   func() *cel.Validator
 }
 
 func newSchema(crd *extv1.CustomResourceDefinition, version string) (*versionSchema, error) {
-	i := slices.IndexFunc(crd.Spec.Versions, func(v extv1.CustomResourceDefinitionVersion) bool { return v.Name == version && v.Served })
-	if i < 0 || crd.Spec.Versions[i].Schema == nil || crd.Spec.Versions[i].Schema.OpenAPIV3Schema == nil {
-		return nil, fmt.Errorf("%s does not serve the version %s", crd.Name, version)
+	s, err := offline.NewSchema(crd, version)
+	if err != nil {
+		return nil, err
 	}
-	served := crd.Spec.Versions[i]
-	var props apiextensions.JSONSchemaProps
-	err := extv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(served.Schema.OpenAPIV3Schema, &props, nil)
-	s := &versionSchema{hasStatus: served.Subresources != nil && served.Subresources.Status != nil}
-	if err == nil {
-		s.structure, err = structural.NewStructural(&props)
-	}
-	if err == nil {
-		s.openAPI, _, err = validation.NewSchemaValidator(&props)
-	}
+	openAPI, _, err := validation.NewSchemaValidator(&s.Props)
 	if err != nil {
 		return nil, fmt.Errorf("read the schema of %s: %w", crd.Name, err)
 	}
-	s.rules = sync.OnceValue(func() *cel.Validator { return cel.NewValidator(s.structure, true, celconfig.PerCallLimit) })
-	return s, nil
-}
-
-// admit prunes and defaults an object as the API server would on decoding it, and returns the pruned fields.
-func (s *versionSchema) admit(object map[string]any) []string {
-	unknown := pruning.PruneWithOptions(object, s.structure, true, structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})
-	defaulting.PruneNonNullableNullsWithoutDefaults(object, s.structure)
-	defaulting.Default(object, s.structure)
-	return unknown
+	return &versionSchema{s, openAPI, sync.OnceValue(func() *cel.Validator { return cel.NewValidator(s.Structure, true, celconfig.PerCallLimit) })}, nil
 }
 
 // check finds what the API server would refuse in a creation with strict field validation.
 func (s *versionSchema) check(ctx context.Context, original *unstructured.Unstructured) (errs field.ErrorList, unknown []string) {
 	u := original.DeepCopy()
-	invalid, unknown := objectmeta.CoerceWithOptions(nil, u.Object, s.structure, true, objectmeta.CoerceOptions{ReturnUnknownFieldPaths: true})
+	invalid, unknown := objectmeta.CoerceWithOptions(nil, u.Object, s.Structure, true, objectmeta.CoerceOptions{ReturnUnknownFieldPaths: true})
 	if invalid != nil {
 		invalid.BadValue = field.OmitValueType{}
 		return field.ErrorList{invalid}, nil
 	}
-	unknown = append(unknown, s.admit(u.Object)...)
-	if s.hasStatus {
+	unknown = append(unknown, s.PruneAndDefault(u.Object)...)
+	if s.HasStatus {
 		delete(u.Object, "status")
 	}
 	if u.GetName() == "" && u.GetGenerateName() != "" {
@@ -80,31 +61,66 @@ func (s *versionSchema) check(ctx context.Context, original *unstructured.Unstru
 	errs = slices.Concat(
 		apivalidation.ValidateObjectMetaAccessor(u, u.GetNamespace() != "", apivalidation.NameIsDNSSubdomain, field.NewPath("metadata")),
 		validation.ValidateCustomResource(nil, u.Object, s.openAPI),
-		objectmeta.Validate(ctx, nil, u.Object, s.structure, false),
-		listtype.ValidateListSetsAndMaps(nil, s.structure, u.Object))
+		objectmeta.Validate(ctx, nil, u.Object, s.Structure, false),
+		listtype.ValidateListSetsAndMaps(nil, s.Structure, u.Object))
 	// Like the API server, run no rule on a value of the wrong shape.
 	blocking := []field.ErrorType{field.ErrorTypeNotSupported, field.ErrorTypeRequired, field.ErrorTypeTooLong, field.ErrorTypeTooMany, field.ErrorTypeTypeInvalid}
 	if !slices.ContainsFunc(errs, func(e *field.Error) bool { return slices.Contains(blocking, e.Type) }) {
-		broken, _ := s.rules().Validate(ctx, nil, s.structure, u.Object, nil, celconfig.RuntimeCELCostBudget)
+		broken, _ := s.rules().Validate(ctx, nil, s.Structure, u.Object, nil, celconfig.RuntimeCELCostBudget)
 		errs = append(errs, broken...)
 	}
 	return errs, unknown
 }
 
-// Default gives a claim or composite its XRD's defaults and removes the fields that the XRD lacks,
-// as storing it would. It returns the paths of those.
-func Default(xrd *v1.CompositeResourceDefinition, u *unstructured.Unstructured) (unknown []string, err error) {
-	derive := xcrd.ForComposite
-	if xrd.OffersClaim() && u.GetKind() == xrd.Spec.ClaimNames.Kind {
-		derive = xcrd.ForClaim
+// A schemaSet knows Kubernetes' own kinds, and those of the CRDs that were registered.
+type schemaSet struct {
+	builtIns builtInSchemas
+	crds     map[schema.GroupKind]*extv1.CustomResourceDefinition
+	schemas  map[schema.GroupVersionKind]*versionSchema
+	// unchecked counts, by kind, the resources for which checkFields found no schema.
+	unchecked map[string]int
+}
+
+// newSchemaSet registers the hub's own CRDs.
+func newSchemaSet() (*schemaSet, error) {
+	set := &schemaSet{
+		builtIns:  builtInSchemas{},
+		crds:      map[schema.GroupKind]*extv1.CustomResourceDefinition{},
+		schemas:   map[schema.GroupVersionKind]*versionSchema{},
+		unchecked: map[string]int{},
 	}
-	crd, err := derive(xrd)
-	if err != nil {
-		return nil, fmt.Errorf("XRD %s: %w", xrd.Name, err)
+	own, err := crds.All()
+	for _, crd := range own {
+		set.register(crd)
 	}
-	s, err := newSchema(crd, u.GroupVersionKind().Version)
-	if err != nil {
-		return nil, err
+	return set, err
+}
+
+func (set *schemaSet) register(crd *extv1.CustomResourceDefinition) {
+	set.crds[schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}] = crd
+}
+
+// schema returns nil for a kind that has no registered CRD.
+func (set *schemaSet) schema(gvk schema.GroupVersionKind) (s *versionSchema, err error) {
+	if s = set.schemas[gvk]; s == nil && set.crds[gvk.GroupKind()] != nil {
+		s, err = newSchema(set.crds[gvk.GroupKind()], gvk.Version)
+		set.schemas[gvk] = s
 	}
-	return s.admit(u.Object), nil
+	return s, err
+}
+
+// structureOf returns the fields of a built-in kind, or of one whose CRD is known, or else nil.
+func (set *schemaSet) structureOf(gvk schema.GroupVersionKind) *structural.Structural {
+	s, _ := set.schema(gvk) // A CRD that cannot be read is reported where it stands, and a spoke may serve other versions.
+	if s == nil {
+		return set.builtIns.of(gvk)
+	}
+	root := *s.Structure
+	root.Properties = set.builtIns.fieldsOf(reflect.TypeFor[metav1.PartialObjectMetadata]())
+	for name, property := range s.Structure.Properties {
+		if name != "metadata" {
+			root.Properties[name] = property
+		}
+	}
+	return &root
 }

@@ -1,5 +1,5 @@
-// Package emptyrender finds the empty renders that a hub holds, says what they would remove, and
-// confirms them.
+// Package emptyrender handles composites whose render has turned empty, which the hub holds back as a
+// likely mistake. Find says what such a render would remove, and Held.Confirm lets it go ahead.
 package emptyrender
 
 import (
@@ -15,21 +15,22 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/axle-hub/axle/apis/field"
 	fleetv1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
-	"github.com/axle-hub/axle/internal/cli/inspect/view"
-	"github.com/axle-hub/axle/internal/cli/lookup"
-	"github.com/axle-hub/axle/internal/cli/table"
+	"github.com/axle-hub/axle/internal/cli/hubclient"
+	"github.com/axle-hub/axle/internal/cli/inspect/status"
+	"github.com/axle-hub/axle/internal/cli/output"
 	"github.com/axle-hub/axle/internal/composition/xr"
 )
 
-// Held is what is held below one claim, or one composite without a claim.
+// Held lists the empty renders that are held below one claim, or one composite without a claim.
 type Held struct {
 	Subject   string   `json:"subject"`
 	Renders   []Render `json:"renders"`
 	Confirmed bool     `json:"confirmed"`
 
-	tree *view.Node
+	tree *status.Node
 }
 
 // A Render is one composite's empty render.
@@ -41,13 +42,13 @@ type Render struct {
 
 // Find returns what is held below the claim in the namespace or, if there is none, below the composite
 // of that name. It fails if nothing is.
-func Find(ctx context.Context, h lookup.Client, namespace, given string) (*Held, error) {
+func Find(ctx context.Context, h hubclient.Client, namespace, given string) (*Held, error) {
 	tree, err := readTree(ctx, h, namespace, given)
 	if err != nil {
 		return nil, err
 	}
 	held := &Held{Subject: tree.Title(), tree: tree}
-	var composites []*view.Node
+	var composites []*status.Node
 	for n := range tree.All() {
 		if n.Held {
 			composites = append(composites, n)
@@ -60,11 +61,11 @@ func Find(ctx context.Context, h lookup.Client, namespace, given string) (*Held,
 	return held, err
 }
 
-func readTree(ctx context.Context, h lookup.Client, namespace, given string) (*view.Node, error) {
+func readTree(ctx context.Context, h hubclient.Client, namespace, given string) (*status.Node, error) {
 	claim, noClaim := h.FindClaim(ctx, namespace, given)
 	if noClaim == nil {
-		return view.ReadTree(ctx, h, claim)
-	} else if !errors.Is(noClaim, lookup.ErrNoClaim) {
+		return status.ReadTree(ctx, h, claim)
+	} else if !errors.Is(noClaim, hubclient.ErrNoClaim) {
 		return nil, noClaim
 	}
 	composite, err := h.FindComposite(ctx, given)
@@ -73,8 +74,8 @@ func readTree(ctx context.Context, h lookup.Client, namespace, given string) (*v
 		return nil, fmt.Errorf("%w, and looking for a composite failed: %w", noClaim, err)
 	case composite == nil:
 		return nil, fmt.Errorf("%w, and there is no such composite", noClaim)
-	case lookup.IsUnclaimed(composite):
-		return view.ReadCompositeTree(ctx, h, composite)
+	case hubclient.IsUnclaimed(composite):
+		return status.ReadCompositeTree(ctx, h, composite)
 	}
 	labels := composite.GetLabels()
 	top := labels[keys.LabelComposite]
@@ -84,20 +85,21 @@ func readTree(ctx context.Context, h lookup.Client, namespace, given string) (*v
 	return nil, fmt.Errorf("%s is confirmed through what it was made for: run `axle rollout confirm %s`", given, top)
 }
 
-func nothingHeldError(tree *view.Node) error {
+func nothingHeldError(tree *status.Node) error {
 	if xr.Condition(tree.Resource(), keys.Stalled).Reason == fleetv1.ReasonRolloutUndone {
 		return fmt.Errorf("%s holds no empty render, since its latest change was undone: run `axle rollout retry %s`, and confirm while the change is on trial",
-			tree.Title(), lookup.Argument(tree.Resource()))
+			tree.Title(), hubclient.Argument(tree.Resource()))
 	}
 	return fmt.Errorf("%s holds no empty render", tree.Title())
 }
 
 // Confirm lets the renders go ahead. Their IDs name one spec and revision each, so a change that came
 // after Find stays held.
-func (held *Held) Confirm(ctx context.Context, h lookup.Client) error {
+func (held *Held) Confirm(ctx context.Context, h hubclient.Client) error {
 	subject := held.tree.Resource()
 	var ids []string
-	// An earlier confirmation is dropped once no composite runs it, or it would excuse the same slip later.
+	// An earlier confirmation is kept only while a composite has that render. Otherwise it would also
+	// confirm the same mistake if that were made again.
 	for n := range held.tree.All() {
 		if isComposite(n.Resource()) {
 			if id := xr.EmptyRenderID(n.Resource()); n.Held || xr.ConfirmsEmpty(subject, id) {
@@ -120,22 +122,22 @@ func (held *Held) Confirm(ctx context.Context, h lookup.Client) error {
 }
 
 func isComposite(u *unstructured.Unstructured) bool {
-	return u != nil && u.GetNamespace() == "" && lookup.Text(u, "spec", "compositionRef", "name") != ""
+	return u != nil && u.GetNamespace() == "" && field.Text(u.Object, "spec", "compositionRef", "name") != ""
 }
 
 // Print prints what each render removes.
-func (held *Held) Print(s table.Printer) {
+func (held *Held) Print(p output.Printer) {
 	for _, r := range held.Renders {
-		s.Line(table.Bold.Of(r.Composite), " renders nothing, and lets these go:")
-		s.Header("RESOURCE", "SPOKE", "FATE")
+		p.Line(output.Bold.Of(r.Composite), " renders nothing, and lets these go:")
+		p.Header("RESOURCE", "SPOKE", "FATE")
 		for _, removal := range r.Removes {
-			s.Row(removal.Resource, removal.Spoke, cmp.Or(removal.Unknown, removal.String()))
+			p.Row(removal.Resource, removal.Spoke, cmp.Or(removal.Unknown, removal.String()))
 		}
-		s.Line()
+		p.Line()
 	}
 	if held.Confirmed {
-		s.Line("The empty render of ", held.Subject, " is confirmed.")
+		p.Line("The empty render of ", held.Subject, " is confirmed.")
 	} else {
-		s.Line("Nothing was confirmed.")
+		p.Line("Nothing was confirmed.")
 	}
 }

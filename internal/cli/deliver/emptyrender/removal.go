@@ -5,11 +5,13 @@ import (
 	"context"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/axle-hub/axle/apis/keys"
-	"github.com/axle-hub/axle/internal/cli/forecast"
-	"github.com/axle-hub/axle/internal/cli/inspect/view"
-	"github.com/axle-hub/axle/internal/cli/lookup"
+	"github.com/axle-hub/axle/internal/cli/fate"
+	"github.com/axle-hub/axle/internal/cli/hubclient"
+	"github.com/axle-hub/axle/internal/cli/inspect/status"
 	"github.com/axle-hub/axle/internal/composition/xr"
 	"github.com/axle-hub/axle/internal/converge/deletion"
 )
@@ -18,15 +20,15 @@ import (
 type Removal struct {
 	Resource string `json:"resource"`
 	// Spoke is empty for a resource on the hub.
-	Spoke            string `json:"spoke,omitempty"`
-	forecast.Outcome `json:",inline"`
+	Spoke        string `json:"spoke,omitempty"`
+	fate.Outcome `json:",inline"`
 	// Unknown says why no fate is given.
 	Unknown string `json:"unknown,omitempty"`
 }
 
-func predictRemovals(ctx context.Context, h lookup.Client, tree *view.Node, held []*view.Node) ([]Render, error) {
+func predictRemovals(ctx context.Context, h hubclient.Client, tree *status.Node, held []*status.Node) ([]Render, error) {
 	// Without the right to list Objects, a resource that would be handed over is said to go.
-	objects, err := forecast.ReadObjects(ctx, h)
+	objects, err := fate.ReadObjects(ctx, h)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, err
 	}
@@ -34,60 +36,64 @@ func predictRemovals(ctx context.Context, h lookup.Client, tree *view.Node, held
 	if err != nil {
 		return nil, err
 	}
-	env, _ := environments.ForNamespace(tree.Namespace) // A disputed namespace is in none.
+	env, _ := environments.ForNamespace(tree.Namespace) // A namespace that two Environments list is in neither.
 
-	going := map[string]bool{}
+	released := sets.New[types.NamespacedName]()
 	for _, composite := range held {
 		for n := range composite.All() {
 			if n.IsObject() {
-				going[n.Name] = true
+				released.Insert(types.NamespacedName{Namespace: n.Namespace, Name: n.Name})
 			}
 		}
 	}
+	isReleased := func(o fate.Object) bool {
+		return released.Has(types.NamespacedName{Namespace: o.Namespace, Name: o.Name})
+	}
 	renders := make([]Render, len(held))
 	for i, composite := range held {
-		holdings, unread, err := resourcesBelow(composite, nil)
+		resources, unread, err := resourcesBelow(composite, nil)
 		if err != nil {
 			return nil, err
 		}
-		for j := range holdings {
-			holding := &holdings[j]
-			holding.Cause, holding.DeleteData = deletion.LeftRender, env.DeletesData()
-			for _, o := range objects.OtherHolders(holding.Key(), func(o forecast.Object) bool { return going[o.Name] }) {
-				holding.AddHolder(o.String(), forecast.Fenced(environments, tree.Namespace, o.ClaimNamespace()))
+		for j := range resources {
+			resource := &resources[j]
+			resource.Cause, resource.DeleteData = deletion.LeftRender, env.DeletesData()
+			for _, o := range objects.OtherHolders(resource.Key(), isReleased) {
+				resource.AddHolder(o.String(), fate.Fenced(environments, tree.Namespace, o.ClaimNamespace()))
 			}
 		}
 		renders[i] = Render{Composite: composite.Title(), ID: xr.EmptyRenderID(composite.Resource())}
-		for j, outcome := range forecast.Outcomes(holdings) {
-			renders[i].Removes = append(renders[i].Removes, Removal{Resource: holdings[j].Ref.String(), Spoke: holdings[j].Spoke, Outcome: outcome})
+		for j, outcome := range fate.Outcomes(resources) {
+			renders[i].Removes = append(renders[i].Removes, Removal{Resource: resources[j].Ref.String(), Spoke: resources[j].Spoke, Outcome: outcome})
 		}
 		renders[i].Removes = append(renders[i].Removes, unread...)
 	}
 	return renders, nil
 }
 
-// resourcesBelow passes through nested composites. within is the outermost of those on the way, or nil.
-func resourcesBelow(composite *view.Node, within *forecast.Resource) (holdings []forecast.Resource, unread []Removal, _ error) {
+// resourcesBelow returns the resources of a composite and of its nested composites. within is the
+// outermost nested composite so far, or nil.
+func resourcesBelow(composite *status.Node, within *fate.Resource) (resources []fate.Resource, unread []Removal, _ error) {
 	owns := composite.Resource().GetAnnotations()[keys.AnnotationOwn] == "true"
 	for _, n := range composite.Children {
 		if n.Resource() == nil {
 			unread = append(unread, Removal{Resource: n.Title(), Unknown: n.Message})
 			continue
 		}
-		holding, err := forecast.ResourceOf(n.Resource())
+		resource, err := fate.ResourceOf(n.Resource())
 		if err != nil {
 			return nil, nil, err
 		}
-		holding.Composite, holding.Owned = within, holding.Owned || owns && !n.IsObject()
+		resource.Composite, resource.Owned = within, resource.Owned || owns && !n.IsObject()
 		if !isComposite(n.Resource()) {
-			holdings = append(holdings, holding)
+			resources = append(resources, resource)
 			continue
 		}
-		below, more, err := resourcesBelow(n, cmp.Or(within, &holding))
+		below, more, err := resourcesBelow(n, cmp.Or(within, &resource))
 		if err != nil {
 			return nil, nil, err
 		}
-		holdings, unread = append(holdings, below...), append(unread, more...)
+		resources, unread = append(resources, below...), append(unread, more...)
 	}
-	return holdings, unread, nil
+	return resources, unread, nil
 }

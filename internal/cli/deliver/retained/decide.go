@@ -10,19 +10,19 @@ import (
 
 	fleetv1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
-	"github.com/axle-hub/axle/internal/cli/forecast"
-	"github.com/axle-hub/axle/internal/cli/lookup"
+	"github.com/axle-hub/axle/internal/cli/fate"
+	"github.com/axle-hub/axle/internal/cli/hubclient"
 )
 
-// A Decision is an action that is on a record, and that the hub has yet to carry out.
+// A Decision is an action that has been set on a RetainedResource, and that the hub has yet to carry out.
 type Decision struct {
-	hub    lookup.Client
+	hub    hubclient.Client
 	record *fleetv1.RetainedResource
 }
 
 // Decide reads a record, and sets its action unless the record has changed since. The resource may
 // have been taken back and retained again by then, with data that nobody has looked at.
-func Decide(ctx context.Context, h lookup.Client, name string, action fleetv1.RetainedAction) (Decision, error) {
+func Decide(ctx context.Context, h hubclient.Client, name string, action fleetv1.RetainedAction) (Decision, error) {
 	record := &fleetv1.RetainedResource{}
 	err := h.Get(ctx, client.ObjectKey{Name: name}, record)
 	if err == nil && record.Spec.Action != action {
@@ -62,7 +62,7 @@ func (d Decision) checkNotTakenBack(ctx context.Context) error {
 	holder, err := d.findHolder(ctx)
 	switch {
 	case apierrors.IsForbidden(err):
-		return nil // The record is all that these credentials can go by.
+		return nil // The user may not look for a holder, so the missing record counts as success.
 	case err != nil || holder == "":
 		return err
 	}
@@ -72,17 +72,17 @@ func (d Decision) checkNotTakenBack(ctx context.Context) error {
 func (d Decision) findHolder(ctx context.Context) (string, error) {
 	spoke, r := d.record.Spec.Spoke, d.record.Spec.Resource
 	if spoke != "" {
-		objects, err := forecast.ReadObjects(ctx, d.hub)
+		objects, err := fate.ReadObjects(ctx, d.hub)
 		if err != nil {
 			return "", err
 		}
 		environments, err := d.hub.Environments(ctx)
-		apart := func(o forecast.Object) bool {
+		fenced := func(o fate.Object) bool {
 			claim := d.record.Spec.Claim
-			return claim != nil && forecast.Fenced(environments, claim.Namespace, o.ClaimNamespace())
+			return claim != nil && fate.Fenced(environments, claim.Namespace, o.ClaimNamespace())
 		}
-		if heirs := objects.OtherHolders(forecast.KeyOf(spoke, r), apart); err == nil && len(heirs) > 0 {
-			return heirs[0].String(), nil
+		if holders := objects.OtherHolders(fate.KeyOf(spoke, r), fenced); err == nil && len(holders) > 0 {
+			return holders[0].String(), nil
 		}
 		return "", err
 	}

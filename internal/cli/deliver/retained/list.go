@@ -1,4 +1,5 @@
-// Package retained lists the resources that a hub retains, and carries people's decisions to it.
+// Package retained lists the resources that a hub retains because they hold data (List), and
+// asks the hub to delete or release one (Decide).
 package retained
 
 import (
@@ -12,12 +13,14 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	fleetv1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
-	"github.com/axle-hub/axle/internal/cli/lookup"
-	"github.com/axle-hub/axle/internal/cli/table"
+	"github.com/axle-hub/axle/internal/cli/hubclient"
+	"github.com/axle-hub/axle/internal/cli/output"
 	"github.com/axle-hub/axle/internal/converge/deletion"
 )
 
@@ -44,18 +47,23 @@ func (f Filter) matches(r Record) bool {
 }
 
 // List returns the records that match.
-func List(ctx context.Context, h lookup.Client, f Filter) (Records, error) {
-	// A kind that is not served lists as empty, and "nothing is retained" must not be said of the wrong cluster.
-	if _, err := h.RESTMapper().RESTMapping(lookup.RetainedKind.GroupKind()); err != nil {
+func List(ctx context.Context, h hubclient.Client, f Filter) (Records, error) {
+	// ForEach treats a kind that is not served as empty. A cluster that is no hub must give an error instead.
+	kind := fleetv1.GroupVersion.WithKind("RetainedResource")
+	if _, err := h.RESTMapper().RESTMapping(kind.GroupKind()); err != nil {
 		return nil, err
 	}
-	all, err := h.Retained(ctx)
 	records := Records{}
-	for i := range all {
-		if r := recordOf(&all[i]); f.matches(r) {
+	err := h.ForEach(ctx, kind, func(u *unstructured.Unstructured) error {
+		var resource fleetv1.RetainedResource
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, &resource); err != nil {
+			return fmt.Errorf("read RetainedResource %s: %w", u.GetName(), err)
+		}
+		if r := recordOf(&resource); f.matches(r) {
 			records = append(records, r)
 		}
-	}
+		return nil
+	})
 	slices.SortStableFunc(records, func(a, b Record) int { return a.Since.Compare(b.Since.Time) })
 	return records, err
 }
@@ -70,7 +78,7 @@ func recordOf(resource *fleetv1.RetainedResource) Record {
 }
 
 // BelongsTo reports whether the resource was composed for the claim.
-func (r Record) BelongsTo(claim lookup.Claim) bool {
+func (r Record) BelongsTo(claim hubclient.Claim) bool {
 	return r.Claim != nil && r.Claim.Kind == claim.GetKind() && r.Claim.Namespace == claim.GetNamespace() && r.Claim.Name == claim.GetName() &&
 		path.Dir(r.Claim.APIVersion) == claim.GroupVersionKind().Group
 }
@@ -88,7 +96,7 @@ func (r Record) Explanation() string {
 	return cmp.Or(causes[deletion.Cause(r.Cause)], r.Cause) + ", and " + r.Data
 }
 
-// Commands gives the two ways to settle the record.
+// Commands returns the commands that delete and release the resource.
 func (r Record) Commands() string {
 	return fmt.Sprintf("`axle retained delete %[1]s` or `axle retained release %[1]s`", r.Name)
 }
@@ -102,20 +110,20 @@ func (r Record) PendingMessage() string {
 }
 
 // Print prints a table.
-func (rs Records) Print(s table.Printer) {
+func (rs Records) Print(p output.Printer) {
 	if len(rs) == 0 {
-		s.Line("Nothing is retained.")
+		p.Line("Nothing is retained.")
 		return
 	}
-	s.Header("NAME", "RESOURCE", "SPOKE", "CLAIM", "AGE", "MESSAGE")
+	p.Header("NAME", "RESOURCE", "SPOKE", "CLAIM", "AGE", "MESSAGE")
 	for _, r := range rs {
-		claim, message := "", table.Plain.Of(r.Explanation())
+		claim, message := "", output.Plain.Of(r.Explanation())
 		if r.Claim != nil {
 			claim = r.Claim.Namespace + "/" + r.Claim.Name
 		}
 		if pending := r.PendingMessage(); pending != "" {
-			message = table.Warn.Of(pending)
+			message = output.Warn.Of(pending)
 		}
-		s.Row(r.Name, r.Resource, r.Spoke, claim, duration.HumanDuration(time.Since(r.Since.Time)), message)
+		p.Row(r.Name, r.Resource, r.Spoke, claim, duration.HumanDuration(time.Since(r.Since.Time)), message)
 	}
 }

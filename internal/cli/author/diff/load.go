@@ -1,0 +1,205 @@
+package diff
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	fleetv1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/internal/content/capabilities"
+	"github.com/axle-hub/axle/internal/content/folder"
+	"github.com/axle-hub/axle/internal/content/generated"
+	"github.com/axle-hub/axle/internal/content/gitrepo"
+	"github.com/axle-hub/axle/internal/content/manifest"
+)
+
+const conventionalFolder = "environments"
+
+// buildFolder is a variable so that tests can cache builds, each of which starts a child process.
+var buildFolder = folder.Build
+
+// A sourceFolder is a Source's folder, with the result of building it.
+type sourceFolder struct {
+	source  *fleetv1.Source
+	dir     string
+	options folder.Options
+	// capabilities are what its charts see, or nil for Helm's defaults.
+	capabilities func() (capabilities.Capabilities, error)
+
+	docs            []manifest.Document
+	missing, failed bool
+	// generated are the random values that its charts made, and hasGeneratedValues marks the resources of those charts.
+	generated          generated.Record
+	hasGeneratedValues map[folder.ID]bool
+}
+
+// build builds the folder. As on the hub, charts keep the random values that they had in the earlier state,
+// which may be nil.
+func (f *sourceFolder) build(ctx context.Context, repo fs.FS, earlier *prediction) error {
+	setting := folder.Setting{Capabilities: f.capabilities, Keep: true}
+	if earlier != nil {
+		if i := slices.IndexFunc(earlier.folders, func(before sourceFolder) bool { return before.source.Name == f.source.Name }); i >= 0 {
+			setting.Generated = earlier.folders[i].generated
+		} else if i = slices.IndexFunc(earlier.folders, func(before sourceFolder) bool { return before.dir == f.dir }); i >= 0 {
+			setting.Generated = earlier.folders[i].generated
+		}
+	}
+	built, err := buildFolder(ctx, "", repo, f.dir, f.options, setting)
+	if err == nil {
+		f.docs, err = built.Documents()
+	}
+	if f.missing = errors.Is(err, folder.ErrMissing); f.missing {
+		return nil
+	} else if f.failed = err != nil; f.failed {
+		return err
+	}
+	f.generated, f.hasGeneratedValues = built.Generated, map[folder.ID]bool{}
+	for i, d := range f.docs {
+		f.hasGeneratedValues[folder.IDOf(d.Unstructured)] = built.Resources[i].Generates
+	}
+	return nil
+}
+
+// scanDefinitions finds the definitions and Sources that are written out anywhere in a repository. A file that
+// does not parse may be a template; if a Source applies it, building that folder says so. A repeated
+// key beside a definition is an error, since it may hide another definition.
+func (p *prediction) scanDefinitions(repo fs.FS) ([]manifest.Document, error) {
+	var found []manifest.Document
+	err := fs.WalkDir(repo, ".", func(name string, entry fs.DirEntry, err error) error {
+		switch hidden := name != "." && strings.HasPrefix(entry.Name(), "."); {
+		case err != nil:
+			return err
+		case hidden && entry.IsDir():
+			return fs.SkipDir
+		case hidden || !entry.Type().IsRegular() || !manifest.HasExtension(name):
+			return nil
+		}
+		if info, err := entry.Info(); err != nil || info.Size() > manifest.MaxFileBytes {
+			return err
+		}
+		data, err := fs.ReadFile(repo, name)
+		if err != nil || !bytes.Contains(data, []byte("crossplane.io")) && !bytes.Contains(data, []byte(fleetv1.GroupVersion.Group)) {
+			return err
+		}
+		docs, _ := manifest.Parse(name, data)
+		if docs = slices.DeleteFunc(docs, func(d manifest.Document) bool { return !isDefinition(d.Unstructured) }); len(docs) == 0 {
+			return nil
+		}
+		if _, err := manifest.ParseStrict(name, data); errors.Is(err, manifest.ErrRepeatedKey) {
+			p.errs = append(p.errs, err)
+		}
+		found = append(found, docs...)
+		return nil
+	})
+	return found, err
+}
+
+// findSources gives a Source for each folder to build: from the options, else the repository's own,
+// else one for each environments/NAME.
+func (p *prediction) findSources(repo fs.FS, written []manifest.Document, opts Options) ([]*fleetv1.Source, error) {
+	if len(opts.Folders) > 0 {
+		return sourcesFor(opts.Folders), nil
+	}
+	sources, err := decodeSources(written, opts.Remotes)
+	// If the change adds the repository's first Source, the conventional folders still count: something
+	// else has applied them until now, and they must not show as deleted.
+	if p.foldersByConvention = len(sources) == 0; err != nil || !p.foldersByConvention && (p.earlier == nil || !p.earlier.foldersByConvention) {
+		return sources, err
+	}
+	entries, err := fs.ReadDir(repo, conventionalFolder)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	folders := map[string]string{}
+	for _, entry := range entries {
+		name, dir := entry.Name(), path.Join(conventionalFolder, entry.Name())
+		covered := slices.ContainsFunc(sources, func(src *fleetv1.Source) bool {
+			other := path.Clean(src.Spec.Path)
+			return other == "." || strings.HasPrefix(dir+"/", other+"/") || strings.HasPrefix(other, dir+"/")
+		})
+		if entry.IsDir() && name[0] != '.' && !slices.Contains([]string{"base", "bases", "components"}, name) && !covered {
+			folders[name] = dir
+		}
+	}
+	return append(sources, sourcesFor(folders)...), nil
+}
+
+func sourcesFor(folders map[string]string) []*fleetv1.Source {
+	var sources []*fleetv1.Source
+	for _, name := range slices.Sorted(maps.Keys(folders)) {
+		src := &fleetv1.Source{Spec: fleetv1.SourceSpec{Path: folders[name], Environment: name, Prune: true}}
+		src.Name = name
+		sources = append(sources, src)
+	}
+	return sources
+}
+
+func decodeSources(docs []manifest.Document, remotes []string) ([]*fleetv1.Source, error) {
+	var all, ours []*fleetv1.Source
+	for _, d := range docs {
+		if d.GroupVersionKind().GroupKind() != kindSource || slices.ContainsFunc(all, func(s *fleetv1.Source) bool { return s.Name == d.GetName() }) {
+			continue
+		}
+		src := &fleetv1.Source{}
+		if err := d.Decode(src); err != nil {
+			return nil, err
+		}
+		if src.Spec.Git.URL == "" {
+			continue // a kustomize patch
+		}
+		if all = append(all, src); slices.Contains(remotes, gitrepo.Identify(src.Spec.Git.URL)) {
+			ours = append(ours, src)
+		}
+	}
+	if len(ours) > 0 {
+		return ours, nil
+	}
+	return all, nil
+}
+
+// load builds a repository's folders, and takes the hub's definitions from them.
+func (p *prediction) load(ctx context.Context, repo fs.FS, opts Options) ([]sourceFolder, error) {
+	if opts.replay != nil {
+		return p.loadReplay(opts.replay), nil
+	}
+	written, err := p.scanDefinitions(repo)
+	if err != nil {
+		return nil, fmt.Errorf("read the repository: %w", err)
+	}
+	sources, err := p.findSources(repo, written, opts)
+	if err != nil {
+		return nil, err
+	}
+	// A definition outside the folders may be installed by a package or by hand, so it is used unless a
+	// folder replaces it. It may also be a fragment, so its errors are ignored.
+	for _, d := range slices.Backward(written) {
+		_ = p.add(d)
+	}
+	// Sources without an Environment go first, since they hold the Environments that the others are built for.
+	slices.SortStableFunc(sources, func(a, b *fleetv1.Source) int { return strings.Compare(a.Spec.Environment, b.Spec.Environment) })
+	var folders []sourceFolder
+	for _, src := range sources {
+		if src.Spec.Environment != "" {
+			p.environmentNames[src.Spec.Environment] = true
+		}
+		f := sourceFolder{source: src, capabilities: opts.Capabilities}
+		f.dir, f.options = folder.ForSource(src, p.environments.Named(src.Spec.Environment))
+		if err := f.build(ctx, repo, p.earlier); err != nil {
+			p.errs = append(p.errs, err)
+		}
+		for _, d := range f.docs {
+			if err := p.add(d); err != nil {
+				p.errs = append(p.errs, err)
+			}
+		}
+		folders = append(folders, f)
+	}
+	p.repo, p.definitionsOnDisk, p.folders = repo, written, folders
+	return folders, ctx.Err()
+}
