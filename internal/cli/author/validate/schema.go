@@ -81,6 +81,9 @@ type schemaSet struct {
 	unchecked map[string]int
 }
 
+// hubCRDs parses the CRDs once. They are shared, and must not be changed.
+var hubCRDs = sync.OnceValues(crds.All)
+
 // newSchemaSet registers the hub's own CRDs.
 func newSchemaSet() (*schemaSet, error) {
 	set := &schemaSet{
@@ -89,7 +92,7 @@ func newSchemaSet() (*schemaSet, error) {
 		schemas:   map[schema.GroupVersionKind]*versionSchema{},
 		unchecked: map[string]int{},
 	}
-	own, err := crds.All()
+	own, err := hubCRDs()
 	for _, crd := range own {
 		set.register(crd)
 	}
