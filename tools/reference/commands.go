@@ -33,9 +33,10 @@ func writeCommands(p *page, _ string) error {
 	return nil
 }
 
-// runnable returns the commands at and below cmd that do more than hold others.
+// runnable returns the commands at and below cmd that do more than hold others. Every parent is
+// runnable, to reject unknown subcommands, so one with work of its own is known by its example.
 func runnable(cmd *cobra.Command) (found []*cobra.Command) {
-	if cmd.Runnable() && !cmd.HasSubCommands() {
+	if cmd.Runnable() && (!cmd.HasSubCommands() || cmd.Example != "") {
 		found = append(found, cmd)
 	}
 	for _, child := range cmd.Commands() {

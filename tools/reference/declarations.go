@@ -23,7 +23,7 @@ func declarations(files []*ast.File) (found []declaration) {
 	for _, file := range files {
 		ast.PreorderStack(file, nil, func(node ast.Node, stack []ast.Node) bool {
 			call, ok := node.(*ast.CallExpr)
-			if !ok || !constructor.MatchString(callee(call)) {
+			if !ok || !constructor.MatchString(callee(call)) || copiesName(call) {
 				return true
 			}
 			direct := declaration{call: call}
@@ -38,6 +38,13 @@ func declarations(files []*ast.File) (found []declaration) {
 		})
 	}
 	return found
+}
+
+// copiesName reports whether a constructor takes its name from a gathered metric family. Such a call
+// looks up a collector that is registered already, and declares no metric.
+func copiesName(call *ast.CallExpr) bool {
+	name, ok := option(call.Args[0], "Name").(*ast.CallExpr)
+	return ok && callee(name) == "GetName"
 }
 
 func throughHelper(files []*ast.File, call *ast.CallExpr, stack []ast.Node) (found []declaration) {

@@ -28,6 +28,7 @@ func describe(name, help string, labels ...string) *prometheus.Desc { return pro
 func setUp() {
 	counter := func(name, label string) { with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: "D."}, []string{label}) }
 	counter("d", "z")
+	registry.Register(prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: family.GetName(), Help: family.GetHelp()}, labels))
 }`)
 	if err != nil {
 		t.Fatal(err)
