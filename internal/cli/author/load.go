@@ -12,17 +12,18 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/internal/cli/author/offline"
 	"github.com/axle-hub/axle/internal/composition/function/remote"
 	"github.com/axle-hub/axle/internal/composition/render"
 	"github.com/axle-hub/axle/internal/composition/xcrd"
 	"github.com/axle-hub/axle/internal/content/manifest"
 )
 
-// A job is one render, read from files.
-type job struct {
-	composition v1.Composition
+// A renderJob is one render, read from files.
+type renderJob struct {
+	composition xpv1.Composition
 	source      manifest.Document // of the Composition
 	input       render.Input
 	functions   *remote.Client
@@ -58,22 +59,22 @@ func (l *loader) read(paths ...string) []manifest.Document {
 	return all
 }
 
-func (l *loader) load(o *renderOptions, args []string) (*job, error) {
+func (l *loader) load(o *renderOptions, args []string) (*renderJob, error) {
 	subjects, compositions, functions := l.read(args[0]), l.read(args[1]), l.read(args[2:]...)
 	observed, extra, credentials := l.read(o.observed...), l.read(o.extra...), l.read(o.credentials...)
 	definitions := l.read(o.xrds...)
-	around := l.surroundings(o, slices.Concat(subjects, extra, compositions, definitions, functions))
-	subjects = slices.DeleteFunc(subjects, isSurrounding)
-	xrds := decodeAll[v1.CompositeResourceDefinition](l, ofKind(definitions, v1.CompositeResourceDefinitionKind))
+	fleet := l.fleetInputs(o, slices.Concat(subjects, extra, compositions, definitions, functions))
+	subjects = slices.DeleteFunc(subjects, isFleetInput)
+	xrds := decodeAll[xpv1.CompositeResourceDefinition](l, ofKind(definitions, xpv1.CompositeResourceDefinitionKind))
 	given := compositions
-	compositions = ofKind(slices.Clone(given), v1.CompositionKind, v1.CompositionRevisionKind)
-	candidates := decodeAll[v1.Composition](l, compositions)
-	initial := l.context(o)
+	compositions = ofKind(slices.Clone(given), xpv1.CompositionKind, xpv1.CompositionRevisionKind)
+	candidates := decodeAll[xpv1.Composition](l, compositions)
+	initial := l.pipelineContext(o)
 	switch {
 	case l.err != nil:
 		return nil, l.err
 	case len(subjects) != 1:
-		return nil, fmt.Errorf("%s must hold one composite or claim, and holds %s", args[0], count(len(subjects), "resource"))
+		return nil, fmt.Errorf("%s must hold one composite or claim, and holds %s", args[0], plural(len(subjects), "resource"))
 	case len(given) == 0:
 		return nil, fmt.Errorf("%s is empty", args[1])
 	case len(compositions) == 0:
@@ -85,31 +86,31 @@ func (l *loader) load(o *renderOptions, args []string) (*job, error) {
 	if len(validation.IsDNS1123Subdomain(subject.GetName())) > 0 {
 		return nil, subject.Errorf("metadata.name", "the name %q may hold only lower-case letters, digits, and inner dashes and dots", subject.GetName())
 	}
-	xrd := definitionOf(subject, xrds)
+	xrd, _ := offline.XRDs(xrds).Find(subject.GroupVersionKind().GroupKind())
 	if xrd == nil && len(o.xrds) > 0 {
 		return nil, subject.Errorf("kind", "no XRD in %s defines %s", strings.Join(o.xrds, ", "), subject.GroupVersionKind().GroupKind())
 	}
-	chosen, err := choose(subject, xrd, candidates)
+	chosen, err := chooseComposition(subject, xrd, candidates)
 	if err != nil {
 		return nil, err
 	}
-	composite, err := l.composite(subject, xrd, &candidates[chosen], around)
+	composite, err := l.composite(subject, xrd, &candidates[chosen], fleet)
 	if err != nil {
 		return nil, err
 	}
-	client := remote.NewClient(resolver(functions, o.tlsDir), remote.DefaultTimeout)
-	return &job{composition: candidates[chosen], source: compositions[chosen], functions: client, input: render.Input{
+	client := remote.NewClient(functionResolver(functions, o.tlsDir), remote.DefaultTimeout)
+	return &renderJob{composition: candidates[chosen], source: compositions[chosen], functions: client, input: render.Input{
 		Composite:   composite,
-		Observed:    observe(observed, fixed(slices.Concat(observed, extra))),
+		Observed:    observedResources(observed, resourcesOf(slices.Concat(observed, extra))),
 		Context:     initial,
 		IgnoreFleet: xrd != nil && xcrd.AuthorDefines(xrd, "spec", "fleet"),
 		IsComposite: func(kind schema.GroupKind) bool {
-			return slices.ContainsFunc(xrds, func(d v1.CompositeResourceDefinition) bool {
+			return slices.ContainsFunc(xrds, func(d xpv1.CompositeResourceDefinition) bool {
 				return d.CompositeGVK().GroupKind() == kind && !xcrd.AuthorDefines(&d, "spec", "fleet")
 			})
 		},
-		Lookup:    fixed(extra),
-		Secrets:   fixed(credentials),
+		Lookup:    resourcesOf(extra),
+		Secrets:   resourcesOf(credentials),
 		Functions: client,
 	}}, nil
 }
@@ -126,7 +127,7 @@ func decodeAll[T any](l *loader, docs []manifest.Document) []T {
 	return all
 }
 
-func fixed(docs []manifest.Document) render.Fixed {
+func resourcesOf(docs []manifest.Document) render.Fixed {
 	all := make(render.Fixed, len(docs))
 	for i, doc := range docs {
 		all[i] = doc.Unstructured
@@ -134,8 +135,8 @@ func fixed(docs []manifest.Document) render.Fixed {
 	return all
 }
 
-// observe gives each resource the connection details of the Secret that it names, if that is at hand.
-func observe(docs []manifest.Document, secrets render.Fixed) []render.Observed {
+// observedResources gives each resource the connection details of the Secret that it names, if that is among secrets.
+func observedResources(docs []manifest.Document, secrets render.Fixed) []render.Observed {
 	var observed []render.Observed
 	for _, doc := range docs {
 		if doc.GetKind() == "Secret" && doc.GetAnnotations()[keys.AnnotationResourceName] == "" {
@@ -148,7 +149,7 @@ func observe(docs []manifest.Document, secrets render.Fixed) []render.Observed {
 	return observed
 }
 
-func (l *loader) context(o *renderOptions) map[string]any {
+func (l *loader) pipelineContext(o *renderOptions) map[string]any {
 	values := map[string]any{}
 	add := func(flag string, pairs []string, parse func(key, rest string) (any, error)) {
 		for _, pair := range pairs {

@@ -7,37 +7,27 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
 
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/internal/cli/output"
 	"github.com/axle-hub/axle/internal/composition/render"
 )
 
-// format is the value of -o. Empty is the command's own default.
-type format string
-
-const (
-	formatJSON format = "json"
-	formatYAML format = "yaml"
-)
-
-func (f *format) String() string { return string(*f) }
-func (f *format) Type() string   { return "format" }
+// format is the value of -o for render and validate, where output.Text means the command's default.
+// Unlike other commands, these two leave <, > and & unescaped in JSON.
+type format struct{ output.Format }
 
 func (f *format) Set(value string) error {
-	if *f = format(value); *f != formatJSON && *f != formatYAML {
+	if f.Format.Set(value) != nil {
 		return errors.New("must be json or yaml")
 	}
 	return nil
 }
 
+// print prints YAML if that was chosen, and otherwise JSON.
 func (f *format) print(w io.Writer, v any) error {
-	if *f == formatYAML {
-		data, err := yaml.Marshal(v)
-		if err == nil {
-			_, err = w.Write(data)
-		}
-		return err
+	if f.Format == output.YAML {
+		return f.Print(w, v, nil)
 	}
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
@@ -47,14 +37,14 @@ func (f *format) print(w io.Writer, v any) error {
 
 // printAll prints a YAML stream, or a List in JSON.
 func (f *format) printAll(w io.Writer, objects []map[string]any) error {
-	if *f == formatJSON {
+	if f.Format == output.JSON {
 		return f.print(w, map[string]any{"apiVersion": "v1", "kind": "List", "items": objects})
 	}
 	for _, object := range objects {
 		if _, err := io.WriteString(w, "---\n"); err != nil {
 			return err
 		}
-		if err := new(formatYAML).print(w, object); err != nil {
+		if err := output.YAML.Print(w, object, nil); err != nil {
 			return err
 		}
 	}
@@ -91,16 +81,16 @@ func renderedComposite(composite *unstructured.Unstructured, full bool, result *
 		}
 		conditions = append(conditions, condition)
 	}
-	overlay(out, map[string]any{
-		"metadata": map[string]any{"labels": loosen(plan.Labels), "annotations": loosen(plan.Annotations)},
+	mergeMaps(out, map[string]any{
+		"metadata": map[string]any{"labels": toAnyMap(plan.Labels), "annotations": toAnyMap(plan.Annotations)},
 		"spec":     plan.Spec,
 		"status":   plan.Status,
 	})
-	overlay(out, map[string]any{"status": map[string]any{"conditions": conditions}})
+	mergeMaps(out, map[string]any{"status": map[string]any{"conditions": conditions}})
 	return out
 }
 
-func loosen(texts map[string]string) map[string]any {
+func toAnyMap(texts map[string]string) map[string]any {
 	out := map[string]any{}
 	for key, text := range texts {
 		out[key] = text
@@ -108,14 +98,14 @@ func loosen(texts map[string]string) map[string]any {
 	return out
 }
 
-// overlay merges maps, and adds no empty one.
-func overlay(dst, src map[string]any) {
+// mergeMaps merges maps, and adds no empty one.
+func mergeMaps(dst, src map[string]any) {
 	for key, field := range src {
 		from, isMap := field.(map[string]any)
 		into, bothMaps := dst[key].(map[string]any)
 		switch {
 		case isMap && bothMaps:
-			overlay(into, from)
+			mergeMaps(into, from)
 		case !isMap || len(from) > 0:
 			dst[key] = field
 		}

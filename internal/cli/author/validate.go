@@ -11,10 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/axle-hub/axle/internal/cli/author/validate"
+	"github.com/axle-hub/axle/internal/cli/output"
 )
 
 func validateCommand() *cobra.Command {
-	var output format
+	var chosen format
 	var strict bool
 	var values valueOptions
 	var options validate.Options
@@ -39,10 +40,10 @@ fields and wrong types, also inside an Object and in what a Composition renders.
 			if err != nil {
 				return err
 			}
-			if output == "" {
-				_, err = io.WriteString(cmd.OutOrStdout(), describe(report))
+			if chosen.Format == output.Text {
+				_, err = io.WriteString(cmd.OutOrStdout(), formatReport(report))
 			} else {
-				err = output.print(cmd.OutOrStdout(), report)
+				err = chosen.print(cmd.OutOrStdout(), report)
 			}
 			switch {
 			case err != nil:
@@ -57,7 +58,7 @@ fields and wrong types, also inside an Object and in what a Composition renders.
 			return nil
 		},
 	}
-	cmd.Flags().VarP(&output, "output", "o", "print the report as json or yaml")
+	cmd.Flags().VarP(&chosen, "output", "o", "print the report as json or yaml")
 	cmd.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
 	cmd.Flags().StringVarP(&options.Namespace, "namespace", "n", "", "the namespace for the charts, and for claims that name none (default: default)")
 	values.addFlags(cmd.Flags())
@@ -65,13 +66,13 @@ fields and wrong types, also inside an Object and in what a Composition renders.
 	return cmd
 }
 
-func describe(report *validate.Report) string {
+func formatReport(report *validate.Report) string {
 	var text strings.Builder
 	for _, finding := range report.Findings {
 		fmt.Fprintln(&text, finding)
 	}
-	fmt.Fprintf(&text, "Checked %s: %s, %s.\n", count(report.Checked, "resource"),
-		count(report.Count(validate.Error), "error"), count(report.Count(validate.Warning), "warning"))
+	fmt.Fprintf(&text, "Checked %s: %s, %s.\n", plural(report.Checked, "resource"),
+		plural(report.Count(validate.Error), "error"), plural(report.Count(validate.Warning), "warning"))
 	if len(report.Unchecked) > 0 {
 		fmt.Fprintf(&text, "Not checked, for lack of an XRD or CRD: %s.\n", strings.Join(slices.Sorted(maps.Keys(report.Unchecked)), ", "))
 	}
@@ -81,7 +82,7 @@ func describe(report *validate.Report) string {
 	return text.String()
 }
 
-func count(n int, noun string) string {
+func plural(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}

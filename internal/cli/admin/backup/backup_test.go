@@ -98,6 +98,15 @@ func TestKeyFilesAsEditorsSaveThem(t *testing.T) {
 	}
 }
 
+func TestAPassphraseThatIsNotTextIsUsedAsItIs(t *testing.T) {
+	const passphrase = "\xe9\x00\xff"
+	file := filepath.Join(t.TempDir(), "passphrase")
+	must(0, os.WriteFile(file, []byte(passphrase), 0o600))
+	if got := must(readKeyFile(file)); got != passphrase {
+		t.Errorf("got %q, want %q", got, passphrase)
+	}
+}
+
 func TestNothingIsRestoredBeforeWhatItReads(t *testing.T) {
 	last := stage(-1)
 	for _, kinds := range [][]string{
@@ -156,11 +165,11 @@ func TestWhatTheOldClusterAssignedIsDropped(t *testing.T) {
 func TestAManagerThatWroteSinceKeepsItsEntry(t *testing.T) {
 	type entries = []metav1.ManagedFieldsEntry
 	saved := entries{{Manager: "hub", APIVersion: "old"}, {Manager: "argo"}}
-	got, changed := handBack(entries{{Manager: fieldManager}, {Manager: "hub", APIVersion: "new"}}, saved)
+	got, changed := restoreManagers(entries{{Manager: fieldManager}, {Manager: "hub", APIVersion: "new"}}, saved)
 	if want := (entries{{Manager: "hub", APIVersion: "new"}, {Manager: "argo"}}); !changed || !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
-	if _, changed := handBack(entries{{Manager: "someone"}}, saved); changed {
+	if _, changed := restoreManagers(entries{{Manager: "someone"}}, saved); changed {
 		t.Error("a resource that the restore did not make was changed")
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/axle-hub/axle/apis/field"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	"github.com/axle-hub/axle/internal/composition/xcrd"
 )
@@ -52,7 +53,7 @@ func (b *Backup) Restore(ctx context.Context, hub client.Client, o RestoreOption
 	if err := b.checkTarget(ctx, hub, o); err != nil {
 		return result, err
 	}
-	for s, resources := range inStages(b.Resources) {
+	for s, resources := range groupByStage(b.Resources) {
 		if len(resources) == 0 {
 			continue
 		}
@@ -65,20 +66,20 @@ func (b *Backup) Restore(ctx context.Context, hub client.Client, o RestoreOption
 			return result, fmt.Errorf("stopped after the %s: put right what failed and run it again, or go on with --keep-going", stageNames[s])
 		}
 		if stage(s) == stageKinds {
-			if err := b.markBegun(ctx, hub); err != nil {
+			if err := b.createMarker(ctx, hub); err != nil {
 				return result, err
 			}
 		}
 	}
 	if len(result.Failed) > 0 {
-		return result, errors.Join(errors.New("not everything was restored"), b.markFinished(ctx, hub))
+		return result, errors.Join(errors.New("not everything was restored"), b.deleteMarker(ctx, hub))
 	}
-	return result, b.markFinished(ctx, hub)
+	return result, b.deleteMarker(ctx, hub)
 }
 
 // checkTarget refuses, before anything is written, a cluster that is in use or lacks a kind.
 func (b *Backup) checkTarget(ctx context.Context, hub client.Client, o RestoreOptions) error {
-	begun, err := restoreBegun(ctx, hub, b.Namespace)
+	begun, err := unfinishedRestore(ctx, hub, b.Namespace)
 	if err != nil {
 		return err
 	}
@@ -103,7 +104,7 @@ func (b *Backup) checkTarget(ctx context.Context, hub client.Client, o RestoreOp
 }
 
 func checkEmpty(ctx context.Context, hub client.Reader) error {
-	for _, kind := range []schema.GroupVersionKind{xrdKind, objectv1.ObjectKind, spokeKind, environmentKind, sourceKind} {
+	for _, kind := range []schema.GroupVersionKind{xrdKind, objectv1.ObjectKind, providerConfigKind, environmentKind, sourceKind} {
 		some := &unstructured.UnstructuredList{}
 		some.SetGroupVersionKind(kind)
 		if err := hub.List(ctx, some, client.Limit(1)); client.IgnoreNotFound(err) != nil && !meta.IsNoMatchError(err) {
@@ -119,11 +120,15 @@ func checkEmpty(ctx context.Context, hub client.Reader) error {
 func (b *Backup) definedKinds() map[schema.GroupKind]bool {
 	kinds := map[schema.GroupKind]bool{}
 	for _, u := range b.Resources {
-		if spec := u.Object["spec"]; idOf(u).GroupKind == crdKind.GroupKind() {
-			kinds[schema.GroupKind{Group: text(spec, "group"), Kind: text(field(spec, "names"), "kind")}] = true
+		if idOf(u).GroupKind == crdKind.GroupKind() {
+			kinds[definedKind(u)] = true
 		}
 	}
 	return kinds
+}
+
+func definedKind(crd *unstructured.Unstructured) schema.GroupKind {
+	return schema.GroupKind{Group: field.Text(crd.Object, "spec", "group"), Kind: field.Text(crd.Object, "spec", "names", "kind")}
 }
 
 func (r *Result) restoreAll(ctx context.Context, hub client.Client, resources []*unstructured.Unstructured) {
@@ -136,7 +141,7 @@ func (r *Result) restoreAll(ctx context.Context, hub client.Client, resources []
 		writers.Go(func() error {
 			created, err := create(ctx, hub, u)
 			if xcrd.Excusable(err, nil) {
-				created, err = createOutdated(ctx, hub, u, err)
+				created, err = createAtHubOnlyVersion(ctx, hub, u, err)
 			}
 			if err == nil && idOf(u).GroupKind == crdKind.GroupKind() {
 				err = awaitServed(ctx, hub, u)
@@ -165,13 +170,12 @@ func (r *Result) restoreAll(ctx context.Context, hub client.Client, resources []
 
 // awaitServed waits until discovery has each version that the CRD serves.
 func awaitServed(ctx context.Context, hub client.Client, crd *unstructured.Unstructured) error {
-	spec := crd.Object["spec"]
-	kind := schema.GroupKind{Group: text(spec, "group"), Kind: text(field(spec, "names"), "kind")}
+	kind := definedKind(crd)
 	var missing error
 	err := wait.PollUntilContextTimeout(ctx, servedInterval, servedTimeout, true, func(context.Context) (bool, error) {
-		return !slices.ContainsFunc(items(spec, "versions"), func(version any) bool {
-			if missing = nil; field(version, "served") == true {
-				_, missing = hub.RESTMapper().RESTMapping(kind, text(version, "name"))
+		return !slices.ContainsFunc(field.List(crd.Object, "spec", "versions"), func(version any) bool {
+			if missing = nil; field.Get(version, "served") == true {
+				_, missing = hub.RESTMapper().RESTMapping(kind, field.Text(version, "name"))
 			}
 			return missing != nil
 		}), nil

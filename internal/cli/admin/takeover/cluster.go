@@ -17,32 +17,33 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/axle-hub/axle/apis/crds"
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/internal/converge/storageversion"
 )
 
 // The CRDs whose instances a takeover reads.
 const (
-	crdDefinitions     = "compositeresourcedefinitions.apiextensions.crossplane.io"
-	crdCompositions    = "compositions.apiextensions.crossplane.io"
-	crdRevisions       = "compositionrevisions.apiextensions.crossplane.io"
-	crdUsages          = "usages.apiextensions.crossplane.io"
-	crdSpokes          = "providerconfigs.kubernetes.crossplane.io"
-	crdFunctions       = "functions.pkg.crossplane.io"
-	crdProviderVersion = "providerrevisions.pkg.crossplane.io"
-	crdImageConfigs    = "imageconfigs.pkg.crossplane.io"
+	crdXRDs              = "compositeresourcedefinitions.apiextensions.crossplane.io"
+	crdCompositions      = "compositions.apiextensions.crossplane.io"
+	crdRevisions         = "compositionrevisions.apiextensions.crossplane.io"
+	crdUsages            = "usages.apiextensions.crossplane.io"
+	crdProviderConfigs   = "providerconfigs.kubernetes.crossplane.io"
+	crdFunctions         = "functions.pkg.crossplane.io"
+	crdProviderRevisions = "providerrevisions.pkg.crossplane.io"
+	crdImageConfigs      = "imageconfigs.pkg.crossplane.io"
 )
 
-// A cluster is a view of one, in which each kind is listed once.
+// A cluster caches what has been read from the cluster, so that each kind is listed once.
 type cluster struct {
 	client      client.Client
 	crds        []extv1.CustomResourceDefinition
 	deployments []appsv1.Deployment
-	// own holds the CRDs that the hub would install, by name.
-	own   map[string]*extv1.CustomResourceDefinition
-	lists map[schema.GroupVersionKind]listing
+	// hubCRDs holds the CRDs that the hub would install, by name.
+	hubCRDs map[string]*extv1.CustomResourceDefinition
+	lists   map[schema.GroupVersionKind]listResult
 }
 
-type listing struct {
+type listResult struct {
 	items  []*unstructured.Unstructured
 	byName map[client.ObjectKey]*unstructured.Unstructured
 	err    error
@@ -69,14 +70,14 @@ func readCluster(ctx context.Context, cfg *rest.Config) (*cluster, error) {
 	}
 	c := &cluster{
 		client: api, crds: installed.Items, deployments: deployments.Items,
-		own: map[string]*extv1.CustomResourceDefinition{}, lists: map[schema.GroupVersionKind]listing{},
+		hubCRDs: map[string]*extv1.CustomResourceDefinition{}, lists: map[schema.GroupVersionKind]listResult{},
 	}
-	if c.crd(crdDefinitions) == nil {
-		return nil, fmt.Errorf("%s has never run Crossplane: it has no CRD %s", cfg.Host, crdDefinitions)
+	if c.crd(crdXRDs) == nil {
+		return nil, fmt.Errorf("%s has never run Crossplane: it has no CRD %s", cfg.Host, crdXRDs)
 	}
 	own, err := crds.All()
 	for _, crd := range own {
-		c.own[crd.Name] = crd
+		c.hubCRDs[crd.Name] = crd
 	}
 	return c, err
 }
@@ -103,7 +104,7 @@ func (c *cluster) instances(ctx context.Context, name string) ([]*unstructured.U
 }
 
 // list finds nothing of a kind that is not served.
-func (c *cluster) list(ctx context.Context, kind schema.GroupVersionKind) listing {
+func (c *cluster) list(ctx context.Context, kind schema.GroupVersionKind) listResult {
 	all, listed := c.lists[kind]
 	if listed {
 		return all
@@ -119,23 +120,10 @@ func (c *cluster) list(ctx context.Context, kind schema.GroupVersionKind) listin
 	return all
 }
 
-func text(u *unstructured.Unstructured, path ...string) string {
-	value, _, _ := unstructured.NestedString(u.Object, path...)
-	return value
-}
-
-func has(u *unstructured.Unstructured, path ...string) bool {
-	value, _, _ := unstructured.NestedFieldNoCopy(u.Object, path...)
-	return value != nil
-}
-
 func decode(u *unstructured.Unstructured, into any) error {
 	return runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, into)
 }
 
-func describe(u *unstructured.Unstructured) string {
-	if u.GetNamespace() != "" {
-		return u.GetKind() + " " + u.GetNamespace() + "/" + u.GetName()
-	}
-	return u.GetKind() + " " + u.GetName()
+func has(u *unstructured.Unstructured, path ...string) bool {
+	return field.Get(u.Object, path...) != nil
 }

@@ -9,7 +9,9 @@ import (
 	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	xv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	"github.com/axle-hub/axle/apis/field"
+	"github.com/axle-hub/axle/internal/cli/hubclient"
 	"github.com/axle-hub/axle/internal/composition/render"
 	"github.com/axle-hub/axle/internal/composition/xcrd"
 )
@@ -20,20 +22,20 @@ var replacedGroups = []string{
 	"kubernetes.crossplane.io", "kubernetes.m.crossplane.io",
 }
 
-// bookkeeping kinds only serve Crossplane itself, and can be left behind.
-var bookkeeping = []string{"Lock", "ProviderConfigUsage", "ManagedResourceDefinition", "ManagedResourceActivationPolicy"}
+// internalKinds only serve Crossplane itself, and can be left behind.
+var internalKinds = []string{"Lock", "ProviderConfigUsage", "ManagedResourceDefinition", "ManagedResourceActivationPolicy"}
 
 var supportedIdentities = []string{
 	"AWSWebIdentityCredentials", "GoogleApplicationCredentials", "AzureServicePrincipalCredentials", "AzureWorkloadIdentityCredentials",
 }
 
-// A judge returns what is wrong with one resource, or no message.
-type judge func(*unstructured.Unstructured) (Severity, string)
+// A checkFunc returns what is wrong with one resource, or no message.
+type checkFunc func(*unstructured.Unstructured) (Severity, string)
 
 func (c *cluster) findings(ctx context.Context) ([]Finding, error) {
 	all := []Finding{}
 	for _, crd := range c.crds {
-		found, err := c.judgeKind(ctx, &crd)
+		found, err := c.checkCRD(ctx, &crd)
 		if err != nil {
 			return nil, err
 		}
@@ -41,26 +43,26 @@ func (c *cluster) findings(ctx context.Context) ([]Finding, error) {
 	}
 	for _, rule := range []struct {
 		crd   string
-		judge judge
+		check checkFunc
 	}{
-		{crdDefinitions, c.judgeDefinition}, {crdCompositions, judgeComposition}, {crdSpokes, judgeSpoke},
-		{crdUsages, judgeUsage}, {crdProviderVersion, judgeProvider}, {crdImageConfigs, judgeImageConfig},
+		{crdXRDs, c.checkXRD}, {crdCompositions, checkComposition}, {crdProviderConfigs, checkProviderConfig},
+		{crdUsages, checkUsage}, {crdProviderRevisions, checkProviderRevision}, {crdImageConfigs, checkImageConfig},
 	} {
 		resources, err := c.instances(ctx, rule.crd)
 		if err != nil {
 			return nil, err
 		}
 		for _, u := range resources {
-			if severity, message := rule.judge(u); message != "" {
-				all = append(all, Finding{severity, describe(u), message})
+			if severity, message := rule.check(u); message != "" {
+				all = append(all, Finding{severity, hubclient.Title(u), message})
 			}
 		}
 	}
 	return all, nil
 }
 
-func (c *cluster) judgeKind(ctx context.Context, crd *extv1.CustomResourceDefinition) (found []Finding, _ error) {
-	if own := c.own[crd.Name]; own != nil {
+func (c *cluster) checkCRD(ctx context.Context, crd *extv1.CustomResourceDefinition) (found []Finding, _ error) {
+	if own := c.hubCRDs[crd.Name]; own != nil {
 		for _, stored := range crd.Status.StoredVersions {
 			if !slices.ContainsFunc(own.Spec.Versions, func(v extv1.CustomResourceDefinitionVersion) bool { return v.Name == stored }) {
 				found = append(found, Finding{Blocker, "CRD " + crd.Name, fmt.Sprintf(
@@ -69,18 +71,18 @@ func (c *cluster) judgeKind(ctx context.Context, crd *extv1.CustomResourceDefini
 		}
 		return found, nil
 	}
-	if !slices.Contains(replacedGroups, crd.Spec.Group) || slices.Contains(bookkeeping, crd.Spec.Names.Kind) {
+	if !slices.Contains(replacedGroups, crd.Spec.Group) || slices.Contains(internalKinds, crd.Spec.Names.Kind) {
 		return nil, nil
 	}
 	resources, err := c.instances(ctx, crd.Name)
 	for _, u := range resources {
-		found = append(found, Finding{Blocker, describe(u), fmt.Sprintf("Axle does not support %s, so nothing would act on it", crd.Name)})
+		found = append(found, Finding{Blocker, hubclient.Title(u), fmt.Sprintf("Axle does not support %s, so nothing would act on it", crd.Name)})
 	}
 	return found, err
 }
 
-func (c *cluster) judgeDefinition(u *unstructured.Unstructured) (Severity, string) {
-	var xrd xv1.CompositeResourceDefinition
+func (c *cluster) checkXRD(u *unstructured.Unstructured) (Severity, string) {
+	var xrd xpv1.CompositeResourceDefinition
 	if err := decode(u, &xrd); err != nil {
 		return Blocker, err.Error()
 	}
@@ -90,8 +92,8 @@ func (c *cluster) judgeDefinition(u *unstructured.Unstructured) (Severity, strin
 	return "", ""
 }
 
-// judgeComposition only warns: each composite that uses it is judged too.
-func judgeComposition(u *unstructured.Unstructured) (Severity, string) {
+// checkComposition only warns: each composite that uses it is checked too.
+func checkComposition(u *unstructured.Unstructured) (Severity, string) {
 	if _, err := compile(u); err != nil {
 		return Warning, err.Error()
 	}
@@ -100,18 +102,18 @@ func judgeComposition(u *unstructured.Unstructured) (Severity, string) {
 
 // compile takes a Composition or a revision of one.
 func compile(u *unstructured.Unstructured) (*render.Program, error) {
-	var composition xv1.Composition
+	var composition xpv1.Composition
 	if err := decode(u, &composition); err != nil {
 		return nil, err
 	}
 	return render.Compile(composition.Name, &composition.Spec)
 }
 
-func judgeSpoke(u *unstructured.Unstructured) (Severity, string) {
-	if identity := text(u, "spec", "identity", "type"); identity != "" && !slices.Contains(supportedIdentities, identity) {
+func checkProviderConfig(u *unstructured.Unstructured) (Severity, string) {
+	if identity := field.Text(u.Object, "spec", "identity", "type"); identity != "" && !slices.Contains(supportedIdentities, identity) {
 		return Blocker, "Axle does not support the identity type " + identity
 	}
-	for _, source := range []string{text(u, "spec", "credentials", "source"), text(u, "spec", "identity", "source")} {
+	for _, source := range []string{field.Text(u.Object, "spec", "credentials", "source"), field.Text(u.Object, "spec", "identity", "source")} {
 		switch source {
 		case "InjectedIdentity":
 			return Warning, "it uses provider-kubernetes's own identity: give the hub's ServiceAccount the same rights"
@@ -122,18 +124,18 @@ func judgeSpoke(u *unstructured.Unstructured) (Severity, string) {
 	return "", ""
 }
 
-func judgeUsage(*unstructured.Unstructured) (Severity, string) {
+func checkUsage(*unstructured.Unstructured) (Severity, string) {
 	return Warning, "Axle has no webhook: it delays the deletions that it makes itself, but cannot refuse one made by someone else"
 }
 
-func judgeProvider(u *unstructured.Unstructured) (Severity, string) {
-	if text(u, "spec", "desiredState") == "Active" && has(u, "status", "permissionRequests") && !isReplacedProvider(text(u, "spec", "image")) {
+func checkProviderRevision(u *unstructured.Unstructured) (Severity, string) {
+	if field.Text(u.Object, "spec", "desiredState") == "Active" && has(u, "status", "permissionRequests") && !isReplacedProvider(field.Text(u.Object, "spec", "image")) {
 		return Warning, "Axle does not grant its permissionRequests: bind a role with them to its ServiceAccount first"
 	}
 	return "", ""
 }
 
-func judgeImageConfig(u *unstructured.Unstructured) (Severity, string) {
+func checkImageConfig(u *unstructured.Unstructured) (Severity, string) {
 	if has(u, "spec", "verification") {
 		return Blocker, "Axle cannot verify signatures, and so would pull none of the packages that this matches"
 	}

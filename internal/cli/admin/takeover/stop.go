@@ -27,7 +27,7 @@ const (
 	stopInterval = 250 * time.Millisecond
 )
 
-// IsCrossplane knows its core and its RBAC manager by the labels of its chart, or by their commands.
+// IsCrossplane recognises Crossplane's core and its RBAC manager, by the labels of its chart or by their commands.
 func IsCrossplane(d *appsv1.Deployment) bool {
 	return slices.Contains([]string{"crossplane", "crossplane-rbac-manager"}, d.Labels["app"]) ||
 		slices.ContainsFunc(d.Spec.Template.Spec.Containers, func(c corev1.Container) bool {
@@ -75,7 +75,7 @@ func (c *cluster) stopSteps(ctx context.Context) (steps []Step, _ error) {
 }
 
 func (c *cluster) stop(ctx context.Context, d *appsv1.Deployment) error {
-	err := c.change(ctx, d, func() {
+	err := c.patch(ctx, d, func() {
 		if replicas := *d.Spec.Replicas; replicas > 0 {
 			metav1.SetMetaDataAnnotation(&d.ObjectMeta, annotationReplicas, strconv.Itoa(int(replicas)))
 			d.Spec.Replicas = new(int32(0))
