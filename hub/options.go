@@ -13,9 +13,6 @@ import (
 	"github.com/axle-hub/axle/hub/internal/gateway"
 )
 
-// noResync turns periodic resyncs off: controllers act on changes alone.
-const noResync time.Duration = 0
-
 // Options configure the hub. They are set through flags, which also hold their defaults.
 type Options struct {
 	namespace      string

@@ -42,10 +42,10 @@ func installCRDs(ctx context.Context, c client.Client, o Options) error {
 	for _, want := range wanted {
 		group.Go(func() error {
 			raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-			if err := retry.OnError(retry.DefaultBackoff, raced, func() error { return put(ctx, c, want) }); err != nil {
+			if err := retry.OnError(retry.DefaultBackoff, raced, func() error { return installCRD(ctx, c, want) }); err != nil {
 				return fmt.Errorf("install the CRD %s: %w", want.Name, err)
 			}
-			if err := awaitServed(ctx, c, want); err != nil {
+			if err := waitUntilServed(ctx, c, want); err != nil {
 				return fmt.Errorf("wait for the CRD %s to be served: %w", want.Name, err)
 			}
 			return nil
@@ -68,7 +68,7 @@ func wantedCRDs(o Options) (map[string]*crd, error) {
 	return wanted, err
 }
 
-func put(ctx context.Context, c client.Client, want *crd) error {
+func installCRD(ctx context.Context, c client.Client, want *crd) error {
 	have := &crd{}
 	switch err := c.Get(ctx, client.ObjectKeyFromObject(want), have); {
 	case apierrors.IsNotFound(err):
@@ -117,7 +117,7 @@ func keepStoredVersions(want, have *crd) {
 	}
 }
 
-func awaitServed(ctx context.Context, c client.Client, want *crd) error {
+func waitUntilServed(ctx context.Context, c client.Client, want *crd) error {
 	kind := schema.GroupKind{Group: want.Spec.Group, Kind: want.Spec.Names.Kind}
 	return wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, servedTimeout, true, func(ctx context.Context) (bool, error) {
 		have := &crd{}

@@ -33,7 +33,7 @@ func TestAChangeOfTheCRDsRaisesTheRevision(t *testing.T) {
 	}
 }
 
-func TestUpgraded(t *testing.T) {
+func TestACRDIsWrittenUnlessItIsAsWantedOrNewer(t *testing.T) {
 	wanted, err := wantedCRDs(Options{})
 	if err != nil {
 		t.Fatal(err)

@@ -1,5 +1,8 @@
-// Package delivery links the Object controller to each spoke: to the hub's own engine in push mode,
-// and to the agent's stream. It holds what is asked of a spoke, and what is known of it.
+// Package delivery carries what Objects want to their spokes, and the spokes' reports back. In push mode
+// the hub's own converge.Engine applies, and an agent may watch for it. In pull mode the agent does both.
+//
+// Start with Fleet. The Object controller calls Set and View, the ProviderConfig controller calls Register,
+// the multicluster manager calls Engage, and the gateway calls Attach. plan.go holds the decisions.
 package delivery
 
 import (
@@ -11,145 +14,136 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+	mcmanager "sigs.k8s.io/multicluster-runtime/pkg/manager"
 	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
 
 	"github.com/axle-hub/axle/internal/converge"
 	"github.com/axle-hub/axle/internal/converge/clusterinfo"
 )
 
-// ClusterInfo describes a spoke as its agent sees it.
-type ClusterInfo = clusterinfo.Info
-
-// Fleet holds a link for each spoke that is declared, or that an Object names.
+// Fleet holds the state of each spoke that is registered, or that an Object names.
 type Fleet struct {
-	// ObjectChanged and SpokeChanged say that View or State may have a new answer, and Trouble that
-	// the hub's engine got none from a spoke. They are set before the hub starts, and do not block.
+	// ObjectChanged is called when View may have a new answer, AgentChanged when Agent may, and RequestFailed
+	// when the hub's engine cannot apply to or read from a spoke. Set them before the hub starts. They must not block.
 	ObjectChanged func(object string)
-	SpokeChanged  func(spoke string)
-	Trouble       func(spoke string)
+	AgentChanged  func(spoke string)
+	RequestFailed func(spoke string)
 
 	grace   time.Duration
 	leading atomic.Bool
 
-	// links holds a *link for each spoke's name. Each has its own lock, so that no spoke waits for another.
-	links sync.Map
+	// spokes holds a *spoke by name. Each has its own lock, so that no spoke waits for another.
+	spokes sync.Map
 }
 
-var _ multicluster.Aware = (*Fleet)(nil)
+var _ mcmanager.Runnable = (*Fleet)(nil)
 
-// New returns an empty fleet. A spoke counts as lost once nobody has seen it for grace.
+// New returns an empty fleet. A spoke counts as lost once neither hub nor agent has observed it for grace.
 func New(grace time.Duration) *Fleet {
 	ignore := func(string) {}
-	return &Fleet{ObjectChanged: ignore, SpokeChanged: ignore, Trouble: ignore, grace: grace}
+	return &Fleet{ObjectChanged: ignore, AgentChanged: ignore, RequestFailed: ignore, grace: grace}
 }
 
-// Start lets agents attach until ctx ends. Only the leading hub runs it.
+// Start lets agents attach until ctx ends. Only the leading replica runs it.
 func (f *Fleet) Start(ctx context.Context) error {
 	f.leading.Store(true)
 	<-ctx.Done()
 	f.leading.Store(false)
-	for _, found := range f.links.Range {
-		l, _ := found.(*link)
-		l.use((*link).endSession)
+	for _, found := range f.spokes.Range {
+		s, _ := found.(*spoke)
+		s.locked((*spoke).endSession)
 	}
 	return nil
 }
 
-// with runs do on a spoke's link, which exists only while it holds something.
-func (f *Fleet) with(spoke string, do func(*link)) {
+// withSpoke runs do under a spoke's lock. It makes the spoke's state if there is none.
+func (f *Fleet) withSpoke(name string, do func(*spoke)) {
 	for {
-		found, ok := f.links.Load(spoke)
+		found, ok := f.spokes.Load(name)
 		if !ok {
-			found, _ = f.links.LoadOrStore(spoke, newLink(f, spoke))
+			found, _ = f.spokes.LoadOrStore(name, newSpoke(f, name))
 		}
-		if l, _ := found.(*link); l.use(do) {
+		if s, _ := found.(*spoke); s.locked(do) {
 			return
 		}
 	}
 }
 
-// use runs do under the link's lock. It reports false if the link has been dropped meanwhile.
-func (l *link) use(do func(*link)) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.dropped {
-		return false
+// Register says that a spoke has a ProviderConfig, whether that is in pull mode, and which cluster it
+// has recorded, if any.
+func (f *Fleet) Register(name string, pull bool, recordedCluster string) {
+	m := modePush
+	if pull {
+		m = modePull
 	}
-	do(l)
-	if l.dropped = l.mode == undeclared && len(l.entries) == 0 && l.engine == nil; l.dropped {
-		l.stopClock()
-		l.fleet.links.Delete(l.name)
-	}
-	return true
-}
-
-// Declare says that a spoke exists, whether its agent applies, and which cluster it has recorded, if any.
-func (f *Fleet) Declare(spoke string, pulls bool, clusterID string) {
-	m := push
-	if pulls {
-		m = pull
-	}
-	f.with(spoke, func(l *link) {
-		l.setMode(m)
-		l.setCluster(clusterID)
+	f.withSpoke(name, func(s *spoke) {
+		s.setMode(m)
+		s.setRecordedCluster(recordedCluster)
 	})
 }
 
-// Remove says that a spoke no longer exists. Nothing on it is touched.
-func (f *Fleet) Remove(spoke string) {
-	f.with(spoke, func(l *link) { l.setMode(undeclared) })
+// Unregister says that a spoke's ProviderConfig is gone. Nothing on the spoke is touched.
+func (f *Fleet) Unregister(name string) {
+	f.withSpoke(name, func(s *spoke) { s.setMode(modeUnregistered) })
 }
 
-// SetUnreachable says why the hub cannot reach a spoke, or with an empty reason that it can.
-func (f *Fleet) SetUnreachable(spoke, reason string) {
-	f.with(spoke, func(l *link) {
-		if l.unreachable == reason {
+// SetUnreachable says why the hub cannot reach a spoke or, with an empty reason, that it can.
+func (f *Fleet) SetUnreachable(name, reason string) {
+	f.withSpoke(name, func(s *spoke) {
+		if s.unreachable == reason {
 			return
 		}
-		l.unreachable = reason
-		if reason == "" && l.engine != nil {
-			l.engine.Resync()
+		s.unreachable = reason
+		if reason == "" && s.engine != nil {
+			s.engine.Resync()
 		}
-		l.review()
+		s.updateAvailability()
 	})
 }
 
-// Engage runs the hub's engine on a spoke until ctx ends, or another cluster takes its name.
-func (f *Fleet) Engage(ctx context.Context, name multicluster.ClusterName, c cluster.Cluster) error {
-	spoke := name.String()
-	logger := log.FromContext(ctx).WithValues("spoke", spoke)
+// ProbeFailed says when the hub began a probe of a spoke that has now failed. A spoke that hangs takes
+// seconds to fail one, and those seconds count towards the grace period.
+func (f *Fleet) ProbeFailed(name string, began time.Time) {
+	f.withSpoke(name, func(s *spoke) { s.failedProbeBegan = began })
+}
+
+// Engage implements multicluster.Aware. It runs an engine on the cluster until ctx ends. An engine that
+// the spoke already has is ignored from now on.
+func (f *Fleet) Engage(ctx context.Context, clusterName multicluster.ClusterName, c cluster.Cluster) error {
+	name := clusterName.String()
+	logger := log.FromContext(ctx).WithValues("spoke", name)
 	var engine *converge.Engine
 	engine, err := converge.New(c.GetConfig(), converge.Options{
 		Log:     logger,
 		Grace:   f.grace,
-		Report:  func(r converge.Report) { f.with(spoke, func(l *link) { l.engineReported(engine, r) }) },
-		OnDrift: func(string, converge.Target) { f.with(spoke, func(l *link) { l.meters.drifted() }) },
-		OnRepair: func(_ string, _ converge.Target, d time.Duration) {
-			f.with(spoke, func(l *link) { l.meters.repaired(d) })
+		Report:  func(r converge.Report) { f.withSpoke(name, func(s *spoke) { s.engineReported(engine, r) }) },
+		OnDrift: func(string, converge.Target) { f.withSpoke(name, func(s *spoke) { s.metrics.drifted() }) },
+		OnRepair: func(_ string, _ converge.Target, took time.Duration) {
+			f.withSpoke(name, func(s *spoke) { s.metrics.repaired(took) })
 		},
 	})
 	if err != nil {
-		return fmt.Errorf("make an engine for %s: %w", spoke, err)
+		return fmt.Errorf("make an engine for %s: %w", name, err)
 	}
-	f.with(spoke, func(l *link) { l.setEngine(engine) })
+	f.withSpoke(name, func(s *spoke) { s.setEngine(engine) })
 	go func() {
-		if err := engine.Run(ctx); err != nil && ctx.Err() == nil {
+		if err := engine.Run(log.IntoContext(ctx, logger)); err != nil && ctx.Err() == nil {
 			logger.Error(err, "The engine stopped")
 		}
-		f.with(spoke, func(l *link) {
-			if l.engine == engine {
-				l.setEngine(nil)
+		f.withSpoke(name, func(s *spoke) {
+			if s.engine == engine {
+				s.setEngine(nil)
 			}
 		})
 	}()
 	return nil
 }
 
-// Set asks something of a spoke.
-func (f *Fleet) Set(spoke string, d converge.Desired) { f.with(spoke, func(l *link) { l.set(d) }) }
+// Set says what an Object wants of a spoke. Repeating a revision does nothing.
+func (f *Fleet) Set(name string, d converge.Desired) { f.withSpoke(name, func(s *spoke) { s.set(d) }) }
 
 // Forget stops all work for an Object on a spoke, and leaves its resource as it is.
-func (f *Fleet) Forget(spoke, object string) { f.with(spoke, func(l *link) { l.forget(object) }) }
+func (f *Fleet) Forget(name, object string) { f.withSpoke(name, func(s *spoke) { s.forget(object) }) }
 
 // View is what is known of one Object on one spoke.
 type View struct {
@@ -157,45 +151,48 @@ type View struct {
 	Report *converge.Report
 	// Obstacle is why nothing can be delivered to the spoke at present.
 	Obstacle string
-	// Lost is true once neither hub nor agent has seen the spoke for the grace period.
+	// Lost is true once neither hub nor agent has observed the spoke for the grace period.
 	Lost bool
 }
 
 // View returns what is known of an Object on a spoke.
-func (f *Fleet) View(spoke, object string) (v View) {
-	f.with(spoke, func(l *link) {
-		v = View{Obstacle: l.obstacle, Lost: l.lost}
-		if e := l.entries[object]; e != nil {
-			v.Report = e.report
+func (f *Fleet) View(name, object string) (v View) {
+	f.withSpoke(name, func(s *spoke) {
+		v = View{Obstacle: s.obstacle, Lost: s.lost}
+		if o := s.objects[object]; o != nil {
+			v.Report = o.report
 		}
 	})
 	return v
 }
 
-// State is what is known of a spoke's agent.
-type State struct {
+// Agent is what is known of a spoke's agent.
+type Agent struct {
 	Connected bool
-	// Away is true once there has been no agent for the grace period. Until then one may be about
-	// to reconnect, and is not reported missing.
-	Away bool
-	// ClusterID is the cluster that the connected agent has stated, if any. Believed is false if that
-	// is not the recorded one.
+	// Missing is true once no agent has been connected for the grace period. Until then one may be about to reconnect.
+	Missing bool
+	// ClusterID is the cluster that the connected agent says it runs on, if it says.
 	ClusterID string
-	Believed  bool
-	// Cluster is what an agent that is believed last said of its cluster, or nil.
-	Cluster *ClusterInfo
+	// Trusted is false without an agent, and for one on another cluster than the recorded one. Only a
+	// trusted agent is sent Objects, and only its reports count.
+	Trusted bool
+	// Cluster is what a trusted agent last said of its cluster, or nil.
+	Cluster *clusterinfo.Info
 }
 
-// State returns what is known of a spoke's agent.
-func (f *Fleet) State(spoke string) (s State) {
-	f.with(spoke, func(l *link) {
-		s.Away = l.agentAway
-		if l.session != nil {
-			s.Connected, s.ClusterID = true, l.session.clusterID
-		}
-		if s.Believed = l.session.believed(); s.Believed {
-			s.Cluster = l.session.cluster
-		}
-	})
-	return s
+// ClusterError returns why a trusted agent cannot reach its own API server, if it has said so.
+func (a Agent) ClusterError() string {
+	if a.Cluster == nil {
+		return ""
+	}
+	return a.Cluster.Unreachable
+}
+
+// Observing reports whether the agent is trusted and watches its cluster.
+func (a Agent) Observing() bool { return a.Trusted && a.ClusterError() == "" }
+
+// Agent returns what is known of a spoke's agent.
+func (f *Fleet) Agent(name string) (a Agent) {
+	f.withSpoke(name, func(s *spoke) { a = s.agent() })
+	return a
 }

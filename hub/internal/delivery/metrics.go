@@ -5,8 +5,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
-
-	"github.com/axle-hub/axle/internal/converge"
 )
 
 var (
@@ -25,52 +23,37 @@ var (
 
 func init() { metrics.Registry.MustRegister(driftTotal, repairSeconds, deliverySeconds) }
 
-// meters are one spoke's series. A nil *meters counts nothing.
-type meters struct {
+// spokeMetrics are one spoke's series. A nil *spokeMetrics counts nothing.
+type spokeMetrics struct {
 	spoke            string
 	drift            prometheus.Counter
 	repair, delivery prometheus.Observer
 }
 
-func newMeters(spoke string) *meters {
-	return &meters{spoke, driftTotal.WithLabelValues(spoke), repairSeconds.WithLabelValues(spoke), deliverySeconds.WithLabelValues(spoke)}
+func newSpokeMetrics(spoke string) *spokeMetrics {
+	return &spokeMetrics{spoke, driftTotal.WithLabelValues(spoke), repairSeconds.WithLabelValues(spoke), deliverySeconds.WithLabelValues(spoke)}
 }
 
-func (m *meters) remove() {
+func (m *spokeMetrics) remove() {
 	driftTotal.DeleteLabelValues(m.spoke)
 	repairSeconds.DeleteLabelValues(m.spoke)
 	deliverySeconds.DeleteLabelValues(m.spoke)
 }
 
-func (m *meters) drifted() {
+func (m *spokeMetrics) drifted() {
 	if m != nil {
 		m.drift.Inc()
 	}
 }
 
-func (m *meters) repaired(took time.Duration) {
+func (m *spokeMetrics) repaired(took time.Duration) {
 	if m != nil {
 		m.repair.Observe(took.Seconds())
 	}
 }
 
-func (m *meters) delivered(took time.Duration) {
+func (m *spokeMetrics) delivered(took time.Duration) {
 	if m != nil {
 		m.delivery.Observe(took.Seconds())
-	}
-}
-
-// inferDrift counts what a pull agent's engine did, from two of its reports in a row.
-func (m *meters) inferDrift(before, after *converge.Report) {
-	if before == nil || len(after.Drift) == 0 {
-		return
-	}
-	at := after.Drift[0].Time
-	fresh := !before.Drifted && (len(before.Drift) == 0 || !before.Drift[0].Time.Equal(at))
-	if fresh {
-		m.drifted()
-	}
-	if !after.Drifted && (fresh || before.Drifted) {
-		m.repaired(max(time.Since(at), 0))
 	}
 }

@@ -5,58 +5,39 @@ import (
 	"fmt"
 
 	"github.com/axle-hub/axle/internal/converge"
+	"github.com/axle-hub/axle/internal/converge/clusterinfo"
 )
 
 // ErrNotLeading is why a standby hub takes no agent.
 var ErrNotLeading = errors.New("this replica of the hub does not lead")
 
-// Session is one agent's stream, as the gateway holds it.
+// A Session is the gateway's handle on the spoke of one connected agent. Once it has ended, its methods do nothing.
 type Session struct {
-	link    *link
+	spoke   *spoke
 	pull    bool
 	done    chan struct{}
 	changed chan struct{}
-	// clusterID is the cluster that the agent has stated, if any.
+	// clusterID is the cluster that the agent says it runs on, if it says.
 	clusterID string
 
-	dirty   map[string]struct{}
-	cluster *ClusterInfo
+	// The spoke's lock guards the rest. unsent names the Objects that have changed since TakeChanges.
+	unsent      map[string]struct{}
+	clusterInfo *clusterinfo.Info
 }
 
-// Attach opens a session for a spoke's agent, which may state its cluster, and ends any earlier one.
-func (f *Fleet) Attach(spoke, clusterID string) (s *Session, err error) {
-	f.with(spoke, func(l *link) {
+// Attach starts a session for a spoke's agent, and ends any earlier one. clusterID may be empty.
+func (f *Fleet) Attach(name, clusterID string) (session *Session, err error) {
+	f.withSpoke(name, func(s *spoke) {
 		switch {
 		case !f.leading.Load():
 			err = ErrNotLeading
-		case l.mode == undeclared:
-			err = fmt.Errorf("there is no ProviderConfig %q", spoke)
+		case s.mode == modeUnregistered:
+			err = fmt.Errorf("there is no ProviderConfig %q", name)
 		default:
-			s = l.attach(clusterID)
+			session = s.startSession(clusterID)
 		}
 	})
-	return s, err
-}
-
-func (l *link) attach(clusterID string) *Session {
-	if l.session != nil {
-		close(l.session.done)
-	}
-	s := &Session{
-		link: l, pull: l.mode == pull, clusterID: clusterID,
-		done: make(chan struct{}), changed: make(chan struct{}, 1), dirty: map[string]struct{}{},
-	}
-	l.session = s
-	l.delegate()
-	for name, e := range l.entries {
-		s.mark(name)
-		if e.held != nil && l.engine != nil && s.believed() {
-			l.engine.Observed(*e.held) // The agent sends only what differs from Held.
-		}
-	}
-	l.review()
-	l.fleet.SpokeChanged(l.name)
-	return s
+	return session, err
 }
 
 // Pull reports whether the agent applies. A change of mode ends the session.
@@ -65,68 +46,64 @@ func (s *Session) Pull() bool { return s.pull }
 // Done is closed when the session has ended.
 func (s *Session) Done() <-chan struct{} { return s.done }
 
-// Changed receives when Drain has something.
+// Changed receives when TakeChanges may have something.
 func (s *Session) Changed() <-chan struct{} { return s.changed }
 
-// mark notes that the agent, if there is one, must hear of an Object.
-func (s *Session) mark(name string) {
+// markChanged notes that the agent must hear of an Object. s is nil if no agent is connected.
+func (s *Session) markChanged(name string) {
 	if s == nil {
 		return
 	}
-	s.dirty[name] = struct{}{}
+	s.unsent[name] = struct{}{}
 	select {
 	case s.changed <- struct{}{}:
 	default:
 	}
 }
 
-func (s *Session) blindness() string {
-	if s.cluster == nil {
-		return ""
-	}
-	return s.cluster.Unreachable
-}
-
-// while runs do unless the session has ended.
-func (s *Session) while(do func(*link)) {
-	s.link.mu.Lock()
-	defer s.link.mu.Unlock()
-	if s.link.session == s {
-		do(s.link)
+// ifOpen runs do under the spoke's lock, unless the session has ended.
+func (s *Session) ifOpen(do func(*spoke)) {
+	s.spoke.mu.Lock()
+	defer s.spoke.mu.Unlock()
+	if s.spoke.session == s {
+		do(s.spoke)
 	}
 }
 
-// Held returns the agent's reports that the hub still has.
-func (s *Session) Held() map[string]converge.Report {
-	held := map[string]converge.Report{}
-	s.while(func(l *link) {
-		for name, e := range l.entries {
-			if e.held != nil && s.believed() {
-				held[name] = *e.held
-			}
-		}
-	})
-	return held
-}
-
-// Drain returns what has changed since the last call. The first call returns all there is.
-func (s *Session) Drain() (set []converge.Desired, forget []string) {
-	s.while(func(l *link) {
-		if !s.believed() {
+// Reports returns the agent's reports that the hub still has, by name.
+func (s *Session) Reports() map[string]converge.Report {
+	reports := map[string]converge.Report{}
+	s.ifOpen(func(spoke *spoke) {
+		if !spoke.agent().Trusted {
 			return
 		}
-		for name := range s.dirty {
-			switch e := l.entries[name]; {
-			case e == nil, !s.pull && len(e.desired.Manifest) == 0:
-				forget = append(forget, name)
-			case s.pull, e.report != nil:
-				set = append(set, e.desired)
+		for name, o := range spoke.objects {
+			if o.agentReport != nil {
+				reports[name] = *o.agentReport
 			}
 		}
-		s.dirty = map[string]struct{}{}
+	})
+	return reports
+}
+
+// TakeChanges returns what has changed since the last call. The first call returns all there is.
+func (s *Session) TakeChanges() (set []converge.Desired, forget []string) {
+	s.ifOpen(func(spoke *spoke) {
+		if !spoke.agent().Trusted {
+			return
+		}
+		for name := range s.unsent {
+			switch o := spoke.objects[name]; agentActionFor(o, s.pull) {
+			case sendForget:
+				forget = append(forget, name)
+			case sendSet:
+				set = append(set, o.desired)
+			}
+		}
+		s.unsent = map[string]struct{}{}
 	})
 	if !s.pull {
-		// This parses each manifest, so it is done without the lock, which the Objects' workers need.
+		// ForObserver parses the manifest, so it runs without the lock, which the Objects' workers need.
 		for i := range set {
 			set[i] = set[i].ForObserver()
 		}
@@ -135,32 +112,15 @@ func (s *Session) Drain() (set []converge.Desired, forget []string) {
 }
 
 // Report takes the agent's report, unless it is about another spoke's Object or an old revision.
-func (s *Session) Report(r converge.Report) {
-	s.while(func(l *link) {
-		e := l.about(r)
-		if e == nil || !s.believed() {
-			return
-		}
-		e.held = &r
-		switch {
-		case s.pull:
-			l.meters.inferDrift(e.report, &r)
-			l.accept(e, &r)
-		case l.engine != nil:
-			l.engine.Observed(r)
-		}
-	})
-}
+func (s *Session) Report(r converge.Report) { s.ifOpen(func(spoke *spoke) { spoke.agentReported(r) }) }
 
-// Cluster takes the agent's description of its cluster.
-func (s *Session) Cluster(info ClusterInfo) {
-	s.while(func(l *link) {
-		s.cluster = &info
-		l.delegate()
-		l.review()
-		l.fleet.SpokeChanged(l.name)
+// SetClusterInfo takes the agent's description of its cluster.
+func (s *Session) SetClusterInfo(info clusterinfo.Info) {
+	s.ifOpen(func(spoke *spoke) {
+		s.clusterInfo = &info
+		spoke.agentChanged()
 	})
 }
 
 // Close ends the session. In push mode the hub then watches the spoke itself.
-func (s *Session) Close() { s.while((*link).endSession) }
+func (s *Session) Close() { s.ifOpen((*spoke).endSession) }

@@ -5,15 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"time"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/workqueue"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -22,76 +24,94 @@ import (
 
 var errNoCA = errors.New("the hub has no agent CA yet")
 
-// watchCAs keeps every replica's CAs as the Secrets have them.
-func (g *gateway) watchCAs() error {
+// A caController keeps every replica's CAs as the Secrets have them. On the leader it also makes a CA when one is needed.
+type caController struct {
+	log       logr.Logger
+	client    client.Client
+	live      client.Reader
+	namespace string
+	elected   <-chan struct{}
+	rechecks  *rechecks
+
+	loaded atomic.Pointer[authority.Set]
+}
+
+// current is empty until the CAs have been loaded.
+func (c *caController) current() authority.Set { return *c.loaded.Load() }
+
+func (c *caController) setup(mgr manager.Manager) error {
+	c.loaded.Store(&authority.Set{})
+	if err := mgr.AddReadyzCheck("agent-ca", c.checkReady); err != nil {
+		return err
+	}
 	all := []reconcile.Request{{}}
 	atStartAndOnElection := func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 		queue.Add(all[0])
 		go func() {
 			select {
-			case <-g.host.Manager.Elected():
+			case <-c.elected:
 				queue.Add(all[0])
 			case <-ctx.Done():
 			}
 		}()
 		return nil
 	}
-	return builder.ControllerManagedBy(g.host.Manager).Named("agent-ca").
-		WithOptions(controller.Options{NeedLeaderElection: ptr.To(false)}).
+	return builder.ControllerManagedBy(mgr).Named("agent-ca").
+		WithOptions(controller.Options{NeedLeaderElection: new(false)}).
 		WatchesRawSource(source.Func(atStartAndOnElection)).
 		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, secret client.Object) []reconcile.Request {
-			if g.owns(secret, authority.Label) {
+			if hasLabelIn(secret, c.namespace, authority.Label) {
 				return all
 			}
 			return nil
 		})).
-		Complete(reconcile.Func(g.reconcileCAs))
+		Complete(c)
 }
 
-func (g *gateway) reconcileCAs(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
-	cas, err := authority.Load(ctx, g.host.Client, g.host.Namespace)
+func (c *caController) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+	cas, err := authority.Load(ctx, c.client, c.namespace)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	g.cas.Store(&cas)
-	g.audit.all()
+	c.loaded.Store(&cas)
+	c.rechecks.requestAll()
 	if len(cas) > 0 {
 		caExpiry.WithLabelValues().Set(float64(cas[0].Certificate.NotAfter.Unix()))
 	}
-	if needsCA(cas) && g.leads() {
-		if err := g.createCA(ctx); err != nil {
+	if needsCA(cas) && isLeader(c.elected) {
+		if err := c.createCA(ctx); err != nil {
 			return reconcile.Result{}, err
 		}
 	}
-	return reconcile.Result{RequeueAfter: 24 * time.Hour}, nil
+	return reconcile.Result{RequeueAfter: 24 * time.Hour}, nil // No watch tells that a CA has begun its last year.
 }
 
-func (g *gateway) createCA(ctx context.Context) error {
+func (c *caController) createCA(ctx context.Context) error {
 	// The cache may not show the one that was made a moment ago.
-	if cas, err := authority.Load(ctx, g.host.Reader, g.host.Namespace); err != nil || !needsCA(cas) {
+	if cas, err := authority.Load(ctx, c.live, c.namespace); err != nil || !needsCA(cas) {
 		return err
 	}
-	secret, err := authority.NewSecret(g.host.Namespace, time.Now())
+	secret, err := authority.NewSecret(c.namespace, time.Now())
 	if err != nil {
 		return err
 	}
-	if err := g.host.Client.Create(ctx, secret); err != nil {
+	if err := c.client.Create(ctx, secret); err != nil {
 		return fmt.Errorf("store a new agent CA: %w", err)
 	}
-	g.log.Info("Made an agent CA", "secret", secret.Name)
+	c.log.Info("Made an agent CA", "secret", secret.Name)
 	return nil
 }
 
-func needsCA(cas authority.Set) bool { return len(cas) == 0 || cas[0].Retiring(time.Now()) }
+func needsCA(cas authority.Set) bool { return len(cas) == 0 || cas[0].ExpiresSoon(time.Now()) }
 
-func (g *gateway) hasCA(*http.Request) error {
-	if len(g.authorities()) == 0 {
+func (c *caController) checkReady(*http.Request) error {
+	if len(c.current()) == 0 {
 		return errNoCA
 	}
 	return nil
 }
 
-func (g *gateway) owns(secret client.Object, label string) bool {
+func hasLabelIn(secret client.Object, namespace, label string) bool {
 	_, labelled := secret.GetLabels()[label]
-	return labelled && secret.GetNamespace() == g.host.Namespace
+	return labelled && secret.GetNamespace() == namespace
 }

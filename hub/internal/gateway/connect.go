@@ -15,125 +15,136 @@ import (
 	"github.com/axle-hub/axle/internal/converge/wire"
 )
 
-// Connect serves an agent's stream. Its spoke comes from the certificate, and from nothing it says.
-func (g *gateway) Connect(stream agentv1.Gateway_ConnectServer) error {
-	if !g.leads() {
+// Connect serves an agent's stream. Its spoke comes from the certificate, and from nothing that the agent says.
+func (s *server) Connect(rpc agentv1.Gateway_ConnectServer) error {
+	if !isLeader(s.elected) {
 		return status.Error(codes.Aborted, delivery.ErrNotLeading.Error())
 	}
-	ctx := stream.Context()
+	ctx := rpc.Context()
 	from, _ := peer.FromContext(ctx)
-	who, err := g.identify(from.AuthInfo)
+	who, err := authenticate(s.cas.current(), from.AuthInfo, time.Now())
 	if err != nil {
 		connects.WithLabelValues(resultRefused).Inc()
 		return status.Error(codes.Unauthenticated, err.Error())
 	}
-	log := g.log.WithValues("spoke", who.Spoke, "address", from.Addr.String())
+	log := s.log.WithValues("spoke", who.Spoke, "address", from.Addr.String())
 
-	doubt, unsubscribe := g.audit.subscribe(who.Spoke)
+	// This comes before the first check, so that no revocation after that is missed.
+	recheck, unsubscribe := s.rechecks.subscribe(who.Spoke)
 	defer unsubscribe()
-	s, err := g.open(ctx, who, stream)
+	stream, err := s.openStream(ctx, who, rpc)
 	if err != nil {
 		connects.WithLabelValues(resultRefused).Inc()
 		log.V(1).Info("Refused a stream", "reason", status.Convert(err).Message())
 		return err
 	}
-	defer s.session.Close()
+	defer stream.session.Close()
 	connects.WithLabelValues(resultAccepted).Inc()
 	openStreams.Inc()
 	defer openStreams.Dec()
 
-	log.Info("An agent connected", "pull", s.session.Pull())
-	err = s.run(ctx, doubt)
+	log.Info("An agent connected", "pull", stream.session.Pull())
+	err = stream.run(ctx, recheck)
 	log.Info("An agent disconnected", "reason", status.Convert(err).Message())
 	return err
 }
 
-func (g *gateway) open(ctx context.Context, who caller, stream agentv1.Gateway_ConnectServer) (*link, error) {
-	if err := g.admit(ctx, who); err != nil {
+// openStream authorizes the agent, waits for its Hello, attaches it to its spoke, and sends the Welcome.
+func (s *server) openStream(ctx context.Context, who caller, rpc agentv1.Gateway_ConnectServer) (*stream, error) {
+	if err := s.enrolments.authorize(ctx, who); err != nil {
 		return nil, err
 	}
-	if err := stream.SendHeader(metadata.MD{}); err != nil {
+	if err := rpc.SendHeader(metadata.MD{}); err != nil {
 		return nil, err
 	}
-	l := &link{gateway: g, who: who, pipe: newPipe(stream)}
-
-	var hello *agentv1.Hello
-	select {
-	case m := <-l.pipe.in:
-		hello = m.GetHello()
-	case err := <-l.pipe.failed:
+	pipe := newPipe(rpc)
+	hello, err := pipe.awaitHello(s.agentTimeout)
+	if err != nil {
 		return nil, err
-	case <-time.After(g.options.AgentTimeout):
-		return nil, errSilent
 	}
-	if hello == nil {
-		return nil, status.Error(codes.InvalidArgument, "a stream starts with Hello")
-	}
-
 	clusterID, err := wire.ToClusterID(hello)
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	if l.session, err = g.host.Fleet.Attach(who.Spoke, clusterID); errors.Is(err, delivery.ErrNotLeading) {
+	session, err := s.fleet.Attach(who.Spoke, clusterID)
+	if errors.Is(err, delivery.ErrNotLeading) {
 		return nil, status.Error(codes.Aborted, err.Error())
 	} else if err != nil {
 		return nil, status.Error(codes.NotFound, err.Error())
 	}
+
 	mode := agentv1.Mode_MODE_PUSH
-	if l.session.Pull() {
+	if session.Pull() {
 		mode = agentv1.Mode_MODE_PULL
 	}
-	l.ledger = newLedger(hello, mode, l.session.Held())
+	opened := &stream{
+		who: who, timeout: s.agentTimeout, enrolments: s.enrolments,
+		pipe: pipe, session: session, inventory: newInventory(hello, mode, session.Reports()),
+	}
 	welcome := &agentv1.HubMessage{Body: &agentv1.HubMessage_Welcome{Welcome: &agentv1.Welcome{
 		Mode:          mode,
-		TimeoutMillis: uint32(g.options.AgentTimeout.Milliseconds()), // an hour at most
+		TimeoutMillis: uint32(s.agentTimeout.Milliseconds()), // an hour at most
 	}}}
 	select {
-	case l.pipe.out <- welcome:
-		return l, nil
-	case err := <-l.pipe.failed:
-		l.session.Close()
+	case pipe.out <- welcome:
+		return opened, nil
+	case err := <-pipe.failed:
+		session.Close()
 		return nil, err
 	}
 }
 
-// pipe turns a stream's blocking calls into channels. Its goroutines end with the stream.
+// A pipe turns a stream's blocking calls into channels. Its goroutines end with the stream.
 type pipe struct {
 	in     chan *agentv1.AgentMessage
 	out    chan *agentv1.HubMessage
 	failed chan error
 }
 
-func newPipe(stream agentv1.Gateway_ConnectServer) pipe {
+func newPipe(rpc agentv1.Gateway_ConnectServer) pipe {
 	p := pipe{in: make(chan *agentv1.AgentMessage), out: make(chan *agentv1.HubMessage), failed: make(chan error, 2)}
-	go func() { p.failed <- p.receive(stream) }()
-	go func() { p.failed <- p.send(stream) }()
+	go func() { p.failed <- p.receive(rpc) }()
+	go func() { p.failed <- p.send(rpc) }()
 	return p
 }
 
-func (p pipe) receive(stream agentv1.Gateway_ConnectServer) error {
+func (p pipe) awaitHello(timeout time.Duration) (*agentv1.Hello, error) {
+	select {
+	case m := <-p.in:
+		if m.GetHello() == nil {
+			return nil, status.Error(codes.InvalidArgument, "a stream starts with Hello")
+		}
+		return m.GetHello(), nil
+	case err := <-p.failed:
+		return nil, err
+	case <-time.After(timeout):
+		return nil, errSilent
+	}
+}
+
+func (p pipe) receive(rpc agentv1.Gateway_ConnectServer) error {
 	for {
-		m, err := stream.Recv()
+		m, err := rpc.Recv()
 		if err != nil {
 			return err
 		}
 		select {
 		case p.in <- m:
-		case <-stream.Context().Done():
-			return stream.Context().Err()
+		case <-rpc.Context().Done():
+			return rpc.Context().Err()
 		}
 	}
 }
 
-func (p pipe) send(stream agentv1.Gateway_ConnectServer) error {
+func (p pipe) send(rpc agentv1.Gateway_ConnectServer) error {
 	for {
 		select {
 		case m := <-p.out:
-			if err := stream.Send(m); err != nil {
+			if err := rpc.Send(m); err != nil {
 				return err
 			}
-		case <-stream.Context().Done():
-			return stream.Context().Err()
+		case <-rpc.Context().Done():
+			return rpc.Context().Err()
 		}
 	}
 }

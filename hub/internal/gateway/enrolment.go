@@ -2,10 +2,15 @@ package gateway
 
 import (
 	"context"
+	"crypto/ecdsa"
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/hex"
 	"errors"
 	"fmt"
-	"sync"
+	"time"
 
+	"github.com/go-logr/logr"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	corev1 "k8s.io/api/core/v1"
@@ -13,9 +18,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	kubernetesv1alpha1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
+	agentv1 "github.com/axle-hub/axle/apis/agent/v1"
+	spokev1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
+	"github.com/axle-hub/axle/internal/trust/authority"
 	"github.com/axle-hub/axle/internal/trust/enrolment"
 )
 
@@ -24,24 +32,33 @@ var (
 	errTryLater = status.Error(codes.Unavailable, "the hub cannot use its own records at present; its log says why")
 )
 
-// watchEnrolments revokes the agent of a removed spoke, and has open streams checked again.
-func (g *gateway) watchEnrolments() error {
-	return builder.ControllerManagedBy(g.host.Manager).Named("agent-enrolment").
-		For(&kubernetesv1alpha1.ProviderConfig{}).
+// enrolments decides which agent may speak for a spoke, and issues its certificates.
+type enrolments struct {
+	log                 logr.Logger
+	cached, live        enrolment.Store
+	cas                 *caController
+	rechecks            *rechecks
+	certificateLifetime time.Duration
+}
+
+func (e *enrolments) setup(mgr manager.Manager) error {
+	return builder.ControllerManagedBy(mgr).Named("agent-enrolment").
+		For(&spokev1.ProviderConfig{}).
 		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
-			if secret, ok := o.(*corev1.Secret); ok && g.owns(secret, enrolment.Label) {
+			if secret, ok := o.(*corev1.Secret); ok && hasLabelIn(secret, e.cached.Namespace, enrolment.Label) {
 				if record, err := enrolment.Parse(secret); err == nil {
 					return []reconcile.Request{{NamespacedName: types.NamespacedName{Name: record.Spoke}}}
 				}
 			}
 			return nil
 		})).
-		Complete(reconcile.Func(g.reconcileEnrolment))
+		Complete(e)
 }
 
-func (g *gateway) reconcileEnrolment(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	g.audit.spoke(request.Name)
-	record, err := g.record(ctx, request.Name)
+// Reconcile revokes the agent of a spoke that has been removed, and has the spoke's streams authorized again.
+func (e *enrolments) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	e.rechecks.request(request.Name)
+	record, err := e.syncedRecord(ctx, request.Name)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -53,49 +70,58 @@ func (g *gateway) reconcileEnrolment(ctx context.Context, request reconcile.Requ
 	return reconcile.Result{}, nil
 }
 
-// record returns a spoke's record, in step with its ProviderConfig. It makes no request if the
-// cache shows them to be.
-func (g *gateway) record(ctx context.Context, spoke string) (*enrolment.Record, error) {
-	record, err := g.cached.Get(ctx, spoke)
+// syncedRecord returns a spoke's record, in sync with its ProviderConfig. It makes no request if the
+// cache shows that they are.
+func (e *enrolments) syncedRecord(ctx context.Context, spoke string) (*enrolment.Record, error) {
+	record, err := e.cached.Get(ctx, spoke)
 	if err != nil {
 		return nil, err
 	}
-	uid, err := providerConfigUID(ctx, g.cached.Reader, spoke)
-	if err != nil || record.Settled(uid) {
+	uid, err := providerConfigUID(ctx, e.cached.Reader, spoke)
+	if err != nil || record.InSync(uid) {
 		return record, err
 	}
-	return g.liveRecord(ctx, spoke)
+	return e.syncLiveRecord(ctx, spoke)
 }
 
-func (g *gateway) liveRecord(ctx context.Context, spoke string) (*enrolment.Record, error) {
-	return g.live.Change(ctx, spoke, func(r *enrolment.Record) error {
-		uid, err := providerConfigUID(ctx, g.live.Reader, spoke)
+func (e *enrolments) syncLiveRecord(ctx context.Context, spoke string) (*enrolment.Record, error) {
+	return e.live.Update(ctx, spoke, func(r *enrolment.Record) error {
+		uid, err := providerConfigUID(ctx, e.live.Reader, spoke)
 		if err == nil {
-			r.Follow(uid)
+			r.Sync(uid)
 		}
 		return err
 	})
 }
 
-// admit returns the status that a caller is refused with, if it is.
-func (g *gateway) admit(ctx context.Context, who caller) error {
-	if g.authorities().Find(who.ca) == nil {
+// providerConfigUID is empty for a spoke that does not exist.
+func providerConfigUID(ctx context.Context, c client.Reader, spoke string) (types.UID, error) {
+	var config spokev1.ProviderConfig
+	if err := c.Get(ctx, client.ObjectKey{Name: spoke}, &config); client.IgnoreNotFound(err) != nil {
+		return "", fmt.Errorf("get ProviderConfig %s: %w", spoke, err)
+	}
+	return config.UID, nil
+}
+
+// authorize returns the gRPC status that a caller is refused with, or nil.
+func (e *enrolments) authorize(ctx context.Context, who caller) error {
+	if e.cas.current().Find(who.ca) == nil {
 		return errCAGone
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	record, err := g.record(ctx, who.Spoke)
-	if err == nil && errors.Is(record.Admit(who.Enrolment), enrolment.ErrUnknownAgent) {
-		record, err = g.liveRecord(ctx, who.Spoke) // it may have joined a moment ago
+	record, err := e.syncedRecord(ctx, who.Spoke)
+	if err == nil && errors.Is(record.Authorize(who.Enrolment), enrolment.ErrUnknownAgent) {
+		record, err = e.syncLiveRecord(ctx, who.Spoke) // The cache may not show a join of a moment ago.
 	}
 	if err == nil {
-		err = record.Admit(who.Enrolment)
+		err = record.Authorize(who.Enrolment)
 	}
-	return g.verdict(who, err)
+	return statusOf(e.log, who.Spoke, err)
 }
 
-// verdict turns an error from the roster into a status.
-func (g *gateway) verdict(who caller, err error) error {
+// statusOf turns an error about an enrolment into a gRPC status. The hub's own errors are logged, and not told to the agent.
+func statusOf(log logr.Logger, spoke string, err error) error {
 	switch {
 	case err == nil:
 		return nil
@@ -104,65 +130,77 @@ func (g *gateway) verdict(who caller, err error) error {
 	case errors.Is(err, enrolment.ErrUnknownAgent):
 		return status.Error(codes.Unauthenticated, err.Error())
 	case !errors.Is(err, context.Canceled):
-		g.log.Error(err, "Cannot use an agent's enrolment", "spoke", who.Spoke)
+		log.Error(err, "Cannot use an agent's enrolment", "spoke", spoke)
 	}
 	return errTryLater
 }
 
-// providerConfigUID is empty for a spoke that does not exist.
-func providerConfigUID(ctx context.Context, c client.Reader, spoke string) (types.UID, error) {
-	var config kubernetesv1alpha1.ProviderConfig
-	if err := c.Get(ctx, client.ObjectKey{Name: spoke}, &config); client.IgnoreNotFound(err) != nil {
-		return "", fmt.Errorf("get ProviderConfig %s: %w", spoke, err)
-	}
-	return config.UID, nil
+// tokenLooksValid tries a token on the cache's copy of its record, and so makes no request.
+func (e *enrolments) tokenLooksValid(ctx context.Context, token agentv1.Token, key *ecdsa.PublicKey) bool {
+	record, err := e.cached.Get(ctx, token.Spoke)
+	return err == nil && record.Redeem(token.Hash(), keyHash(key), time.Now()) == nil
 }
 
-// audit tells open streams when their right to exist may have changed.
-type audit struct {
-	mu      sync.Mutex
-	streams map[string]map[chan struct{}]bool
-}
-
-func (a *audit) subscribe(spoke string) (changed <-chan struct{}, cancel func()) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.streams == nil {
-		a.streams = map[string]map[chan struct{}]bool{}
+// redeem spends a token, and issues the agent's first certificate.
+func (e *enrolments) redeem(ctx context.Context, token agentv1.Token, key *ecdsa.PublicKey) (issued *agentv1.Certificate, err error) {
+	ca := e.cas.current().Find(token.CA)
+	if ca == nil {
+		return nil, enrolment.ErrUnknownToken
 	}
-	if a.streams[spoke] == nil {
-		a.streams[spoke] = map[chan struct{}]bool{}
-	}
-	c := make(chan struct{}, 1)
-	a.streams[spoke][c] = true
-	return c, func() {
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		if delete(a.streams[spoke], c); len(a.streams[spoke]) == 0 {
-			delete(a.streams, spoke)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	_, err = e.live.Update(ctx, token.Spoke, func(r *enrolment.Record) error {
+		uid, err := providerConfigUID(ctx, e.live.Reader, token.Spoke)
+		if err != nil {
+			return err
 		}
-	}
-}
-
-func (a *audit) spoke(name string) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	notify(a.streams[name])
-}
-
-func (a *audit) all() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for _, streams := range a.streams {
-		notify(streams)
-	}
-}
-
-func notify(streams map[chan struct{}]bool) {
-	for c := range streams {
-		select {
-		case c <- struct{}{}:
-		default:
+		r.Sync(uid) // First, or a repeated join would succeed after its spoke has been removed.
+		if err := r.Redeem(token.Hash(), keyHash(key), time.Now()); err != nil {
+			return err
 		}
+		r.Sync(uid)
+		issued, err = issue(ca, r, key, time.Now(), e.certificateLifetime)
+		return err
+	})
+	return issued, err
+}
+
+// renew issues the next certificate of an agent that has not been revoked. Its error is a gRPC status.
+func (e *enrolments) renew(ctx context.Context, who caller, csr []byte) (issued *agentv1.Certificate, err error) {
+	key, err := authority.PublicKey(csr)
+	if err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
+	ca := e.cas.current().ForRenewal(who.ca, time.Now())
+	if ca == nil {
+		return nil, errCAGone
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	_, err = e.live.Update(ctx, who.Spoke, func(r *enrolment.Record) (err error) {
+		if err = r.Authorize(who.Enrolment); err == nil {
+			issued, err = issue(ca, r, key, time.Now(), e.certificateLifetime)
+		}
+		return err
+	})
+	return issued, statusOf(e.log, who.Spoke, err)
+}
+
+// issue signs a certificate for a record's agent, and notes its expiry in the record.
+func issue(ca *authority.CA, r *enrolment.Record, key *ecdsa.PublicKey, now time.Time, lifetime time.Duration) (*agentv1.Certificate, error) {
+	cert, err := ca.Issue(authority.Agent{Spoke: r.Spoke, Enrolment: r.Agent.ID}, key, now, lifetime)
+	if err != nil {
+		return nil, err
+	}
+	// A small difference is not noted, so that an agent which renews without pause causes no writes.
+	if cert.NotAfter.Sub(r.Agent.Expires).Abs() > lifetime/10 {
+		r.Agent.Expires = cert.NotAfter
+	}
+	return &agentv1.Certificate{Certificate: cert.Raw, Ca: ca.Certificate.Raw}, nil
+}
+
+func keyHash(key *ecdsa.PublicKey) string {
+	der, _ := x509.MarshalPKIXPublicKey(key) // The key was parsed from this form.
+	sum := sha256.Sum256(der)
+	return hex.EncodeToString(sum[:])
 }

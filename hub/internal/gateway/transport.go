@@ -19,9 +19,9 @@ import (
 
 const (
 	handshakeTimeout = 20 * time.Second
-	// A connection without a valid certificate gets enough for a join, and no more.
-	strangerBytes = 64 << 10
-	strangerTime  = 30 * time.Second
+	// A connection without a valid certificate gets enough bytes and time for a join, and no more.
+	anonymousBytes = 64 << 10
+	anonymousTime  = 30 * time.Second
 
 	maxStreamsPerConnection = 4
 	maxHeaderBytes          = 8 << 10
@@ -30,15 +30,15 @@ const (
 	bufferBytes = 8 << 10
 )
 
-func (g *gateway) newServer() *grpc.Server {
-	server := grpc.NewServer(
-		grpc.Creds(strangerLimits{gateway: g, TransportCredentials: credentials.NewTLS(&tls.Config{
+func newGRPCServer(s *server) *grpc.Server {
+	g := grpc.NewServer(
+		grpc.Creds(anonymousLimits{cas: s.cas, TransportCredentials: credentials.NewTLS(&tls.Config{
 			MinVersion: tls.VersionTLS13,
-			// The handshake proves the key. The calls judge the certificate, so that they can say why.
+			// The handshake only proves that the client has the key. Connect verifies the certificate, so that it can say why it refuses one.
 			ClientAuth:             tls.RequestClientCert,
 			SessionTicketsDisabled: true,
 			GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-				if ca := g.authorities().Offered(hello.SupportedProtos); ca != nil {
+				if ca := s.cas.current().ForProtocols(hello.SupportedProtos); ca != nil {
 					return &ca.Gateway, nil
 				}
 				return nil, errNoCA
@@ -53,25 +53,25 @@ func (g *gateway) newServer() *grpc.Server {
 		grpc.WriteBufferSize(bufferBytes),
 		grpc.WaitForHandlers(true),
 	)
-	agentv1.RegisterGatewayServer(server, g)
-	return server
+	agentv1.RegisterGatewayServer(g, s)
+	return g
 }
 
-// caller is the holder of a valid certificate.
+// A caller is the holder of a valid certificate.
 type caller struct {
 	authority.Agent
 	ca agentv1.Pin
 }
 
-// identify judges the certificate of a connection.
-func (g *gateway) identify(info credentials.AuthInfo) (caller, error) {
+// authenticate verifies a connection's client certificate.
+func authenticate(cas authority.Set, info credentials.AuthInfo, now time.Time) (caller, error) {
 	secured, _ := info.(credentials.TLSInfo)
 	if len(secured.State.PeerCertificates) == 0 {
 		return caller{}, errors.New("no client certificate")
 	}
 	refusal := errors.New("the certificate is from no CA of this hub")
-	for _, ca := range g.authorities() {
-		agent, err := ca.Verify(secured.State.PeerCertificates[0], time.Now())
+	for _, ca := range cas {
+		agent, err := ca.Verify(secured.State.PeerCertificates[0], now)
 		if err == nil {
 			return caller{Agent: agent, ca: ca.Pin}, nil
 		}
@@ -82,40 +82,40 @@ func (g *gateway) identify(info credentials.AuthInfo) (caller, error) {
 	return caller{}, refusal
 }
 
-// strangerLimits bounds what a client can make the hub hold before it has shown a valid certificate.
-type strangerLimits struct {
+// anonymousLimits bounds what a client can make the hub hold before it has shown a valid certificate.
+type anonymousLimits struct {
 	credentials.TransportCredentials
-	gateway *gateway
+	cas *caController
 }
 
-func (s strangerLimits) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+func (s anonymousLimits) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	conn, info, err := s.TransportCredentials.ServerHandshake(raw)
 	if err != nil {
 		return nil, nil, err
 	}
-	if _, stranger := s.gateway.identify(info); stranger != nil {
-		conn = strangerConn{
+	if _, err := authenticate(s.cas.current(), info, time.Now()); err != nil {
+		conn = anonymousConn{
 			Conn:   conn,
-			reader: io.LimitReader(conn, strangerBytes),
-			expiry: time.AfterFunc(strangerTime, func() { _ = raw.Close() }),
+			reader: io.LimitReader(conn, anonymousBytes),
+			expiry: time.AfterFunc(anonymousTime, func() { _ = raw.Close() }),
 		}
 	}
 	return conn, info, nil
 }
 
-func (s strangerLimits) Clone() credentials.TransportCredentials {
-	return strangerLimits{TransportCredentials: s.TransportCredentials.Clone(), gateway: s.gateway}
+func (s anonymousLimits) Clone() credentials.TransportCredentials {
+	return anonymousLimits{TransportCredentials: s.TransportCredentials.Clone(), cas: s.cas}
 }
 
-type strangerConn struct {
+type anonymousConn struct {
 	net.Conn
 	reader io.Reader
 	expiry *time.Timer
 }
 
-func (c strangerConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
+func (c anonymousConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
 
-func (c strangerConn) Close() error {
+func (c anonymousConn) Close() error {
 	c.expiry.Stop()
 	return c.Conn.Close()
 }

@@ -19,13 +19,13 @@ type snapshot struct {
 	environments                fleetv1.Environments
 	spokes                      []spokev1.ProviderConfig
 	retained                    []fleetv1.RetainedResource
-	claims, composites, objects []population
+	claims, composites, objects []resourceList
 }
 
-// A population is every resource of one kind.
-type population struct {
-	kind    string
-	members []*resource
+// A resourceList is every resource of one kind.
+type resourceList struct {
+	kind      string
+	resources []*resource
 }
 
 var (
@@ -36,8 +36,8 @@ var (
 	}
 )
 
-// A tally is one count under way. What is in no Environment, or in several, has an empty one.
-type tally struct {
+// A counter sets the gauges from one snapshot. What is in no Environment, or in several, gets an empty environment label.
+type counter struct {
 	*gauges
 	*snapshot
 	now time.Time
@@ -48,37 +48,37 @@ type tally struct {
 }
 
 func count(s *snapshot, now time.Time) *gauges {
-	t := &tally{newGauges(), s, now, map[string]string{}, map[string]string{}, map[prometheus.Gauge]float64{}}
-	t.countEnvironments()
-	t.countSpokes()
-	t.countRetained()
-	for _, p := range s.claims {
-		t.countClaims(p)
+	c := &counter{newGauges(), s, now, map[string]string{}, map[string]string{}, map[prometheus.Gauge]float64{}}
+	c.countEnvironments()
+	c.countSpokes()
+	c.countRetained()
+	for _, list := range s.claims {
+		c.countClaims(list)
 	}
-	for _, p := range s.composites {
-		for _, r := range p.members {
-			addHealth(t.gauges.composites, r.health, t.ofNamespace[r.claimNamespace], p.kind)
-			t.rendersHeld.WithLabelValues(t.ofNamespace[r.claimNamespace]).Add(oneIf(r.held))
+	for _, list := range s.composites {
+		for _, r := range list.resources {
+			addHealth(c.gauges.composites, r.health, c.ofNamespace[r.claimNamespace], list.kind)
+			c.rendersHeld.WithLabelValues(c.ofNamespace[r.claimNamespace]).Add(oneIf(r.held))
 		}
 	}
-	for _, p := range s.objects {
-		t.countObjects(p)
+	for _, list := range s.objects {
+		c.countObjects(list)
 	}
-	return t.gauges
+	return c.gauges
 }
 
-func (t *tally) countEnvironments() {
-	for i := range t.environments {
-		env := &t.environments[i]
+func (c *counter) countEnvironments() {
+	for i := range c.environments {
+		env := &c.environments[i]
 		for _, namespace := range env.ClaimNamespaces() {
-			if owner, _ := t.environments.ForNamespace(namespace); owner != nil {
-				t.ofNamespace[namespace] = owner.Name
+			if owner, _ := c.environments.ForNamespace(namespace); owner != nil {
+				c.ofNamespace[namespace] = owner.Name
 			}
 		}
-		t.environmentReady.WithLabelValues(env.Name).Set(oneIf(meta.IsStatusConditionTrue(env.Status.Conditions, keys.Ready)))
-		t.rendersHeld.WithLabelValues(env.Name)
+		c.environmentReady.WithLabelValues(env.Name).Set(oneIf(meta.IsStatusConditionTrue(env.Status.Conditions, keys.Ready)))
+		c.rendersHeld.WithLabelValues(env.Name)
 		for _, gate := range gates {
-			waiting := t.revisionsWaiting.WithLabelValues(env.Name, strings.ToLower(string(gate)))
+			waiting := c.revisionsWaiting.WithLabelValues(env.Name, strings.ToLower(string(gate)))
 			for _, revision := range env.Status.Revisions {
 				waiting.Add(oneIf(revision.WaitingFor == gate))
 			}
@@ -86,10 +86,10 @@ func (t *tally) countEnvironments() {
 	}
 }
 
-func (t *tally) countSpokes() {
-	selectors := t.environments.SpokeSelectors()
-	for i := range t.spokes {
-		spoke, mode := &t.spokes[i], "push"
+func (c *counter) countSpokes() {
+	selectors := c.environments.SpokeSelectors()
+	for i := range c.spokes {
+		spoke, mode := &c.spokes[i], "push"
 		if spoke.Pull() {
 			mode = "pull"
 		}
@@ -98,67 +98,67 @@ func (t *tally) countSpokes() {
 		case 0:
 			environments = []string{""}
 		case 1:
-			t.ofSpoke[spoke.Name] = environments[0]
+			c.ofSpoke[spoke.Name] = environments[0]
 		}
 		for _, env := range environments {
-			t.spokeInfo.WithLabelValues(env, spoke.Name, mode, spoke.Status.Version).Set(1)
-			t.spokeReachable.WithLabelValues(env, spoke.Name).Set(oneIf(meta.IsStatusConditionTrue(spoke.Status.Conditions, keys.Reachable)))
-			t.agentConnected.WithLabelValues(env, spoke.Name).Set(oneIf(meta.IsStatusConditionTrue(spoke.Status.Conditions, keys.AgentConnected)))
+			c.spokeInfo.WithLabelValues(env, spoke.Name, mode, spoke.Status.Version).Set(1)
+			c.spokeReachable.WithLabelValues(env, spoke.Name).Set(oneIf(meta.IsStatusConditionTrue(spoke.Status.Conditions, keys.Reachable)))
+			c.agentConnected.WithLabelValues(env, spoke.Name).Set(oneIf(meta.IsStatusConditionTrue(spoke.Status.Conditions, keys.AgentConnected)))
 		}
 	}
 }
 
-func (t *tally) countRetained() {
+func (c *counter) countRetained() {
 	add := func(env string, undecided, decided bool) {
-		t.retainedResources.WithLabelValues(env, "undecided").Add(oneIf(undecided))
-		t.retainedResources.WithLabelValues(env, "decided").Add(oneIf(decided))
+		c.retainedResources.WithLabelValues(env, "undecided").Add(oneIf(undecided))
+		c.retainedResources.WithLabelValues(env, "decided").Add(oneIf(decided))
 	}
-	for i := range t.environments {
-		add(t.environments[i].Name, false, false)
+	for i := range c.environments {
+		add(c.environments[i].Name, false, false)
 	}
-	for i := range t.retained {
-		spec := &t.retained[i].Spec
-		add(cmp.Or(spec.Environment, t.ofSpoke[spec.Spoke]), spec.Action == "", spec.Action != "")
+	for i := range c.retained {
+		spec := &c.retained[i].Spec
+		add(cmp.Or(spec.Environment, c.ofSpoke[spec.Spoke]), spec.Action == "", spec.Action != "")
 	}
 }
 
-func (t *tally) countClaims(p population) {
+func (c *counter) countClaims(list resourceList) {
 	add := func(env string, r *resource) {
-		addHealth(t.gauges.claims, r.health, env, p.kind)
-		t.claimsReady.WithLabelValues(env, p.kind).Add(oneIf(r.ready))
-		t.claimsUnsynced.WithLabelValues(env, p.kind).Add(oneIf(r.unsynced))
-		t.stretch(t.claimsUnhealthyFor.WithLabelValues(env, p.kind), r.health != healthy, r.healthSince)
+		addHealth(c.gauges.claims, r.health, env, list.kind)
+		c.claimsReady.WithLabelValues(env, list.kind).Add(oneIf(r.ready))
+		c.claimsUnsynced.WithLabelValues(env, list.kind).Add(oneIf(r.unsynced))
+		c.raiseToAge(c.claimsUnhealthyFor.WithLabelValues(env, list.kind), r.health != healthy, r.healthSince)
 		for _, phase := range phases {
-			t.rollouts.WithLabelValues(env, strings.ToLower(string(phase))).Add(oneIf(r.rollout == phase))
+			c.rollouts.WithLabelValues(env, strings.ToLower(string(phase))).Add(oneIf(r.rollout == phase))
 		}
 	}
-	for i := range t.environments {
-		add(t.environments[i].Name, &resource{}) // counts as nothing, so that an Environment without claims has zeros
+	for i := range c.environments {
+		add(c.environments[i].Name, &resource{}) // counts as nothing, so that an Environment without claims has zeros
 	}
-	for _, r := range p.members {
-		add(t.ofNamespace[r.claimNamespace], r)
+	for _, r := range list.resources {
+		add(c.ofNamespace[r.claimNamespace], r)
 	}
 }
 
 // countObjects puts an Object in its claim's Environment, or else in its spoke's.
-func (t *tally) countObjects(p population) {
-	for _, r := range p.members {
-		env, ok := t.ofNamespace[r.claimNamespace]
+func (c *counter) countObjects(list resourceList) {
+	for _, r := range list.resources {
+		env, ok := c.ofNamespace[r.claimNamespace]
 		if !ok {
-			env = t.ofSpoke[r.spoke]
+			env = c.ofSpoke[r.spoke]
 		}
-		addHealth(t.gauges.objects, r.health, env, r.spoke, r.delivers)
-		t.objectsUnsynced.WithLabelValues(env, r.spoke, r.delivers).Add(oneIf(r.unsynced))
-		t.objectsDrifted.WithLabelValues(env, r.spoke, r.delivers).Add(oneIf(r.drifted))
-		t.stretch(t.driftLastedFor.WithLabelValues(env, r.spoke), r.drifted, r.driftedSince)
+		addHealth(c.gauges.objects, r.health, env, r.spoke, r.delivers)
+		c.objectsUnsynced.WithLabelValues(env, r.spoke, r.delivers).Add(oneIf(r.unsynced))
+		c.objectsDrifted.WithLabelValues(env, r.spoke, r.delivers).Add(oneIf(r.drifted))
+		c.raiseToAge(c.driftLastedFor.WithLabelValues(env, r.spoke), r.drifted, r.driftedSince)
 	}
 }
 
-// stretch raises a gauge to the age of a state, if that holds and its start is known.
-func (t *tally) stretch(gauge prometheus.Gauge, holds bool, since time.Time) {
+// raiseToAge raises a gauge to the age of a state, if the resource is in that state and its start is known.
+func (c *counter) raiseToAge(gauge prometheus.Gauge, holds bool, since time.Time) {
 	if holds && !since.IsZero() {
-		t.longest[gauge] = max(t.longest[gauge], t.now.Sub(since).Seconds())
-		gauge.Set(t.longest[gauge])
+		c.longest[gauge] = max(c.longest[gauge], c.now.Sub(since).Seconds())
+		gauge.Set(c.longest[gauge])
 	}
 }
 

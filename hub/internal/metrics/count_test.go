@@ -11,18 +11,18 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-func TestCount(t *testing.T) {
+func TestEachResourceIsCountedInItsEnvironment(t *testing.T) {
 	now := time.Now()
 	ago := func(seconds time.Duration) time.Time { return now.Add(-seconds * time.Second) }
 	s := &snapshot{
-		claims: []population{{"App", []*resource{
+		claims: []resourceList{{"App", []*resource{
 			{claimNamespace: "prod", health: healthy, healthSince: ago(900), rollout: "Complete"},
 			{claimNamespace: "prod", health: unhealthy, healthSince: ago(60), rollout: "Undone"},
 			{claimNamespace: "prod", health: unknown, healthSince: ago(5)},
 			{claimNamespace: "disputed", health: healthy},
 		}}},
-		composites: []population{{"XApp", []*resource{{claimNamespace: "prod", held: true}, {claimNamespace: "prod"}, {held: true}}}},
-		objects: []population{{"Object", []*resource{
+		composites: []resourceList{{"XApp", []*resource{{claimNamespace: "prod", held: true}, {claimNamespace: "prod"}, {held: true}}}},
+		objects: []resourceList{{"Object", []*resource{
 			{claimNamespace: "dev", spoke: "shared", delivers: "Job", drifted: true, driftedSince: ago(30)},
 			{claimNamespace: "dev", spoke: "shared", delivers: "Job", drifted: true, driftedSince: ago(10)},
 			{spoke: "shared", delivers: "Role"},

@@ -35,7 +35,7 @@ type resource struct {
 	// healthSince and driftedSince are when those conditions last changed.
 	healthSince, driftedSince time.Time
 
-	// held is whether a composite without a parent holds an empty render, itself or below.
+	// held is whether a top composite, or one below it, waits for a person to confirm an empty render.
 	held bool
 	// rollout is a claim's.
 	rollout fleetv1.RolloutPhase

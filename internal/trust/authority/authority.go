@@ -1,4 +1,5 @@
-// Package authority is the certificate authority for agents and the gateway.
+// Package authority is the certificate authority for agents and the gateway. A CA lives in a Secret, and a
+// hub may have several: Load returns them as a Set. agent.go issues and verifies agents' certificates.
 package authority
 
 import (
@@ -109,8 +110,8 @@ func Parse(secret *corev1.Secret) (*CA, error) {
 	return ca, nil
 }
 
-// Retiring reports whether the CA is in its last year, in which agents move to its successor.
-func (ca *CA) Retiring(now time.Time) bool { return now.Add(year).After(ca.Certificate.NotAfter) }
+// ExpiresSoon reports whether the CA is in its last year, in which agents move to its successor.
+func (ca *CA) ExpiresSoon(now time.Time) bool { return now.Add(year).After(ca.Certificate.NotAfter) }
 
 func sign(template, parent *x509.Certificate, public crypto.PublicKey, key crypto.PrivateKey) (*x509.Certificate, error) {
 	der, err := x509.CreateCertificate(rand.Reader, template, parent, public, key)

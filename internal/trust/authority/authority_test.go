@@ -77,14 +77,14 @@ func TestOnlyTheGatewayOfThePinnedCAPassesAsTheHub(t *testing.T) {
 	}
 }
 
-func TestAnAgentStaysWithItsCAUntilThatRetires(t *testing.T) {
+func TestAnAgentStaysWithItsCAUntilThatExpiresSoon(t *testing.T) {
 	now := time.Now()
 	fresh, restored, old := newCA(t, now), newCA(t, now.Add(-3*year)), newCA(t, now.Add(-lifetime+year/2))
 	set := Set{fresh, restored, old}
-	if set.Successor(restored.Pin, now) != restored || set.Successor(old.Pin, now) != fresh || set.Successor(agentv1.Pin{}, now) != nil {
+	if set.ForRenewal(restored.Pin, now) != restored || set.ForRenewal(old.Pin, now) != fresh || set.ForRenewal(agentv1.Pin{}, now) != nil {
 		t.Error("a certificate is renewed by the wrong CA")
 	}
-	if set.Offered([]string{"h2", old.Pin.ALPN()}) != old || set.Offered([]string{"h2"}) != fresh || (Set{}).Offered(nil) != nil {
+	if set.ForProtocols([]string{"h2", old.Pin.ALPN()}) != old || set.ForProtocols([]string{"h2"}) != fresh || (Set{}).ForProtocols(nil) != nil {
 		t.Error("a client is shown the wrong CA")
 	}
 }

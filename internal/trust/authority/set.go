@@ -17,7 +17,7 @@ import (
 // Set is a hub's CAs, the one that lasts longest first.
 type Set []*CA
 
-// Load reads the CAs in a namespace. A Secret that holds none is logged, and spoils no other.
+// Load reads the CAs in a namespace. A Secret that holds none is logged and skipped.
 func Load(ctx context.Context, c client.Reader, namespace string) (Set, error) {
 	var secrets corev1.SecretList
 	if err := c.List(ctx, &secrets, client.InNamespace(namespace), client.HasLabels{Label}); err != nil {
@@ -48,8 +48,8 @@ func (s Set) Find(pin agentv1.Pin) *CA {
 	return nil
 }
 
-// Offered returns the CA that a client's ALPN names ask for, and failing that the first, or nil.
-func (s Set) Offered(protocols []string) *CA {
+// ForProtocols returns the CA that a client's ALPN names ask for, and failing that the first, or nil.
+func (s Set) ForProtocols(protocols []string) *CA {
 	for _, ca := range s {
 		if slices.Contains(protocols, ca.Pin.ALPN()) {
 			return ca
@@ -61,11 +61,11 @@ func (s Set) Offered(protocols []string) *CA {
 	return s[0]
 }
 
-// Successor returns the CA that renews a certificate from the pinned one, or nil if that is gone.
-// An agent stays with its CA until it retires, so that old backups go on recognising the agent.
-func (s Set) Successor(pin agentv1.Pin, now time.Time) *CA {
+// ForRenewal returns the CA that renews a certificate from the pinned one, or nil if that is gone.
+// An agent stays with its CA until that expires soon, so that old backups go on recognising the agent.
+func (s Set) ForRenewal(pin agentv1.Pin, now time.Time) *CA {
 	ca := s.Find(pin)
-	if ca != nil && ca.Retiring(now) {
+	if ca != nil && ca.ExpiresSoon(now) {
 		return s[0]
 	}
 	return ca

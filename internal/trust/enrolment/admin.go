@@ -32,8 +32,8 @@ func IssueToken(ctx context.Context, c client.Client, namespace, spoke string, t
 		return "", fmt.Errorf("namespace %s has no agent CA: start the hub first, or name its namespace", namespace)
 	}
 	token, now := agentv1.NewToken(cas[0].Pin, spoke), time.Now()
-	_, err = Roster{Reader: c, Writer: c, Namespace: namespace}.Change(ctx, spoke, func(r *Record) error {
-		r.Invite(Token{Hash: token.Hash(), Expires: now.Add(ttl).UTC()}, now)
+	_, err = Store{Reader: c, Writer: c, Namespace: namespace}.Update(ctx, spoke, func(r *Record) error {
+		r.addToken(Token{Hash: token.Hash(), Expires: now.Add(ttl).UTC()}, now)
 		return nil
 	})
 	if err != nil {
@@ -46,8 +46,8 @@ func IssueToken(ctx context.Context, c client.Client, namespace, spoke string, t
 // applying once it hears of it, and deletes no resource. The hub need not be running. The namespace
 // is the hub's, and c must not read from a cache.
 func Revoke(ctx context.Context, c client.Client, namespace, spoke string) error {
-	_, err := Roster{Reader: c, Writer: c, Namespace: namespace}.Change(ctx, spoke, func(r *Record) error {
-		r.Revoke()
+	_, err := Store{Reader: c, Writer: c, Namespace: namespace}.Update(ctx, spoke, func(r *Record) error {
+		r.revokeAll()
 		return nil
 	})
 	return err

@@ -1,5 +1,7 @@
 // Package enrolment records which agent may speak for a spoke, and which tokens may change that. Each
 // spoke has one record, so a join or a revocation is one atomic write.
+//
+// Record holds the rules, and Store keeps records as Secrets. The commands call IssueToken and Revoke.
 package enrolment
 
 import (
@@ -46,7 +48,7 @@ type Token struct {
 	Expires time.Time `json:"expires"`
 }
 
-// Enrolment is a join.
+// An Enrolment is one agent's right to speak for a spoke, from its join until it is revoked.
 type Enrolment struct {
 	ID    string `json:"id"`
 	Token Token  `json:"token"`
@@ -54,14 +56,14 @@ type Enrolment struct {
 	Key string `json:"key"`
 	// Expires is about when the agent's latest certificate ends.
 	Expires time.Time `json:"expires,omitzero"`
-	// ProviderConfigUID is the spoke that the agent serves. It counts only while RecordUID is still
-	// the record's own: a removal changes the first, but a restore changes both.
+	// ProviderConfigUID is the spoke that the agent serves. It counts only while RecordUID is the UID of
+	// the record's Secret. So a restore, which changes both UIDs, is not taken for a removal of the spoke.
 	ProviderConfigUID types.UID `json:"providerConfigUID,omitempty"`
 	RecordUID         types.UID `json:"recordUID,omitempty"`
 }
 
-// Invite adds a token, and drops the expired ones and, past the limit, the oldest.
-func (r *Record) Invite(token Token, now time.Time) {
+// addToken adds a token, and drops the expired ones and, past the limit, the oldest.
+func (r *Record) addToken(token Token, now time.Time) {
 	r.Tokens = slices.DeleteFunc(r.Tokens, func(t Token) bool { return !now.Before(t.Expires) })
 	r.Tokens = last(append(r.Tokens, token), maxTokens)
 }
@@ -82,34 +84,34 @@ func (r *Record) Redeem(hash, key string, now time.Time) error {
 	if !now.Before(r.Tokens[i].Expires) {
 		return ErrExpiredToken
 	}
-	r.dismiss()
+	r.revokeAgent()
 	r.Agent = &Enrolment{ID: hash[:enrolmentLength], Token: r.Tokens[i], Key: key}
 	r.Tokens = slices.Delete(r.Tokens, i, i+1)
 	return nil
 }
 
-// Revoke ends the enrolment and voids the tokens.
-func (r *Record) Revoke() {
-	r.dismiss()
+// revokeAll ends the enrolment and voids the tokens.
+func (r *Record) revokeAll() {
+	r.revokeAgent()
 	r.Tokens = nil
 }
 
-// Follow ties the agent to the spoke's ProviderConfig, whose UID is empty if there is none, and
-// revokes it if the one that it was tied to is gone.
-func (r *Record) Follow(providerConfig types.UID) {
+// Sync binds the agent to the spoke's ProviderConfig, whose UID is empty if there is none, and
+// revokes it if the one that it was bound to is gone.
+func (r *Record) Sync(providerConfig types.UID) {
 	switch {
 	case r.Agent == nil:
 	case r.Agent.RecordUID == r.uid:
 		if r.Agent.ProviderConfigUID != providerConfig {
-			r.dismiss()
+			r.revokeAgent()
 		}
 	case providerConfig != "":
 		r.Agent.ProviderConfigUID, r.Agent.RecordUID = providerConfig, r.uid
 	}
 }
 
-// Settled reports whether Follow would change nothing.
-func (r *Record) Settled(providerConfig types.UID) bool {
+// InSync reports whether Sync would change nothing.
+func (r *Record) InSync(providerConfig types.UID) bool {
 	if r.Agent == nil {
 		return true
 	}
@@ -119,8 +121,8 @@ func (r *Record) Settled(providerConfig types.UID) bool {
 	return providerConfig == ""
 }
 
-// Admit says whether an enrolment stands.
-func (r *Record) Admit(enrolment string) error {
+// Authorize returns ErrRevoked or ErrUnknownAgent unless the enrolment is the current one.
+func (r *Record) Authorize(enrolment string) error {
 	switch {
 	case r.Agent != nil && r.Agent.ID == enrolment:
 		return nil
@@ -130,7 +132,7 @@ func (r *Record) Admit(enrolment string) error {
 	return ErrUnknownAgent
 }
 
-func (r *Record) dismiss() {
+func (r *Record) revokeAgent() {
 	if r.Agent != nil {
 		r.Revoked = last(append(r.Revoked, r.Agent.ID), maxRevoked)
 		r.Agent = nil

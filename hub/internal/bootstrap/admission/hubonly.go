@@ -10,7 +10,7 @@ import (
 	"github.com/axle-hub/axle/internal/composition/xcrd"
 )
 
-// hubOnlyPolicy keeps everyone else from passing an XRD's rules by way of the version that has none.
+// hubOnlyPolicy keeps everyone but the hub from evading an XRD's rules through xcrd.HubOnlyVersion, which has none.
 // The field manager tells the hub's own writes from the manifests that it applies for a Source or a
 // Composition. The policy names no kind, so that it is in force before any CRD has that version.
 func hubOnlyPolicy() policy {

@@ -1,5 +1,6 @@
 // Package admission keeps the ValidatingAdmissionPolicies on the hub's cluster. The API server
-// enforces them, so they hold while the hub is down. Each subject has a file, and a line in policies.
+// enforces them, so they hold while the hub is down. Each subject has a file, and an entry in the function
+// policies. controller.go installs them.
 package admission
 
 import (
@@ -13,8 +14,8 @@ import (
 	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 )
 
-// Label is on each policy and binding that the hub keeps.
-const Label = "axle.dev/admission-policy"
+// label is on each policy and binding that the hub keeps.
+const label = "axle.dev/admission-policy"
 
 // policies returns all that a hub with these XRDs keeps.
 func policies(xrds []xpv1.CompositeResourceDefinition) []policy {
@@ -64,7 +65,7 @@ func claimRules(xrds []xpv1.CompositeResourceDefinition, operations ...admission
 }
 
 func (p policy) metadata() metav1.ObjectMeta {
-	return metav1.ObjectMeta{Name: p.name + ".axle.dev", Labels: map[string]string{Label: "true"}}
+	return metav1.ObjectMeta{Name: p.name + ".axle.dev", Labels: map[string]string{label: "true"}}
 }
 
 // definition spells out the API server's defaults, so that what is stored compares as equal.

@@ -14,8 +14,8 @@ import (
 var mayUpdateEnvironments = fmt.Sprintf("authorizer.group(%q).resource('environments').check('update').allowed()", fleetv1.GroupVersion.Group)
 
 // claimStatePolicy keeps a claim's author from adding, changing or removing the hub's records on it.
-// Whoever may update Environments may, which covers the hub, administrators and the tools that restore
-// a backup, and gives none of them anything new.
+// It exempts whoever may update Environments. That covers the hub, administrators and the tools that
+// restore a backup, and gives none of them a power that they lack.
 func claimStatePolicy(xrds []xpv1.CompositeResourceDefinition) policy {
 	return policy{
 		name: "claim-state", rules: claimRules(xrds, admissionv1.Create, admissionv1.Update), action: admissionv1.Deny, onError: admissionv1.Fail,

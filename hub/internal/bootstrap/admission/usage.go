@@ -12,8 +12,8 @@ import (
 )
 
 // AnnotationDeletionAttempt, on a resource, holds the propagation policy with which a Usage that has
-// replayDeletion deletes it as it goes. Crossplane's webhook sets it. A policy can write nothing, so
-// it asks the person to.
+// replayDeletion deletes it as it goes. Crossplane's webhook sets it. An admission policy cannot write, so
+// its message asks the person to set it.
 const AnnotationDeletionAttempt = "usage.crossplane.io/deletion-attempt-with-policy"
 
 // usagePolicy refuses to delete what a Usage protects.
@@ -73,7 +73,7 @@ var deletionWaits = fmt.Sprintf(`request.?options.propagationPolicy.orValue('Bac
 oldObject.metadata.?finalizers.orValue([]).exists(f, f == %q || (f == %q && request.kind.group == %q))`,
 	keys.FinalizerComposite, keys.FinalizerObject, objectv1.ObjectKind.Group)
 
-// inUseMessage reads as a Guard's does. The API server drops a message with a line break.
+// inUseMessage has the wording of package inuse. The API server drops a message with a line break.
 const inUseMessage = `request.kind.kind + ' ' + string(oldObject.metadata.name) + ' is in use, as Usage ' + string(params.metadata.name) + ' says: ' +
 string(has(params.spec.reason) ? params.spec.reason :
 params.spec.by.?kind.orValue('') + ' ' + params.spec.by.?resourceRef.name.orValue('(not yet selected)') + ' uses it').replace('\n', ' ')`

@@ -25,6 +25,7 @@ type credentials struct {
 	fromFile bool
 }
 
+// A digest tells one set of credentials from another without keeping them.
 type digest [sha256.Size]byte
 
 func (c credentials) digest() digest {
@@ -35,14 +36,22 @@ func (c credentials) digest() digest {
 	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %v", c.kubeconfig, kind, c.login, c.err))
 }
 
-func (p *provider) read(ctx context.Context, config *spokev1.ProviderConfig) credentials {
+// A credentialLoader reads a ProviderConfig's credentials, and makes a client's configuration from them.
+type credentialLoader struct {
+	client client.Reader
+	// hub is the hub's own configuration, which serves the source InjectedIdentity.
+	hub        *rest.Config
+	allowLocal bool
+}
+
+func (l credentialLoader) read(ctx context.Context, config *spokev1.ProviderConfig) credentials {
 	c := credentials{identity: config.Spec.Identity}
 	read := func(field string, from spokev1.Credentials) []byte {
 		c.fromFile = c.fromFile || from.Source == spokev1.SourceFilesystem
 		if from.Source == spokev1.SourceInjectedIdentity || c.err != nil {
 			return nil
 		}
-		value, err := p.value(ctx, from)
+		value, err := l.value(ctx, from)
 		if err == nil && len(value) == 0 {
 			err = errors.New("the value is missing or empty")
 		}
@@ -58,13 +67,13 @@ func (p *provider) read(ctx context.Context, config *spokev1.ProviderConfig) cre
 	return c
 }
 
-func (p *provider) value(ctx context.Context, from spokev1.Credentials) ([]byte, error) {
+func (l credentialLoader) value(ctx context.Context, from spokev1.Credentials) ([]byte, error) {
 	local := from.Source == spokev1.SourceEnvironment || from.Source == spokev1.SourceFilesystem
 	switch {
-	case local && !p.options.AllowLocal:
-		return nil, fmt.Errorf("the source %s needs the hub's flag --%s", from.Source, allowFlag)
+	case local && !l.allowLocal:
+		return nil, fmt.Errorf("the source %s needs the hub's flag --%s", from.Source, allowLocalFlag)
 	case from.Source == spokev1.SourceSecret && from.SecretRef != nil:
-		return p.secretValue(ctx, from.SecretRef)
+		return l.secretValue(ctx, from.SecretRef)
 	case from.Source == spokev1.SourceEnvironment && from.Env != nil:
 		return []byte(os.Getenv(from.Env.Name)), nil
 	case from.Source == spokev1.SourceFilesystem && from.Fs != nil:
@@ -73,10 +82,10 @@ func (p *provider) value(ctx context.Context, from spokev1.Credentials) ([]byte,
 	return nil, fmt.Errorf("the source %s names no credentials: give Secret with secretRef, Environment with env, or Filesystem with fs", from.Source)
 }
 
-func (p *provider) secretValue(ctx context.Context, ref *spokev1.SecretKeySelector) ([]byte, error) {
+func (l credentialLoader) secretValue(ctx context.Context, ref *spokev1.SecretKeySelector) ([]byte, error) {
 	var secret corev1.Secret
 	key := client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}
-	if err := p.h.Client.Get(ctx, key, &secret); err != nil {
+	if err := l.client.Get(ctx, key, &secret); err != nil {
 		return nil, fmt.Errorf("read the Secret %s: %w", key, err)
 	}
 	value, ok := secret.Data[ref.Key]
@@ -97,22 +106,22 @@ func fileValue(path string) ([]byte, error) {
 	return os.ReadFile(path) // The operator has allowed it.
 }
 
-// restConfig may wait for a cloud's metadata service.
-func (p *provider) restConfig(ctx context.Context, c credentials) (cfg *rest.Config, err error) {
+// restConfig may wait for a cloud's metadata service, so no reconcile calls it.
+func (l credentialLoader) restConfig(ctx context.Context, c credentials) (cfg *rest.Config, err error) {
 	var cluster string
 	switch {
 	case c.err != nil:
 		return nil, c.err
 	case c.kubeconfig == nil:
-		cfg = rest.CopyConfig(p.h.Manager.GetConfig())
+		cfg = rest.CopyConfig(l.hub)
 	default:
-		if cfg, cluster, err = parseKubeconfig(c.kubeconfig, c.identity != nil, p.options.AllowLocal); err != nil {
+		if cfg, cluster, err = parseKubeconfig(c.kubeconfig, c.identity != nil, l.allowLocal); err != nil {
 			return nil, err
 		}
-		cfg.UserAgent = p.h.Manager.GetConfig().UserAgent
+		cfg.UserAgent = l.hub.UserAgent
 	}
 	if c.identity != nil {
-		err = cloudlogin.Wrap(ctx, cfg, c.identity.Type, c.login, cluster, cloudlogin.Options{AllowLocal: p.options.AllowLocal})
+		err = cloudlogin.Wrap(ctx, cfg, c.identity.Type, c.login, cluster, cloudlogin.Options{AllowLocal: l.allowLocal})
 	}
 	return cfg, err
 }

@@ -1,7 +1,6 @@
 package providerconfig
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -14,12 +13,14 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/axle-hub/axle/internal/content/text"
 )
 
 // parseKubeconfig returns the configuration and the cluster's name of a kubeconfig's current
 // context, or of its only one. With cloudLogin its user is not used. No error quotes a secret.
-func parseKubeconfig(text []byte, cloudLogin, allowLocal bool) (*rest.Config, string, error) {
-	file, err := clientcmd.Load(bytes.TrimPrefix(text, []byte("\ufeff")))
+func parseKubeconfig(data []byte, cloudLogin, allowLocal bool) (*rest.Config, string, error) {
+	file, err := loadKubeconfig(data)
 	if err != nil {
 		return nil, "", errors.New("the credentials are not a kubeconfig in YAML or JSON") // The parser quotes its input.
 	}
@@ -44,7 +45,7 @@ func parseKubeconfig(text []byte, cloudLogin, allowLocal bool) (*rest.Config, st
 		user = &clientcmdapi.AuthInfo{}
 	}
 	if fields := localFields(server, user); len(fields) > 0 && !allowLocal {
-		return nil, "", fmt.Errorf("the kubeconfig uses %s, which needs the hub's flag --%s", strings.Join(fields, " and "), allowFlag)
+		return nil, "", fmt.Errorf("the kubeconfig uses %s, which needs the hub's flag --%s", strings.Join(fields, " and "), allowLocalFlag)
 	}
 	if err := errors.Join(checkURL("server", server.Server, "https", "http"), checkURL("proxy-url", server.ProxyURL, "https", "http", "socks5")); err != nil {
 		return nil, "", err
@@ -59,11 +60,19 @@ func parseKubeconfig(text []byte, cloudLogin, allowLocal bool) (*rest.Config, st
 	if err != nil {
 		return nil, "", fmt.Errorf("read the kubeconfig: %w", err)
 	}
-	cfg.AuthConfigPersister = inMemory{}
+	cfg.AuthConfigPersister = noPersister{}
 	if cloudLogin {
-		cfg.ExecProvider = plugin // The login reads its arguments, and removes it.
+		cfg.ExecProvider = plugin // cloudlogin.Wrap reads the plugin's arguments, and removes it.
 	}
 	return cfg, current.Cluster, nil
+}
+
+func loadKubeconfig(data []byte) (*clientcmdapi.Config, error) {
+	data, err := text.Decode(data)
+	if err != nil {
+		return nil, err
+	}
+	return clientcmd.Load(data)
 }
 
 // localFields names what would have the hub run a program, or read a file of its own.
@@ -85,7 +94,7 @@ func checkURL(field, value string, schemes ...string) error {
 	return nil
 }
 
-// inMemory leaves an auth provider's renewed tokens with the provider.
-type inMemory struct{}
+// noPersister stores no renewed token: the auth provider keeps it in memory.
+type noPersister struct{}
 
-func (inMemory) Persist(map[string]string) error { return nil }
+func (noPersister) Persist(map[string]string) error { return nil }

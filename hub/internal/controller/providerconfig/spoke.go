@@ -1,134 +1,178 @@
-// Package providerconfig turns ProviderConfigs into clusters, reports on each, and holds a ProviderConfig and
-// its credentials for as long as Objects need them.
 package providerconfig
 
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"sync"
 
-	"github.com/spf13/pflag"
-	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/multicluster-runtime/pkg/multicluster"
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	spokev1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
-	"github.com/axle-hub/axle/hub/internal/runtime/changes"
-	"github.com/axle-hub/axle/hub/internal/runtime/host"
-	"github.com/axle-hub/axle/hub/internal/runtime/queue"
+	"github.com/axle-hub/axle/internal/converge/clusterinfo"
 )
 
-const allowFlag = "allow-local-credentials"
+// A spoke is the provider's state for one ProviderConfig: the connection in use, and the attempt at a
+// new one. It shares no lock with any other spoke.
+type spoke struct {
+	provider *Provider
+	name     string
+	uid      types.UID
+	// writes belongs to the reconciler.
+	writes        ownWrites
+	probeRequests chan struct{}
 
-// Options are the spoke controller's flags.
-type Options struct {
-	// AllowLocal lets a ProviderConfig have the hub read its own files and run programs.
-	AllowLocal bool
+	// mu guards the rest. No request is made while it is held.
+	mu    sync.Mutex
+	state connectionState
+	// wanted identifies the spec's credentials, and stopConnecting ends the attempt to use them.
+	wanted         digest
+	stopConnecting context.CancelFunc
+	// active is the connection in use. It is engaged only while it leads to the expected cluster.
+	active   *connection
+	expected expectedCluster
+	agent    agentRole
 }
 
-// AddFlags registers the flags and sets their defaults.
-func (o *Options) AddFlags(flags *pflag.FlagSet) {
-	flags.BoolVar(&o.AllowLocal, allowFlag, false,
-		"Let spokes' credentials run programs on the hub and read its files and environment")
+// connectionState is what the hub itself knows of a spoke in push mode.
+type connectionState struct {
+	// connected is set once some credentials have worked, and upToDate if they are those of the spec.
+	connected, upToDate bool
+	// specFailure is why the spec's credentials are not in use, and probeFailure why those in use get no answer.
+	specFailure, probeFailure failure
+	version                   string
+	// clusterID is the cluster that answers, if that can be told. mismatch is set if it is not the expected one.
+	clusterID string
+	mismatch  failure
+	// clusterInfo is set while the hub watches the spoke's capacity.
+	clusterInfo *clusterinfo.Info
 }
 
-// provider engages a cluster for each ProviderConfig in push mode. No worker of its queues waits for
-// a spoke: each connects in a goroutine of its own.
-type provider struct {
-	h       *host.Host
-	options Options
-	aware   multicluster.Aware
+// A failure is the reason and message of a false condition. The zero value stands for success.
+type failure struct{ reason, message string }
 
-	configs *queue.Queue[string]
-	secrets *queue.Queue[client.ObjectKey]
-	users   users
-	spokes  sync.Map // of *spoke, by name
+func (f failure) failed() bool { return f != failure{} }
+
+// unreachable is why nothing can be delivered. If both the spec's credentials and those in use fail, the
+// spec's are the ones to mend.
+func (c connectionState) unreachable() failure {
+	if c.connected && !c.probeFailure.failed() {
+		return c.mismatch
+	}
+	return cmp.Or(c.specFailure, c.probeFailure)
 }
 
-var _ multicluster.ProviderRunnable = (*provider)(nil)
+func newSpoke(p *Provider, config *spokev1.ProviderConfig) *spoke {
+	return &spoke{provider: p, name: config.Name, uid: config.UID, probeRequests: make(chan struct{}, 1), stopConnecting: func() {}}
+}
 
-// Setup adds the spoke controller to the hub.
-func Setup(ctx context.Context, h *host.Host, o Options) error {
-	p := &provider{h: h, options: o}
-	p.configs = queue.New(queue.Options[string]{Kind: "ProviderConfig", Workers: 4, Reconcile: p.reconcile})
-	p.secrets = queue.New(queue.Options[client.ObjectKey]{Kind: "SpokeSecret", Workers: 2, Reconcile: p.holdSecret})
-	h.Fleet.SpokeChanged = p.configs.Add
-	h.Fleet.Trouble = func(name string) {
-		if s := p.spoke(name); s != nil {
-			s.doubt()
+func (s *spoke) logger() logr.Logger {
+	return log.FromContext(s.provider.ctx).WithValues("spoke", s.name)
+}
+
+func (s *spoke) currentState() connectionState {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.state
+}
+
+func (s *spoke) recordedCluster() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.expected.recorded
+}
+
+// update runs change under the lock, unless ctx has ended, and passes a new state on to the fleet and the
+// reconciler. The contexts of a spoke's goroutines are cancelled under the same lock, so a goroutine that
+// has been replaced can report nothing.
+func (s *spoke) update(ctx context.Context, change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if ctx.Err() != nil {
+		return
+	}
+	before := s.state
+	if change(); s.state == before {
+		return
+	}
+	if now := s.state.unreachable(); now != before.unreachable() {
+		s.provider.fleet.SetUnreachable(s.name, now.message)
+		if now.message != "" {
+			s.logger().Info("The spoke is unreachable", "reason", now.message)
 		}
 	}
-	return errors.Join(
-		h.Manager.GetFieldIndexer().IndexField(ctx, &spokev1.ProviderConfig{}, bySecret, indexSecrets),
-		h.Manager.Add(manager.RunnableFunc(func(ctx context.Context) error { return p.Start(ctx, h.Fleet) })))
+	s.provider.controller.Add(s.name)
 }
 
-// Start engages spokes with aware until ctx ends.
-func (p *provider) Start(ctx context.Context, aware multicluster.Aware) error {
-	p.aware = aware
-	if err := p.watch(ctx); err != nil && ctx.Err() == nil {
-		return fmt.Errorf("watch spokes: %w", err)
-	}
-	var secrets sync.WaitGroup
-	secrets.Go(func() { p.secrets.Run(ctx) })
-	p.configs.Run(ctx)
-	secrets.Wait()
-	return nil
+// register takes the mode and the expected cluster from a ProviderConfig. The fleet hears first, so that it
+// drops the reports of an earlier cluster before an engine starts on the new one.
+func (s *spoke) register(config *spokev1.ProviderConfig) {
+	expected := expectedClusterOf(config)
+	s.provider.fleet.Register(s.name, config.Pull(), expected.recorded)
+	s.update(s.provider.ctx, func() {
+		s.expected = expected
+		s.updateEngagement()
+	})
 }
 
-func (p *provider) watch(ctx context.Context) error {
-	var configs spokev1.ProviderConfigList
-	cache := p.h.Manager.GetCache()
-	err := errors.Join(
-		changes.Follow(ctx, cache, &spokev1.ProviderConfig{}, p.configChanged),
-		p.h.Client.List(ctx, &configs, client.UnsafeDisableDeepCopy))
-	for i := range configs.Items {
-		// Agents are dialling already, and must not wait for their spoke's turn in the queue.
-		p.h.Fleet.Declare(configs.Items[i].Name, configs.Items[i].Pull(), expectationOf(&configs.Items[i]).recorded)
-		p.configChanged(nil, &configs.Items[i])
-	}
-
-	secretChanged := func(before, after *corev1.Secret) { p.secretChanged(ctx, cmp.Or(after, before)) }
-	var secrets corev1.SecretList
-	err = errors.Join(err,
-		changes.Follow(ctx, cache, &corev1.Secret{}, secretChanged),
-		p.h.Client.List(ctx, &secrets, client.UnsafeDisableDeepCopy))
-	for i := range secrets.Items {
-		secretChanged(nil, &secrets.Items[i])
-	}
-
-	p.users.follow(ctx, p.h.Store, func(name string) {
-		var config spokev1.ProviderConfig
-		if p.h.Client.Get(ctx, client.ObjectKey{Name: name}, &config) == nil {
-			p.configChanged(nil, &config)
+// useCredentials starts to connect with credentials that are new. The connection in use stays until they work.
+func (s *spoke) useCredentials(c credentials) {
+	d := c.digest()
+	s.update(s.provider.ctx, func() {
+		if d == s.wanted {
+			return
+		}
+		s.stopConnecting()
+		s.wanted, s.state.upToDate = d, s.active != nil && s.active.credentials == d
+		if s.active != nil {
+			s.state.specFailure = failure{}
+		}
+		if !s.state.upToDate {
+			var ctx context.Context
+			ctx, s.stopConnecting = context.WithCancel(s.provider.ctx)
+			go s.connect(ctx, c)
 		}
 	})
-	return err
 }
 
-func (p *provider) configChanged(before, after *spokev1.ProviderConfig) {
-	p.configs.Add(cmp.Or(after, before).Name)
-	for _, key := range append(secretsOf(before), secretsOf(after)...) {
-		p.secrets.Add(key)
+// disconnect leaves the spoke's resources as they are.
+func (s *spoke) disconnect() {
+	s.update(s.provider.ctx, func() {
+		s.stopConnecting()
+		s.wanted, s.state = digest{}, connectionState{}
+		s.setActive(nil)
+	})
+}
+
+// setActive replaces the connection in use. The lock is held.
+func (s *spoke) setActive(c *connection) {
+	old := s.active
+	s.active = c
+	s.updateEngagement()
+	if old != nil {
+		old.close()
 	}
 }
 
-func (p *provider) secretChanged(ctx context.Context, secret *corev1.Secret) {
-	key := client.ObjectKeyFromObject(secret)
-	configs, err := p.configsOf(ctx, key)
-	for i := range configs {
-		p.configs.Add(configs[i].Name)
+// updateEngagement has the connection in use engaged only while it leads to the expected cluster. The lock is held.
+func (s *spoke) updateEngagement() {
+	var wanted *connection
+	if s.active != nil {
+		s.state.clusterID = s.active.tracker.ID()
+		mismatch := s.expected.mismatch(s.state.clusterID)
+		if mismatch.failed() && mismatch != s.state.mismatch {
+			s.requestProbe() // Only probes would notice that the expected cluster is back.
+		}
+		s.state.mismatch = mismatch
+		if s.expected.decide(s.state.clusterID) == deliver {
+			wanted = s.active
+		}
 	}
-	if err != nil || len(configs) > 0 || held(secret) {
-		p.secrets.Add(key)
+	if wanted == nil {
+		s.state.clusterInfo = nil
 	}
-}
-
-func (p *provider) spoke(name string) *spoke {
-	found, _ := p.spokes.Load(name)
-	s, _ := found.(*spoke)
-	return s
+	if err := s.provider.engage(s.name, wanted); err != nil {
+		s.state.probeFailure = failure{reasonUnreachable, err.Error()}
+	}
 }

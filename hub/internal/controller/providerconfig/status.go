@@ -9,112 +9,112 @@ import (
 
 	"github.com/axle-hub/axle/apis/keys"
 	spokev1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
-	"github.com/axle-hub/axle/hub/internal/delivery"
 	"github.com/axle-hub/axle/hub/internal/runtime/status"
 	"github.com/axle-hub/axle/internal/converge/clusterinfo"
 )
 
 const (
-	reasonConnected      = "Connected"
-	reasonNotConnected   = "NotConnected"
-	reasonUnreachable    = "Unreachable"
-	reasonNoAgent        = "AgentNotConnected"
-	reasonBadCredentials = "InvalidCredentials"
-	reasonInUse          = "InUse"
+	reasonConnected          = "Connected"
+	reasonNotConnected       = "NotConnected"
+	reasonUnreachable        = "Unreachable"
+	reasonAgentNotConnected  = "AgentNotConnected"
+	reasonInvalidCredentials = "InvalidCredentials"
+	reasonInUse              = "InUse"
 )
 
-// A fault is why a connection, or an attempt at one, does not work. The zero value is none.
-type fault struct{ reason, message string }
-
-// observation is what the hub itself knows of a spoke in push mode.
-type observation struct {
-	// connected is set once some credentials have worked, and current if they are those of the spec.
-	connected, current bool
-	// rejected is why the spec's credentials are not in use, and down why those in use get no answer.
-	rejected, down fault
-	version        string
-	// clusterID is the cluster that answers, if that can be told, and refused why it gets nothing.
-	clusterID string
-	refused   fault
-	// cluster is set while the hub follows the spoke's capacity.
-	cluster *clusterinfo.Info
-}
-
-// unreachable is why nothing can be delivered. Of two faults, the one in the spec is the one to mend.
-func (o observation) unreachable() fault {
-	if o.connected && o.down == (fault{}) {
-		return o.refused
-	}
-	return cmp.Or(o.rejected, o.down)
-}
-
 // statusFor decides a spoke's status. What is not known yet stays as it is, so that a restart of the
-// hub or of the agent writes nothing.
-func statusFor(config *spokev1.ProviderConfig, hub observation, agent delivery.State) spokev1.ProviderConfigStatus {
+// hub or of the agent writes nothing. The functions for single conditions return nil for that.
+func statusFor(seen snapshot, now metav1.Time) spokev1.ProviderConfigStatus {
+	config := seen.config
 	next := *config.Status.DeepCopy()
-	set := func(kind, reason string, f fault) {
-		status.Set(&next.Conditions, metav1.Condition{
-			Type: kind, Status: status.Of(f == fault{}), Reason: cmp.Or(f.reason, reason), Message: f.message,
-			ObservedGeneration: config.Generation,
-		})
+	set := func(c *metav1.Condition) {
+		if c != nil {
+			c.ObservedGeneration, c.LastTransitionTime = config.Generation, now
+			status.Set(&next.Conditions, *c)
+		}
 	}
 
-	expected := expectationOf(config)
-	found, answered := foundCluster(config, hub, agent)
+	expected := expectedClusterOf(config)
+	found, answered := seen.foundCluster()
 	if answered {
 		next.Cluster = found
 	}
 	if answered || next.Cluster != "" {
-		c := expected.identified(next.Cluster, config.Pull())
-		c.ObservedGeneration = config.Generation
-		status.Set(&next.Conditions, c)
+		set(identifiedCondition(expected, next.Cluster, config.Pull()))
 	}
-	refusal := expected.refusal(found)
-
-	switch {
-	case !config.Pull():
-		if f := hub.unreachable(); hub.connected || f != (fault{}) {
-			set(keys.Reachable, keys.ReasonAvailable, f)
-		}
-	case refusal != fault{}:
-		set(keys.Reachable, "", refusal)
-	case agent.Cluster != nil && agent.Cluster.Unreachable != "":
-		set(keys.Reachable, "", fault{reasonUnreachable, "the agent cannot reach its API server: " + agent.Cluster.Unreachable})
-	case agent.Cluster != nil:
-		set(keys.Reachable, keys.ReasonAvailable, fault{})
-	case agent.Away:
-		set(keys.Reachable, "", fault{reasonNoAgent, "the spoke is in pull mode, and its agent is not connected"})
+	mismatch := expected.mismatch(found)
+	set(reachableCondition(seen, mismatch))
+	set(agentCondition(seen, expected.recorded))
+	set(syncedCondition(seen))
+	if isDraining(config) {
+		set(drainedCondition(config.Name, seen.dependents, meta.IsStatusConditionFalse(next.Conditions, keys.Reachable)))
+	} else {
+		meta.RemoveStatusCondition(&next.Conditions, keys.Drained)
 	}
 
-	switch {
-	case agent.Connected && !agent.Believed && !config.Pull() && agent.ClusterID != expected.recorded:
-		set(keys.AgentConnected, "", fault{spokev1.ReasonAgentOnAnotherCluster, fmt.Sprintf("the agent runs on another cluster, whose "+
-			"kube-system has the UID %s and not %s, so it is ignored: install it on the spoke's cluster", agent.ClusterID, expected.recorded)})
-	case agent.Connected:
-		set(keys.AgentConnected, reasonConnected, fault{})
-	case agent.Away || !meta.IsStatusConditionTrue(next.Conditions, keys.AgentConnected):
-		set(keys.AgentConnected, "", fault{reasonNotConnected, "no agent is connected"})
+	if mismatch.failed() {
+		return next // Another cluster's version and capacity are not the spoke's.
 	}
-
-	switch f := hub.rejected; {
-	case config.DeletionTimestamp != nil:
-		set(keys.Synced, "", fault{reasonInUse, fmt.Sprintf("the deletion waits for the Objects that use this spoke: "+
-			"`axle spoke drain %s` moves placed claims off it, and others must be deleted or name another spoke; "+
-			"to leave it all as it is, as for a cluster that is gone for good, run `axle spoke remove %[1]s --orphan`", config.Name)})
-	case f != fault{} && hub.connected:
-		set(keys.Synced, "", fault{f.reason, "the previous credentials stay in use: " + f.message})
-	case f != fault{} || hub.current || config.Pull():
-		set(keys.Synced, keys.ReasonReconcileSuccess, f)
-	}
-
-	if refusal != (fault{}) {
-		return next
-	}
-	next.Version = cmp.Or(hub.version, next.Version)
-	for _, info := range []*clusterinfo.Info{hub.cluster, agent.Cluster} {
+	next.Version = cmp.Or(seen.hub.version, next.Version)
+	for _, info := range []*clusterinfo.Info{seen.hub.clusterInfo, seen.agent.Cluster} {
 		if info != nil && info.Unreachable == "" {
 			next.Version, next.Capacity = info.Version, info.Capacity
 		}
 	}
 	return next
+}
+
+// condition is true with okReason, unless f is a failure.
+func condition(conditionType, okReason string, f failure) *metav1.Condition {
+	return new(status.New(conditionType, status.Of(!f.failed()), cmp.Or(f.reason, okReason), f.message))
+}
+
+func reachableCondition(seen snapshot, mismatch failure) *metav1.Condition {
+	var f failure
+	switch {
+	case !seen.config.Pull():
+		if f = seen.hub.unreachable(); !seen.hub.connected && !f.failed() {
+			return nil
+		}
+	case mismatch.failed():
+		f = mismatch
+	case seen.agent.ClusterError() != "":
+		f = failure{reasonUnreachable, "the agent cannot reach its API server: " + seen.agent.ClusterError()}
+	case seen.agent.Cluster != nil:
+	case seen.agent.Missing:
+		f = failure{reasonAgentNotConnected, "the spoke is in pull mode, and its agent is not connected"}
+	default:
+		return nil
+	}
+	return condition(keys.Reachable, keys.ReasonAvailable, f)
+}
+
+func agentCondition(seen snapshot, recordedCluster string) *metav1.Condition {
+	var f failure
+	switch agent := seen.agent; {
+	case agent.Connected && !agent.Trusted && !seen.config.Pull() && agent.ClusterID != recordedCluster:
+		f = failure{spokev1.ReasonAgentOnAnotherCluster, fmt.Sprintf("the agent runs on another cluster, whose "+
+			"kube-system has the UID %s and not %s, so it is ignored: install it on the spoke's cluster", agent.ClusterID, recordedCluster)}
+	case agent.Connected:
+	case agent.Missing || !meta.IsStatusConditionTrue(seen.config.Status.Conditions, keys.AgentConnected):
+		f = failure{reasonNotConnected, "no agent is connected"}
+	default:
+		return nil
+	}
+	return condition(keys.AgentConnected, reasonConnected, f)
+}
+
+func syncedCondition(seen snapshot) *metav1.Condition {
+	f := seen.hub.specFailure
+	switch {
+	case seen.config.DeletionTimestamp != nil:
+		f = failure{reasonInUse, fmt.Sprintf("the deletion waits for the Objects that use this spoke: "+
+			"`axle spoke drain %s` moves placed claims off it, and others must be deleted or name another spoke; "+
+			"to leave it all as it is, as for a cluster that is gone for good, run `axle spoke remove %[1]s --orphan`", seen.config.Name)}
+	case f.failed() && seen.hub.connected:
+		f.message = "the previous credentials stay in use: " + f.message
+	case !f.failed() && !seen.hub.upToDate && !seen.config.Pull():
+		return nil
+	}
+	return condition(keys.Synced, keys.ReasonReconcileSuccess, f)
 }

@@ -1,4 +1,5 @@
 // Package changes follows a fixed kind in the manager's cache for as long as a context lasts.
+// controller-runtime's source.Kind never removes its handler, so each deleted XRD's controllers would leak.
 package changes
 
 import (

@@ -1,5 +1,6 @@
 // Package fair runs controller-runtime controllers on a fair work queue. Changes go ahead of resyncs
 // and retries, and lanes (namespaces, usually) take turns, so a burst in one does not hold up another.
+// controller-runtime's own priority queue has no lanes. Start with NewController; queue.go has the order.
 package fair
 
 import (
@@ -67,7 +68,7 @@ func (c *Controller[K]) Busy() bool { return c.queue.order.hasChanges() }
 // controller's metric series go with it, so the kinds of a deleted XRD leave none behind.
 func (c *Controller[K]) Start(ctx context.Context) error {
 	defer c.queue.ShutDown()
-	defer holdSeries(c.options.Kind, c.queue)()
+	defer registerQueue(c.options.Kind, c.queue)()
 	logger := log.FromContext(ctx).WithValues("controller", c.options.Kind)
 	inner, err := controller.NewTypedUnmanaged(c.options.Kind, controller.TypedOptions[K]{
 		Reconciler:              reconcile.TypedFunc[K](c.reconcile),

@@ -49,8 +49,8 @@ func (d *depths) Collect(to chan<- prometheus.Metric) {
 	d.GaugeVec.Collect(to)
 }
 
-// holdSeries keeps a kind's series until the last of its queues releases them.
-func holdSeries(kind string, q measured) (release func()) {
+// registerQueue exports a kind's series until the last of its queues is released.
+func registerQueue(kind string, q measured) (release func()) {
 	depth.mu.Lock()
 	defer depth.mu.Unlock()
 	if depth.queues[kind] == nil {
@@ -77,7 +77,7 @@ func holdSeries(kind string, q measured) (release func()) {
 type vector interface{ DeletePartialMatch(prometheus.Labels) int }
 
 // controllerVectors finds controller-runtime's metrics of controllers. It does not export them and
-// never deletes a series, but the registry hands out the holder of a name to whoever asks for that name again.
+// never deletes a series, but registering a duplicate fails with an error that holds the original.
 var controllerVectors = sync.OnceValue(func() (vectors []vector) {
 	families, _ := metrics.Registry.Gather() // What could be gathered is returned beside an error.
 	for _, family := range families {
@@ -88,8 +88,8 @@ var controllerVectors = sync.OnceValue(func() (vectors []vector) {
 		for _, label := range family.GetMetric()[0].GetLabel() {
 			labels = append(labels, label.GetName())
 		}
-		twin := prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: family.GetName(), Help: family.GetHelp()}, labels)
-		if taken, ok := errors.AsType[prometheus.AlreadyRegisteredError](metrics.Registry.Register(twin)); ok {
+		duplicate := prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: family.GetName(), Help: family.GetHelp()}, labels)
+		if taken, ok := errors.AsType[prometheus.AlreadyRegisteredError](metrics.Registry.Register(duplicate)); ok {
 			if v, ok := taken.ExistingCollector.(vector); ok {
 				vectors = append(vectors, v)
 			}

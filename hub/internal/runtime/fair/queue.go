@@ -18,6 +18,8 @@ type queue[K comparable] struct {
 	order *order[K]
 }
 
+// newQueue gives the queue no name, and so no workqueue_* series: those could not be deleted safely while
+// a restarted controller shares the name. axle_queue_depth stands in for them.
 func newQueue[K comparable](laneOf func(K) string) *queue[K] {
 	order := newOrder(laneOf)
 	base := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[K]{Queue: order})

@@ -1,4 +1,4 @@
-// Package host holds what the hub's controllers share.
+// Package host holds the clients, caches and indexes that the hub's controllers share. Package hub makes them.
 package host
 
 import (
@@ -24,7 +24,7 @@ type Host struct {
 	Reader client.Reader
 	// Store caches claims, composites, Objects, and composed and referenced resources.
 	Store *store.Store
-	// Fleet links the hub to its spokes.
+	// Fleet delivers to the spokes, and holds their reports.
 	Fleet *delivery.Fleet
 	// Causes says why a holder is being deleted, Gates when it may prune, and Retained records what it keeps.
 	Causes   *removal.Causes
@@ -32,9 +32,9 @@ type Host struct {
 	Retained removal.Records
 	// Targets knows which Objects want each resource on a spoke.
 	Targets *target.Index
-	// Cluster is the hub's own, for package contents to look into.
+	// Cluster is a client for the hub's own cluster, with which package contents lists what a Namespace or CRD holds.
 	Cluster *cluster.Client
-	// IDs are those by which the hub knows what it delivered.
+	// IDs are the hub's IDs, which mark the resources that it delivers.
 	IDs *identity.IDs
 	// Events records what is out of the ordinary.
 	Events events.EventRecorder

@@ -1,4 +1,5 @@
-// Package lanes holds a queue in which a burst in one lane does not hold up the others.
+// Package lanes holds a queue in which a burst in one lane does not hold up the others. A lane is
+// usually a namespace. The controllers' queues and the store's writes both use it.
 package lanes
 
 // A Queue is first in, first out within each lane, and its lanes take turns. Its zero value is

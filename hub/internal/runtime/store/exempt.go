@@ -22,22 +22,30 @@ const (
 	newVersionWait  = 3 * time.Second
 )
 
-// Exempt frees the hub's own writes to a kind from the rules of its schema, until ctx ends. They only
-// carry on what the API server accepted from a person, perhaps under an earlier schema. So one that the
-// schema refuses is sent again to xcrd.HubOnlyVersion, which serve must add to the CRD. Apply is never
-// exempt: it writes what a Source or a Composition says.
-func (s *Store) Exempt(ctx context.Context, kind schema.GroupKind, serve func(context.Context) error) {
-	s.exempt.Store(kind, &serve)
-	context.AfterFunc(ctx, func() { s.exempt.CompareAndDelete(kind, &serve) })
+// Exempt frees the hub's own writes to a kind from the rules of its schema, until ctx ends. Those writes only
+// copy or keep values that the API server once accepted from a person, perhaps under an earlier schema. So a
+// write that the schema refuses is sent again to xcrd.HubOnlyVersion, which has no rules, and which serve must
+// add to the CRD. Apply is never exempt, as it writes what a Source or a Composition says.
+func (w *writer) Exempt(ctx context.Context, kind schema.GroupKind, serve func(context.Context) error) {
+	w.exempt.Store(kind, &serve)
+	context.AfterFunc(ctx, func() { w.exempt.CompareAndDelete(kind, &serve) })
 }
 
-// sendOwn is send for a write that may be exempt.
-func (s *Store) sendOwn(ctx context.Context, request func() *rest.Request, u *unstructured.Unstructured, manager string) (*Item, error) {
-	item, err := s.send(ctx, request(), u, manager)
+type validatedKey struct{}
+
+// Validated returns a context in which a write is not exempt from the schema's rules for these fields, such as
+// "status.url", nor from those for their whole spec or status. It is for values that nobody has checked yet.
+func Validated(ctx context.Context, fields []string) context.Context {
+	return context.WithValue(ctx, validatedKey{}, fields)
+}
+
+// sendExemptable is send for a write that may be exempt.
+func (w *writer) sendExemptable(ctx context.Context, request func() *rest.Request, u *unstructured.Unstructured, manager string) (*Item, error) {
+	item, err := w.send(ctx, request(), u, manager)
 	if err == nil {
 		return item, nil
 	}
-	return s.excuse(ctx, err, u.GroupVersionKind(), u, func() *rest.Request {
+	return w.retryIfExempt(ctx, err, u.GroupVersionKind(), u, func() *rest.Request {
 		again := u.DeepCopy()
 		again.SetAPIVersion(u.GroupVersionKind().Group + "/" + xcrd.HubOnlyVersion)
 		body, _ := json.Marshal(again.Object) // It has been encoded once.
@@ -45,21 +53,21 @@ func (s *Store) sendOwn(ctx context.Context, request func() *rest.Request, u *un
 	})
 }
 
-// excuse sends a failed write again if it is exempt, and otherwise returns its error.
-func (s *Store) excuse(ctx context.Context, refusal error, gvk schema.GroupVersionKind, subject metav1.Object, request func() *rest.Request) (*Item, error) {
-	known, _ := s.exempt.Load(gvk.GroupKind())
+// retryIfExempt sends a failed write again if it is exempt, and otherwise returns its error.
+func (w *writer) retryIfExempt(ctx context.Context, refusal error, gvk schema.GroupVersionKind, subject metav1.Object, request func() *rest.Request) (*Item, error) {
+	known, _ := w.exempt.Load(gvk.GroupKind())
 	serve, _ := known.(*func(context.Context) error)
 	validated, _ := ctx.Value(validatedKey{}).([]string)
 	if serve == nil || !xcrd.Excusable(refusal, validated) {
 		return nil, refusal
 	}
-	item, err := s.writeHubOnly(ctx, request(), gvk, subject)
+	item, err := w.writeHubOnly(ctx, request(), gvk, subject)
 	if apierrors.IsNotFound(err) {
 		if err := (*serve)(ctx); err != nil {
 			return nil, fmt.Errorf("the XRD no longer allows this state, and the hub can make no exception, as %s: %w", err.Error(), refusal)
 		}
 		_ = wait.PollUntilContextTimeout(ctx, newVersionRetry, newVersionWait, false, func(context.Context) (bool, error) {
-			item, err = s.writeHubOnly(ctx, request(), gvk, subject)
+			item, err = w.writeHubOnly(ctx, request(), gvk, subject)
 			return !apierrors.IsNotFound(err), nil
 		})
 	}
@@ -73,21 +81,21 @@ func (s *Store) excuse(ctx context.Context, refusal error, gvk schema.GroupVersi
 }
 
 // writeHubOnly is write for xcrd.HubOnlyVersion. It returns the resource at the version of gvk.
-func (s *Store) writeHubOnly(ctx context.Context, r *rest.Request, gvk schema.GroupVersionKind, subject metav1.Object) (*Item, error) {
-	own, err := s.mapping(gvk)
+func (w *writer) writeHubOnly(ctx context.Context, r *rest.Request, gvk schema.GroupVersionKind, subject metav1.Object) (*Item, error) {
+	own, err := w.caches.mapping(gvk)
 	if err != nil {
 		return nil, err
 	}
 	m := *own
 	m.Resource.Version = xcrd.HubOnlyVersion
-	item, err := s.doAt(ctx, r.Param("fieldManager", xcrd.HubOnlyManager), &m, subject)
+	item, err := w.doMapped(ctx, r.Param("fieldManager", xcrd.HubOnlyManager), &m, subject)
 	if err != nil {
 		return nil, err
 	}
 	reply := item.Unstructured()
 	reply.SetGroupVersionKind(gvk)
 	if item, err = newItem(reply); err == nil {
-		s.record(gvk, item, isFinalized(item))
+		w.record(gvk, item, isFinalized(item))
 	}
 	return item, err
 }

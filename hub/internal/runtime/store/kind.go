@@ -20,14 +20,14 @@ import (
 // firstListWait bounds how long a read waits for a new watch before it asks the API server itself.
 const firstListWait = 30 * time.Second
 
-// kind is the cache of one kind. A reflector fills it, and the hub's own writes lie over it until
-// the watch has caught up with them.
-type kind struct {
+// A kindCache is the cache of one kind. A reflector fills it, and the hub's own writes take precedence
+// until the watch has caught up with them.
+type kindCache struct {
 	// shared is set if an informer fills the cache in place of a reflector, for as long as the hub runs.
 	shared bool
-	// resource is what the kind was last served as. It belongs to the goroutine that follows the kind.
+	// resource is what the kind was last served as. It belongs to the goroutine that runs the watch.
 	resource schema.GroupResource
-	// resume is set while no goroutine does, because the CRD is gone. The store's lock guards it.
+	// resume is set while the watch is suspended, because the CRD is gone. The lock of the caches guards it.
 	resume func()
 
 	stop  context.CancelFunc
@@ -43,26 +43,27 @@ type kind struct {
 	mu         sync.RWMutex
 	synced     bool
 	namespaced bool
-	position   uint64 // the revision that the watch has reached
-	seen       map[types.NamespacedName]*Item
+	position   uint64                         // the revision that the watch has reached
+	seen       map[types.NamespacedName]*Item // as the watch has shown them
 	written    map[types.NamespacedName]write
 	watchers   map[*Watcher]struct{}
 }
 
+// A write is the reply to one of the hub's own writes, which the watch has not shown yet.
 type write struct {
 	item *Item
 	gone bool
 }
 
-func newKind() *kind {
-	return &kind{
+func newKindCache() *kindCache {
+	return &kindCache{
 		retry: make(chan struct{}, 1), tried: make(chan struct{}),
 		written: map[types.NamespacedName]write{}, watchers: map[*Watcher]struct{}{},
 	}
 }
 
-// await reports whether the cache can answer.
-func (k *kind) await(ctx context.Context) bool {
+// waitForSync waits for the first attempt to list, and reports whether the cache can answer.
+func (k *kindCache) waitForSync(ctx context.Context) bool {
 	select {
 	case <-k.tried:
 	default:
@@ -73,14 +74,18 @@ func (k *kind) await(ctx context.Context) bool {
 		case <-ctx.Done():
 		}
 	}
+	return k.hasSynced()
+}
+
+func (k *kindCache) hasSynced() bool {
 	k.mu.RLock()
 	defer k.mu.RUnlock()
 	return k.synced
 }
 
-func (k *kind) endFirstAttempt() { k.once.Do(func() { close(k.tried) }) }
+func (k *kindCache) endFirstAttempt() { k.once.Do(func() { close(k.tried) }) }
 
-func (k *kind) get(key types.NamespacedName) *Item {
+func (k *kindCache) get(key types.NamespacedName) *Item {
 	k.mu.RLock()
 	defer k.mu.RUnlock()
 	if !k.namespaced {
@@ -89,7 +94,7 @@ func (k *kind) get(key types.NamespacedName) *Item {
 	return k.current(key)
 }
 
-func (k *kind) current(key types.NamespacedName) *Item {
+func (k *kindCache) current(key types.NamespacedName) *Item {
 	w, ok := k.written[key]
 	switch {
 	case !ok:
@@ -100,7 +105,7 @@ func (k *kind) current(key types.NamespacedName) *Item {
 	return w.item
 }
 
-func (k *kind) list() []*Item {
+func (k *kindCache) list() []*Item {
 	k.mu.RLock()
 	defer k.mu.RUnlock()
 	items := make([]*Item, 0, len(k.seen)+len(k.written))
@@ -117,8 +122,8 @@ func (k *kind) list() []*Item {
 	return items
 }
 
-// wrote lays the reply to a write over the cache, unless the cache already knows better.
-func (k *kind) wrote(item *Item, gone bool) {
+// recordWrite has reads return the reply to a write, unless the cache already has a newer state.
+func (k *kindCache) recordWrite(item *Item, gone bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	key, rev := item.Key(), revision(item.ResourceVersion)
@@ -134,14 +139,14 @@ func (k *kind) wrote(item *Item, gone bool) {
 	}
 }
 
-// Add, Update, Delete, Replace, Resync and Transformer make a kind a reflector's store.
+// Add, Update, Delete, Replace, Resync and Transformer make a kindCache a reflector's store.
 
-func (k *kind) Add(obj any) error    { return k.observe(obj, false) }
-func (k *kind) Update(obj any) error { return k.observe(obj, false) }
-func (k *kind) Delete(obj any) error { return k.observe(obj, true) }
-func (k *kind) Resync() error        { return nil }
+func (k *kindCache) Add(obj any) error    { return k.observe(obj, false) }
+func (k *kindCache) Update(obj any) error { return k.observe(obj, false) }
+func (k *kindCache) Delete(obj any) error { return k.observe(obj, true) }
+func (k *kindCache) Resync() error        { return nil }
 
-func (k *kind) Transformer() cache.TransformFunc {
+func (k *kindCache) Transformer() cache.TransformFunc {
 	return func(obj any) (any, error) { return asItem(obj) }
 }
 
@@ -157,7 +162,7 @@ func asItem(obj any) (*Item, error) {
 	return nil, fmt.Errorf("a watch gave a %T", obj)
 }
 
-func (k *kind) observe(obj any, deleted bool) error {
+func (k *kindCache) observe(obj any, deleted bool) error {
 	after, err := asItem(obj)
 	if err != nil {
 		return err
@@ -190,7 +195,7 @@ func (k *kind) observe(obj any, deleted bool) error {
 		k.seen[key] = after
 	}
 	if k.shared {
-		k.dropOvertaken()
+		k.dropObservedWrites()
 	}
 	k.mu.Unlock()
 
@@ -200,7 +205,7 @@ func (k *kind) observe(obj any, deleted bool) error {
 	return nil
 }
 
-func (k *kind) Replace(list []any, resourceVersion string) error {
+func (k *kindCache) Replace(list []any, resourceVersion string) error {
 	seen := make(map[types.NamespacedName]*Item, len(list))
 	for _, obj := range list {
 		item, err := asItem(obj)

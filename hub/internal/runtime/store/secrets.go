@@ -34,8 +34,8 @@ type Informer interface {
 
 // ShareSecrets has the store take Secrets from an informer that holds them all anyway, so that they
 // are watched and held in memory once. Call it before anything else uses the store.
-func (s *Store) ShareSecrets(ctx context.Context, informer Informer) error {
-	k := newKind()
+func (c *caches) ShareSecrets(ctx context.Context, informer Informer) error {
+	k := newKindCache()
 	k.namespaced, k.shared = true, true
 	h := &secretHandler{k: k}
 	registration, err := informer.AddEventHandler(h)
@@ -47,15 +47,15 @@ func (s *Store) ShareSecrets(ctx context.Context, informer Informer) error {
 			h.endList()
 		}
 	}()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.kinds[secretKind] = k
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.kinds[secretKind] = k
 	return nil
 }
 
 // secretHandler turns an informer's events into what a reflector would give: a list, and then changes.
 type secretHandler struct {
-	k *kind
+	k *kindCache
 
 	mu      sync.Mutex
 	listed  bool
@@ -64,7 +64,7 @@ type secretHandler struct {
 }
 
 func (h *secretHandler) OnAdd(obj any, initial bool) {
-	if !initial || !h.gather(obj) {
+	if !initial || !h.addToList(obj) {
 		h.observe(obj, false)
 	}
 }
@@ -78,8 +78,8 @@ func (h *secretHandler) OnDelete(obj any) {
 	h.observe(obj, true)
 }
 
-// gather reports false once the first list has ended.
-func (h *secretHandler) gather(obj any) bool {
+// addToList collects a Secret of the informer's first list. It reports false once that has ended.
+func (h *secretHandler) addToList(obj any) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	secret, ok := obj.(*corev1.Secret)
@@ -111,9 +111,9 @@ func secretItem(s *corev1.Secret) *Item {
 	return &Item{PartialObjectMetadata: metav1.PartialObjectMetadata{TypeMeta: secretType, ObjectMeta: s.ObjectMeta}, secret: s}
 }
 
-// dropOvertaken forgets the hub's own writes that the informer has passed. It lists again unannounced
-// after a broken watch, so a write may never get an event of its own. The lock is held.
-func (k *kind) dropOvertaken() {
+// dropObservedWrites forgets the hub's own writes that the informer has passed. After a broken watch an informer
+// lists again without saying so, and a write may never get an event of its own. The lock is held.
+func (k *kindCache) dropObservedWrites() {
 	maps.DeleteFunc(k.written, func(key types.NamespacedName, w write) bool {
 		seen := k.seen[key]
 		return revision(w.item.ResourceVersion) <= k.position && (!w.gone || seen == nil || seen.UID != w.item.UID)

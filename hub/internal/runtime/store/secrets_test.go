@@ -27,7 +27,7 @@ func TestASharedSecretReadsLikeAnyOther(t *testing.T) {
 }
 
 func TestOwnWritesOfSecretsLastUntilTheInformerPassesThem(t *testing.T) {
-	k := newKind()
+	k := newKindCache()
 	k.namespaced, k.shared = true, true
 	h := &secretHandler{k: k}
 	expect := func(step, name, want string) {
@@ -44,8 +44,8 @@ func TestOwnWritesOfSecretsLastUntilTheInformerPassesThem(t *testing.T) {
 	h.OnAdd(secretAt("b", "b1", "1"), true)
 	h.endList()
 
-	k.wrote(secretItem(secretAt("c", "c1", "5")), false)
-	k.wrote(secretItem(secretAt("a", "a1", "2")), true)
+	k.recordWrite(secretItem(secretAt("c", "c1", "5")), false)
+	k.recordWrite(secretItem(secretAt("a", "a1", "2")), true)
 	h.OnUpdate(nil, secretAt("b", "b1", "3"))
 	expect("the informer lags", "c", "5")
 	expect("the informer lags", "a", "")
@@ -55,6 +55,6 @@ func TestOwnWritesOfSecretsLastUntilTheInformerPassesThem(t *testing.T) {
 	h.OnUpdate(nil, secretAt("b", "b1", "3"))
 	expect("it has listed again", "c", "")
 	expect("it has listed again", "a", "9")
-	k.wrote(secretItem(secretAt("a", "a2", "8")), false)
+	k.recordWrite(secretItem(secretAt("a", "a2", "8")), false)
 	expect("an older reply comes late", "a", "9")
 }

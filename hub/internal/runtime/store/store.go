@@ -1,13 +1,15 @@
 // Package store is the hub's one cache of claims, composites, Objects, and composed and referenced
-// resources. A kind is watched for as long as someone asks, and reads see the hub's own writes, so
-// that no reconciler repeats a write because its cache lags.
+// resources. Start with Store. watch.go keeps a kind's cache filled, and write.go writes through it.
+//
+// It stands in for controller-runtime's cache, for these kinds, because it holds each resource as compact
+// JSON, watches a kind only while someone subscribes, and tolerates a kind that is not served. Its reads
+// also see the hub's own writes without waiting, so no reconciler repeats a write because the watch lags.
 package store
 
 import (
 	"context"
 	"fmt"
 	"net/http"
-	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -18,23 +20,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
-
-	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 )
 
-// Store caches the kinds that are watched, and asks the API server about any other.
+// Store reads a kind that is being watched from its cache, and any other from the API server. Its parts
+// add the methods that watch (Subscribe, Watch, Peek, Cached) and those that write (Create, Apply, Patch, Delete).
 type Store struct {
-	rest    rest.Interface
-	dynamic dynamic.Interface
-	mapper  meta.RESTMapper
-	writes  gate
-	// exempt holds what Exempt was given, by group and kind.
-	exempt sync.Map
-
-	mu    sync.Mutex
-	kinds map[schema.GroupVersionKind]*kind
-	// undefined holds the CRDs that have been deleted.
-	undefined sets.Set[schema.GroupResource]
+	*caches
+	*writer
 }
 
 // New returns a store that watches nothing yet.
@@ -45,41 +37,11 @@ func New(cfg *rest.Config, httpClient *http.Client, mapper meta.RESTMapper) (*St
 	if err != nil {
 		return nil, err
 	}
-	return &Store{
+	c := &caches{
 		rest: client, dynamic: dynamic.New(client), mapper: mapper,
-		writes: gate{limit: writesAtOnce, patience: slowWrite}, kinds: map[schema.GroupVersionKind]*kind{},
-		undefined: sets.New[schema.GroupResource](),
-	}, nil
-}
-
-// canonical gives all versions of Object, which share a schema, one cache.
-func canonical(gvk schema.GroupVersionKind) schema.GroupVersionKind {
-	if gvk.GroupKind() == objectv1.ObjectKind.GroupKind() {
-		return objectv1.ObjectKind
+		kinds: map[schema.GroupVersionKind]*kindCache{}, deletedCRDs: sets.New[schema.GroupResource](),
 	}
-	return gvk
-}
-
-func (s *Store) watched(gvk schema.GroupVersionKind) *kind {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.kinds[canonical(gvk)]
-}
-
-func (s *Store) mapping(gvk schema.GroupVersionKind) (*meta.RESTMapping, error) {
-	if k := s.watched(gvk); k != nil {
-		if m := k.mapping.Load(); m != nil {
-			return m, nil
-		}
-	}
-	gvk = canonical(gvk)
-	return s.mapper.RESTMapping(gvk.GroupKind(), gvk.Version)
-}
-
-// Namespaced reports whether resources of a kind live in namespaces.
-func (s *Store) Namespaced(gvk schema.GroupVersionKind) (bool, error) {
-	m, err := s.mapping(gvk)
-	return err == nil && m.Scope.Name() == meta.RESTScopeNameNamespace, err
+	return &Store{c, &writer{rest: client, caches: c, limiter: limiter{limit: concurrentWrites, slowAfter: slowWrite}}}, nil
 }
 
 func (s *Store) resource(gvk schema.GroupVersionKind, namespace string) (dynamic.ResourceInterface, error) {
@@ -97,7 +59,7 @@ func (s *Store) resource(gvk schema.GroupVersionKind, namespace string) (dynamic
 // apierrors.IsNotFound if there is none, and meta.IsNoMatchError if the kind is not served. The
 // namespace of a cluster-scoped resource is ignored.
 func (s *Store) Get(ctx context.Context, gvk schema.GroupVersionKind, key types.NamespacedName) (*Item, error) {
-	if k := s.watched(gvk); k != nil && k.await(ctx) {
+	if k := s.caches.of(gvk); k != nil && k.waitForSync(ctx) {
 		switch item := k.get(key); {
 		case item == nil:
 			return nil, apierrors.NewNotFound(schema.GroupResource{Group: gvk.Group, Resource: gvk.Kind}, key.Name)
@@ -123,7 +85,7 @@ func (s *Store) Live(ctx context.Context, gvk schema.GroupVersionKind, key types
 
 // List returns every resource of a kind in no order, from the cache if the kind is being watched.
 func (s *Store) List(ctx context.Context, gvk schema.GroupVersionKind) ([]*Item, error) {
-	if k := s.watched(gvk); k != nil && k.await(ctx) {
+	if k := s.caches.of(gvk); k != nil && k.waitForSync(ctx) {
 		return k.list(), nil
 	}
 	r, err := s.resource(gvk, "")

@@ -38,37 +38,37 @@ type Watcher struct {
 
 // Watch calls changed for every resource of a kind, and for every change until ctx ends. It returns
 // at once; a kind that is not served yet, or may not be listed, is waited for.
-func (s *Store) Watch(ctx context.Context, gvk schema.GroupVersionKind, changed func(before, after *Item)) {
-	s.Subscribe(ctx, gvk, Watcher{Changed: changed})
+func (c *caches) Watch(ctx context.Context, gvk schema.GroupVersionKind, changed func(before, after *Item)) {
+	c.Subscribe(ctx, gvk, Watcher{Changed: changed})
 }
 
 // Subscribe is Watch for a caller that also needs to know when it has seen everything.
-func (s *Store) Subscribe(ctx context.Context, gvk schema.GroupVersionKind, w Watcher) {
+func (c *caches) Subscribe(ctx context.Context, gvk schema.GroupVersionKind, w Watcher) {
 	gvk = canonical(gvk)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	k := s.kinds[gvk]
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	k := c.kinds[gvk]
 	if k == nil {
 		// The watch outlives this caller if others join it.
 		shared, stop := context.WithCancel(log.IntoContext(context.Background(), log.Log.WithName("store")))
-		k = newKind()
+		k = newKindCache()
 		k.stop = stop
-		s.kinds[gvk] = k
-		go s.follow(shared, gvk, k)
+		c.kinds[gvk] = k
+		go c.runWatch(shared, gvk, k)
 	}
-	k.wake()
-	k.join(&w)
+	k.resumeIfSuspended()
+	k.addWatcher(&w)
 	context.AfterFunc(ctx, func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if k.leave(&w) && !k.shared {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if k.removeWatcher(&w) && !k.shared {
 			k.stop()
-			delete(s.kinds, gvk)
+			delete(c.kinds, gvk)
 		}
 	})
 }
 
-func (k *kind) join(w *Watcher) {
+func (k *kindCache) addWatcher(w *Watcher) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.watchers[w] = struct{}{}
@@ -85,13 +85,14 @@ func (k *kind) join(w *Watcher) {
 	}()
 }
 
-func (k *kind) leave(w *Watcher) (last bool) {
+func (k *kindCache) removeWatcher(w *Watcher) (last bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	delete(k.watchers, w)
 	return len(k.watchers) == 0
 }
 
+// replay tells a watcher how a new list differs from the old one.
 func (w *Watcher) replay(old, seen map[types.NamespacedName]*Item) {
 	for key, before := range old {
 		if seen[key] == nil {
@@ -108,12 +109,12 @@ func (w *Watcher) replay(old, seen map[types.NamespacedName]*Item) {
 	}
 }
 
-// follow keeps k filled until ctx ends or its CRD is deleted.
-func (s *Store) follow(ctx context.Context, gvk schema.GroupVersionKind, k *kind) {
+// runWatch keeps k filled until ctx ends or its CRD is deleted.
+func (c *caches) runWatch(ctx context.Context, gvk schema.GroupVersionKind, k *kindCache) {
 	defer k.endFirstAttempt()
 	for delay := firstRetry; ctx.Err() == nil; {
 		started := time.Now()
-		err := s.reflect(ctx, gvk, k)
+		err := c.listAndWatch(ctx, gvk, k)
 		if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 			k.mu.Lock()
 			k.synced = false // Reads go to the API server, and report what it says.
@@ -121,7 +122,7 @@ func (s *Store) follow(ctx context.Context, gvk schema.GroupVersionKind, k *kind
 		}
 		k.endFirstAttempt()
 		if meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
-			if s.suspend(k, func() { s.follow(ctx, gvk, k) }) {
+			if c.suspendIfDeleted(k, func() { c.runWatch(ctx, gvk, k) }) {
 				return
 			}
 		} else if err != nil && ctx.Err() == nil {
@@ -140,8 +141,8 @@ func (s *Store) follow(ctx context.Context, gvk schema.GroupVersionKind, k *kind
 	}
 }
 
-func (s *Store) reflect(ctx context.Context, gvk schema.GroupVersionKind, k *kind) error {
-	m, err := s.mapping(gvk)
+func (c *caches) listAndWatch(ctx context.Context, gvk schema.GroupVersionKind, k *kindCache) error {
+	m, err := c.mapping(gvk)
 	if err != nil {
 		return err
 	}
@@ -151,7 +152,7 @@ func (s *Store) reflect(ctx context.Context, gvk schema.GroupVersionKind, k *kin
 	k.mu.Lock()
 	k.namespaced = m.Scope.Name() == meta.RESTScopeNameNamespace
 	k.mu.Unlock()
-	resource := s.dynamic.Resource(m.Resource)
+	resource := c.dynamic.Resource(m.Resource)
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
 			if o.ResourceVersion == "0" {
@@ -160,7 +161,7 @@ func (s *Store) reflect(ctx context.Context, gvk schema.GroupVersionKind, k *kin
 			return resource.List(ctx, o)
 		},
 		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
-			return s.watchItems(ctx, m, o)
+			return watchItems(ctx, c.rest, m, o)
 		},
 	}
 	return cache.NewReflectorWithOptions(source, &Item{}, k, cache.ReflectorOptions{Name: gvk.String()}).

@@ -1,4 +1,5 @@
-// Package waiters remembers who read what, so that a change wakes only those whom it concerns.
+// Package waiters remembers which reconciled resource (the waiter) read which other (the topic), so that a
+// change queues only those that it concerns. A cache index cannot, as only the reconcile finds out what it reads.
 package waiters
 
 import "sync"

@@ -1,5 +1,5 @@
 // Package watched reads resources of any kind from the store, and watches each kind from its first
-// read on. So whatever a controller has looked at, it hears of again.
+// read on. So a controller hears of every change to what it has read, without declaring its kinds up front.
 package watched
 
 import (
@@ -80,14 +80,14 @@ func (s *Set) Get(ctx context.Context, ref lineage.Ref) (*store.Item, error) {
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
-	return item, explain(ref.GroupVersionKind, err)
+	return item, readError(ref.GroupVersionKind, err)
 }
 
 // List returns every resource of a kind, in no order.
 func (s *Set) List(ctx context.Context, kind schema.GroupVersionKind) ([]*store.Item, error) {
 	s.Watch(kind)
 	items, err := s.store.List(ctx, kind)
-	return items, explain(kind, err)
+	return items, readError(kind, err)
 }
 
 // Namespaced reports whether resources of a kind live in namespaces.
@@ -96,10 +96,11 @@ func (s *Set) Namespaced(kind schema.GroupVersionKind) (bool, error) {
 	if err != nil {
 		s.Watch(kind)
 	}
-	return namespaced, explain(kind, err)
+	return namespaced, readError(kind, err)
 }
 
-func explain(kind schema.GroupVersionKind, err error) error {
+// readError names the kind, and returns ErrNotServed in place of the errors that mean that.
+func readError(kind schema.GroupVersionKind, err error) error {
 	switch {
 	case err == nil:
 		return nil

@@ -1,4 +1,5 @@
-// Package cloudlogin logs in to EKS, GKE and AKS clusters as a ProviderConfig's identity says.
+// Package cloudlogin logs in to EKS, GKE and AKS clusters as a ProviderConfig's identity says. Start with
+// Wrap. Each cloud has a file that makes its oauth2.TokenSource.
 package cloudlogin
 
 import (
@@ -11,6 +12,8 @@ import (
 
 	"golang.org/x/oauth2"
 	"k8s.io/client-go/rest"
+
+	"github.com/axle-hub/axle/internal/content/text"
 )
 
 // The values of a ProviderConfig's spec.identity.type that Axle supports.
@@ -43,8 +46,11 @@ func (o Options) client() *http.Client { return cmp.Or(o.Client, &http.Client{Ti
 func Wrap(ctx context.Context, cfg *rest.Config, identityType string, credentials []byte, clusterName string, o Options) error {
 	ctx = context.WithoutCancel(ctx) // Tokens are renewed for as long as cfg is used.
 	if credentials != nil {
-		credentials = bytes.TrimSpace(bytes.TrimPrefix(credentials, []byte("\ufeff")))
-		if len(credentials) == 0 {
+		decoded, err := text.Decode(credentials)
+		if err != nil {
+			return fmt.Errorf("identity %s: %w", identityType, err)
+		}
+		if credentials = bytes.TrimSpace(decoded); len(credentials) == 0 {
 			return fmt.Errorf("identity %s: the credentials are empty", identityType)
 		}
 	}

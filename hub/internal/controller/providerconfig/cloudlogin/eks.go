@@ -66,7 +66,7 @@ func eksTokens(ctx context.Context, cfg *rest.Config, credentials []byte, cluste
 		}
 		expiry := time.Now().Add(eksTokenLife)
 		if keys.CanExpire && keys.Expires.Before(expiry) {
-			expiry = keys.Expires // A signature dies with the keys that made it.
+			expiry = keys.Expires // A signature is valid only while the keys that made it are.
 		}
 		return &oauth2.Token{
 			AccessToken: "k8s-aws-v1." + base64.RawURLEncoding.EncodeToString([]byte(signed.URL)),

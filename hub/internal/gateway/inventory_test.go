@@ -28,7 +28,7 @@ func hello(mode agentv1.Mode) *agentv1.Hello {
 
 func TestOnlyWhatTheAgentLacksIsSent(t *testing.T) {
 	report := converge.Report{Name: "same", Revision: "1", Current: true}
-	l := newLedger(hello(pull), pull, map[string]converge.Report{"same": report})
+	inv := newInventory(hello(pull), pull, map[string]converge.Report{"same": report})
 	same := converge.Desired{Name: "same", Revision: "1"}
 	for _, step := range []struct {
 		what   string
@@ -45,7 +45,7 @@ func TestOnlyWhatTheAgentLacksIsSent(t *testing.T) {
 			Forget: []string{"same"}, Set: []*agentv1.Desired{{Name: "same", Revision: "1"}},
 		}},
 	} {
-		got, _ := l.plan(step.set, step.forget)
+		got, _ := inv.plan(step.set, step.forget)
 		if diff := cmp.Diff([]*agentv1.Changes{step.want}, got, protocmp.Transform()); diff != "" {
 			t.Errorf("%s: %s", step.what, diff)
 		}
@@ -53,7 +53,7 @@ func TestOnlyWhatTheAgentLacksIsSent(t *testing.T) {
 }
 
 func TestAChangeOfModeSendsEverything(t *testing.T) {
-	got, _ := newLedger(hello(push), pull, nil).plan([]converge.Desired{{Name: "same", Revision: "1"}}, nil)
+	got, _ := newInventory(hello(push), pull, nil).plan([]converge.Desired{{Name: "same", Revision: "1"}}, nil)
 	if len(got) != 1 || len(got[0].GetSet()) != 1 {
 		t.Errorf("got %v", got)
 	}
@@ -61,9 +61,9 @@ func TestAChangeOfModeSendsEverything(t *testing.T) {
 
 func TestAPullAgentIsNeverToldToForgetAManifestThatTheHubDoesNotMention(t *testing.T) {
 	for mode, want := range map[agentv1.Mode][]string{pull: {"done"}, push: {"done", "older"}} {
-		l := newLedger(hello(mode), mode, nil)
-		l.plan([]converge.Desired{{Name: "same", Revision: "1"}}, nil)
-		if got := slices.Sorted(slices.Values(l.leftovers())); !slices.Equal(got, want) {
+		inv := newInventory(hello(mode), mode, nil)
+		inv.plan([]converge.Desired{{Name: "same", Revision: "1"}}, nil)
+		if got := slices.Sorted(slices.Values(inv.stale())); !slices.Equal(got, want) {
 			t.Errorf("%s: got %v, want %v", mode, got, want)
 		}
 	}
@@ -74,7 +74,7 @@ func TestEveryMessageFitsAndWhatCannotIsRefused(t *testing.T) {
 	for i, size := range []int{wire.BatchBytes - 100, maxDesiredBytes - 100, agentv1.MaxMessageBytes, 10, 3 << 20, 3 << 20, 3 << 20} {
 		set = append(set, converge.Desired{Name: fmt.Sprint(i), Revision: "1", Manifest: bytes.Repeat([]byte("1"), size)})
 	}
-	messages, refusals := newLedger(nil, pull, nil).plan(set, nil)
+	messages, refusals := newInventory(nil, pull, nil).plan(set, nil)
 	sent := 0
 	for _, m := range messages {
 		sent += len(m.GetSet())

@@ -22,35 +22,35 @@ const Label = "gateway.axle.dev/enrolment"
 
 const dataKey = "v1.json"
 
-var contention = wait.Backoff{Steps: 10, Duration: 5 * time.Millisecond, Factor: 1.5, Jitter: 1}
+var conflictBackoff = wait.Backoff{Steps: 10, Duration: 5 * time.Millisecond, Factor: 1.5, Jitter: 1}
 
-// Roster keeps records as Secrets in the hub's namespace.
-type Roster struct {
+// A Store keeps records as Secrets in the hub's namespace.
+type Store struct {
 	Reader    client.Reader
 	Writer    client.Writer
 	Namespace string
 }
 
 // Get returns a spoke's record, which is empty if none is stored.
-func (r Roster) Get(ctx context.Context, spoke string) (*Record, error) {
-	_, record, err := r.read(ctx, spoke)
+func (s Store) Get(ctx context.Context, spoke string) (*Record, error) {
+	_, record, err := s.read(ctx, spoke)
 	return record, err
 }
 
-// Change applies change to the latest record and stores the result, if it differs. After a race it
-// starts over, so change always judges the state that it replaces.
-func (r Roster) Change(ctx context.Context, spoke string, change func(*Record) error) (*Record, error) {
+// Update applies change to the latest record and stores the result, if it differs. After a conflict it
+// starts over, so change always sees the state that it replaces.
+func (s Store) Update(ctx context.Context, spoke string, change func(*Record) error) (*Record, error) {
 	var record *Record
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	err := retry.OnError(contention, raced, func() (err error) {
+	err := retry.OnError(conflictBackoff, raced, func() (err error) {
 		var secret *corev1.Secret
-		if secret, record, err = r.read(ctx, spoke); err != nil {
+		if secret, record, err = s.read(ctx, spoke); err != nil {
 			return err
 		}
 		if err := change(record); err != nil {
 			return err
 		}
-		return r.write(ctx, secret, record)
+		return s.write(ctx, secret, record)
 	})
 	return record, err
 }
@@ -64,10 +64,10 @@ func Parse(secret *corev1.Secret) (*Record, error) {
 	return record, nil
 }
 
-func (r Roster) read(ctx context.Context, spoke string) (*corev1.Secret, *Record, error) {
-	key := client.ObjectKey{Namespace: r.Namespace, Name: names.Hashed("axle-enrolment-"+spoke, spoke)}
+func (s Store) read(ctx context.Context, spoke string) (*corev1.Secret, *Record, error) {
+	key := client.ObjectKey{Namespace: s.Namespace, Name: names.Hashed("axle-enrolment-"+spoke, spoke)}
 	secret := &corev1.Secret{}
-	err := r.Reader.Get(ctx, key, secret)
+	err := s.Reader.Get(ctx, key, secret)
 	if apierrors.IsNotFound(err) {
 		secret.ObjectMeta = metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, Labels: map[string]string{Label: "true"}}
 		return secret, &Record{Spoke: spoke}, nil
@@ -82,7 +82,7 @@ func (r Roster) read(ctx context.Context, spoke string) (*corev1.Secret, *Record
 	return secret, record, err
 }
 
-func (r Roster) write(ctx context.Context, secret *corev1.Secret, record *Record) error {
+func (s Store) write(ctx context.Context, secret *corev1.Secret, record *Record) error {
 	data, err := json.Marshal(record)
 	if err != nil {
 		return fmt.Errorf("encode the enrolment of spoke %s: %w", record.Spoke, err)
@@ -93,9 +93,9 @@ func (r Roster) write(ctx context.Context, secret *corev1.Secret, record *Record
 	secret.Data = map[string][]byte{dataKey: data}
 	switch {
 	case secret.UID != "":
-		err = r.Writer.Update(ctx, secret)
-	case len(record.Tokens) > 0:
-		err = r.Writer.Create(ctx, secret)
+		err = s.Writer.Update(ctx, secret)
+	case len(record.Tokens) > 0: // Only a token starts a record, so a revocation or a refused join makes none.
+		err = s.Writer.Create(ctx, secret)
 	}
 	if err != nil {
 		return fmt.Errorf("store the enrolment of spoke %s: %w", record.Spoke, err)

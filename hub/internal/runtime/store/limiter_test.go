@@ -10,12 +10,12 @@ import (
 
 func TestALaneDoesNotWaitBehindAnothersBurst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := &gate{limit: 1, patience: time.Hour}
-		release, _ := g.enter(t.Context(), "dev")
+		l := &limiter{limit: 1, slowAfter: time.Hour}
+		release, _ := l.acquire(t.Context(), "dev")
 		var order []string
 		for _, lane := range []string{"dev", "dev", "dev", "prod"} {
 			go func() {
-				leave, _ := g.enter(t.Context(), lane)
+				leave, _ := l.acquire(t.Context(), lane)
 				order = append(order, lane)
 				leave()
 			}()
@@ -31,22 +31,22 @@ func TestALaneDoesNotWaitBehindAnothersBurst(t *testing.T) {
 
 func TestNeitherAHungNorACancelledWriteKeepsItsPlace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := &gate{limit: 1, patience: time.Second}
+		l := &limiter{limit: 1, slowAfter: time.Second}
 		start := time.Now()
-		hung, _ := g.enter(t.Context(), "dev")
+		hung, _ := l.acquire(t.Context(), "dev")
 		cancelled, cancel := context.WithCancel(t.Context())
 		cancel()
-		if _, err := g.enter(cancelled, "dev"); err == nil {
-			t.Error("a cancelled write got past a full gate")
+		if _, err := l.acquire(cancelled, "dev"); err == nil {
+			t.Error("a cancelled write got past a full limiter")
 		}
-		leave, _ := g.enter(t.Context(), "dev")
-		if waited := time.Since(start); waited != g.patience {
-			t.Errorf("the next write waited %s, want %s", waited, g.patience)
+		leave, _ := l.acquire(t.Context(), "dev")
+		if waited := time.Since(start); waited != l.slowAfter {
+			t.Errorf("the next write waited %s, want %s", waited, l.slowAfter)
 		}
 		leave()
 		hung()
-		if g.inside != 0 {
-			t.Errorf("%d places are taken with no write under way", g.inside)
+		if l.inFlight != 0 {
+			t.Errorf("%d places are taken with no write under way", l.inFlight)
 		}
 	})
 }

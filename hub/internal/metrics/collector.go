@@ -1,5 +1,6 @@
 // Package metrics counts the fleet for Prometheus. A scrape reads the hub's caches and makes no
-// request. Only the leading replica counts, so that a sum over replicas is right.
+// request. Only the leading replica counts, so that a sum over replicas is right. Start with Collect in
+// collector.go: it takes a snapshot, which count.go turns into the gauges of gauges.go.
 package metrics
 
 import (
@@ -31,12 +32,12 @@ type collector struct {
 	host *host.Host
 
 	mu sync.Mutex
-	// read keeps what the last scrape decoded, since most resources do not change between two.
-	read map[*store.Item]*resource
+	// decoded keeps what the last scrape decoded, since most resources do not change between two.
+	decoded map[*store.Item]*resource
 }
 
 // Setup has the hub export the fleet's counts for as long as it leads.
-func Setup(_ context.Context, h *host.Host) error {
+func Setup(h *host.Host) error {
 	return h.Manager.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		c := &collector{host: h}
 		if err := metrics.Registry.Register(c); err != nil {
@@ -53,11 +54,11 @@ func Setup(_ context.Context, h *host.Host) error {
 // Describe implements prometheus.Collector.
 func (c *collector) Describe(out chan<- *prometheus.Desc) { newGauges().Describe(out) }
 
-// Collect implements prometheus.Collector. What cannot be seen is left out, and never counted as zero.
+// Collect implements prometheus.Collector. What is not in the caches is left out, and never counted as zero.
 func (c *collector) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), cacheWait)
 	defer cancel()
-	seen, err := c.look(ctx)
+	seen, err := c.observe(ctx)
 	if err != nil {
 		log.Log.Error(err, "Cannot count the fleet")
 		return
@@ -65,7 +66,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	count(seen, time.Now()).Collect(out)
 }
 
-func (c *collector) look(ctx context.Context) (*snapshot, error) {
+func (c *collector) observe(ctx context.Context) (*snapshot, error) {
 	var environments fleetv1.EnvironmentList
 	var spokes spokev1.ProviderConfigList
 	var retained fleetv1.RetainedResourceList
@@ -77,21 +78,21 @@ func (c *collector) look(ctx context.Context) (*snapshot, error) {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	before := c.read
-	c.read = make(map[*store.Item]*resource, len(before))
-	cached := func(gvk schema.GroupVersionKind) []population {
+	before := c.decoded
+	c.decoded = make(map[*store.Item]*resource, len(before))
+	cached := func(gvk schema.GroupVersionKind) []resourceList {
 		items, ok := c.host.Store.Cached(gvk)
 		if !ok {
 			return nil
 		}
-		members := make([]*resource, len(items))
+		resources := make([]*resource, len(items))
 		for i, item := range items {
-			if members[i] = before[item]; members[i] == nil {
-				members[i] = decode(item)
+			if resources[i] = before[item]; resources[i] == nil {
+				resources[i] = decode(item)
 			}
-			c.read[item] = members[i]
+			c.decoded[item] = resources[i]
 		}
-		return []population{{gvk.Kind, members}}
+		return []resourceList{{gvk.Kind, resources}}
 	}
 
 	s := &snapshot{environments: environments.Items, spokes: spokes.Items, retained: retained.Items, objects: cached(objectv1.ObjectKind)}

@@ -11,29 +11,30 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 // watchItems opens a watch whose events hold Items. The dynamic client would parse each event five times.
-func (s *Store) watchItems(ctx context.Context, m *meta.RESTMapping, o metav1.ListOptions) (watch.Interface, error) {
+func watchItems(ctx context.Context, client rest.Interface, m *meta.RESTMapping, o metav1.ListOptions) (watch.Interface, error) {
 	o.Watch = true
-	body, err := at(s.rest.Get(), m, "").SpecificallyVersionedParams(&o, metav1.ParameterCodec, metav1.SchemeGroupVersion).Stream(ctx)
+	body, err := forResource(client.Get(), m, "").SpecificallyVersionedParams(&o, metav1.ParameterCodec, metav1.SchemeGroupVersion).Stream(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return watch.NewStreamWatcherWithLogger(log.FromContext(ctx), events{body, json.NewDecoder(body)},
+	return watch.NewStreamWatcherWithLogger(log.FromContext(ctx), eventDecoder{body, json.NewDecoder(body)},
 		apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding")), nil
 }
 
-// events is a watch.Decoder.
-type events struct {
+// eventDecoder is a watch.Decoder.
+type eventDecoder struct {
 	body    io.Closer
 	decoder *json.Decoder
 }
 
-func (e events) Close() { _ = e.body.Close() }
+func (e eventDecoder) Close() { _ = e.body.Close() }
 
-func (e events) Decode() (watch.EventType, runtime.Object, error) {
+func (e eventDecoder) Decode() (watch.EventType, runtime.Object, error) {
 	var event struct {
 		Type   watch.EventType
 		Object fields

@@ -1,5 +1,6 @@
-// Package gateway is the hub's endpoint for agents. It keeps their CA, trades tokens for
-// certificates, and links each agent's stream to the delivery to its own spoke, and to no other.
+// Package gateway is the hub's gRPC endpoint for agents. It trades join tokens for certificates (join.go),
+// and connects each agent's stream to the deliveries for its own spoke, and for no other (connect.go,
+// stream.go). Two controllers support that: one of the agents' CAs (cas.go), and one of their enrolments (enrolment.go).
 package gateway
 
 import (
@@ -7,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -16,8 +16,8 @@ import (
 	"google.golang.org/grpc"
 
 	agentv1 "github.com/axle-hub/axle/apis/agent/v1"
+	"github.com/axle-hub/axle/hub/internal/delivery"
 	"github.com/axle-hub/axle/hub/internal/runtime/host"
-	"github.com/axle-hub/axle/internal/trust/authority"
 	"github.com/axle-hub/axle/internal/trust/enrolment"
 )
 
@@ -48,17 +48,19 @@ func (o Options) validate() error {
 	return nil
 }
 
-type gateway struct {
+// server implements the agents' protocol.
+type server struct {
 	agentv1.UnimplementedGatewayServer
 
-	host    *host.Host
-	options Options
-	log     logr.Logger
-
-	cas           atomic.Pointer[authority.Set]
-	cached, live  enrolment.Roster
-	doubtfulJoins *rate.Limiter
-	audit         audit
+	log          logr.Logger
+	elected      <-chan struct{}
+	agentTimeout time.Duration
+	fleet        *delivery.Fleet
+	cas          *caController
+	enrolments   *enrolments
+	rechecks     *rechecks
+	// unverifiedJoins limits the joins whose token the cache does not show to be good.
+	unverifiedJoins *rate.Limiter
 }
 
 // Setup adds the gateway to the hub. Every replica listens, and only the leader takes streams.
@@ -66,16 +68,14 @@ func Setup(ctx context.Context, h *host.Host, o Options) error {
 	if err := o.validate(); err != nil {
 		return err
 	}
-	g := &gateway{
-		host:          h,
-		options:       o,
-		log:           h.Manager.GetLogger().WithName("gateway"),
-		cached:        enrolment.Roster{Reader: h.Client, Namespace: h.Namespace},
-		live:          enrolment.Roster{Reader: h.Reader, Writer: h.Client, Namespace: h.Namespace},
-		doubtfulJoins: rate.NewLimiter(doubtfulJoinsPerSecond, doubtfulJoinBurst),
+	log, rechecks := h.Manager.GetLogger().WithName("gateway"), &rechecks{}
+	cas := &caController{log: log, client: h.Client, live: h.Reader, namespace: h.Namespace, elected: h.Manager.Elected(), rechecks: rechecks}
+	enrolments := &enrolments{
+		log: log, cas: cas, rechecks: rechecks, certificateLifetime: o.CertificateLifetime,
+		cached: enrolment.Store{Reader: h.Client, Namespace: h.Namespace},
+		live:   enrolment.Store{Reader: h.Reader, Writer: h.Client, Namespace: h.Namespace},
 	}
-	g.cas.Store(&authority.Set{})
-	if err := errors.Join(g.watchCAs(), g.watchEnrolments(), h.Manager.AddReadyzCheck("agent-ca", g.hasCA)); err != nil {
+	if err := errors.Join(cas.setup(h.Manager), enrolments.setup(h.Manager)); err != nil {
 		return fmt.Errorf("set up the gateway: %w", err)
 	}
 	if o.BindAddress == "0" {
@@ -85,21 +85,23 @@ func Setup(ctx context.Context, h *host.Host, o Options) error {
 	if err != nil {
 		return fmt.Errorf("listen for agents: %w", err)
 	}
-	return h.Manager.Add(endpoint{server: g.newServer(), listener: listener})
+	return h.Manager.Add(endpoint{listener: listener, server: newGRPCServer(&server{
+		log: log, elected: h.Manager.Elected(), agentTimeout: o.AgentTimeout, fleet: h.Fleet,
+		cas: cas, enrolments: enrolments, rechecks: rechecks,
+		unverifiedJoins: rate.NewLimiter(unverifiedJoinsPerSecond, unverifiedJoinBurst),
+	})})
 }
 
-func (g *gateway) authorities() authority.Set { return *g.cas.Load() }
-
-func (g *gateway) leads() bool {
+func isLeader(elected <-chan struct{}) bool {
 	select {
-	case <-g.host.Manager.Elected():
+	case <-elected:
 		return true
 	default:
 		return false
 	}
 }
 
-// endpoint serves for as long as the manager runs.
+// An endpoint serves for as long as the manager runs.
 type endpoint struct {
 	server   *grpc.Server
 	listener net.Listener

@@ -1,4 +1,5 @@
-// Package bootstrap makes a cluster fit for the hub before its controllers start.
+// Package bootstrap installs what the hub needs before its controllers start: its namespace, its ID and
+// its CRDs. Start with Prepare. controller.go then restores the CRDs when someone changes them.
 package bootstrap
 
 import (
