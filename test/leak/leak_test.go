@@ -38,11 +38,11 @@ func TestMain(m *testing.M) {
 }
 
 func TestNothingIsLeftAfterAHundredSpokesAndXRDs(t *testing.T) {
-	play(t, "warm", modes) // starts what the hub starts once, on first use
+	runRounds(t, "warm", modes) // starts what the hub starts once, on first use
 	before := settled(t)
-	play(t, "round", rounds)
+	runRounds(t, "round", rounds)
 
-	var after holdings
+	var after footprint
 	defer func() {
 		t.Logf("goroutines: %d, then %d; watches: %d, then %d; series: %d, then %d",
 			before.goroutines, after.goroutines, before.watches, after.watches, len(before.series), len(after.series))
@@ -64,32 +64,32 @@ func TestNothingIsLeftAfterAHundredSpokesAndXRDs(t *testing.T) {
 // modes is the number of delivery modes, which the rounds take in turn.
 const modes = 3
 
-func play(t *testing.T, prefix string, n int) {
+func runRounds(t *testing.T, prefix string, n int) {
 	t.Helper()
-	var lanes sync.WaitGroup
-	for lane := range roundsAtOnce {
-		lanes.Go(func() {
-			for i := lane; i < n && !t.Failed(); i += roundsAtOnce {
+	var workers sync.WaitGroup
+	for worker := range roundsAtOnce {
+		workers.Go(func() {
+			for i := worker; i < n && !t.Failed(); i += roundsAtOnce {
 				r := round{name: fmt.Sprintf("%s-%d", prefix, i), agent: i%modes > 0, pull: i%modes == 2, claim: i < withClaims}
 				t.Run(r.name, func(own *testing.T) { r.run(own, t) })
 			}
 		})
 	}
-	if lanes.Wait(); t.Failed() {
+	if workers.Wait(); t.Failed() {
 		t.FailNow()
 	}
 }
 
-// holdings is what the hub holds. Watches are counted by the API server, and include its own.
-type holdings struct {
+// footprint is what the hub holds. Watches are counted by the API server, and include its own.
+type footprint struct {
 	goroutines, watches int
 	series              sets.Set[string]
 }
 
-func measure(t *testing.T) holdings {
+func measure(t *testing.T) footprint {
 	t.Helper()
 	hub := env.Axle.Metrics(t)
-	h := holdings{
+	h := footprint{
 		goroutines: int(hub.Sum("go_goroutines")),
 		watches:    int(env.Hub.Metrics(t).Sum("apiserver_longrunning_requests", "verb=WATCH")),
 		series:     sets.New[string](),
@@ -110,7 +110,7 @@ func measure(t *testing.T) holdings {
 }
 
 // settled measures until the counts stop changing.
-func settled(t *testing.T) (h holdings) {
+func settled(t *testing.T) (h footprint) {
 	t.Helper()
 	same := 0
 	testenv.Eventually(t, func() error {

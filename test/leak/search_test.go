@@ -45,13 +45,13 @@ func (p planted) forms() map[string]string {
 	return forms
 }
 
-// outlets hold all that has been let out, by where.
-type outlets struct {
+// outputs hold all the text that the programs have shown, by where it appeared.
+type outputs struct {
 	mu    sync.Mutex
 	texts map[string][]string
 }
 
-func (o *outlets) add(where, text string) {
+func (o *outputs) add(where, text string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.texts == nil {
@@ -61,7 +61,7 @@ func (o *outlets) add(where, text string) {
 }
 
 // follow records, until t ends, each version of the Events and of every custom resource, without its spec.
-func (o *outlets) follow(t *testing.T) {
+func (o *outputs) follow(t *testing.T) {
 	t.Helper()
 	resources := []schema.GroupVersionResource{{Version: "v1", Resource: "events"}}
 	for _, crd := range env.Hub.List(t, testenv.CRD, "") {
@@ -87,14 +87,14 @@ func (o *outlets) follow(t *testing.T) {
 	}
 }
 
-func (o *outlets) addProcess(t *testing.T, who string, p *testenv.Process) {
+func (o *outputs) addProcess(t *testing.T, who string, p *testenv.Process) {
 	t.Helper()
 	o.add("the log of "+who, p.Log())
 	o.add("the metrics of "+who, fmt.Sprint(p.Metrics(t)))
 }
 
 // addCommand runs axle for its text, and for its JSON.
-func (o *outlets) addCommand(t *testing.T, args ...string) {
+func (o *outputs) addCommand(t *testing.T, args ...string) {
 	t.Helper()
 	for _, args := range [][]string{args, append(args[:len(args):len(args)], "-o", "json")} {
 		result := env.Run(t, args...)
@@ -105,8 +105,8 @@ func (o *outlets) addCommand(t *testing.T, args ...string) {
 	}
 }
 
-// await waits until an outlet has had a text, which shows that it is being recorded.
-func (o *outlets) await(t *testing.T, where, text string) {
+// await waits until an output has had a text, which shows that it is being recorded.
+func (o *outputs) await(t *testing.T, where, text string) {
 	t.Helper()
 	testenv.Eventually(t, func() error {
 		o.mu.Lock()
@@ -115,8 +115,8 @@ func (o *outlets) await(t *testing.T, where, text string) {
 	})
 }
 
-// search fails the test for each outlet that has a value in any form.
-func (o *outlets) search(t *testing.T, labels ...string) {
+// search fails the test for each output that has a value in any form.
+func (o *outputs) search(t *testing.T, labels ...string) {
 	t.Helper()
 	o.mu.Lock()
 	defer o.mu.Unlock()

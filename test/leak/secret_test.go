@@ -18,8 +18,8 @@ import (
 // The spokes, one for each mode of delivery.
 var spokes = []string{"alone", "watched", "pulling"}
 
-// ways holds, for each way in of a secret, the start of a template that sets $p to it.
-var ways = map[string]string{
+// secretSources holds, for each source of a secret, the start of a template that sets $p to it.
+var secretSources = map[string]string{
 	"extra":      fromExtra("extra"),
 	"sealed":     fromExtra("sealed"),
 	"git":        fromExtra("git"),
@@ -35,8 +35,8 @@ spec:
   forProvider: {manifest: {apiVersion: v1, kind: Namespace, metadata: {name: $NS}}}
   writeConnectionSecretToRef: {namespace: $NS, name: {{ $spec.id }} }
   connectionDetails: [{apiVersion: v1, kind: Secret, namespace: $NS, name: connection, fieldPath: data.password, toConnectionSecretKey: password}]`,
-	"nested":  handDown("nested", "XVault"),
-	"claimed": handDown("claimed", "Vault"),
+	"nested":  passToChild("nested", "XVault"),
+	"claimed": passToChild("claimed", "Vault"),
 }
 
 func fromExtra(secret string) string {
@@ -47,8 +47,8 @@ kind: ExtraResources
 requirements: {s: {apiVersion: v1, kind: Secret, namespace: $NS, matchName: ` + secret + `}}`
 }
 
-// handDown leaves the encoding to a composite or a claim below, which reads no Secret itself.
-func handDown(secret, kind string) string {
+// passToChild leaves the encoding to a composite or a claim below, which reads no Secret itself.
+func passToChild(secret, kind string) string {
 	return fromExtra(secret) + `{{ if $p }}
 ---
 apiVersion: secret.example.com/v1
@@ -71,35 +71,35 @@ var faults = map[string]string{
 	"health": `the health rule has no answer yet`,
 }
 
-// A scene is a hub with the three spokes, and a namespace for everything.
-type scene struct {
+// A fixture is a hub with the three spokes, and a namespace for everything.
+type fixture struct {
 	ns     string
-	out    outlets
+	out    outputs
 	agents map[string]*testenv.Process
 }
 
 func TestAPlantedSecretIsFoundNowhere(t *testing.T) {
-	s := newScene(t)
-	labels := slices.Sorted(maps.Keys(ways))
+	s := newFixture(t)
+	labels := slices.Sorted(maps.Keys(secretSources))
 	s.plantSecrets(t)
 
-	// Each way in goes to each spoke. The faults take the spokes in turn.
-	var sound []testenv.Ref
+	// Each source goes to each spoke. The faults take the spokes in turn.
+	var healthy []testenv.Ref
 	failing := map[testenv.Ref]string{}
-	for i, way := range labels {
-		s.apply(t, composition(t, way, ways[way]))
+	for i, source := range labels {
+		s.apply(t, composition(t, source, secretSources[source]))
 		for _, spoke := range spokes {
-			sound = append(sound, s.claim(t, way+"-"+spoke, way, spoke, "fault: none"))
+			healthy = append(healthy, s.claim(t, source+"-"+spoke, source, spoke, "fault: none"))
 		}
 		for j, fault := range slices.Sorted(maps.Keys(faults)) {
-			failing[s.claim(t, way+"-"+fault, way, spokes[(i+j)%len(spokes)], "fault: "+fault)] = faults[fault]
+			failing[s.claim(t, source+"-"+fault, source, spokes[(i+j)%len(spokes)], "fault: "+fault)] = faults[fault]
 		}
 	}
 
 	t.Run("EveryFormIsDeliveredAndTheStatusStillWorks", func(t *testing.T) {
-		for _, claim := range sound {
-			way, _, _ := strings.Cut(claim.Name, "-")
-			s.delivered(t, claim, way)
+		for _, claim := range healthy {
+			source, _, _ := strings.Cut(claim.Name, "-")
+			s.delivered(t, claim, source)
 		}
 	})
 	t.Run("AFailureSaysWhereAndWhat", func(t *testing.T) {
@@ -110,14 +110,14 @@ func TestAPlantedSecretIsFoundNowhere(t *testing.T) {
 		}
 	})
 	t.Run("DriftShowsPathsAlone", func(t *testing.T) {
-		for _, claim := range sound {
+		for _, claim := range healthy {
 			s.drift(t, claim.Name, "url", "edited", redact.Placeholder, redact.Placeholder)
 		}
 	})
-	t.Run("ARenderThatReadsNoSecretShowsAll", s.unread)
+	t.Run("ARenderThatReadsNoSecretShowsAll", s.unreadSecret)
 	t.Run("AReferenceCopiesASecretUnseen", s.references)
 	t.Run("ABadKubeconfigAndASealedTemplateFail", s.otherFailures)
-	t.Run("TheMarkOutlastsTheSecretAndARestart", s.outlast)
+	t.Run("TheMarkOutlastsTheSecretAndARestart", s.restartWithoutSecret)
 
 	for _, args := range [][]string{{"status"}, {"drift"}, {"spoke", "list"}} {
 		s.out.addCommand(t, args...)
@@ -141,7 +141,7 @@ func TestAPlantedSecretIsFoundNowhere(t *testing.T) {
 	t.Run("AxleDiff", s.diff)
 }
 
-func newScene(t *testing.T) *scene {
+func newFixture(t *testing.T) *fixture {
 	t.Helper()
 	usual := env.Axle
 	usual.Stop(t)
@@ -149,7 +149,7 @@ func newScene(t *testing.T) *scene {
 	env.Axle = env.Hub.NewHub(t, "--log-level=debug")
 	env.Axle.Start(t)
 
-	s := &scene{ns: env.Hub.NewNamespace(t), agents: map[string]*testenv.Process{}}
+	s := &fixture{ns: env.Hub.NewNamespace(t), agents: map[string]*testenv.Process{}}
 	xrd := env.Hub.ApplyFile(t, "testdata/vault.yaml")[0]
 	s.apply(t, composition(t, "given", `{{ $p = $spec.password }}`))
 	env.Register(t, "alone", env.Hub)
@@ -163,18 +163,18 @@ func newScene(t *testing.T) *scene {
 	return s
 }
 
-func (s *scene) expand(text string) string { return strings.ReplaceAll(text, "$NS", s.ns) }
+func (s *fixture) expand(text string) string { return strings.ReplaceAll(text, "$NS", s.ns) }
 
-func (s *scene) apply(t *testing.T, text string) testenv.Ref {
+func (s *fixture) apply(t *testing.T, text string) testenv.Ref {
 	t.Helper()
 	return env.Hub.Apply(t, "---\n"+s.expand(text))
 }
 
-func (s *scene) secret(label string) string {
+func (s *fixture) secret(label string) string {
 	return fmt.Sprintf("apiVersion: v1\nkind: Secret\nmetadata: {namespace: %s, name: %s}\nstringData: {password: %q}\n", s.ns, label, plant(label))
 }
 
-func (s *scene) plantSecrets(t *testing.T) {
+func (s *fixture) plantSecrets(t *testing.T) {
 	t.Helper()
 	for _, label := range []string{"extra", "credential", "connection", "nested", "claimed", "reference"} {
 		s.apply(t, s.secret(label))
@@ -186,7 +186,7 @@ func (s *scene) plantSecrets(t *testing.T) {
 }
 
 // source makes a Source that applies one file.
-func (s *scene) source(t *testing.T, name, file string) testenv.Ref {
+func (s *fixture) source(t *testing.T, name, file string) testenv.Ref {
 	t.Helper()
 	repo := gittest.NewRepo(t)
 	repo.Commit(gittest.Files{"secret.yaml": file})
@@ -221,14 +221,14 @@ func claimOf(id, composition, spoke, more string) string {
   spec: {id: %[1]s, compositionRef: {name: %s}, spoke: %s, %s}}`, id, composition, spoke, more)
 }
 
-func (s *scene) claim(t *testing.T, id, composition, spoke, more string) testenv.Ref {
+func (s *fixture) claim(t *testing.T, id, composition, spoke, more string) testenv.Ref {
 	t.Helper()
 	return s.apply(t, claimOf(id, composition, spoke, more))
 }
 
 // delivered checks that the spoke has each form that is searched for, and that a value which the
 // spoke gave one resource reaches another, and the claim.
-func (s *scene) delivered(t *testing.T, claim testenv.Ref, label string) {
+func (s *fixture) delivered(t *testing.T, claim testenv.Ref, label string) {
 	t.Helper()
 	config := s.settled(t, claim.Name)
 	env.Hub.WaitField(t, claim, "status.address", config.Str("data.address"))
@@ -241,7 +241,7 @@ func (s *scene) delivered(t *testing.T, claim testenv.Ref, label string) {
 }
 
 // drift edits a key of a claim's ConfigMap, and waits for the record of that.
-func (s *scene) drift(t *testing.T, id, key, value, wanted, found string) {
+func (s *fixture) drift(t *testing.T, id, key, value, wanted, found string) {
 	t.Helper()
 	env.Hub.Patch(t, testenv.ConfigMap.In(s.ns, id), fmt.Sprintf(`{data: {%s: %q}}`, key, value))
 	env.Hub.Wait(t, testenv.Object.Named(id+"-config"), func(r testenv.Resource) error {
@@ -250,9 +250,9 @@ func (s *scene) drift(t *testing.T, id, key, value, wanted, found string) {
 	})
 }
 
-// unread is a render that is handed a connection secret, and has no use for it.
-func (s *scene) unread(t *testing.T) {
-	s.apply(t, composition(t, "unread", ways["connection"]+`{{ if $p }}{{ $p = "an open value" }}{{ end }}`))
+// unreadSecret is a render that is handed a connection secret, and has no use for it.
+func (s *fixture) unreadSecret(t *testing.T) {
+	s.apply(t, composition(t, "unread", secretSources["connection"]+`{{ if $p }}{{ $p = "an open value" }}{{ end }}`))
 	failing := s.claim(t, "unread-fail", "unread", "alone", "fault: fail")
 	env.Hub.WaitField(t, s.claim(t, "unread", "unread", "alone", "fault: none"), "status.copies.upper", "AN OPEN VALUE")
 	env.Hub.WaitField(t, testenv.Object.Named("unread-config"), "status.atProvider.manifest.data.upper", "AN OPEN VALUE")
@@ -262,13 +262,13 @@ func (s *scene) unread(t *testing.T) {
 }
 
 // settled returns a claim's ConfigMap once it has the Service's address, which is its last change.
-func (s *scene) settled(t *testing.T, id string) testenv.Resource {
+func (s *fixture) settled(t *testing.T, id string) testenv.Resource {
 	t.Helper()
 	address := env.Hub.WaitExists(t, testenv.Service.In(s.ns, id)).Str("spec.clusterIP")
 	return env.Hub.WaitField(t, testenv.ConfigMap.In(s.ns, id), "data.address", address)
 }
 
-func (s *scene) references(t *testing.T) {
+func (s *fixture) references(t *testing.T) {
 	const object = `{apiVersion: kubernetes.crossplane.io/v1alpha2, kind: Object, metadata: {name: %[1]s}, spec: {providerConfigRef: {name: %[2]s},
   forProvider: {manifest: {apiVersion: v1, kind: ConfigMap, metadata: {namespace: $NS, name: %[1]s}}}, references: [%[3]s]}}`
 	const fromSecret = `{patchesFrom: {apiVersion: v1, kind: Secret, namespace: $NS, name: reference, fieldPath: data.password}, toFieldPath: "%s"}`
@@ -287,7 +287,7 @@ func (s *scene) references(t *testing.T) {
 	}
 }
 
-func (s *scene) otherFailures(t *testing.T) {
+func (s *fixture) otherFailures(t *testing.T) {
 	for name, kubeconfig := range map[string]string{
 		"unparsed": "clusters: *" + plant("kubeconfig").forms()["hex"],
 		"mistyped": fmt.Sprintf("{apiVersion: v1, kind: Config, users: [{name: u, user: %q}]}", plant("kubeconfig")),
@@ -302,8 +302,8 @@ func (s *scene) otherFailures(t *testing.T) {
 	env.Hub.WaitCondition(t, sealed, keys.Synced, "False", "TemplateFailed")
 }
 
-// outlast moves a claim to a Composition that reads no Secret, and then puts the old value back on the spoke.
-func (s *scene) outlast(t *testing.T) {
+// restartWithoutSecret moves a claim to a Composition that reads no Secret, and then puts the old value back on the spoke.
+func (s *fixture) restartWithoutSecret(t *testing.T) {
 	s.out.addProcess(t, "the hub", env.Axle.Process)
 	env.Axle.Restart(t)
 	for _, spoke := range spokes {
@@ -318,7 +318,7 @@ func (s *scene) outlast(t *testing.T) {
 	}
 }
 
-func (s *scene) brokenSource(t *testing.T) {
+func (s *fixture) brokenSource(t *testing.T) {
 	source := s.source(t, "broken", "apiVersion: v1\nkind: Secret\nmetadata: {name: broken}\nstringData:\n  password: *"+plant("broken").forms()["hex"]+"\n")
 	env.Hub.WaitCondition(t, source, keys.Synced, "False", "secret.yaml")
 	s.out.await(t, "sources", "secret.yaml")
@@ -327,7 +327,7 @@ func (s *scene) brokenSource(t *testing.T) {
 	s.out.search(t, "broken")
 }
 
-func (s *scene) diff(t *testing.T) {
+func (s *fixture) diff(t *testing.T) {
 	xrd, err := os.ReadFile("testdata/vault.yaml")
 	if err != nil {
 		t.Fatal(err)
@@ -345,7 +345,7 @@ spec: {forProvider: {manifest: {apiVersion: v1, kind: Secret, metadata: {namespa
 		"environments/dev/secret.yaml": s.secret("git"),
 		"environments/dev/claim.yaml":  "---\n" + s.expand(claimOf("diff", "diff", "alone", fmt.Sprintf("fault: none, password: %q", plant("diff")))),
 	})
-	var out outlets
+	var out outputs
 	for _, format := range []string{"text", "json", "markdown"} {
 		result := testenv.Command{Program: "axle", Dir: repo.Dir, Args: []string{"diff", "--from", "main~1", "-o", format}}.Run(t)
 		if result.Code != 1 || !strings.Contains(result.Stdout, "base32") {

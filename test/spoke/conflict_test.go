@@ -17,15 +17,15 @@ import (
 	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
-// A contester is an admission webhook that answers the hub's writes with a conflict. It always
+// A conflictWebhook is an admission webhook that answers the hub's writes with a conflict. It always
 // refuses a ConfigMap, which shows that it is in force.
-type contester struct {
+type conflictWebhook struct {
 	mu sync.Mutex
 	// refused holds the time of each refusal. It is nil while everything is allowed.
 	refused []time.Time
 }
 
-func (c *contester) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+func (c *conflictWebhook) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	var review admissionv1.AdmissionReview
 	if err := json.NewDecoder(req.Body).Decode(&review); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
@@ -45,7 +45,7 @@ func (c *contester) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 }
 
 // during refuses writes from the start of change until the hub has left a long pause between two.
-func (c *contester) during(t *testing.T, change func()) {
+func (c *conflictWebhook) during(t *testing.T, change func()) {
 	t.Helper()
 	set := func(to []time.Time) (was []time.Time) {
 		c.mu.Lock()
@@ -69,7 +69,7 @@ func (c *contester) during(t *testing.T, change func()) {
 
 func TestALastingConflictBacksOff(t *testing.T) {
 	t.Parallel()
-	name, c := testenv.Name(t), &contester{}
+	name, c := testenv.Name(t), &conflictWebhook{}
 	server := httptest.NewTLSServer(c)
 	defer server.Close()
 	webhook := env.Hub.Applyf(t, `
@@ -93,7 +93,7 @@ webhooks:
 
 	// The hub first adds its finalizer, and in the end removes it.
 	var object, resource testenv.Ref
-	c.during(t, func() { object, resource = ask(t, name, name, "one") })
+	c.during(t, func() { object, resource = applyObject(t, name, name, "one") })
 	dev.WaitExists(t, resource)
 	c.during(t, func() { env.Hub.Delete(t, object) })
 	env.Hub.WaitGone(t, object)

@@ -51,10 +51,11 @@ func plugin(t *testing.T, token string) (user, trace string) {
 	return fmt.Sprintf("exec: {apiVersion: %s, command: /bin/sh, args: [%q]}", version, script), trace
 }
 
+// The unit tests of package providerconfig have the other credentials that are refused.
 func TestASpokeThatCannotBeUsedSaysWhyAndQuotesNoSecret(t *testing.T) {
 	t.Parallel()
 	const bad, down, flag = "InvalidCredentials", "Unreachable", "--allow-local-credentials"
-	token, file := "token: "+planted, env.WriteFile(t, "file", planted)
+	token := "token: " + planted
 	exec, trace := plugin(t, planted)
 	server := "server: https://" + dev.Address
 	cases := []struct {
@@ -62,15 +63,7 @@ func TestASpokeThatCannotBeUsedSaysWhyAndQuotesNoSecret(t *testing.T) {
 		want             []string
 	}{
 		{kubeconfig: kubeconfig("", exec), want: []string{bad, "exec", flag}},
-		{kubeconfig: kubeconfig("", "auth-provider: {name: oidc}"), want: []string{bad, "auth-provider", flag}},
-		{kubeconfig: kubeconfig("", "tokenFile: "+file), want: []string{bad, "tokenFile", flag}},
-		{kubeconfig: kubeconfig("", "client-certificate: "+file+", client-key: "+file), want: []string{bad, "client-certificate and client-key", flag}},
-		{kubeconfig: kubeconfig(server+", certificate-authority: "+file, token), want: []string{bad, "certificate-authority", flag}},
-		{spec: "credentials: {source: Filesystem, fs: {path: " + file + "}}", want: []string{bad, "Filesystem", flag}},
-		{spec: "credentials: {source: Environment, env: {name: SPOKE}}", want: []string{bad, "Environment", flag}},
-		{spec: "credentials: {source: None}", want: []string{bad, "names no credentials"}},
 		{spec: "credentials: {" + inSecret("missing") + "}", want: []string{bad, "axle-system/missing", "not found"}},
-		{spec: "credentials: {source: InjectedIdentity}, identity: {type: UpboundTokens, source: InjectedIdentity}", want: []string{bad, `"UpboundTokens" is not supported`}},
 		{kubeconfig: "", want: []string{bad, "empty"}},
 		{kubeconfig: "users: " + planted, want: []string{bad, "not a kubeconfig"}},
 		{kubeconfig: kubeconfig(server+", proxy-url: 'hub:"+planted+"@127.0.0.1'", token), want: []string{bad, "proxy-url"}},
@@ -81,7 +74,7 @@ func TestASpokeThatCannotBeUsedSaysWhyAndQuotesNoSecret(t *testing.T) {
 	configs := make([]testenv.Ref, len(cases))
 	for i, tc := range cases {
 		if tc.spec != "" {
-			configs[i] = declare(t, testenv.Name(t), tc.spec)
+			configs[i] = applyConfig(t, testenv.Name(t), tc.spec)
 		} else {
 			configs[i] = register(t, testenv.Name(t), tc.kubeconfig)
 		}
@@ -101,20 +94,6 @@ func TestASpokeThatCannotBeUsedSaysWhyAndQuotesNoSecret(t *testing.T) {
 	}
 }
 
-func TestAKubeconfigWorksAsPeopleSaveIt(t *testing.T) {
-	t.Parallel()
-	token := dev.ServiceAccount(t, testenv.Name(t), everything).BearerToken
-	clean := kubeconfig("", "token: "+token)
-	for _, text := range []string{
-		"\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
-		strings.Replace(clean, "current-context: dev\n", "", 1),
-		kubeconfig("", `token: "`+token+`\n"`),
-		strings.Replace(clean, "users: [", "users: [{name: unused, user: {exec: {command: unused}}}, ", 1),
-	} {
-		env.Hub.WaitCondition(t, register(t, testenv.Name(t), text), keys.Reachable, "True")
-	}
-}
-
 func TestRotatedCredentialsAreTakenUpAndBadOnesLeaveTheConnection(t *testing.T) {
 	t.Parallel()
 	name, second := testenv.Name(t), testenv.Name(t)
@@ -124,7 +103,7 @@ func TestRotatedCredentialsAreTakenUpAndBadOnesLeaveTheConnection(t *testing.T) 
 	uid := dev.Get(t, resource).GetUID()
 
 	for i, bad := range []struct{ text, why string }{{"not a kubeconfig", "InvalidCredentials"}, {kubeconfig("", "token: wrong"), "Unreachable"}} {
-		keep(t, name, bad.text)
+		applySecret(t, name, bad.text)
 		env.Hub.WaitCondition(t, config, keys.Synced, "False", "previous credentials stay in use", bad.why)
 		deliver(t, name, fmt.Sprint("despite-", i))
 		env.Hub.WaitCondition(t, config, keys.Reachable, "True")
@@ -161,10 +140,10 @@ func TestACloudLoginReplacesTheKubeconfigsPluginAndIsRenewed(t *testing.T) {
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	must(t, err)
 	keyPEM := pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})
-	keep(t, name+"-login", fmt.Sprintf(`{"type":"service_account","client_email":"hub@example.com","private_key":%q,"token_uri":%q}`, keyPEM, vendor.URL))
+	applySecret(t, name+"-login", fmt.Sprintf(`{"type":"service_account","client_email":"hub@example.com","private_key":%q,"token_uri":%q}`, keyPEM, vendor.URL))
 	exec, trace := plugin(t, planted)
-	keep(t, name, kubeconfig("", exec))
-	config := declare(t, name, "credentials: {"+inSecret(name)+"}, identity: {type: GoogleApplicationCredentials, "+inSecret(name+"-login")+"}")
+	applySecret(t, name, kubeconfig("", exec))
+	config := applyConfig(t, name, "credentials: {"+inSecret(name)+"}, identity: {type: GoogleApplicationCredentials, "+inSecret(name+"-login")+"}")
 
 	object, _ := deliver(t, name, "1")
 	waitFinalizers(t, testenv.Secret.In(testenv.HubNamespace, name+"-login"), 1)
@@ -182,14 +161,14 @@ func TestTheOperatorCanAllowLocalCredentials(t *testing.T) {
 	restartHub(t, []string{"--allow-local-credentials"}, []string{"SPOKE=" + good})
 	exec, _ := plugin(t, token)
 	late := filepath.Join(t.TempDir(), "kubeconfig") // as a sidecar writes it, after the hub has started
-	fromFile := declare(t, testenv.Name(t), "credentials: {source: Filesystem, fs: {path: "+late+"}}")
+	fromFile := applyConfig(t, testenv.Name(t), "credentials: {source: Filesystem, fs: {path: "+late+"}}")
 	env.Hub.WaitCondition(t, fromFile, keys.Reachable, "False", "no such file")
 	must(t, os.WriteFile(late, []byte(good), 0o600))
 
 	for _, config := range []testenv.Ref{
 		register(t, testenv.Name(t), kubeconfig("", exec)),
 		register(t, testenv.Name(t), kubeconfig("", "tokenFile: "+env.WriteFile(t, "token", token))),
-		declare(t, testenv.Name(t), "credentials: {source: Environment, env: {name: SPOKE}}"),
+		applyConfig(t, testenv.Name(t), "credentials: {source: Environment, env: {name: SPOKE}}"),
 		fromFile,
 	} {
 		env.Hub.WaitCondition(t, config, keys.Reachable, "True")

@@ -47,7 +47,7 @@ func TestARepointedKubeconfigDeliversAndDeletesNothing(t *testing.T) {
 func TestAnAnnotationNamesTheClusterThatASpokeMayBe(t *testing.T) {
 	t.Parallel()
 	name := testenv.Name(t)
-	config := declare(t, name, "credentials: {"+inSecret(name)+"}")
+	config := applyConfig(t, name, "credentials: {"+inSecret(name)+"}")
 	allow := func(c *testenv.Cluster) {
 		env.Hub.Patch(t, config, "metadata: {annotations: {"+spokev1.AnnotationCluster+": '"+identityOf(t, c)+"'}}")
 	}
@@ -69,12 +69,12 @@ func TestAWipedClusterAtTheSameAddressWaitsToBeAccepted(t *testing.T) {
 	t.Parallel()
 	name, cluster := testenv.Name(t), env.StartCluster(t, sandbox.Spec{})
 	config := env.Register(t, name, cluster)
-	object, resource := ask(t, name, name, "1")
+	object, resource := applyObject(t, name, name, "1")
 	env.Hub.WaitCondition(t, object, keys.Ready, "True")
 
 	must(t, cluster.Wipe(t.Context()))
 	env.Hub.WaitCondition(t, config, spokev1.Identified, "False", identityOf(t, cluster))
-	ask(t, name, name, "2")
+	applyObject(t, name, name, "2")
 	env.Hub.WaitCondition(t, object, keys.Synced, "False", "another cluster")
 	if cluster.Exists(t, resource) {
 		t.Error("the resource was delivered to the new cluster")
@@ -114,7 +114,7 @@ func TestReclaimOpensTenMinutesAndNamesTheObjectsThatWait(t *testing.T) {
 	for object, tc := range map[string]struct{ spoke, reason string }{
 		"held": {name, keys.ReasonHeldByAnotherHub}, "failing": {name, keys.ReasonReconcileError}, "elsewhere": {"other", keys.ReasonHeldByAnotherHub},
 	} {
-		ref, _ := ask(t, tc.spoke, name+"-"+object, "1")
+		ref, _ := applyObject(t, tc.spoke, name+"-"+object, "1")
 		defer env.Hub.Delete(t, ref)
 		env.Hub.PatchStatus(t, ref, `status: {conditions: [{type: Synced, status: "False", message: "", reason: `+tc.reason+`, lastTransitionTime: "2026-01-01T00:00:00Z"}]}`)
 	}

@@ -21,9 +21,9 @@ func TestARestartWritesNoStatusAndAnIdleSpokeGetsNoRequests(t *testing.T) {
 	testenv.Eventually(t, func() error {
 		return testenv.Expect(dev.Requests(t).Since(before).Of("pods").Total() > 0, "the hub has not listed pods")
 	})
-	outlastGrace(t)
+	waitOutGracePeriod(t)
 	before = dev.Requests(t)
-	outlastGrace(t)
+	waitOutGracePeriod(t)
 	if made := dev.Requests(t).Since(before); made.Total() > 0 {
 		t.Errorf("an idle spoke got %v", made)
 	}
@@ -32,9 +32,9 @@ func TestARestartWritesNoStatusAndAnIdleSpokeGetsNoRequests(t *testing.T) {
 	}
 }
 
-// outlastGrace lets time pass by the hub's own clock: that which it gives an agent to connect.
-func outlastGrace(t *testing.T) {
+// waitOutGracePeriod lets time pass by the hub's own clock: that which it gives an agent to connect.
+func waitOutGracePeriod(t *testing.T) {
 	t.Helper()
-	config := declare(t, testenv.Name(t), "credentials: {source: Agent}")
+	config := applyConfig(t, testenv.Name(t), "credentials: {source: Agent}")
 	env.Hub.WaitCondition(t, config, keys.Reachable, "False", "AgentNotConnected")
 }

@@ -14,8 +14,6 @@ import (
 
 func TestStuckSpokesDelayNoOtherAndTheHubsMemoryStaysFlat(t *testing.T) {
 	const objects, rounds = 10, 12
-	profiler := testenv.Address(t)
-	restartHub(t, []string{"--pprof-bind-address=" + profiler}, nil)
 	silent, hung, forbidding, good := testenv.Name(t), testenv.Name(t), testenv.Name(t), testenv.Name(t)
 	never, cfg := dev.Proxy(t)
 	never.Stall()
@@ -35,13 +33,13 @@ func TestStuckSpokesDelayNoOtherAndTheHubsMemoryStaysFlat(t *testing.T) {
 		asked = nil
 		for _, spoke := range []string{silent, hung, forbidding} {
 			for i := range objects {
-				object, _ := ask(t, spoke, fmt.Sprint(spoke, "-", i), fmt.Sprint(round, padding))
+				object, _ := applyObject(t, spoke, fmt.Sprint(spoke, "-", i), fmt.Sprint(round, padding))
 				asked = append(asked, object)
 			}
 		}
 		deliver(t, good, fmt.Sprint(round))
 		if round == 2 {
-			heap[0], goroutines[0] = live(t, profiler)
+			heap[0], goroutines[0] = measureHub(t)
 		}
 	}
 	env.Hub.WaitCondition(t, testenv.ProviderConfig.Named(silent), keys.Reachable, "False", never.Address)
@@ -49,7 +47,7 @@ func TestStuckSpokesDelayNoOtherAndTheHubsMemoryStaysFlat(t *testing.T) {
 		t.Errorf("a spoke that forbids lists has a capacity:\n%s", got)
 	}
 	testenv.Eventually(t, func() error {
-		heap[1], goroutines[1] = live(t, profiler)
+		heap[1], goroutines[1] = measureHub(t)
 		return testenv.Expect(heap[1] < heap[0]+6 && goroutines[1] < goroutines[0]+30,
 			"the heap went from %.1f to %.1f MiB, and goroutines from %v to %v", heap[0], heap[1], goroutines[0], goroutines[1])
 	})
@@ -68,8 +66,8 @@ func TestStuckSpokesDelayNoOtherAndTheHubsMemoryStaysFlat(t *testing.T) {
 	}
 }
 
-// live returns the hub's heap after a collection, in MiB, and the number of its goroutines.
-func live(t *testing.T, profiler string) (heap, goroutines float64) {
+// measureHub returns the hub's heap after a collection, in MiB, and the number of its goroutines.
+func measureHub(t *testing.T) (heap, goroutines float64) {
 	t.Helper()
 	for range 2 { // Pools are emptied by the second.
 		response, err := http.Get("http://" + profiler + "/debug/pprof/heap?gc=1")

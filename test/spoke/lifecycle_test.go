@@ -12,7 +12,7 @@ import (
 func TestASpokeIsAddedChangedAndRemovedWhileTheHubRuns(t *testing.T) {
 	t.Parallel()
 	name := testenv.Name(t)
-	object, resource := ask(t, name, name, "1") // before its spoke exists
+	object, resource := applyObject(t, name, name, "1") // before its spoke exists
 	config := env.Register(t, name, dev)
 	dev.WaitExists(t, resource)
 	env.Hub.WaitCondition(t, config, keys.Synced, "True")
@@ -53,7 +53,7 @@ spec:
   serviceAccountName: %[1]s
   containers: [{name: main, image: app, resources: {requests: {cpu: 1500m, memory: 2Gi}}}]`, name)
 
-	pull := declare(t, name+"-pull", "credentials: {source: Agent}")
+	pull := applyConfig(t, name+"-pull", "credentials: {source: Agent}")
 	env.StartAgent(t, pull.Name, dev)
 	for _, config := range []testenv.Ref{env.Register(t, name, dev), pull} {
 		env.Hub.WaitField(t, config, "status.capacity", map[string]any{"cpu": "2500m", "memory": "6Gi", "pods": "9"})
@@ -80,7 +80,7 @@ func TestALostSpokeSaysSoAndCatchesUp(t *testing.T) {
 			if mode == "watched" {
 				env.Hub.WaitCondition(t, config, keys.Reachable, "False")
 			}
-			ask(t, name, name, "2")
+			applyObject(t, name, name, "2")
 			env.Hub.WaitCondition(t, config, keys.Reachable, "False", "Unreachable", link.Address)
 
 			link.Heal()
@@ -119,11 +119,11 @@ func TestASpokeThatAnObjectHasLeftStaysUntilTheResourceIsRemoved(t *testing.T) {
 	old, next := testenv.Name(t), testenv.Name(t)
 	link, cfg := dev.Proxy(t)
 	config := env.RegisterConfig(t, old, cfg)
-	declare(t, next, "credentials: {source: InjectedIdentity}")
+	applyConfig(t, next, "credentials: {source: InjectedIdentity}")
 	_, resource := deliver(t, old, "1")
 
 	link.Stall()
-	ask(t, next, old, "1")
+	applyObject(t, next, old, "1")
 	env.Hub.WaitExists(t, resource)
 	env.Hub.Delete(t, config)
 	env.Hub.WaitCondition(t, config, keys.Synced, "False", "InUse")
@@ -139,7 +139,7 @@ func TestSharedCredentialsAreHeldOnlyWhileOneOfTheirSpokesHasObjects(t *testing.
 	t.Parallel()
 	first, second := testenv.Name(t), testenv.Name(t)
 	idle, secret := env.Register(t, first, dev), testenv.Secret.In(testenv.HubNamespace, first)
-	declare(t, second, "credentials: {"+inSecret(first)+"}")
+	applyConfig(t, second, "credentials: {"+inSecret(first)+"}")
 	object, _ := deliver(t, second, "1")
 
 	env.Hub.Delete(t, idle)

@@ -15,13 +15,19 @@ const everything = `[{apiGroups: ["*"], resources: ["*"], verbs: ["*"]}]`
 var (
 	env testenv.Env
 	dev *testenv.Cluster
+	// profiler is the address of the hub's pprof server.
+	profiler string
 )
 
 func TestMain(m *testing.M) {
 	env.Main(m, testenv.Options{
-		Spokes:   []string{"dev"},
-		HubFlags: []string{"--spoke-grace=2s"},
-		Setup:    func(testenv.TB) { dev = env.Spoke("dev") },
+		Spokes: []string{"dev"},
+		NoHub:  true, // Setup starts it, once the profiler has an address.
+		Setup: func(t testenv.TB) {
+			dev, profiler = env.Spoke("dev"), testenv.Address(t)
+			env.Axle = env.Hub.NewHub(t, "--spoke-grace=2s", "--pprof-bind-address="+profiler)
+			env.Axle.Start(t)
+		},
 	})
 }
 
@@ -32,8 +38,8 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// declare applies a ProviderConfig with the spec given.
-func declare(t *testing.T, name, spec string) testenv.Ref {
+// applyConfig applies a ProviderConfig with the spec given.
+func applyConfig(t *testing.T, name, spec string) testenv.Ref {
 	t.Helper()
 	return env.Hub.Applyf(t, `
 apiVersion: kubernetes.crossplane.io/v1alpha1
@@ -42,8 +48,8 @@ metadata: {name: %s}
 spec: {%s}`, name, spec)
 }
 
-// keep puts a value in the Secret that inSecret names.
-func keep(t *testing.T, name, value string) testenv.Ref {
+// applySecret puts a value in the Secret that inSecret names.
+func applySecret(t *testing.T, name, value string) testenv.Ref {
 	t.Helper()
 	return env.Hub.Applyf(t, `
 apiVersion: v1
@@ -56,15 +62,15 @@ func inSecret(name string) string {
 	return "source: Secret, secretRef: {namespace: " + testenv.HubNamespace + ", name: " + name + ", key: kubeconfig}"
 }
 
-// register declares a spoke with the text of a kubeconfig.
+// register makes a spoke with the text of a kubeconfig.
 func register(t *testing.T, name, kubeconfig string) testenv.Ref {
 	t.Helper()
-	keep(t, name, kubeconfig)
-	return declare(t, name, "credentials: {"+inSecret(name)+"}")
+	applySecret(t, name, kubeconfig)
+	return applyConfig(t, name, "credentials: {"+inSecret(name)+"}")
 }
 
-// ask applies an Object for a ConfigMap whose data.value is value.
-func ask(t *testing.T, spoke, name, value string) (object, resource testenv.Ref) {
+// applyObject applies an Object for a ConfigMap whose data.value is value.
+func applyObject(t *testing.T, spoke, name, value string) (object, resource testenv.Ref) {
 	t.Helper()
 	return env.Hub.Applyf(t, `
 apiVersion: kubernetes.crossplane.io/v1alpha2
@@ -77,10 +83,10 @@ spec:
 		spoke, name, value), testenv.ConfigMap.In("default", name)
 }
 
-// deliver is ask for an Object with its spoke's name, and waits for it to arrive on dev.
+// deliver is applyObject for an Object with its spoke's name, and waits for it to arrive on dev.
 func deliver(t *testing.T, spoke, value string) (object, resource testenv.Ref) {
 	t.Helper()
-	object, resource = ask(t, spoke, spoke, value)
+	object, resource = applyObject(t, spoke, spoke, value)
 	dev.WaitField(t, resource, "data.value", value)
 	env.Hub.WaitCondition(t, object, keys.Ready, "True")
 	return object, resource
