@@ -20,7 +20,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
-	"github.com/axle-hub/axle/hub/internal/ownership/connection"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
 	"github.com/axle-hub/axle/hub/internal/runtime/changes"
@@ -34,9 +33,6 @@ import (
 // AnnotationEnvironment records, on a composite, the Environment that its claim was last seen in.
 // Without it, deleting or narrowing an Environment would leave its claims unfenced instead of stopping them.
 const AnnotationEnvironment = xr.AnnotationEnvironment
-
-// ConnectionSecretType is the type of every connection secret.
-const ConnectionSecretType = connection.SecretType
 
 // ReasonRefused is the reason of a refusal, and of the condition that reports it.
 const ReasonRefused = "Fenced"
