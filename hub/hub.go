@@ -54,7 +54,7 @@ func Run(ctx context.Context, cfg *rest.Config, o *Options) error {
 	if err != nil {
 		return fmt.Errorf("make the multicluster manager: %w", err)
 	}
-	policies := admission.NewKeeper(h)
+	policies := admission.NewController(h)
 	err = errors.Join(
 		mgr.Add(h.Fleet),
 		provider.Setup(ctx, h, mgr),

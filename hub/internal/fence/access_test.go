@@ -41,7 +41,7 @@ func TestWhichSpokesAClaimReaches(t *testing.T) {
 		{"out", "prod", "refused: namespace out is in no Environment"},
 	} {
 		hub := hubWith(t, "")
-		wantAnswer(t, c.namespace+" to "+c.spoke, checksOf(t, hub, c.namespace).Spoke(t.Context(), c.spoke), c.answer)
+		wantAnswer(t, c.namespace+" to "+c.spoke, checksOf(t, hub, c.namespace).CheckSpoke(t.Context(), c.spoke), c.answer)
 		if !hub.wakes.Has(lineage.Ref{GroupVersionKind: spokeKind, Name: c.spoke}.ID()) {
 			t.Errorf("a change to spoke %s does not wake the subject", c.spoke)
 		}
@@ -88,7 +88,7 @@ func TestWhatAClaimReads(t *testing.T) {
 		named("s3.cloud.test/v1", "Local", "dev/on-prod"): "refused: ProviderConfig prod of cloud.test belongs to Environment prod",
 		named("cloud.test/v1", "ProviderConfig", "prod"):  "refused: belongs to Environment prod",
 	} {
-		wantAnswer(t, ref.String(), p.Read(t.Context(), ref), answer)
+		wantAnswer(t, ref.String(), p.CheckRead(t.Context(), ref), answer)
 	}
 }
 
@@ -108,7 +108,7 @@ func TestWhatAClaimsUsageProtects(t *testing.T) {
 	} {
 		usage := fmt.Sprintf("{apiVersion: apiextensions.crossplane.io/v1beta1, kind: Usage, spec: {of: {apiVersion: %s, kind: %s, resourceRef: {name: %s}}}}",
 			ref.GroupVersion(), ref.Kind, ref.Name)
-		wantAnswer(t, ref.String(), p.Compose(t.Context(), parse(t, usage)), answer)
+		wantAnswer(t, ref.String(), p.CheckCompose(t.Context(), parse(t, usage)), answer)
 	}
 }
 
@@ -136,14 +136,14 @@ func TestWhatAClaimComposes(t *testing.T) {
 		{"dev", bucket(free + "writeConnectionSecretToRef: {namespace: system, name: a}"), ""},
 		{"dev", "{" + anObject + ", spec: {providerConfigRef: {name: dev}, forProvider: {manifest: {secretRef: {namespace: prod, name: a}}}}}", ""},
 	} {
-		wantAnswer(t, c.resource, checksOf(t, hubWith(t, ""), c.namespace).Compose(t.Context(), parse(t, c.resource)), c.answer)
+		wantAnswer(t, c.resource, checksOf(t, hubWith(t, ""), c.namespace).CheckCompose(t.Context(), parse(t, c.resource)), c.answer)
 	}
 }
 
 func TestANestedClaimStaysInTheEnvironment(t *testing.T) {
 	p := checksOf(t, hubWith(t, ""), "dev")
 	for namespace, answer := range map[string]string{"other": "", "shared": "refused: would be outside Environment dev"} {
-		wantAnswer(t, namespace, p.Claim(namespace), answer)
+		wantAnswer(t, namespace, p.CheckClaim(namespace), answer)
 	}
 }
 
@@ -177,7 +177,7 @@ func TestWhichSecretsAClaimReadsAndWrites(t *testing.T) {
 		"system/absent":   {read: "waits: not yet a connection secret"},
 	} {
 		ref := named("v1", "Secret", key)
-		wantAnswer(t, "read "+key, p.Read(t.Context(), ref), c.read)
-		wantAnswer(t, "write "+key, p.WriteSecret(t.Context(), ref.Namespace, ref.Name), c.write)
+		wantAnswer(t, "read "+key, p.CheckRead(t.Context(), ref), c.read)
+		wantAnswer(t, "write "+key, p.CheckWriteSecret(t.Context(), ref.Namespace, ref.Name), c.write)
 	}
 }

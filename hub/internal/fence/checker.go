@@ -11,16 +11,16 @@ import (
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 )
 
-// A Pass checks what one subject may do, during one reconcile. A subject that is not fenced may do anything.
-type Pass struct {
+// A Checker checks what one subject may do, during one reconcile. A subject that is not fenced may do anything.
+type Checker struct {
 	subject lineage.ID
 	// team is zero if the subject is not fenced.
 	team team
 	hub  reader
 }
 
-// Pass finds out whose a resource is. An error means that the resource may change nothing for now.
-func (f *Fence) Pass(ctx context.Context, ref lineage.Ref, subject metav1.Object) (*Pass, error) {
+// CheckerFor finds out whose a resource is. An error means that the resource may change nothing for now.
+func (f *Fence) CheckerFor(ctx context.Context, ref lineage.Ref, subject metav1.Object) (*Checker, error) {
 	hub := cacheReader{fence: f, subject: ref.ID()}
 	hub.wakeOn(snapshotID)
 	s, err := f.snapshot(ctx)
@@ -30,8 +30,8 @@ func (f *Fence) Pass(ctx context.Context, ref lineage.Ref, subject metav1.Object
 	return newChecker(ctx, hub, s, ref, subject)
 }
 
-func newChecker(ctx context.Context, hub reader, s *snapshot, ref lineage.Ref, subject metav1.Object) (*Pass, error) {
-	p := &Pass{subject: ref.ID(), hub: hub}
+func newChecker(ctx context.Context, hub reader, s *snapshot, ref lineage.Ref, subject metav1.Object) (*Checker, error) {
+	p := &Checker{subject: ref.ID(), hub: hub}
 	if !s.active && subject.GetAnnotations()[AnnotationEnvironment] == "" {
 		return p, nil
 	}
@@ -56,27 +56,27 @@ func newChecker(ctx context.Context, hub reader, s *snapshot, ref lineage.Ref, s
 }
 
 // Fenced reports whether the subject belongs to a team's namespace, on a hub whose fence is Active.
-func (p *Pass) Fenced() bool { return p.team.namespace != "" }
+func (p *Checker) Fenced() bool { return p.team.namespace != "" }
 
 // Namespace is the one that a fenced subject belongs to, or is empty.
-func (p *Pass) Namespace() string { return p.team.namespace }
+func (p *Checker) Namespace() string { return p.team.namespace }
 
 // Environment names the Environment of that namespace, or is empty.
-func (p *Pass) Environment() string { return p.team.environmentName() }
+func (p *Checker) Environment() string { return p.team.environmentName() }
 
-// Spoke checks that the subject may reach a spoke.
-func (p *Pass) Spoke(ctx context.Context, name string) error {
+// CheckSpoke checks that the subject may reach a spoke.
+func (p *Checker) CheckSpoke(ctx context.Context, name string) error {
 	if !p.Fenced() {
 		return nil
 	}
 	return access{p.subject, p.team, p.hub}.useConfig(ctx, lineage.Ref{GroupVersionKind: spokeKind, Name: name})
 }
 
-// Claim checks that the subject may compose a claim in a namespace.
-func (p *Pass) Claim(namespace string) error { return p.team.composeClaimIn(namespace) }
+// CheckClaim checks that the subject may compose a claim in a namespace.
+func (p *Checker) CheckClaim(namespace string) error { return p.team.composeClaimIn(namespace) }
 
-// Read checks that the subject may copy from a resource on the hub. It waits for one that does not exist.
-func (p *Pass) Read(ctx context.Context, ref lineage.Ref) error {
+// CheckRead checks that the subject may copy from a resource on the hub. It waits for one that does not exist.
+func (p *Checker) CheckRead(ctx context.Context, ref lineage.Ref) error {
 	if !p.Fenced() {
 		return nil
 	}
@@ -86,19 +86,19 @@ func (p *Pass) Read(ctx context.Context, ref lineage.Ref) error {
 	return nil
 }
 
-// Compose checks that the subject, a composite, may create or change a resource.
-func (p *Pass) Compose(ctx context.Context, u *unstructured.Unstructured) error {
+// CheckCompose checks that the subject, a composite, may create or change a resource.
+func (p *Checker) CheckCompose(ctx context.Context, u *unstructured.Unstructured) error {
 	if !p.Fenced() {
 		return nil
 	}
 	if protected, named := protectedBy(u); named {
-		return p.Protect(ctx, protected)
+		return p.CheckProtect(ctx, protected)
 	}
 	return p.check(func(a access) error { return a.compose(ctx, u) })
 }
 
-// Protect checks that the subject may keep a resource from being deleted. It waits for one that does not exist.
-func (p *Pass) Protect(ctx context.Context, ref lineage.Ref) error {
+// CheckProtect checks that the subject may keep a resource from being deleted. It waits for one that does not exist.
+func (p *Checker) CheckProtect(ctx context.Context, ref lineage.Ref) error {
 	if !p.Fenced() {
 		return nil
 	}
@@ -108,8 +108,8 @@ func (p *Pass) Protect(ctx context.Context, ref lineage.Ref) error {
 	return nil
 }
 
-// WriteSecret checks that the subject may write a connection secret.
-func (p *Pass) WriteSecret(ctx context.Context, namespace, name string) error {
+// CheckWriteSecret checks that the subject may write a connection secret.
+func (p *Checker) CheckWriteSecret(ctx context.Context, namespace, name string) error {
 	if !p.Fenced() {
 		return nil
 	}
@@ -122,7 +122,7 @@ func (p *Pass) WriteSecret(ctx context.Context, namespace, name string) error {
 
 // check runs a rule, and runs a failed one again while recording what it reads. So a subject that
 // passed is not woken by every change to its ancestors, and one that failed misses no change.
-func (p *Pass) check(rule func(access) error) error {
+func (p *Checker) check(rule func(access) error) error {
 	if rule(access{p.subject, p.team, p.hub}) == nil {
 		return nil
 	}

@@ -151,7 +151,7 @@ func (h listedHub) recording() reader {
 }
 
 // checksOf returns the checks of the Object of the claim in a namespace.
-func checksOf(t *testing.T, h listedHub, namespace string) *Pass {
+func checksOf(t *testing.T, h listedHub, namespace string) *Checker {
 	t.Helper()
 	subject := parse(t, objectOf(namespace, namespace))
 	p, err := newChecker(t.Context(), h, snapshotOf(t, environments), refOf(subject), subject)

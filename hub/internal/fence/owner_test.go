@@ -104,12 +104,12 @@ func TestAHubWithoutEnvironmentsFencesOnlyWhatRemembersOne(t *testing.T) {
 func TestOnlyAFailedCheckWaitsForWhatItRead(t *testing.T) {
 	hub := hubWith(t, "")
 	p := checksOf(t, hub, "dev")
-	if err := p.Read(t.Context(), refOf(parse(t, objectOf("dev", "dev")))); err != nil || len(hub.wakes) > 0 {
+	if err := p.CheckRead(t.Context(), refOf(parse(t, objectOf("dev", "dev")))); err != nil || len(hub.wakes) > 0 {
 		t.Errorf("a check that passes gave %v, and waits for %v", err, hub.wakes)
 	}
 	theirs := refOf(parse(t, objectOf("prod", "prod")))
 	claim := lineage.Reference{APIVersion: "test/v1", Kind: "App", Namespace: "prod", Name: "app"}.Ref()
-	if err := p.Read(t.Context(), theirs); err == nil || !hub.wakes.HasAll(theirs.ID(), claim.ID()) {
+	if err := p.CheckRead(t.Context(), theirs); err == nil || !hub.wakes.HasAll(theirs.ID(), claim.ID()) {
 		t.Errorf("a check that fails gave %v, and waits for %v", err, hub.wakes)
 	}
 }

@@ -86,8 +86,8 @@ func (c *Configs) list(ctx context.Context) (err error) {
 	return nil
 }
 
-// Answer returns the sorted names of the revisions that a Pin holds for the selected configs.
-func Answer(selected []*store.Item) (revisions []string) {
+// PinnedNames returns the sorted names of the revisions that a Pin holds for the selected configs.
+func PinnedNames(selected []*store.Item) (revisions []string) {
 	for _, item := range selected {
 		if xr.Pinnable(item) {
 			revisions = append(revisions, RevisionName(item))

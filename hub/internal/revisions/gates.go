@@ -13,8 +13,8 @@ import (
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 )
 
-// Revisions applies an Environment's ledger to one claim, to say which CompositionRevisions it may have.
-type Revisions struct {
+// Gates applies an Environment's ledger to one claim, to say which CompositionRevisions it may have.
+type Gates struct {
 	Cache  client.Reader
 	Policy *fleetv1alpha1.RolloutPolicy
 	Ledger Ledger
@@ -24,21 +24,21 @@ type Revisions struct {
 
 // FallsBack reports whether the claim gets the revision before the current one, because that was
 // undone, and the claim was made after its trial began and so has no last good state of its own.
-func (r Revisions) FallsBack(composition string) bool {
+func (r Gates) FallsBack(composition string) bool {
 	entry := r.Ledger[composition]
 	return entry.Undone && entry.Good != "" && !r.Created.Before(entry.Trial)
 }
 
 // Admits reports whether the revision has passed the Environment's gates. The one that a
 // composite runs already counts as admitted.
-func (r Revisions) Admits(composition string, candidate *apiextensionsv1.CompositionRevision, running string) bool {
+func (r Gates) Admits(composition string, candidate *apiextensionsv1.CompositionRevision, running string) bool {
 	gated := r.Policy.After != "" || r.Policy.Approval == fleetv1alpha1.ApprovalManual
 	return !gated || candidate.Name == running || BelongsTo(candidate, composition) && r.Ledger[composition].admitted(candidate)
 }
 
 // Choose returns the revision that a composite should get, or "" if none that matches the selector has
 // entered. Running is the one that it has, if any.
-func (r Revisions) Choose(ctx context.Context, composition string, selector labels.Set, running string) (string, error) {
+func (r Gates) Choose(ctx context.Context, composition string, selector labels.Set, running string) (string, error) {
 	switch entry := r.Ledger[composition]; {
 	case len(selector) == 0 && r.FallsBack(composition):
 		return entry.Good, nil
@@ -54,7 +54,7 @@ func (r Revisions) Choose(ctx context.Context, composition string, selector labe
 
 // newestAdmitted returns the newest of the candidates that has entered. A claim that falls back gets
 // the undone revision only if there is no other.
-func (r Revisions) newestAdmitted(composition string, candidates []apiextensionsv1.CompositionRevision, running string) string {
+func (r Gates) newestAdmitted(composition string, candidates []apiextensionsv1.CompositionRevision, running string) string {
 	newest := &apiextensionsv1.CompositionRevision{}
 	var undone string
 	for i := range candidates {
@@ -71,7 +71,7 @@ func (r Revisions) newestAdmitted(composition string, candidates []apiextensions
 
 // ChooseNested is Choose for a nested composite. One that was made before its Environment had gates may
 // run a revision that has yet to enter, and keeps that.
-func (r Revisions) ChooseNested(ctx context.Context, composition string, selector labels.Set, running string) (string, error) {
+func (r Gates) ChooseNested(ctx context.Context, composition string, selector labels.Set, running string) (string, error) {
 	chosen, err := r.Choose(ctx, composition, selector, running)
 	if err != nil || chosen == "" || chosen == running || running == "" || len(selector) > 0 || r.FallsBack(composition) {
 		return chosen, err

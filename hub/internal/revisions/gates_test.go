@@ -31,7 +31,7 @@ func TestASelectorChoosesAmongTheRevisionsThatHaveEntered(t *testing.T) {
 		"undone, with no other":        {entry: undone, candidates: []int64{4}, created: noon, want: "v4"},
 		"undone, for an earlier claim": {entry: undone, candidates: []int64{3, 4}, created: noon.Add(-time.Hour), want: "v4"},
 	} {
-		r := Revisions{Policy: &fleetv1alpha1.RolloutPolicy{After: "dev"}, Ledger: Ledger{"app": tt.entry}, Created: tt.created}
+		r := Gates{Policy: &fleetv1alpha1.RolloutPolicy{After: "dev"}, Ledger: Ledger{"app": tt.entry}, Created: tt.created}
 		if tt.ungated {
 			r.Policy.After = ""
 		}

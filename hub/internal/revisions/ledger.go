@@ -43,8 +43,8 @@ type Entry struct {
 	Undone bool `json:"undone,omitempty"`
 }
 
-// Read returns the Environment's ledger.
-func Read(env *fleetv1alpha1.Environment) (Ledger, error) {
+// ReadLedger returns the Environment's ledger.
+func ReadLedger(env *fleetv1alpha1.Environment) (Ledger, error) {
 	ledger := Ledger{}
 	if stored := env.Annotations[AnnotationLedger]; stored != "" {
 		if err := json.Unmarshal([]byte(stored), &ledger); err != nil {

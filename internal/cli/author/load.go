@@ -127,8 +127,8 @@ func decodeAll[T any](l *loader, docs []manifest.Document) []T {
 	return all
 }
 
-func resourcesOf(docs []manifest.Document) render.Fixed {
-	all := make(render.Fixed, len(docs))
+func resourcesOf(docs []manifest.Document) render.StaticResources {
+	all := make(render.StaticResources, len(docs))
 	for i, doc := range docs {
 		all[i] = doc.Unstructured
 	}
@@ -136,7 +136,7 @@ func resourcesOf(docs []manifest.Document) render.Fixed {
 }
 
 // observedResources gives each resource the connection details of the Secret that it names, if that is among secrets.
-func observedResources(docs []manifest.Document, secrets render.Fixed) []render.Observed {
+func observedResources(docs []manifest.Document, secrets render.StaticResources) []render.Observed {
 	var observed []render.Observed
 	for _, doc := range docs {
 		if doc.GetKind() == "Secret" && doc.GetAnnotations()[keys.AnnotationResourceName] == "" {

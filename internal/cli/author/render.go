@@ -94,7 +94,7 @@ func (j *renderJob) render(ctx context.Context, raw bool, warn func(string)) (_ 
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := program.Latent(); err != nil {
+	if err := program.DeferredProblems(); err != nil {
 		warn(err.Error())
 	}
 	result, err := program.Render(ctx, j.input)

@@ -64,13 +64,13 @@ func (n *Node) Target() *Node {
 	return nil
 }
 
-// Well reports whether nothing at or below the node needs attention. That is false for an Object or
+// IsFine reports whether nothing at or below the node needs attention. That is false for an Object or
 // a composite that has no status for its present generation.
-func (n *Node) Well() bool {
+func (n *Node) IsFine() bool {
 	troubled := n.severity != severityNone || n.Message != "" || n.Held || n.Unread || n.Retained != "" || n.Drifted == metav1.ConditionTrue ||
 		slices.ContainsFunc([]metav1.ConditionStatus{n.Synced, n.Ready, n.Healthy}, func(s metav1.ConditionStatus) bool { return s != "" && s != metav1.ConditionTrue }) ||
 		len(n.Children) > 0 && n.Synced == ""
-	return !troubled && !slices.ContainsFunc(n.Children, func(child *Node) bool { return !child.Well() })
+	return !troubled && !slices.ContainsFunc(n.Children, func(child *Node) bool { return !child.IsFine() })
 }
 
 // Title is the kind and the name.

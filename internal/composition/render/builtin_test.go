@@ -6,8 +6,8 @@ import (
 	"testing"
 )
 
-func configs(t *testing.T) Fixed {
-	var all Fixed
+func configs(t *testing.T) StaticResources {
+	var all StaticResources
 	for i, name := range []string{"c", "a", "b"} {
 		all = append(all, object(t, fmt.Sprintf(`{apiVersion: apiextensions.crossplane.io/v1alpha1, kind: EnvironmentConfig,
 metadata: {name: %[1]s, labels: {tier: gold, id: %[1]s}}, data: {rank: %d, got: {last: %[1]s, %[1]s: 1}}}`, name, 9+i)))

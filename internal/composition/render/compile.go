@@ -103,9 +103,9 @@ func Compile(name string, spec *v1.CompositionSpec) (*Program, error) {
 	return p, nil
 }
 
-// Latent returns an *InvalidError for the problems that fail only a render that reaches them, or nil. Crossplane
+// DeferredProblems returns an *InvalidError for the problems that fail only a render that reaches them, or nil. Crossplane
 // accepts a Composition with such problems, so Compile does too.
-func (p *Program) Latent() error {
+func (p *Program) DeferredProblems() error {
 	if len(p.deferred) == 0 {
 		return nil
 	}

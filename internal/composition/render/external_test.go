@@ -47,7 +47,7 @@ func TestAnOutsideFunctionBetweenBuiltinOnes(t *testing.T) {
 		`{step: own, functionRef: {name: mine}, input: {word: x}, credentials: [{name: c, source: Secret, secretRef: {name: s, namespace: ns}}]}`,
 		templateStep("last", "{apiVersion: example.org/v1, kind: XApp, status: {said: {{ .context.said }} }}"),
 	), Input{Composite: composite(t, ""), Lookup: configs(t), Functions: functionFunc(function),
-		Secrets: Fixed{object(t, `{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: ns}, stringData: {token: z}}`)}})
+		Secrets: StaticResources{object(t, `{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: ns}, stringData: {token: z}}`)}})
 	// Two rounds for the extra resources, and two more with the secret status field in place.
 	same(t, []any{calls, len(result.Resources), result.Resources[0].Ready, field(result, "extra"), result.TTL}, []any{4, 1, true, int64(10), time.Minute})
 	same(t, result.Composite["status"], parse(t, "said: xz"))

@@ -13,16 +13,16 @@ import (
 	"github.com/axle-hub/axle/internal/composition/internal/value"
 )
 
-// Fixed implements Lookup and Secrets over a list of resources, for rendering without a hub. Any version of a kind
+// StaticResources implements Lookup and Secrets over a list of resources, for rendering without a hub. Any version of a kind
 // matches.
-type Fixed []*unstructured.Unstructured
+type StaticResources []*unstructured.Unstructured
 
 // Resources implements Lookup.
-func (f Fixed) Resources(_ context.Context, s Selector) ([]*unstructured.Unstructured, error) {
+func (f StaticResources) Resources(_ context.Context, s Selector) ([]*unstructured.Unstructured, error) {
 	return f.matching(s), nil
 }
 
-func (f Fixed) matching(s Selector) []*unstructured.Unstructured {
+func (f StaticResources) matching(s Selector) []*unstructured.Unstructured {
 	kind := schema.FromAPIVersionAndKind(s.APIVersion, s.Kind).GroupKind()
 	var found []*unstructured.Unstructured
 	for _, u := range f {
@@ -38,12 +38,12 @@ func (f Fixed) matching(s Selector) []*unstructured.Unstructured {
 }
 
 // Secret implements Secrets.
-func (f Fixed) Secret(_ context.Context, namespace, name string) (map[string][]byte, error) {
+func (f StaticResources) Secret(_ context.Context, namespace, name string) (map[string][]byte, error) {
 	return f.Data(namespace, name)
 }
 
 // Data returns a Secret's data, with its stringData.
-func (f Fixed) Data(namespace, name string) (_ map[string][]byte, err error) {
+func (f StaticResources) Data(namespace, name string) (_ map[string][]byte, err error) {
 	found := f.matching(Selector{APIVersion: "v1", Kind: "Secret", Namespace: namespace, Name: name})
 	if len(found) == 0 || name == "" {
 		return nil, errors.New("it was not given")

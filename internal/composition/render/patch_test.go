@@ -267,13 +267,13 @@ func TestALatentFaultFailsOnlyTheRenderThatReachesIt(t *testing.T) {
 		from + `[{type: match, match: {patterns: [{literal: a, result: b}]}}]`: `patterns[0].type: is required in Pipeline mode`,
 	} {
 		p := mustCompile(t, modes["Pipeline"](`{name: w, `+base+`, patches: [{`+patch+`}]}`))
-		failsWith(t, p.Latent(), `Composition "apps": step "pt": resource "w": `, want)
+		failsWith(t, p.DeferredProblems(), `Composition "apps": step "pt": resource "w": `, want)
 		_, err := p.Render(t.Context(), Input{Composite: composite(t, "")})
 		same(t, err, nil)
 		_, err = p.Render(t.Context(), Input{Composite: composite(t, "v: a")})
 		failsWith(t, err, `resource "w": patches[0]: `, want)
 	}
-	same(t, mustCompile(t, legacy(transformed(`{type: match, match: {patterns: [{literal: a, result: b}]}}`))).Latent(), nil)
+	same(t, mustCompile(t, legacy(transformed(`{type: match, match: {patterns: [{literal: a, result: b}]}}`))).DeferredProblems(), nil)
 }
 
 func TestQuirksOfTheFunction(t *testing.T) {

@@ -46,7 +46,7 @@ func wrapStep(spec v1.PipelineStep, run stage) stage {
 			err = run(ctx, s, in)
 		}
 		if err != nil {
-			return fmt.Errorf("%s%w", prefix, redact.Guard(err))
+			return fmt.Errorf("%s%w", prefix, redact.EnsureSummary(err))
 		}
 		for i := earlier; i < len(s.Warnings); i++ {
 			s.Warnings[i] = fmt.Errorf("%s%w", prefix, s.Warnings[i])

@@ -54,7 +54,7 @@ func (r *recorder) scrambled(tracer *redact.Tracer) *recorder {
 	for key, a := range r.resources {
 		found := make([]*unstructured.Unstructured, len(a.value))
 		for i, u := range a.value {
-			found[i] = &unstructured.Unstructured{Object: tracer.Resource(u.Object)}
+			found[i] = &unstructured.Unstructured{Object: tracer.ScrambleResource(u.Object)}
 		}
 		other.resources[key] = recorded[[]*unstructured.Unstructured]{found, a.err}
 	}

@@ -129,7 +129,7 @@ func (p *Program) traceOnce(ctx context.Context, in Input, secretFields fields.P
 // scrambleObserved returns the observed composite and resources of a state, with their secret values scrambled.
 func (p *Program) scrambleObserved(s *step.State, tracer *redact.Tracer, secretFields fields.Patterns) (step.Observed, map[string]step.Observed) {
 	scramble := func(o step.Observed, further ...fields.Path) step.Observed {
-		o.Object = tracer.Resource(o.Object, further...)
+		o.Object = tracer.ScrambleResource(o.Object, further...)
 		// Resources mode can copy connection details only to the composite's connection secret, so they need no
 		// tracing.
 		if !p.legacy() {

@@ -50,7 +50,7 @@ func TestARenderIsWithheldIfItsResourcesDependOnASecret(t *testing.T) {
 }
 
 func TestARenderThatAsksForASecretOrComesFromOneIsWithheld(t *testing.T) {
-	secret := Fixed{object(t, `{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: ns}, data: {token: eHl6}}`)}
+	secret := StaticResources{object(t, `{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: ns}, data: {token: eHl6}}`)}
 	plain := templateStep("a", widget("1"))
 	for _, step := range []string{
 		`{credentials: [{name: c, source: Secret, secretRef: {name: s, namespace: ns}}], ` + plain[1:],

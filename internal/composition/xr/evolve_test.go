@@ -53,7 +53,7 @@ func TestAnEarlierSpecSettlesUnderALaterSchema(t *testing.T) {
 			fields := give(t, kind, composite, earlier, nil)
 			check := func(when string) {
 				t.Helper()
-				for want, got := range map[*string]*unstructured.Unstructured{&tt.stored: composite, &tt.rendered: Whole(composite)} {
+				for want, got := range map[*string]*unstructured.Unstructured{&tt.stored: composite, &tt.rendered: WithRemovedFields(composite)} {
 					authored := field.Map(got.DeepCopy().Object, "spec")
 					delete(authored, "claimRef")
 					delete(authored, "compositionUpdatePolicy")

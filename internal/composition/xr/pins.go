@@ -47,8 +47,8 @@ func Selects(pin fleetv1alpha1.Pin, config metav1.Object) bool {
 	return labels.SelectorFromValidatedSet(pin.MatchLabels).Matches(labels.Set(config.GetLabels()))
 }
 
-// Answers reports whether the Pin holds the present state of the EnvironmentConfigs that it selects.
-func Answers(pin fleetv1alpha1.Pin, all []*unstructured.Unstructured) bool {
+// IsPinCurrent reports whether the Pin holds the present state of the EnvironmentConfigs that it selects.
+func IsPinCurrent(pin fleetv1alpha1.Pin, all []*unstructured.Unstructured) bool {
 	revisions := sets.New[string]()
 	for _, config := range all {
 		if Pinnable(config) && Selects(pin, config) {

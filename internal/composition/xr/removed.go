@@ -16,9 +16,9 @@ import (
 // API server would prune. An undo can bring such fields back, and the revision that it returns to reads them.
 const AnnotationRemovedFields = keys.StatePrefix + "removed-fields"
 
-// Whole returns the composite with the fields of AnnotationRemovedFields in its spec. If there are none
+// WithRemovedFields returns the composite with the fields of AnnotationRemovedFields in its spec. If there are none
 // it returns the composite itself, and otherwise a copy.
-func Whole(composite *unstructured.Unstructured) *unstructured.Unstructured {
+func WithRemovedFields(composite *unstructured.Unstructured) *unstructured.Unstructured {
 	stored := field.Text(composite.Object, "metadata", "annotations", AnnotationRemovedFields)
 	var removed map[string]any
 	if stored == "" || json.Unmarshal([]byte(stored), &removed) != nil {

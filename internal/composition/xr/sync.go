@@ -56,7 +56,7 @@ var ownLabels = []string{keys.LabelComposite, keys.LabelClaimName, keys.LabelCla
 
 // TemplateOf returns the template that a composite runs, given the fields that came from its claim.
 func (k Kind) TemplateOf(composite *unstructured.Unstructured, fields Fields) Template {
-	composite = Whole(composite)
+	composite = WithRemovedFields(composite)
 	t := Template{
 		Labels:      inherited(pickText(composite.GetLabels(), fields["labels"])),
 		Annotations: inherited(pickText(composite.GetAnnotations(), fields["annotations"])),

@@ -61,9 +61,9 @@ func (k Kind) template(claim *unstructured.Unstructured, env *fleetv1alpha1.Envi
 	return t, nil
 }
 
-// Shared returns the Template that all the claim's copies share. It leaves out the external name, which
+// SharedTemplate returns the Template that all the claim's copies share. It leaves out the external name, which
 // belongs to one composite and is set only where that has none. The Environment may be nil.
-func (k Kind) Shared(claim *unstructured.Unstructured, env *fleetv1alpha1.Environment) (Template, error) {
+func (k Kind) SharedTemplate(claim *unstructured.Unstructured, env *fleetv1alpha1.Environment) (Template, error) {
 	t, err := k.template(claim, env)
 	delete(t.Annotations, keys.AnnotationExternalName)
 	return t, err

@@ -31,9 +31,9 @@ func Safe(err error) error {
 	return &summarizedError{err, err.Error()}
 }
 
-// Guard attaches an empty summary to err unless it has one. Error then hides the message of err, but still shows
+// EnsureSummary attaches an empty summary to err unless it has one. Error then hides the message of err, but still shows
 // what wraps it.
-func Guard(err error) error {
+func EnsureSummary(err error) error {
 	if _, has := errors.AsType[*summarizedError](err); has {
 		return err
 	}

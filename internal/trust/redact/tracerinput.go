@@ -11,9 +11,9 @@ import (
 	"github.com/axle-hub/axle/apis/field"
 )
 
-// Resource returns a resource on the hub with its secret values scrambled, and also those at the further paths. It
+// ScrambleResource returns a resource on the hub with its secret values scrambled, and also those at the further paths. It
 // returns a copy, or the resource itself if there is nothing to scramble.
-func (t *Tracer) Resource(resource map[string]any, further ...field.Path) map[string]any {
+func (t *Tracer) ScrambleResource(resource map[string]any, further ...field.Path) map[string]any {
 	given, repeated := secretPaths(resource)
 	if given = append(given, further...); len(given)+len(repeated) > 0 {
 		resource = t.scrambleCopy(resource, given, repeated)

@@ -73,7 +73,7 @@ status: {atProvider: {manifest: {env: [hunter2], status: {host: h, said: no hunt
 		var tracer redact.Tracer
 		var got []string
 		resource := resourceIn(t, text)
-		for _, path := range tracer.Trace(resource, tracer.Resource(resource), func() any { return resource }) {
+		for _, path := range tracer.Trace(resource, tracer.ScrambleResource(resource), func() any { return resource }) {
 			got = append(got, path.String())
 		}
 		if strings.Join(got, " ") != want || tracer.Found() != (want != "") {
@@ -86,8 +86,8 @@ func TestErrorShowsOnlyWhatIsVouchedFor(t *testing.T) {
 	cause := errors.New("hunter2")
 	for want, err := range map[string]error{
 		"(redacted)":                      fmt.Errorf("about hunter2: %w", cause),
-		"step: (redacted)":                fmt.Errorf("step: %w", redact.Guard(cause)),
-		"step: line 3: (redacted)":        fmt.Errorf("step: %w", redact.Guard(redact.Summarize(cause, "line 3"))),
+		"step: (redacted)":                fmt.Errorf("step: %w", redact.EnsureSummary(cause)),
+		"step: line 3: (redacted)":        fmt.Errorf("step: %w", redact.EnsureSummary(redact.Summarize(cause, "line 3"))),
 		"step: a limit, which is hunter2": fmt.Errorf("step: %w", redact.Safe(fmt.Errorf("a limit, which is %w", cause))),
 	} {
 		if got := redact.Error(err); got.Error() != want || !errors.Is(got, cause) {

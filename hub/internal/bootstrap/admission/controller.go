@@ -28,8 +28,8 @@ const (
 	lastRetry  = 5 * time.Minute
 )
 
-// A Keeper installs the policies, and restores them when they are changed.
-type Keeper struct {
+// A Controller installs the policies, and restores them when they are changed.
+type Controller struct {
 	h          *host.Host
 	controller *fair.Controller[string]
 	backoff    workqueue.TypedRateLimiter[string]
@@ -44,18 +44,18 @@ type Keeper struct {
 	listeners   []func()
 }
 
-// NewKeeper returns a controller for the manager to start.
-func NewKeeper(h *host.Host) *Keeper {
-	c := &Keeper{h: h, attempted: make(chan struct{}), backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRetry, lastRetry)}
+// NewController returns a controller for the manager to start.
+func NewController(h *host.Host) *Controller {
+	c := &Controller{h: h, attempted: make(chan struct{}), backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRetry, lastRetry)}
 	c.markAttempted = sync.OnceFunc(func() { close(c.attempted) })
 	c.controller = fair.NewController(fair.Options[string]{Kind: "AdmissionPolicy", Watch: c.watch, Reconciler: reconcile.TypedFunc[string](c.reconcile)})
 	return c
 }
 
 // Start keeps the policies until ctx ends. They stay in force after that.
-func (c *Keeper) Start(ctx context.Context) error { return c.controller.Start(ctx) }
+func (c *Controller) Start(ctx context.Context) error { return c.controller.Start(ctx) }
 
-func (c *Keeper) watch(ctx context.Context) error {
+func (c *Controller) watch(ctx context.Context) error {
 	changed := func() { c.controller.Add(allPolicies) }
 	c.watchPolicies = sync.OnceFunc(func() {
 		for _, kind := range []string{"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"} {
@@ -77,7 +77,7 @@ func (c *Keeper) watch(ctx context.Context) error {
 	})
 }
 
-func (c *Keeper) reconcile(ctx context.Context, key string) (reconcile.Result, error) {
+func (c *Controller) reconcile(ctx context.Context, key string) (reconcile.Result, error) {
 	defer c.markAttempted()
 	var xrds xpv1.CompositeResourceDefinitionList
 	if err := c.h.Client.List(ctx, &xrds, client.UnsafeDisableDeepCopy); err != nil {
@@ -98,7 +98,7 @@ func (c *Keeper) reconcile(ctx context.Context, key string) (reconcile.Result, e
 }
 
 // report logs a change of the reason why the policies are unavailable, and tells the listeners.
-func (c *Keeper) report(ctx context.Context, reason string, cause error) {
+func (c *Controller) report(ctx context.Context, reason string, cause error) {
 	c.mu.Lock()
 	same, listeners := c.unavailable == reason, c.listeners
 	c.unavailable = reason
@@ -117,8 +117,8 @@ func (c *Keeper) report(ctx context.Context, reason string, cause error) {
 	}
 }
 
-// Obstacle says why the policies cannot be installed, or is empty. It waits for the first attempt.
-func (c *Keeper) Obstacle(ctx context.Context) string {
+// UnavailableReason says why the policies cannot be installed, or is empty. It waits for the first attempt.
+func (c *Controller) UnavailableReason(ctx context.Context) string {
 	select {
 	case <-c.attempted:
 	case <-ctx.Done():
@@ -128,8 +128,8 @@ func (c *Keeper) Obstacle(ctx context.Context) string {
 	return c.unavailable
 }
 
-// Follow registers a function to call whenever the policies become available or unavailable, or the reason changes.
-func (c *Keeper) Follow(changed func()) {
+// OnChange registers a function to call whenever the policies become available or unavailable, or the reason changes.
+func (c *Controller) OnChange(changed func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.listeners = append(c.listeners, changed)

@@ -85,7 +85,7 @@ func (d *deleter) deleteAll(ctx context.Context, s *snapshot, mem *memory) (done
 func (d *deleter) cause(ctx context.Context, s *snapshot, composites []*composite) (deletion.Cause, error) {
 	holdsData := false
 	for i := 0; i < len(composites) && !holdsData; i++ {
-		data, err := d.causes.Below(ctx, composites[i].decode())
+		data, err := d.causes.DataBelow(ctx, composites[i].decode())
 		if err != nil {
 			return "", err
 		}

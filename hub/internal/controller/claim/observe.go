@@ -139,7 +139,7 @@ func (o *observer) compositions(ctx context.Context, claim *unstructured.Unstruc
 }
 
 // offer reads what an Environment with a rollout policy answers to the request.
-func (o *observer) offer(ctx context.Context, gates revisions.Revisions, q revisionRequest) (offer revisionOffer, err error) {
+func (o *observer) offer(ctx context.Context, gates revisions.Gates, q revisionRequest) (offer revisionOffer, err error) {
 	offer.current, offer.fallsBack = gates.Ledger[q.composition].Current, gates.FallsBack(q.composition)
 	if _, offer.known = gates.Ledger[q.composition]; !offer.known {
 		return offer, nil

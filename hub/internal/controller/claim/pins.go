@@ -19,7 +19,7 @@ import (
 // a render once got for an EnvironmentConfig or a nested Composition. It is outdated if the same
 // lookup would get other revisions now.
 type pinReader struct {
-	gates   revisions.Revisions
+	gates   revisions.Gates
 	configs revisions.Configs
 	// beforeConfigRead subscribes the claim to EnvironmentConfigs, so that no edit after the read is missed.
 	beforeConfigRead func()
@@ -63,7 +63,7 @@ func (r *pinReader) latest(ctx context.Context, pin fleetv1alpha1.Pin) ([]string
 	if pin.Kind == fleetv1alpha1.PinEnvironmentConfig {
 		r.beforeConfigRead()
 		selected, err := r.configs.Selected(ctx, pin)
-		return revisions.Answer(selected), err
+		return revisions.PinnedNames(selected), err
 	}
 	if len(pin.Revisions) != 1 {
 		return nil, nil

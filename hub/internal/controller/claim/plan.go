@@ -62,7 +62,7 @@ func makePlan(ctx context.Context, o *observer, s *snapshot) (p plan, err error)
 	if err != nil {
 		return p, err
 	}
-	var gates *revisions.Revisions
+	var gates *revisions.Gates
 	if p.target, gates, err = planTarget(ctx, o, s, p.env); err != nil {
 		return p, err
 	}
@@ -88,8 +88,8 @@ func makePlan(ctx context.Context, o *observer, s *snapshot) (p plan, err error)
 
 // planTarget decides what the copies should run. Under a rollout policy it also returns the gates
 // that the revision was chosen by, which the revisions of nested composites must pass too.
-func planTarget(ctx context.Context, o *observer, s *snapshot, env *fleetv1alpha1.Environment) (target, *revisions.Revisions, error) {
-	template, err := s.kind.Shared(s.claim, env)
+func planTarget(ctx context.Context, o *observer, s *snapshot, env *fleetv1alpha1.Environment) (target, *revisions.Gates, error) {
+	template, err := s.kind.SharedTemplate(s.claim, env)
 	if err != nil {
 		return target{}, nil, err
 	}
@@ -116,8 +116,8 @@ func planTarget(ctx context.Context, o *observer, s *snapshot, env *fleetv1alpha
 		return t, nil, nil
 	}
 
-	gates := &revisions.Revisions{Cache: o.cache, Policy: env.Spec.Rollout, Created: firstCopyTime(s.copies, s.now)}
-	if gates.Ledger, err = revisions.Read(env); err != nil {
+	gates := &revisions.Gates{Cache: o.cache, Policy: env.Spec.Rollout, Created: firstCopyTime(s.copies, s.now)}
+	if gates.Ledger, err = revisions.ReadLedger(env); err != nil {
 		return target{}, nil, err
 	}
 	offer, err := o.offer(ctx, *gates, q)

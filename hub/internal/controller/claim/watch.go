@@ -108,7 +108,7 @@ func hasCurrentStatus(claim *store.Item) bool {
 
 // claimDeleted remembers a claim that the API server deleted while the finalizer was being added.
 func (w *watcher) claimDeleted(last *store.Item) {
-	if removal.Overtaken(last, keys.FinalizerClaim) {
+	if removal.DeletedDespiteFinalizer(last, keys.FinalizerClaim) {
 		w.index.with(last.Key(), func(e *entry) { e.unfinalized = last })
 	}
 }

@@ -18,7 +18,7 @@ import (
 // ungatedPlan returns the plan for a claim without a rollout policy, which gets a copy on each spoke.
 func ungatedPlan(t *testing.T, s *snapshot, spokes ...string) *plan {
 	t.Helper()
-	template, err := appKind.Shared(s.claim, nil)
+	template, err := appKind.SharedTemplate(s.claim, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -47,7 +47,7 @@ type rendering struct {
 	// incomplete is the error of a render whose resources are sound nonetheless.
 	incomplete error
 	// pass is the fence's, under which the render was made.
-	pass *fence.Pass
+	pass *fence.Checker
 }
 
 // resourceError returns the most severe reason for which a resource could not be written.
@@ -75,7 +75,7 @@ type composer struct {
 // compose selects a revision and renders it. It records its choices on next, the composite as it will
 // be saved, and adds to found the children that only the render revealed. It writes nothing but pins.
 func (r *composer) compose(ctx context.Context, c composite, next *unstructured.Unstructured, found *children, read *reader, mem *memory) (*rendering, error) {
-	pass, err := r.fence.Pass(ctx, c.ref, c.object)
+	pass, err := r.fence.CheckerFor(ctx, c.ref, c.object)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +93,7 @@ func (r *composer) compose(ctx context.Context, c composite, next *unstructured.
 	var restoring error
 	if !mem.composed {
 		restoring = awaitRestoredChildren(c, *found, time.Now(), func(id lineage.ID) bool {
-			return read.indexed.deleted.Has(id) || r.h.Causes.Collected(c.object.GetUID(), id)
+			return read.indexed.deleted.Has(id) || r.h.Causes.WasGarbageCollected(c.object.GetUID(), id)
 		})
 	}
 	if err := mostSevere(checkNesting(ctx, read, c, composition), restoring, inheritWithheld(ctx, read, r.xrd, next)); err != nil {
@@ -109,7 +109,7 @@ func (r *composer) compose(ctx context.Context, c composite, next *unstructured.
 		in.mirrors = &mirrorReader{fleet: r.h.Fleet, previous: mem.mirrors}
 	}
 	resolve := resolver{read: read, pass: pass, composite: c, root: rootName(next), found: found, isLeaving: func(holder, child lineage.ID) bool {
-		return r.h.Gates.Leaving(holder, child, removal.Waiter{ID: c.ref.ID(), Wake: r.wake})
+		return r.h.Gates.IsLeaving(holder, child, removal.Waiter{ID: c.ref.ID(), Wake: r.wake})
 	}}
 	// A render can name children that the composite had lost track of. It is then done again with them in view.
 	for {

@@ -21,7 +21,7 @@ func (c composite) connectionSecret(key client.ObjectKey) connection.Secret {
 }
 
 // childDetails returns a child's connection details.
-func childDetails(ctx context.Context, read *reader, pass *fence.Pass, u *unstructured.Unstructured) (map[string][]byte, error) {
+func childDetails(ctx context.Context, read *reader, pass *fence.Checker, u *unstructured.Unstructured) (map[string][]byte, error) {
 	key, ok := connection.KeyOf(u)
 	if !ok {
 		return nil, nil
@@ -31,7 +31,7 @@ func childDetails(ctx context.Context, read *reader, pass *fence.Pass, u *unstru
 		return nil, err
 	}
 	// A refused Secret reads as empty, so that a render can still move the child to another.
-	err = pass.Read(ctx, lineage.To(connection.SecretKind, secret))
+	err = pass.CheckRead(ctx, lineage.To(connection.SecretKind, secret))
 	if fence.IsRefused(err) {
 		return nil, nil
 	}
@@ -39,12 +39,12 @@ func childDetails(ctx context.Context, read *reader, pass *fence.Pass, u *unstru
 }
 
 // publishedDetails returns what the composite has published in the Secret that next names.
-func publishedDetails(ctx context.Context, read *reader, pass *fence.Pass, c composite, next *unstructured.Unstructured) (map[string][]byte, error) {
+func publishedDetails(ctx context.Context, read *reader, pass *fence.Checker, c composite, next *unstructured.Unstructured) (map[string][]byte, error) {
 	key, ok := connection.KeyOf(next)
 	if !ok {
 		return nil, nil
 	}
-	if err := pass.WriteSecret(ctx, key.Namespace, key.Name); err != nil {
+	if err := pass.CheckWriteSecret(ctx, key.Namespace, key.Name); err != nil {
 		return nil, err
 	}
 	secret, err := read.secret(ctx, key)
@@ -60,7 +60,7 @@ func publish(ctx context.Context, to connection.Publisher, read *reader, c compo
 	if !ok {
 		return false, nil
 	}
-	if err := rendered.pass.WriteSecret(ctx, key.Namespace, key.Name); err != nil {
+	if err := rendered.pass.CheckWriteSecret(ctx, key.Namespace, key.Name); err != nil {
 		return false, err
 	}
 	live, err := read.secret(ctx, key)

@@ -80,7 +80,7 @@ func (w writer) confirmAbsent(ctx context.Context, c composite, refs []lineage.R
 // deletionCause says why the composite is being deleted. It is worked out once, because the evidence,
 // such as a namespace in deletion, does not last.
 func deletionCause(ctx context.Context, causes *removal.Causes, c composite, found children, mem *memory) (deletion.Cause, error) {
-	if orphan.Asked(c.object) { // A second deletion can add --cascade=orphan.
+	if orphan.Requested(c.object) { // A second deletion can add --cascade=orphan.
 		return deletion.Orphaned, nil
 	}
 	if mem.deletionCause == "" {

@@ -30,7 +30,7 @@ import (
 // inputs is a render's view of the hub. Whatever it reads wakes the composite when it changes.
 type inputs struct {
 	read      *reader
-	pass      *fence.Pass
+	pass      *fence.Checker
 	functions render.Functions
 	// pins is nil unless a rollout governs the composite, and mirrors unless the render may read one.
 	pins    *pinner
@@ -42,7 +42,7 @@ type inputs struct {
 // forRender returns the input of a render of next, the composite as it will be saved.
 func (in *inputs) forRender(ctx context.Context, c composite, next *unstructured.Unstructured, found children) (input render.Input, err error) {
 	input = render.Input{
-		Composite: xr.Whole(next), Lookup: in, Secrets: in, Functions: in,
+		Composite: xr.WithRemovedFields(next), Lookup: in, Secrets: in, Functions: in,
 		IsComposite: in.read.kinds.hasFleet, IgnoreFleet: !in.read.kinds.hasFleet(c.ref.GroupKind()),
 	}
 	if input.ConnectionDetails, err = publishedDetails(ctx, in.read, in.pass, c, next); err != nil {
@@ -76,7 +76,7 @@ func (in *inputs) Resources(ctx context.Context, selector render.Selector) (foun
 		return nil, err
 	}
 	for _, item := range items {
-		if err := in.pass.Read(ctx, lineage.To(kind, item)); fence.IsRefused(err) && selector.Name == "" {
+		if err := in.pass.CheckRead(ctx, lineage.To(kind, item)); fence.IsRefused(err) && selector.Name == "" {
 			continue
 		} else if err != nil {
 			in.retriable = true

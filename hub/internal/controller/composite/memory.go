@@ -43,7 +43,7 @@ type memory struct {
 	normalized map[lineage.ID]string
 
 	// healthWait times the wait for health before pruning, and leaving are the children to be pruned.
-	healthWait removal.Patience
+	healthWait removal.Countdown
 	leaving    sets.Set[lineage.ID]
 	// deletionCause is why the composite is being deleted, once that is known.
 	deletionCause deletion.Cause

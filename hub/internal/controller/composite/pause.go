@@ -15,7 +15,7 @@ import (
 // pauseMessage says what pauses a composite: itself, or a composite or claim above it. It is empty if nothing does.
 func (r *reconciler) pauseMessage(ctx context.Context, c composite) (string, error) {
 	const message = "reconciliation is paused by the annotation " + keys.AnnotationPaused
-	if pause.Asked(c.item) {
+	if pause.Requested(c.item) {
 		return message, nil
 	}
 	above, err := r.pauses.Above(ctx, c.ref.ID(), c.item)
@@ -32,7 +32,7 @@ func (r *reconciler) reconcilePaused(ctx context.Context, c composite, read *rea
 	found, err := observeChildren(ctx, read, c)
 	if err == nil {
 		err = r.write.setPaused(ctx, found, "true", func(u *unstructured.Unstructured) bool {
-			return !pause.Asked(u) && (isManagedResource(u) || read.kinds.isClaim(u.GroupVersionKind().GroupKind()))
+			return !pause.Requested(u) && (isManagedResource(u) || read.kinds.isClaim(u.GroupVersionKind().GroupKind()))
 		})
 	}
 	return outcome{composite: c, children: found, err: cmp.Or(err, blocked.Stalledf(keys.ReasonReconcilePaused, "%s", message))}

@@ -112,11 +112,11 @@ func (p *pinner) pin(lookup fleetv1.Pin, public bool, resolve func() ([]string, 
 // revision returns the CompositionRevision for a nested composite that would otherwise take the newest.
 func (p *pinner) revision(ctx context.Context, composition string, selector map[string]string, running string) (_ *v1.CompositionRevision, err error) {
 	choose := func() ([]string, error) {
-		ledger, err := revisions.Read(p.environment)
+		ledger, err := revisions.ReadLedger(p.environment)
 		if err != nil {
 			return nil, err
 		}
-		admitted := revisions.Revisions{Cache: p.read.cache, Policy: p.environment.Spec.Rollout, Ledger: ledger, Created: p.record.Created}
+		admitted := revisions.Gates{Cache: p.read.cache, Policy: p.environment.Spec.Rollout, Ledger: ledger, Created: p.record.Created}
 		name, err := admitted.ChooseNested(ctx, composition, selector, running)
 		if err == nil && name == "" {
 			err = blocked.WaitingUpTo(admissionRecheck, "waiting for a revision of Composition %s to enter Environment %s", composition, p.environment.Name)
@@ -144,7 +144,7 @@ func (p *pinner) environmentConfigs(ctx context.Context, selector render.Selecto
 	if selector.Name == "" {
 		lookup.MatchLabels = selector.Labels
 	}
-	pin, err := p.pin(lookup, selector.Public, func() ([]string, error) { return revisions.Answer(selected), nil })
+	pin, err := p.pin(lookup, selector.Public, func() ([]string, error) { return revisions.PinnedNames(selected), nil })
 	if err != nil {
 		return nil, nil, err
 	}

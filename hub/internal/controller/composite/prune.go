@@ -23,13 +23,13 @@ import (
 // closedGate returns the gate that holds back pruning in and below the composite. It hangs below the
 // gate of the composite's parent, or below that of its claim's Source.
 func (r *reconciler) closedGate(ctx context.Context, c composite, leaving sets.Set[lineage.ID]) (gate removal.Gate, err error) {
-	gate = removal.Gate{As: c.ref.ID(), Leaving: leaving, Retained: annotation(c.object, removal.AnnotationRetained) != ""}
+	gate = removal.Gate{ListedAs: c.ref.ID(), Leaving: leaving, Retained: annotation(c.object, removal.AnnotationRetained) != ""}
 	var holder client.Object = c.object
 	if ref, claimed := claimRef(c.object); claimed {
 		if item, err := r.resources.Get(ctx, ref); ignoreNotServed(err) != nil {
 			return gate, err
 		} else if item != nil {
-			holder, gate.As = item, ref.ID()
+			holder, gate.ListedAs = item, ref.ID()
 		}
 		environment := &fleetv1.Environment{}
 		name := annotation(c.object, xr.AnnotationEnvironment)
@@ -64,7 +64,7 @@ func (r *reconciler) prune(ctx context.Context, c composite, rendered *rendering
 	r.h.Gates.Set(c.ref.ID(), *gate)
 	switch {
 	case len(leaving) > 0:
-		facts := deletion.Facts{Cause: deletion.LeftRender, Replacing: !r.h.Gates.Open(c.ref.ID(), removal.Waiter{ID: c.ref.ID(), Wake: r.queue.Add})}
+		facts := deletion.Facts{Cause: deletion.LeftRender, Replacing: !r.h.Gates.IsOpen(c.ref.ID(), removal.Waiter{ID: c.ref.ID(), Wake: r.queue.Add})}
 		return left, r.remover(c, kinds).remove(ctx, leaving, facts)
 	case allHealthy:
 		return 0, nil

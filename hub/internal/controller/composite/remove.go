@@ -89,7 +89,7 @@ func (r remover) removeChild(ctx context.Context, u *unstructured.Unstructured, 
 	if err != nil {
 		return err
 	}
-	facts.Wanted, facts.Origin, facts.Owned = source != "", removal.OriginOf(u), removal.Owns(r.composite.object, u)
+	facts.Wanted, facts.Origin, facts.Owned = source != "", removal.OriginOf(u), removal.OwnsAdopted(r.composite.object, u)
 	var ancestry removal.Ancestry
 	var data string
 	if !facts.Cause.Asked() && deletion.Decide(facts) == deletion.Deleted {
@@ -105,12 +105,12 @@ func (r remover) removeChild(ctx context.Context, u *unstructured.Unstructured, 
 	case deletion.Deleted:
 		return r.write.deleteChild(ctx, u)
 	case deletion.HandedOver:
-		_, err := r.write.patchMetadata(ctx, u, removal.Uncomposed(u))
+		_, err := r.write.patchMetadata(ctx, u, removal.UncomposePatch(u))
 		return err
 	case deletion.Retained:
 		return r.retain(ctx, u, ancestry.Record(r.composite.ref, facts.Cause, data))
 	}
-	if _, err = r.write.patchMetadata(ctx, u, removal.Unmarked(u)); err == nil {
+	if _, err = r.write.patchMetadata(ctx, u, removal.UnmarkPatch(u)); err == nil {
 		r.h.Events.Eventf(r.composite.object, nil, corev1.EventTypeNormal, "Left", "Remove", "%s was there before this composite, and is left as it is", refTo(u))
 	}
 	return err
@@ -139,7 +139,7 @@ func (r remover) dataIn(ctx context.Context, u *unstructured.Unstructured) (stri
 	if own := deletion.DataIn(u, ""); !own.Unknown {
 		return own.What, nil
 	}
-	below, err := r.h.Causes.Below(ctx, u)
+	below, err := r.h.Causes.DataBelow(ctx, u)
 	if err != nil {
 		return "", err
 	}
@@ -151,8 +151,8 @@ func (r remover) dataIn(ctx context.Context, u *unstructured.Unstructured) (stri
 		if !onSpoke {
 			return "it composes " + refTo(resource).String(), nil
 		}
-		wants, err := r.h.Targets.Wanting(ctx, record, target.HolderOf(resource))
-		if err != nil || wants.Heir == "" {
+		wants, err := r.h.Targets.WhoWants(ctx, record, target.HolderOf(resource))
+		if err != nil || wants.NextHolder == "" {
 			return "it composes " + record.String() + " on spoke " + record.Spoke, err
 		}
 	}

@@ -46,7 +46,7 @@ const (
 // A resolver matches rendered resources with the hub: their kinds, the fence, and what has their names.
 type resolver struct {
 	read      *reader
-	pass      *fence.Pass
+	pass      *fence.Checker
 	composite composite
 	// root names the outermost composite.
 	root string
@@ -95,10 +95,10 @@ func (r resolver) check(ctx context.Context, u *unstructured.Unstructured) error
 	case u.GetNamespace() == "":
 		return stalledf("%s is namespaced, and metadata.namespace is not set; in Resources mode only a patch can set it", kind.Kind)
 	}
-	if err := r.pass.Compose(ctx, u); err != nil || !r.read.kinds.has(kind.GroupKind()) || u.GetNamespace() == "" {
+	if err := r.pass.CheckCompose(ctx, u); err != nil || !r.read.kinds.has(kind.GroupKind()) || u.GetNamespace() == "" {
 		return err
 	}
-	return r.pass.Claim(u.GetNamespace())
+	return r.pass.CheckClaim(u.GetNamespace())
 }
 
 // findExisting looks for whatever has the name of a resource that is about to be created.

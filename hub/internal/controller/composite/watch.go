@@ -47,8 +47,8 @@ func (r *reconciler) watch(ctx context.Context) (err error) {
 	r.h.Store.Subscribe(ctx, r.kind, store.Watcher{Changed: func(_, _ *store.Item) {}, Deleting: func(last *store.Item) {
 		// The garbage collector deletes the children of a composite that went before its finalizer
 		// ran. They must not take that for a collection after a restore.
-		if removal.Overtaken(last, keys.FinalizerComposite) {
-			r.h.Causes.NoteOvertaken(last)
+		if removal.DeletedDespiteFinalizer(last, keys.FinalizerComposite) {
+			r.h.Causes.RecordDeletedDespiteFinalizer(last)
 		}
 	}})
 	r.resources.Watch(r.kind)

@@ -60,7 +60,7 @@ func readyCondition(c *v1.Composition, writeErr error) metav1.Condition {
 	ready := metav1.Condition{Type: keys.Ready, Status: metav1.ConditionFalse, Reason: reasonInvalid, ObservedGeneration: c.Generation}
 	if program, err := render.Compile(c.Name, &c.Spec); err != nil {
 		ready.Message = err.Error()
-	} else if err := program.Latent(); err != nil {
+	} else if err := program.DeferredProblems(); err != nil {
 		ready.Message = err.Error() + "; renders that do not get that far still succeed"
 	} else if writeErr != nil {
 		ready.Reason, ready.Message = keys.ReasonReconcileError, writeErr.Error()

@@ -66,7 +66,7 @@ func (d *deliverer) deliver(ctx context.Context, s *snapshot, m *memory) (o outc
 
 // prepare does what must come before any request to the spoke: it asks the fence, resolves the references,
 // and saves the target, so that the resource can be removed whatever later becomes of the spec.
-func (d *deliverer) prepare(ctx context.Context, s *snapshot) (*fence.Pass, deliveryFacts, error) {
+func (d *deliverer) prepare(ctx context.Context, s *snapshot) (*fence.Checker, deliveryFacts, error) {
 	pass, err := admit(ctx, d.fence, s)
 	if err != nil {
 		return nil, deliveryFacts{}, err
@@ -107,7 +107,7 @@ func (d *deliverer) observe(ctx context.Context, s *snapshot, m *memory, f *deli
 
 // complete does what follows from a report: it prunes earlier targets, saves the state, and publishes the
 // connection secret. An earlier target that cannot go yet holds up neither of the other two.
-func (d *deliverer) complete(ctx context.Context, s *snapshot, m *memory, pass *fence.Pass, f deliveryFacts, report *converge.Report) error {
+func (d *deliverer) complete(ctx context.Context, s *snapshot, m *memory, pass *fence.Checker, f deliveryFacts, report *converge.Report) error {
 	f.state.recordReport(report)
 	var pruneErr error
 	if report.Current {

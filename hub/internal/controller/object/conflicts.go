@@ -24,7 +24,7 @@ type conflicts struct {
 	// holders are the other Objects that do. blocking are those that did while a field was refused.
 	holders, blocking []string
 	// grace counts restoreGrace from the last change of blocking.
-	grace removal.Patience
+	grace removal.Countdown
 	// reclaim is true while the resource is being taken from another hub.
 	reclaim bool
 }
@@ -104,5 +104,5 @@ func (r conflictResolver) hasGivenUp(ctx context.Context, asker lineage.ID, hold
 		return true, nil
 	}
 	above, err := removal.GateAbove(ctx, r.hub.cached, holder)
-	return err == nil && r.gates.Leaving(above, objectRef(holder.Name).ID(), removal.Waiter{ID: asker, Wake: r.wake}), err
+	return err == nil && r.gates.IsLeaving(above, objectRef(holder.Name).ID(), removal.Waiter{ID: asker, Wake: r.wake}), err
 }

@@ -28,12 +28,12 @@ func connectionSecretOf(s *snapshot) (_ connection.Secret, ok bool) {
 }
 
 // publish writes the report's connection details. It creates the Secret only once the resource is in place.
-func (p secretPublisher) publish(ctx context.Context, s *snapshot, pass *fence.Pass, report *converge.Report) error {
+func (p secretPublisher) publish(ctx context.Context, s *snapshot, pass *fence.Checker, report *converge.Report) error {
 	secret, ok := connectionSecretOf(s)
 	if !ok {
 		return nil
 	}
-	if err := pass.WriteSecret(ctx, secret.Key.Namespace, secret.Key.Name); err != nil {
+	if err := pass.CheckWriteSecret(ctx, secret.Key.Namespace, secret.Key.Name); err != nil {
 		return err
 	}
 	ref := lineage.Ref{GroupVersionKind: connection.SecretKind, Namespace: secret.Key.Namespace, Name: secret.Key.Name}

@@ -188,7 +188,7 @@ func sameButForStatus(a, b *store.Item) bool {
 }
 
 func (r *reconciler) objectDeleted(last *store.Item) {
-	if removal.Overtaken(last, keys.FinalizerObject) {
+	if removal.DeletedDespiteFinalizer(last, keys.FinalizerObject) {
 		r.memories.update(objectRef(last.Name).ID(), func(m *memory) { m.gone.unfinalized = last })
 	}
 }

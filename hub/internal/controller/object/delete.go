@@ -129,7 +129,7 @@ func (d *deleter) causeOf(ctx context.Context, item *store.Item, known *knownCau
 		}
 		*known = knownCause{item.UID, cause}
 	}
-	if orphan.Asked(item) { // A second deletion can add --cascade=orphan.
+	if orphan.Requested(item) { // A second deletion can add --cascade=orphan.
 		return deletion.Orphaned, nil
 	}
 	return known.cause, nil

@@ -123,7 +123,7 @@ func (rs retirements) requests() (requests []converge.Retired) {
 // and the engine decides again. facts has what is known of the Object.
 func planRetirement(record target.Record, wants target.Wants, facts deletion.Facts) (_ retirement, ok bool) {
 	orphans := facts.Cause.Orphans()
-	facts.HoldsData, facts.Wanted, facts.OrphanPolicy = true, wants.Heir != "", facts.OrphanPolicy || record.Keep
+	facts.HoldsData, facts.Wanted, facts.OrphanPolicy = true, wants.NextHolder != "", facts.OrphanPolicy || record.Keep
 	if wants.Elsewhere && !orphans {
 		facts.Cause, facts.DeleteData = deletion.WantedElsewhere, false
 	}

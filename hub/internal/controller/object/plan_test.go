@@ -113,12 +113,12 @@ func TestWhatASpokeIsAskedToDoWithARetiredResource(t *testing.T) {
 		"still being replaced":          {facts: deletion.Facts{Cause: deletion.TargetChanged, Replacing: true}},
 		"replaced where data goes":      {facts: deletion.Facts{Cause: deletion.TargetChanged, DeleteData: true}, removal: converge.Delete, cause: deletion.TargetChanged},
 		"only observed at the time":     {record: kept, facts: changed, removal: converge.Release, cause: deletion.TargetChanged},
-		"wanted by another Object":      {wants: target.Wants{Heir: "b"}, facts: byName, removal: converge.Prune, cause: deletion.ByName},
+		"wanted by another Object":      {wants: target.Wants{NextHolder: "b"}, facts: byName, removal: converge.Prune, cause: deletion.ByName},
 		"wanted in another namespace":   {wants: target.Wants{Elsewhere: true}, facts: deletion.Facts{Cause: deletion.ByName, DeleteData: true}, removal: converge.Prune, cause: deletion.WantedElsewhere},
 		"orphaned and wanted elsewhere": {wants: target.Wants{Elsewhere: true}, facts: deletion.Facts{Cause: deletion.Orphaned}, removal: converge.Release, cause: deletion.Orphaned},
 	} {
 		got, ok := planRetirement(c.record, c.wants, c.facts)
-		equal(t, name, []any{ok, got.request.Removal, got.cause, got.request.Wanted}, []any{c.removal != "", c.removal, c.cause, c.wants.Heir != ""})
+		equal(t, name, []any{ok, got.request.Removal, got.cause, got.request.Wanted}, []any{c.removal != "", c.removal, c.cause, c.wants.NextHolder != ""})
 	}
 }
 

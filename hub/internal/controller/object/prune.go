@@ -21,7 +21,7 @@ type pruning struct {
 	// manifestVersion identifies the manifest that is waited for, and due is true once the wait is over.
 	manifestVersion string
 	due             bool
-	wait            removal.Patience
+	wait            removal.Countdown
 }
 
 // A pruner removes the earlier targets of an Object whose manifest has come to name another resource.
@@ -55,7 +55,7 @@ func (p pruner) awaitReplacement(ctx context.Context, s *snapshot, state *prunin
 	if left := state.wait.Left(p.gates.Deadline(above), time.Now()); left > 0 && report.Health.State != converge.Healthy {
 		return left, nil
 	}
-	if state.due = p.gates.Open(above, removal.Waiter{ID: s.id, Wake: p.wake}); state.due {
+	if state.due = p.gates.IsOpen(above, removal.Waiter{ID: s.id, Wake: p.wake}); state.due {
 		p.wake(s.id)
 	}
 	return 0, nil

@@ -159,7 +159,7 @@ func (r referent) value() (value any, version string, secret bool, err error) {
 	}
 	// The tracer replaces every secret in the source. A value that changes with that is secret.
 	var tracer redact.Tracer
-	if _, traced, _ := r.read(&unstructured.Unstructured{Object: tracer.Resource(source.Object)}); traced != text {
+	if _, traced, _ := r.read(&unstructured.Unstructured{Object: tracer.ScrambleResource(source.Object)}); traced != text {
 		return value, versionOf(source.Object), true, nil
 	}
 	return value, text, false, nil

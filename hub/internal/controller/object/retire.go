@@ -41,7 +41,7 @@ func (r retirer) plan(ctx context.Context, s *snapshot, records target.Records, 
 		facts.DeleteData = ancestry.DeleteData()
 	}
 	for _, record := range records {
-		wants, err := r.targets.Wanting(ctx, record, target.HolderOf(s.item))
+		wants, err := r.targets.WhoWants(ctx, record, target.HolderOf(s.item))
 		if err != nil {
 			return nil, err
 		}

@@ -160,7 +160,7 @@ func (r *reconciler) Reconcile(ctx context.Context, k key) (reconcile.Result, er
 		return reconcile.Result{}, err
 	case p.pkg == nil:
 		return reconcile.Result{}, releaseDeletedRevisions(ctx, r.hub, p)
-	case pause.Asked(p.pkg):
+	case pause.Requested(p.pkg):
 		return reconcile.Result{}, writeFalseCondition(ctx, r.hub, p.pkg, keys.Synced, keys.ReasonReconcilePaused, "")
 	case !p.present():
 		return r.remover.reconcileDelete(ctx, k)

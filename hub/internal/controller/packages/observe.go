@@ -181,7 +181,7 @@ func isPackageOwner(owner metav1.OwnerReference) bool {
 
 // checkAdoption returns a conflict if making the package the owner of dependent would undo an orphaning deletion.
 func checkAdoption(ctx context.Context, live client.Reader, p *packageState, dependent metav1.Object) error {
-	return orphan.MayAdopt(ctx, live, pkgv1.GroupVersion.WithKind(string(p.Kind)), p.pkg, dependent)
+	return orphan.CheckAdoption(ctx, live, pkgv1.GroupVersion.WithKind(string(p.Kind)), p.pkg, dependent)
 }
 
 // withOwners returns the object's owners, with every package and revision among them replaced by these.

@@ -88,7 +88,7 @@ func (w watcher) watch(from cache.Cache, like client.Object, concerns func(*pack
 // leaves no other sign if it does not know of the revisions yet.
 func recordOrphaned(uids *sync.Map) predicate.Predicate {
 	record := predicate.NewPredicateFuncs(func(object client.Object) bool {
-		if object.GetDeletionTimestamp() != nil && orphan.Asked(object) {
+		if object.GetDeletionTimestamp() != nil && orphan.Requested(object) {
 			uids.Store(object.GetUID(), true)
 		}
 		return true

@@ -65,8 +65,8 @@ func (r *reconciler) wantedBy(ctx context.Context, record *fleetv1.RetainedResou
 	if claim := record.Spec.Claim; claim != nil {
 		holder.ClaimNamespace = claim.Namespace
 	}
-	wants, err := r.h.Targets.Wanting(ctx, resource, holder)
-	return wants.Heir, err
+	wants, err := r.h.Targets.WhoWants(ctx, resource, holder)
+	return wants.NextHolder, err
 }
 
 func (r *reconciler) withdrawRequest(record string) {
@@ -102,7 +102,7 @@ func (r *reconciler) applyOnHub(ctx context.Context, record *fleetv1.RetainedRes
 		}
 		return false, nil // The record stays until the watch shows that the resource has gone.
 	case deletion.Left:
-		if _, err := r.h.Store.PatchMetadata(ctx, item, removal.Unmarked(item), fieldManager); err != nil {
+		if _, err := r.h.Store.PatchMetadata(ctx, item, removal.UnmarkPatch(item), fieldManager); err != nil {
 			return false, fmt.Errorf("release %s: %w", ref, err)
 		}
 	}

@@ -75,7 +75,7 @@ func makePlan(s snapshot) (p plan) {
 func planEnvironment(s snapshot, env *fleetv1alpha1.Environment, upstream *environmentPlan) *environmentPlan {
 	p := &environmentPlan{env: env, approvals: env.Approvals(), health: map[string]health{}}
 	if env.Spec.Rollout != nil {
-		if p.ledger, p.err = revisions.Read(env); p.err != nil {
+		if p.ledger, p.err = revisions.ReadLedger(env); p.err != nil {
 			return p
 		}
 	} else if !slices.ContainsFunc(s.environments, func(e fleetv1alpha1.Environment) bool { return e.After() == env.Name }) {

@@ -113,7 +113,7 @@ func (u *unsealer) unseal(ctx context.Context, s *bitnami.SealedSecret) error {
 	}
 	next, err := nextSecret(s, content, existing)
 	if err == nil && existing != nil && metav1.IsControlledBy(next, s) {
-		err = orphan.MayAdopt(ctx, u.live, sealedSecretKind, s, existing)
+		err = orphan.CheckAdoption(ctx, u.live, sealedSecretKind, s, existing)
 	}
 	switch {
 	case err != nil:

@@ -28,7 +28,7 @@ type change struct {
 	replaced sets.Set[folder.ID]
 	// applied is true once the whole folder is on the hub.
 	applied  bool
-	patience removal.Patience
+	patience removal.Countdown
 }
 
 // merged returns the change after a revision that writes and drops these resources. Nil

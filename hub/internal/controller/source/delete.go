@@ -64,7 +64,7 @@ func (s *syncer) reconcileDelete(ctx context.Context, o *observer, snap *snapsho
 // The garbage collector removes the finalizer that shows this at once, so a reconcile may never see it.
 func noteOrphaning(uids *sync.Map) predicate.Predicate {
 	notes := predicate.NewPredicateFuncs(func(src client.Object) bool {
-		if src.GetDeletionTimestamp() != nil && orphan.Asked(src) {
+		if src.GetDeletionTimestamp() != nil && orphan.Requested(src) {
 			uids.Store(src.GetUID(), true)
 		}
 		return true
@@ -79,7 +79,7 @@ func noteOrphaning(uids *sync.Map) predicate.Predicate {
 // recordOrphaning writes to the Source what noteOrphaning saw, for a hub that restarts before the Source is gone.
 func (s *syncer) recordOrphaning(ctx context.Context, src *fleet.Source) error {
 	_, seen := s.orphaning.Load(src.UID)
-	if !seen && !orphan.Asked(src) || !controllerutil.ContainsFinalizer(src, finalizer) ||
+	if !seen && !orphan.Requested(src) || !controllerutil.ContainsFinalizer(src, finalizer) ||
 		src.Annotations[removal.AnnotationCause] == string(deletion.Orphaned) {
 		return nil
 	}

@@ -174,7 +174,7 @@ func (p pruner) leaveToComposite(ctx context.Context, r staleResource) error {
 }
 
 func (p pruner) leave(ctx context.Context, r staleResource) error {
-	fields := removal.Unmarked(r.live)
+	fields := removal.UnmarkPatch(r.live)
 	if annotations, ok := fields["annotations"].(map[string]any); ok {
 		annotations[annotationChanged] = nil
 	}

@@ -50,7 +50,7 @@ func newStaleResource(snap *snapshot, id folder.ID, live *store.Item, cause dele
 		Wanted:       isComposed(live),
 		OrphanPolicy: live.Annotations[fleet.AnnotationPrune] == "Disabled" || isInstalled(id, snap.hubNamespace),
 		Origin:       removal.OriginOf(live),
-		Owned:        removal.Owns(snap.source, live),
+		Owned:        removal.OwnsAdopted(snap.source, live),
 		DeleteData:   snap.environments.Named(snap.source.Spec.Environment).DeletesData(),
 	}}
 	switch id.GroupKind {

@@ -38,7 +38,7 @@ const (
 
 type reconciler struct {
 	h         *host.Host
-	policies  *admission.Keeper
+	policies  *admission.Controller
 	queue     *fair.Controller[lineage.ID]
 	resources *watched.Set
 	fence     *fence.Fence
@@ -47,7 +47,7 @@ type reconciler struct {
 }
 
 // Setup adds the Usage controller to the hub.
-func Setup(h *host.Host, policies *admission.Keeper) error {
+func Setup(h *host.Host, policies *admission.Controller) error {
 	if err := v1beta1.AddToScheme(h.Manager.GetScheme()); err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func (r *reconciler) watch(ctx context.Context) (err error) {
 		return err
 	}
 	r.fence, err = fence.New(ctx, r.h, r.queue.Add)
-	r.policies.Follow(func() { _ = resync() }) // A cache that has been listed once fails no list.
+	r.policies.OnChange(func() { _ = resync() }) // A cache that has been listed once fails no list.
 	return errors.Join(err, changes.Follow(ctx, r.h.Manager.GetCache(), &v1beta1.Usage{}, func(before, after *v1beta1.Usage) {
 		r.queue.Add(refTo(cmp.Or(after, before)).ID())
 	}), resync())
@@ -106,7 +106,7 @@ func (r *reconciler) Reconcile(ctx context.Context, id lineage.ID) (none reconci
 			return none, client.IgnoreNotFound(err)
 		}
 	}
-	if !status.Set(&u.Status.Conditions, readyCondition(u, used, user, r.policies.Obstacle(ctx))) {
+	if !status.Set(&u.Status.Conditions, readyCondition(u, used, user, r.policies.UnavailableReason(ctx))) {
 		return none, nil
 	}
 	return none, client.IgnoreNotFound(r.h.Client.Status().Update(ctx, u))
@@ -140,14 +140,14 @@ func (r *reconciler) resolve(ctx context.Context, u *v1beta1.Usage, side *v1beta
 // checkFence asks the fence about what a selector has found. The fence has judged a Usage's references
 // when it was composed, and lets a selector find only what they could name.
 func (r *reconciler) checkFence(ctx context.Context, u *v1beta1.Usage, side *v1beta1.UsageResource, found lineage.Ref) error {
-	pass, err := r.fence.Pass(ctx, refTo(u), u)
+	pass, err := r.fence.CheckerFor(ctx, refTo(u), u)
 	switch {
 	case err != nil:
 		return err
 	case side == u.Spec.By:
-		return pass.Read(ctx, found)
+		return pass.CheckRead(ctx, found)
 	}
-	return pass.Protect(ctx, found)
+	return pass.CheckProtect(ctx, found)
 }
 
 // get returns a resource or nil, and has the Usage woken when that changes.

@@ -134,7 +134,7 @@ func (p Publisher) Publish(ctx context.Context, s Secret, details map[string][]b
 		return false, err
 	}
 	if live != nil {
-		if err := orphan.MayAdopt(ctx, p.Live, s.OwnerKind, s.Owner, live); err != nil {
+		if err := orphan.CheckAdoption(ctx, p.Live, s.OwnerKind, s.Owner, live); err != nil {
 			return false, err
 		}
 	}
@@ -147,7 +147,7 @@ func (p Publisher) Publish(ctx context.Context, s Secret, details map[string][]b
 // Unpublish deletes the Secret if the owner controls it, and is not being deleted with --cascade=orphan.
 // The garbage collector would too, but only once it has learnt of the owner's kind.
 func (p Publisher) Unpublish(ctx context.Context, s Secret) error {
-	if orphan.Asked(s.Owner) {
+	if orphan.Requested(s.Owner) {
 		return nil
 	}
 	item, err := p.Store.Get(ctx, SecretKind, s.Key)

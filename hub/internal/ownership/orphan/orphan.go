@@ -19,16 +19,16 @@ import (
 	"github.com/axle-hub/axle/hub/internal/runtime/changes"
 )
 
-// Asked reports whether the owner's dependents are to outlive it, and the garbage collector has
+// Requested reports whether the owner's dependents are to outlive it, and the garbage collector has
 // yet to take their owner references off.
-func Asked(owner metav1.Object) bool {
+func Requested(owner metav1.Object) bool {
 	return slices.Contains(owner.GetFinalizers(), metav1.FinalizerOrphanDependents)
 }
 
-// MayAdopt is called before dependent is given owner as its controller. An existing resource without that
+// CheckAdoption is called before dependent is given owner as its controller. An existing resource without that
 // reference may just have been orphaned. So for such a one it reads the owner from the API server, and
 // returns a conflict if the owner is gone or being deleted.
-func MayAdopt(ctx context.Context, live client.Reader, kind schema.GroupVersionKind, owner, dependent metav1.Object) error {
+func CheckAdoption(ctx context.Context, live client.Reader, kind schema.GroupVersionKind, owner, dependent metav1.Object) error {
 	if dependent.GetUID() == "" || metav1.IsControlledBy(dependent, owner) {
 		return nil
 	}

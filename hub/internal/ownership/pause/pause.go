@@ -26,8 +26,8 @@ import (
 // maxDepth ends a walk through a cycle of parents. It is above the limit on nested composites.
 const maxDepth = 32
 
-// Asked reports whether the resource itself has the annotation crossplane.io/paused.
-func Asked(o metav1.Object) bool { return o.GetAnnotations()[keys.AnnotationPaused] == "true" }
+// Requested reports whether the resource itself has the annotation crossplane.io/paused.
+func Requested(o metav1.Object) bool { return o.GetAnnotations()[keys.AnnotationPaused] == "true" }
 
 // A Finder answers one controller from the hub's caches.
 type Finder struct {
@@ -64,7 +64,7 @@ type relevantFields struct {
 }
 
 func relevantFieldsOf(item *store.Item) relevantFields {
-	return relevantFields{Asked(item), item.Annotations[lineage.AnnotationParent], item.Labels[keys.LabelClaimName]}
+	return relevantFields{Requested(item), item.Annotations[lineage.AnnotationParent], item.Labels[keys.LabelClaimName]}
 }
 
 // Above returns the nearest paused composite or claim above a resource, or nil.
@@ -79,7 +79,7 @@ func (f *Finder) Above(ctx context.Context, subject lineage.ID, item *store.Item
 		if item, err = f.get(ctx, ref); item == nil {
 			return nil, err
 		}
-		if Asked(item) {
+		if Requested(item) {
 			return &ref, nil
 		}
 	}

@@ -69,20 +69,20 @@ func NewCauses(s *store.Store, cached client.Client, live client.Reader) *Causes
 	return &Causes{store: s, cached: cached, live: live, unfinalized: lru.New(cacheSize), collected: lru.New(cacheSize), reads: lru.New(cacheSize)}
 }
 
-// Overtaken reports whether the last version of a resource shows that it was deleted in spite of its
+// DeletedDespiteFinalizer reports whether the last version of a resource shows that it was deleted in spite of its
 // finalizer. The API server looks for finalizers before it deletes, and misses one added in between.
-func Overtaken(last *store.Item, finalizer string) bool {
+func DeletedDespiteFinalizer(last *store.Item, finalizer string) bool {
 	return last.DeletionTimestamp == nil && slices.Contains(last.Finalizers, finalizer)
 }
 
-// NoteOvertaken remembers a composite that was deleted in spite of its finalizer. Its children would
+// RecordDeletedDespiteFinalizer remembers a composite that was deleted in spite of its finalizer. Its children would
 // otherwise find their parent missing, and take their own deletion for an orphaning one.
-func (c *Causes) NoteOvertaken(last *store.Item) { c.unfinalized.Add(last.UID, last) }
+func (c *Causes) RecordDeletedDespiteFinalizer(last *store.Item) { c.unfinalized.Add(last.UID, last) }
 
-// Collected reports whether the garbage collector is known to have deleted a restored composite's child
+// WasGarbageCollected reports whether the garbage collector is known to have deleted a restored composite's child
 // for its stale owner reference. The composite's controller cannot rely on seeing that itself, because the
 // child may be gone before it has begun to watch.
-func (c *Causes) Collected(parent types.UID, child lineage.ID) bool {
+func (c *Causes) WasGarbageCollected(parent types.UID, child lineage.ID) bool {
 	_, known := c.collected.Get(childOf{parent, child})
 	return known
 }
@@ -90,7 +90,7 @@ func (c *Causes) Collected(parent types.UID, child lineage.ID) bool {
 // Of returns why a holder of the given kind is being deleted. If data is at stake, it asks the API
 // server and not the cache whether the holder's CRD or namespace is being deleted.
 func (c *Causes) Of(ctx context.Context, kind schema.GroupVersionKind, holder metav1.Object, dataAtStake bool) (deletion.Cause, error) {
-	if orphan.Asked(holder) {
+	if orphan.Requested(holder) {
 		return deletion.Orphaned, nil
 	}
 	if cause := holder.GetAnnotations()[AnnotationCause]; cause != "" {
@@ -139,7 +139,7 @@ func (c *Causes) parent(ctx context.Context, ref lineage.Ref, uid types.UID) (pa
 		parent, _ = last.(metav1.Object)
 		return parent, true, nil
 	}
-	key := types.NamespacedName{Name: ref.Name}
+	key := types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}
 	if cached, err := c.store.Get(ctx, ref.GroupVersionKind, key); err == nil && cached.UID == uid && cached.DeletionTimestamp != nil {
 		return cached, true, nil
 	}

@@ -25,8 +25,8 @@ func DataOf(u *unstructured.Unstructured) deletion.Data {
 	return deletion.DataIn(&unstructured.Unstructured{Object: manifest}, u.GetAnnotations()[keys.AnnotationHoldsData])
 }
 
-// Below returns the resources below a composite that hold data, or may.
-func (c *Causes) Below(ctx context.Context, composite *unstructured.Unstructured) (found []*unstructured.Unstructured, _ error) {
+// DataBelow returns the resources below a composite that hold data, or may.
+func (c *Causes) DataBelow(ctx context.Context, composite *unstructured.Unstructured) (found []*unstructured.Unstructured, _ error) {
 	read := func(ctx context.Context, kind schema.GroupVersionKind, key types.NamespacedName) (*unstructured.Unstructured, error) {
 		item, err := c.store.Get(ctx, kind, key)
 		if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {

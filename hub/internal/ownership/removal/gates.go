@@ -28,7 +28,7 @@ type Gate struct {
 	Deadline time.Duration
 	// Parent is the composite or Source above the holder, if any. As is the ID under which Parent lists
 	// the holder: its own, or that of its claim.
-	Parent, As lineage.ID
+	Parent, ListedAs lineage.ID
 	// Leaving are the children that the holder no longer wants, and has yet to remove.
 	Leaving sets.Set[lineage.ID]
 	// Retained is true for a composite that is retained, whose resources other holders may take over.
@@ -49,7 +49,7 @@ func (g *Gates) Set(holder lineage.ID, gate Gate) {
 	g.mu.Lock()
 	old, known := g.gates[holder]
 	if known && old.Open == gate.Open && old.Overdue == gate.Overdue && old.Deadline == gate.Deadline && old.Retained == gate.Retained &&
-		old.Parent == gate.Parent && old.As == gate.As && maps.Equal(old.Leaving, gate.Leaving) {
+		old.Parent == gate.Parent && old.ListedAs == gate.ListedAs && maps.Equal(old.Leaving, gate.Leaving) {
 		g.mu.Unlock()
 		return
 	}
@@ -92,9 +92,9 @@ func (g *Gates) await(holder lineage.ID, w Waiter) {
 	g.waiting[holder][w.ID] = w.Wake
 }
 
-// Open reports whether the gate of a holder and all gates above it are open. It is true for the zero ID,
+// IsOpen reports whether the gate of a holder and all gates above it are open. It is true for the zero ID,
 // which stands for no holder.
-func (g *Gates) Open(holder lineage.ID, w Waiter) bool {
+func (g *Gates) IsOpen(holder lineage.ID, w Waiter) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for range maxDepth {
@@ -128,8 +128,8 @@ func (g *Gates) Deadline(holder lineage.ID) time.Duration {
 	return cmp.Or(gate.Deadline, DefaultDeadline)
 }
 
-// Leaving reports whether a child of a holder, or anything above it, is only waiting to be removed.
-func (g *Gates) Leaving(holder, child lineage.ID, w Waiter) bool {
+// IsLeaving reports whether a child of a holder, or anything above it, is only waiting to be removed.
+func (g *Gates) IsLeaving(holder, child lineage.ID, w Waiter) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for depth := 0; holder != (lineage.ID{}) && depth < maxDepth; depth++ {
@@ -138,21 +138,21 @@ func (g *Gates) Leaving(holder, child lineage.ID, w Waiter) bool {
 		if gate.Retained || gate.Leaving.Has(child) {
 			return true
 		}
-		holder, child = gate.Parent, gate.As
+		holder, child = gate.Parent, gate.ListedAs
 	}
 	return false
 }
 
-// A Patience counts down a wait, such as that for health before pruning. Its zero value has not begun.
-type Patience struct {
+// A Countdown counts down a wait, such as that for health before pruning. Its zero value has not begun.
+type Countdown struct {
 	since time.Time
 }
 
 // Restart begins the wait anew, for a new change.
-func (p *Patience) Restart() { p.since = time.Time{} }
+func (p *Countdown) Restart() { p.since = time.Time{} }
 
 // Left returns how long there is still to wait. The wait begins with the first call.
-func (p *Patience) Left(deadline time.Duration, now time.Time) time.Duration {
+func (p *Countdown) Left(deadline time.Duration, now time.Time) time.Duration {
 	if p.since.IsZero() {
 		p.since = now
 	}

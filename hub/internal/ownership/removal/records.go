@@ -32,8 +32,8 @@ func OriginOf(resource metav1.Object) deletion.Origin {
 	return deletion.Made
 }
 
-// Owns reports whether any of these says that adopted resources count as made.
-func Owns(holders ...metav1.Object) bool {
+// OwnsAdopted reports whether any of these says that adopted resources count as made.
+func OwnsAdopted(holders ...metav1.Object) bool {
 	return slices.ContainsFunc(holders, func(o metav1.Object) bool { return o.GetAnnotations()[keys.AnnotationOwn] == "true" })
 }
 
@@ -87,8 +87,8 @@ func (r Records) TakeBack(ctx context.Context, resource metav1.Object) error {
 	return nil
 }
 
-// Uncomposed returns the fields of a merge patch to metadata that take a composite's marks off a resource.
-func Uncomposed(resource metav1.Object) map[string]any {
+// UncomposePatch returns the fields of a merge patch to metadata that take a composite's marks off a resource.
+func UncomposePatch(resource metav1.Object) map[string]any {
 	return map[string]any{
 		"annotations":     nulls(lineage.AnnotationParent, lineage.AnnotationParentUID, keys.AnnotationRendered, keys.AnnotationResourceName),
 		"labels":          nulls(keys.LabelComposite, keys.LabelClaimName, keys.LabelClaimNamespace),
@@ -96,13 +96,13 @@ func Uncomposed(resource metav1.Object) map[string]any {
 	}
 }
 
-// Unmarked returns the fields of a merge patch to metadata that leave a resource on the hub as if no
+// UnmarkPatch returns the fields of a merge patch to metadata that leave a resource on the hub as if no
 // composite or Source had held it.
-func Unmarked(resource metav1.Object) map[string]any {
+func UnmarkPatch(resource metav1.Object) map[string]any {
 	fields := map[string]any{}
 	annotations := nulls(keys.AnnotationAdopted, AnnotationRetained, keys.AnnotationApplied, fleetv1.AnnotationSource)
 	if resource.GetAnnotations()[lineage.AnnotationParent] != "" {
-		fields = Uncomposed(resource)
+		fields = UncomposePatch(resource)
 		composed, _ := fields["annotations"].(map[string]any)
 		maps.Copy(annotations, composed)
 	}

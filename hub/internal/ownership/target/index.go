@@ -69,7 +69,7 @@ func Wanted(object metav1.Object) (Record, bool) {
 	return records.Current(), true
 }
 
-// Follow calls changed, which must not block, whenever Wanting may have a new answer for a resource.
+// Follow calls changed, which must not block, whenever WhoWants may have a new answer for a resource.
 func (x *Index) Follow(changed func(Key)) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -124,15 +124,15 @@ func HolderOf(object metav1.Object) Holder {
 
 // Wants say which other Objects want a resource. Only those that may create it count.
 type Wants struct {
-	// Heir is an Object that may take it over, or is empty.
-	Heir string
+	// NextHolder is an Object that may take it over, or is empty.
+	NextHolder string
 	// Elsewhere is true if it is wanted only by Objects of other namespaces' claims, which the fence
 	// keeps from taking it over.
 	Elsewhere bool
 }
 
-// Wanting looks for Objects other than the holder that want a resource.
-func (x *Index) Wanting(ctx context.Context, r Record, holder Holder) (w Wants, _ error) {
+// WhoWants looks for Objects other than the holder that want a resource.
+func (x *Index) WhoWants(ctx context.Context, r Record, holder Holder) (w Wants, _ error) {
 	select {
 	case <-x.listed:
 	case <-ctx.Done():
@@ -161,7 +161,7 @@ func (x *Index) Wanting(ctx context.Context, r Record, holder Holder) (w Wants, 
 			}
 		}
 		if !foreign || !w.Elsewhere {
-			return Wants{Heir: name.Name}, nil
+			return Wants{NextHolder: name.Name}, nil
 		}
 	}
 	return w, nil

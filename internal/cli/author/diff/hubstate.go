@@ -99,7 +99,7 @@ type repoLookup struct {
 // Resources implements render.Lookup.
 func (l *repoLookup) Resources(ctx context.Context, s render.Selector) ([]*unstructured.Unstructured, error) {
 	kind := schema.FromAPIVersionAndKind(s.APIVersion, s.Kind).GroupKind()
-	var candidates render.Fixed
+	var candidates render.StaticResources
 	for id, d := range l.all {
 		if id.GroupKind == kind {
 			candidates = append(candidates, d.Unstructured)

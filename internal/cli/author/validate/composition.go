@@ -21,7 +21,7 @@ func (c *checker) checkComposition(doc manifest.Document) {
 	c.checkTemplates(doc)
 	compiled, err := render.Compile(composition.Name, &composition.Spec)
 	if err == nil {
-		err = compiled.Latent()
+		err = compiled.DeferredProblems()
 	}
 	if invalid, ok := errors.AsType[*render.InvalidError](err); ok {
 		for _, p := range invalid.Problems {

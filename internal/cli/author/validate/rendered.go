@@ -39,7 +39,7 @@ type renderChecker struct {
 	// namespace is that of claims that name none.
 	namespace string
 
-	files        render.Fixed
+	files        render.StaticResources
 	environments fleetv1.Environments
 }
 

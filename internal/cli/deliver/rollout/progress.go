@@ -88,7 +88,7 @@ func summarize(p Progress, claim *unstructured.Unstructured) Progress {
 // isStatusCurrent reports whether the status is about the change and the attempt that are asked for now. The
 // claim's generation cannot show that: labels, values, a promotion, a retry and an undo leave it as it is.
 func isStatusCurrent(s fleetv1.RolloutStatus, claim hubclient.Claim, env *fleetv1.Environment) bool {
-	template, err := claim.Kind.Shared(claim.Unstructured, env)
+	template, err := claim.Kind.SharedTemplate(claim.Unstructured, env)
 	if err != nil {
 		return false
 	}
@@ -148,7 +148,7 @@ func areConfigsCurrent(ctx context.Context, h hubclient.Client, claim hubclient.
 		return true, nil
 	}
 	return !slices.ContainsFunc(pins.With(), func(pin fleetv1.Pin) bool {
-		return pin.Kind == fleetv1.PinEnvironmentConfig && !xr.Answers(pin, configs)
+		return pin.Kind == fleetv1.PinEnvironmentConfig && !xr.IsPinCurrent(pin, configs)
 	}), err
 }
 

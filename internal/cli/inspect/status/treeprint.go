@@ -51,8 +51,8 @@ func (w *treePrinter) printNode(n *Node, branch, indent string) {
 	}
 	w.Row(branch+title, n.Spoke, output.State(n.Synced), output.State(n.Ready), output.State(n.Healthy), driftedCell(n.Conditions), message)
 
-	shown := slices.DeleteFunc(slices.Clone(children), (*Node).Well)
-	folded := slices.DeleteFunc(slices.Clone(children), func(child *Node) bool { return !child.Well() })
+	shown := slices.DeleteFunc(slices.Clone(children), (*Node).IsFine)
+	folded := slices.DeleteFunc(slices.Clone(children), func(child *Node) bool { return !child.IsFine() })
 	// A single resource is printed itself, since its line is as short as a count.
 	if !w.fold || len(folded) == 1 && countResources(folded) == 1 {
 		shown, folded = children, nil

@@ -50,7 +50,7 @@ func compileInput(c step.Checker, raw []byte) step.Func {
 			case ctx.Err() != nil:
 				return fmt.Errorf("resource %q: %w", name, redact.Safe(context.Cause(ctx)))
 			case err != nil:
-				s.Warn(fmt.Errorf("resource %q: CEL rule: %w", name, redact.Guard(err)))
+				s.Warn(fmt.Errorf("resource %q: CEL rule: %w", name, redact.EnsureSummary(err)))
 				desired.Ready = metav1.ConditionFalse
 			case hasRule && !ready:
 				desired.Ready = metav1.ConditionFalse

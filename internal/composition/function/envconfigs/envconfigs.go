@@ -109,7 +109,7 @@ func (p *program) run(ctx context.Context, s *step.State) error {
 			err = source.merge(s, env, configs)
 		}
 		if err != nil {
-			return fmt.Errorf("environmentConfigs[%d]: %w", i, redact.Guard(err))
+			return fmt.Errorf("environmentConfigs[%d]: %w", i, redact.EnsureSummary(err))
 		}
 		looked = true
 	}

@@ -63,7 +63,7 @@ func Compile(c step.Checker, name string, rawInput []byte) func(context.Context,
 // other error is the hub's own, and quotes no value.
 func summarizeCall(err error) error {
 	if _, isGRPC := status.FromError(err); isGRPC {
-		return redact.Guard(err)
+		return redact.EnsureSummary(err)
 	}
 	return redact.Safe(err)
 }

@@ -123,7 +123,7 @@ func (s *State) Warnf(format string, args ...any) { s.Warn(redact.Safe(fmt.Error
 
 // Warn records a warning that may quote a secret. If the render has secret values, only the warning's summary is
 // shown; see redact.Summarize.
-func (s *State) Warn(warning error) { s.Warnings = append(s.Warnings, redact.Guard(warning)) }
+func (s *State) Warn(warning error) { s.Warnings = append(s.Warnings, redact.EnsureSummary(warning)) }
 
 // CountCopy counts bytes that a step is about to copy, and fails once the render has copied too much.
 func (s *State) CountCopy(bytes int) error {
