@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -125,9 +126,12 @@ func (c *composite) whyUnhealthy() string {
 	return cmp.Or(c.condition(keys.Healthy).Message, c.condition(keys.Ready).Message, "the composite has not reported yet")
 }
 
+// spokeMention matches a spoke with its whole name, so that "spoke ab" is not taken for "spoke a".
+var spokeMention = regexp.MustCompile(`\bspoke [a-z0-9]+([.-]+[a-z0-9]+)*`)
+
 // withSpoke puts the composite's spoke before a message, unless the message names it already.
 func (c *composite) withSpoke(message string) string {
-	if c.spoke == "" || strings.Contains(message, "spoke "+c.spoke) {
+	if c.spoke == "" || slices.Contains(spokeMention.FindAllString(message, -1), "spoke "+c.spoke) {
 		return message
 	}
 	return fmt.Sprintf("spoke %s: %s", c.spoke, message)

@@ -97,6 +97,28 @@ func TestConditionsSumUpTheCopies(t *testing.T) {
 	}
 }
 
+func TestAMessageGetsItsSpokeUnlessItNamesThatVerySpoke(t *testing.T) {
+	for message, named := range map[string]bool{
+		"spoke a: it is down":         true,
+		"it waits for spoke a":        true,
+		"it waits for spoke a. Retry": true,
+		"spoke ab is not spoke a":     true,
+		"it is down":                  false,
+		"spoke ab: it is down":        false,
+		"spoke a-1 is unreachable":    false,
+		"spoke a.eu is unreachable":   false,
+		"it needs a bespoke a":        false,
+	} {
+		want := message
+		if !named {
+			want = "spoke a: " + message
+		}
+		if got := copyOn("a").withSpoke(message); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestAnUnchangedWorldGivesAnUnchangedStatus(t *testing.T) {
 	s := snapshotOf(claimWith(t, "status: {conditions: [{type: Theirs, status: 'True'}, {type: Stalled, status: 'True'}], axle: {environment: prod}}"), copyOn("a", "Ready"))
 	p := &plan{placement: placedWith(t, "{}"), complete: true}
