@@ -49,12 +49,14 @@ func Nested(composite metav1.Object) bool {
 }
 
 // Binds reports whether the composite is one of the claim's copies: it is not nested, its claimRef
-// names the claim, and either the claim names it in turn or the hub made it for that claim.
+// names the claim, and either the claim names it in turn or the hub made it for that claim. A namespaced
+// composite never is: spec.resourceRef has no namespace, and a team could write both the claimRef and
+// the annotation on a composite of its own.
 func Binds(claim, composite *unstructured.Unstructured) bool {
 	ref := field.Map(composite.Object, "spec", "claimRef")
 	refers := ref["kind"] == claim.GetKind() && ref["namespace"] == claim.GetNamespace() && ref["name"] == claim.GetName() &&
 		composite.GroupVersionKind().Group == claim.GroupVersionKind().Group
-	if !refers || Nested(composite) {
+	if !refers || Nested(composite) || composite.GetNamespace() != "" {
 		return false
 	}
 	return ResourceRef(claim) == composite.GetName() || composite.GetAnnotations()[AnnotationCopy] != ""

@@ -60,6 +60,30 @@ func TestWhichSpecFieldsFlowDown(t *testing.T) {
 	}
 }
 
+func TestWhichCompositesAreBoundToAClaim(t *testing.T) {
+	const made = "annotations: {" + AnnotationCopy + ": '{}'}"
+	claim := claimWith(t, "resourceRef: {name: x}")
+	for name, tt := range map[string]struct {
+		metadata, claimNamespace string
+		want                     bool
+	}{
+		"each names the other":          {"name: x", "dev", true},
+		"the hub made it":               {"name: other, " + made, "dev", true},
+		"only it names the claim":       {"name: other", "dev", false},
+		"it names another claim":        {"name: x", "prod", false},
+		"it is nested":                  {"name: x, annotations: {" + annotationParent + ": p}", "dev", false},
+		"it is in another namespace":    {"name: x, namespace: prod", "dev", false},
+		"it is in the same namespace":   {"name: x, namespace: dev", "dev", false},
+		"it is namespaced, with a mark": {"name: other, namespace: prod, " + made, "dev", false},
+	} {
+		composite := parse[unstructured.Unstructured](t, "{apiVersion: example.org/v1, kind: XApp, metadata: {"+tt.metadata+
+			"}, spec: {claimRef: {kind: App, name: web, namespace: "+tt.claimNamespace+"}}}")
+		if got := Binds(claim, composite); got != tt.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
+
 func TestNamesNeverChange(t *testing.T) {
 	claim := claimWith(t, "")
 	if got, want := []string{CopyName(claim, ""), CopyName(claim, "eu-1")}, []string{"web-3cb136ffad", "web-eu-1-24f507c188"}; !cmp.Equal(got, want) {
