@@ -5,20 +5,29 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
+	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/apis/names"
+	"github.com/axle-hub/axle/hub/internal/revisions"
 	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
 	"github.com/axle-hub/axle/hub/internal/runtime/store"
+	"github.com/axle-hub/axle/internal/composition/claimtree"
 	"github.com/axle-hub/axle/internal/composition/xr"
 	"github.com/axle-hub/axle/internal/converge/deletion"
+	"github.com/axle-hub/axle/placement"
 )
 
 const concurrentWrites = 8
@@ -133,19 +142,14 @@ func (a *applier) checkNamesFree(ctx context.Context, s *snapshot, writes []writ
 // the spokes of those that succeeded. A lost race is its error only if nothing worse happened.
 func (a *applier) send(ctx context.Context, s *snapshot, writes []write, mem *memory) (map[action][]string, error) {
 	replies, errs := make([]*store.Item, len(writes)), make([]error, len(writes))
-	var group errgroup.Group
-	group.SetLimit(concurrentWrites)
-	for i, w := range writes {
+	// ParallelizeUntil must not see a cancellation, or it would skip writes with neither a reply nor an error.
+	workqueue.ParallelizeUntil(context.WithoutCancel(ctx), concurrentWrites, len(writes), func(i int) {
 		request := a.store.Update
-		if w.action == create {
+		if writes[i].action == create {
 			request = a.store.Create
 		}
-		group.Go(func() error {
-			replies[i], errs[i] = request(ctx, w.composite, xr.FieldManager)
-			return nil
-		})
-	}
-	_ = group.Wait() // Each write keeps its own error.
+		replies[i], errs[i] = request(ctx, writes[i].composite, xr.FieldManager)
+	})
 
 	var failure, race error
 	var stored []*composite
@@ -185,6 +189,72 @@ func (a *applier) removeCopies(ctx context.Context, s *snapshot, p *plan) error 
 	if err := a.deleter.deleteComposites(ctx, s, leaving, deletion.Moved); err != nil {
 		return err
 	}
-	record(a.events, s.claim, p.environmentName(), removalEvent(spokes, p.placement.reason(leaving[0])))
+	message := "removed from " + listSpokes(spokes) + ": " + p.placement.reason(leaving[0])
+	record(a.events, s.claim, p.environmentName(), event{revisions.Removed, len(spokes), corev1.EventTypeNormal, "CopyRemoved", message})
 	return nil
+}
+
+const maxEvent = 1000
+
+// An event is something that has happened to a claim. It is counted and, if it has a reason, recorded as an Event.
+type event struct {
+	counter                    revisions.Counter
+	count                      int
+	eventType, reason, message string
+}
+
+func record(recorder events.EventRecorder, claim runtime.Object, environment string, all ...event) {
+	for _, e := range all {
+		if e.counter.Add(environment, e.count); e.reason != "" {
+			// Without the hash in the action, the recorder would fold the waves of a rollout into a
+			// series that shows only the first.
+			message := claimtree.Clip(e.message, maxEvent)
+			recorder.Eventf(claim, nil, e.eventType, e.reason, e.reason+"-"+names.Hash(message), "%s", message)
+		}
+	}
+}
+
+// writeEvents returns the events for the writes that succeeded. A claim's first copies are only counted.
+func writeEvents(p *plan, written map[action][]string, hadCopies bool) (all []event) {
+	if p.rollout != nil {
+		all = rolloutEvents(p.rollout, written)
+	}
+	if added := written[create]; p.placement.placed && len(added) > 0 {
+		e := event{counter: revisions.Added, count: len(added)}
+		if hadCopies {
+			e.eventType, e.reason, e.message = corev1.EventTypeNormal, "CopyAdded", "placed on "+listSpokes(added)
+		}
+		all = append(all, e)
+	}
+	return all
+}
+
+func rolloutEvents(r *rollout, written map[action][]string) (all []event) {
+	if spokes := written[advance]; len(spokes) > 0 {
+		all = append(all, event{revisions.Wave, 1, corev1.EventTypeNormal, "WaveStarted", fmt.Sprintf("change %s goes to %s", r.Change, listSpokes(spokes))})
+	}
+	if len(written[revert]) > 0 && !r.undoBegun {
+		all = append(all, event{revisions.Undone, 1, corev1.EventTypeWarning, fleetv1alpha1.ReasonRolloutUndone, fmt.Sprintf("change %s is being undone: %s", r.Change, r.undoReason)})
+	}
+	wasOnTrial := slices.ContainsFunc(r.Members, func(m placement.Member) bool { return !m.Since.IsZero() && m.Undone == "" })
+	if n := len(written[settle]); n > 0 && n == len(r.step.Settle) && wasOnTrial && r.step.Phase == fleetv1alpha1.RolloutComplete {
+		message := fmt.Sprintf("change %s, with revision %s, is Healthy on every copy", r.Change, r.target.revision)
+		if down := r.stillDown(); len(down) > 0 {
+			message += " but for " + listSpokes(down) + ", which had not been Healthy before it either"
+		}
+		all = append(all, event{revisions.Completed, 1, corev1.EventTypeNormal, "RolloutComplete", message})
+	}
+	return all
+}
+
+func listSpokes(spokes []string) string {
+	const shown = 5
+	switch {
+	case len(spokes) == 1 && spokes[0] == "":
+		return "the composite"
+	case len(spokes) > shown:
+		return fmt.Sprintf("%s and %d more", strings.Join(spokes[:shown], ", "), len(spokes)-shown)
+	default:
+		return strings.Join(spokes, ", ")
+	}
 }

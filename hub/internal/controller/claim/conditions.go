@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -147,9 +148,8 @@ func healthyCondition(counted []*composite, behind bool) metav1.Condition {
 // goes by what the claim's status said before.
 func lacksLatestChange(s *snapshot, p *plan, counted []*composite) bool {
 	if !p.complete {
-		conditions := status.Conditions(s.claim)
-		i := slices.IndexFunc(conditions, func(c metav1.Condition) bool { return c.Type == keys.Healthy })
-		return i < 0 || conditions[i].ObservedGeneration != s.claim.GetGeneration() || conditions[i].Reason == reasonProgressing
+		last := meta.FindStatusCondition(status.Conditions(s.claim), keys.Healthy)
+		return last == nil || last.ObservedGeneration != s.claim.GetGeneration() || last.Reason == reasonProgressing
 	}
 	hasIt := func(c *composite) bool { return c.record.Change == p.target.id }
 	if p.rollout != nil {
@@ -158,7 +158,7 @@ func lacksLatestChange(s *snapshot, p *plan, counted []*composite) bool {
 	return count(counted, hasIt) < len(counted) || slices.ContainsFunc(p.placement.Add, func(spoke string) bool { return s.copies.on(spoke) == nil })
 }
 
-// driftedCondition is that of the copy with the worst news.
+// driftedCondition is that of the first copy that has drifted, or else of the first for which that is not known.
 func driftedCondition(counted []*composite) metav1.Condition {
 	for _, want := range []metav1.ConditionStatus{metav1.ConditionTrue, metav1.ConditionUnknown, "", metav1.ConditionFalse} {
 		if c, more := first(counted, func(c *composite) bool { return c.condition(keys.Drifted).Status == want }); c != nil {

@@ -6,9 +6,9 @@
 //
 //	observe  observe.go and pins.go read the hub into values.
 //	decide   plan.go puts the decisions in order. Those in bind.go, target.go, placement.go,
-//	         history.go, rollout.go, records.go and writes.go use no client and no clock.
+//	         history.go, rollout.go and writes.go use no client and no clock.
 //	act      apply.go, secret.go and delete.go write.
-//	report   status.go writes what conditions.go, summary.go and details.go work out.
+//	report   status.go writes the status, with the parts that conditions.go and details.go work out.
 package claim
 
 import (
@@ -23,6 +23,7 @@ import (
 
 	apiextensionsv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/hub/internal/ownership/connection"
 	"github.com/axle-hub/axle/hub/internal/ownership/inuse"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
@@ -66,7 +67,7 @@ func Run(ctx context.Context, h *host.Host, xrd *apiextensionsv1.CompositeResour
 		}
 		return err
 	}
-	secrets := newSecretCopier(h, kind)
+	secrets := &secretCopier{kind: kind, cache: h.Client, publisher: connection.Publisher{Store: h.Store, Live: h.Reader, FieldManager: secretFieldManager}}
 	remover := &deleter{store: h.Store, causes: h.Causes, usages: usages, secrets: secrets, defaultPolicy: xrd.Spec.DefaultCompositeDeletePolicy}
 	w.queue = fair.NewController(fair.Options[types.NamespacedName]{
 		Kind: kind.Claim.GroupKind().String(), Workers: workers, Lane: w.fleet.lane, Watch: w.start,

@@ -9,11 +9,18 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/axle-hub/axle/apis/field"
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/apis/keys"
+	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	"github.com/axle-hub/axle/hub/internal/runtime/pace"
+	"github.com/axle-hub/axle/hub/internal/runtime/store"
 	"github.com/axle-hub/axle/internal/composition/claimtree"
 	"github.com/axle-hub/axle/internal/composition/xr"
 	"github.com/axle-hub/axle/placement"
@@ -99,36 +106,16 @@ func gateOf(p *plan) gate {
 	return gate{}
 }
 
-// A detailsUpdate is a status that is ready but for its details.
-type detailsUpdate struct {
-	status   map[string]any
-	retained []fleetv1alpha1.RetainedResource
-	// alongWithStatus is whether the rest of the status has changed, so that it is written anyway.
-	alongWithStatus bool
-	reconciling     bool
-	load            load
-}
-
-// hold returns how long changed details must last to be written alone.
-func (d detailsUpdate) hold(outlinesComplete bool) time.Duration {
-	switch {
-	case !outlinesComplete || d.load.queued:
-		return busyHold
-	case d.reconciling:
-		return idleHold
-	default:
-		return shortHold
-	}
-}
-
-// updateDetails puts the present details into the status, and reports whether to write it now. A write
-// for the details alone is put off for the returned time, in the hope that another will carry them.
-func (r *reporter) updateDetails(ctx context.Context, s *snapshot, p *plan, m *detailsMemory, d detailsUpdate) (write bool, wait time.Duration, _ error) {
-	last, had := d.status[fleetv1alpha1.ReportField].(map[string]any)
+// updateDetails puts the present details into the status, and reports whether to write it now. Unless the
+// rest of the status has changed, the write is put off for the returned time, in the hope that it will.
+func (r *reporter) updateDetails(ctx context.Context, s *snapshot, p *plan, m *detailsMemory,
+	status map[string]any, records []fleetv1alpha1.RetainedResource, restChanged, reconciling bool,
+) (write bool, wait time.Duration, _ error) {
+	last, had := status[fleetv1alpha1.ReportField].(map[string]any)
 	inputs := detailsInputs{fleetVersion: s.fleetVersion, gate: gateOf(p), copies: len(s.copies.list), planComplete: p.complete}
-	retained := reportedRecords(d.retained)
+	retained := reportedRecords(records)
 	outdated := dropOldOutlines(s.copies, r.index.takeStaleOutlines(s.key()), s.now)
-	if !d.alongWithStatus {
+	if !restChanged {
 		if had && !outdated && !m.pacer.Holding() && m.inputs == inputs && slices.Equal(m.retained, retained) {
 			return false, 0, nil
 		}
@@ -145,12 +132,18 @@ func (r *reporter) updateDetails(ctx context.Context, s *snapshot, p *plan, m *d
 	if err != nil {
 		return false, 0, fmt.Errorf("encode the claim's details: %w", err)
 	}
-	m.inputs, m.retained, d.status[fleetv1alpha1.ReportField] = inputs, retained, next
+	m.inputs, m.retained, status[fleetv1alpha1.ReportField] = inputs, retained, next
 	if had && sameDetails(last, next) {
 		m.release()
-		return d.alongWithStatus, 0, nil
+		return restChanged, 0, nil
 	}
-	if wait := m.wait(s.now, d.hold(complete)); wait > 0 && !d.alongWithStatus {
+	hold := shortHold
+	if !complete || r.load(s.now).queued {
+		hold = busyHold
+	} else if reconciling {
+		hold = idleHold
+	}
+	if wait := m.wait(s.now, hold); wait > 0 && !restChanged {
 		return false, wait, nil
 	}
 	return true, 0, nil
@@ -211,4 +204,87 @@ func sameDetails(last, next map[string]any) bool {
 		next["omitted"], is["spokes"] = is, was["spokes"]
 	}
 	return reflect.DeepEqual(last, next)
+}
+
+// outlineLifetime is how long an outline is used that could go out of date without an event.
+const outlineLifetime = time.Minute
+
+// An outline lists a composite and all below it, as the cache had them.
+type outline struct {
+	entries claimtree.Outline
+	// partial is whether it has a kind that was not in the cache.
+	partial bool
+	// expires is zero if only a change of the composite or of an Object can make it out of date.
+	expires time.Time
+}
+
+// dropOldOutlines drops the outlines that are stale or have expired, and reports whether any copy is without one.
+func dropOldOutlines(copies *copySet, stale sets.Set[types.NamespacedName], now time.Time) (missing bool) {
+	for key := range stale {
+		if c := copies.byKey[key]; c != nil {
+			c.outline = nil
+		}
+	}
+	for _, c := range copies.list {
+		if o := c.outline; o != nil && !o.expires.IsZero() && !o.expires.After(now) {
+			c.outline = nil
+		}
+		missing = missing || c.outline == nil
+	}
+	return missing
+}
+
+// nextOutlineExpiry returns the time until the first outline expires, or zero.
+func nextOutlineExpiry(copies []*composite, now time.Time) (wait time.Duration) {
+	for _, c := range copies {
+		if c.outline != nil && c.outline.expires.After(now) {
+			wait = pace.Sooner(wait, c.outline.expires.Sub(now))
+		}
+	}
+	return wait
+}
+
+// readOutlines returns the outlines of all the copies as one, and whether the cache had every kind.
+// It reads only the copies that have no complete outline.
+func readOutlines(ctx context.Context, cache *store.Store, copies []*composite, now time.Time) (all claimtree.Outline, complete bool, err error) {
+	complete = true
+	for _, c := range copies {
+		if c.outline == nil || c.outline.partial {
+			if c.outline, err = readOutline(ctx, cache, c, now); err != nil {
+				return nil, false, err
+			}
+		}
+		all, complete = append(all, c.outline.entries...), complete && !c.outline.partial
+	}
+	return all, complete, nil
+}
+
+func readOutline(ctx context.Context, cache *store.Store, c *composite, now time.Time) (*outline, error) {
+	o, onlyObjects := &outline{}, true
+	read := func(_ context.Context, kind schema.GroupVersionKind, key types.NamespacedName) (*unstructured.Unstructured, error) {
+		onlyObjects = onlyObjects && kind.GroupKind() == objectv1.ObjectKind.GroupKind()
+		switch item, cached := cache.Peek(kind, key); {
+		case !cached:
+			o.partial = true
+			return nil, claimtree.Unreadable("the hub has not read it")
+		case item == nil:
+			return nil, nil
+		case compositeKey(item.Labels[keys.LabelComposite]) != c.key:
+			// A Composition can list any name, and what is behind it may be another team's.
+			return nil, claimtree.Unreadable("it was not composed for this claim")
+		default:
+			return item.Unstructured(), nil
+		}
+	}
+	tree, err := claimtree.Read(ctx, read, c.decode())
+	if err != nil {
+		return nil, err
+	}
+	// This controller watches no composed kind but Object. A composite that is not Healthy reports only
+	// its worst resource, so the others can change with no event.
+	if o.partial || !onlyObjects && !c.healthy() {
+		o.expires = now.Add(outlineLifetime)
+	}
+	o.entries, err = tree.Outline()
+	return o, err
 }

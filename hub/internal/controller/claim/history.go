@@ -72,12 +72,7 @@ func (r *rollout) identifyChange(latestAttempt string) (id string, isNew bool) {
 	}
 }
 
-// isRetry reports whether the latest change was undone, and is now tried again.
-func (r *rollout) isRetry() bool {
-	return !r.undone() && r.history.Latest().Outcome == xr.OutcomeUndone
-}
-
-// beginChange adds the change to the history. Edited are the resources in which it has its differences.
+// beginChange adds the change to the history. Edited are the resources whose edits made the differences.
 func (r *rollout) beginChange(differences []xr.Difference, edited []metav1.Object) {
 	next := xr.Change{ID: r.Change, Revision: r.target.revision, Started: wholeSeconds(r.Now)}
 	if latest := r.history.Latest(); latest.ID == next.ID {

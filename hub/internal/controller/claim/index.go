@@ -120,8 +120,8 @@ func (x *index) claims(match func(types.NamespacedName, *entry) bool) (keys []ty
 }
 
 // markOutlineStale notes that an Object below one of the claim's composites has changed. It reports
-// whether that is the first since takeStaleOutlines. It is called for every Object of the hub, so
-// unlike with it allocates nothing for an unknown claim.
+// whether that is the first since takeStaleOutlines. It is called for every Object of the hub, so it
+// does not use index.with, which allocates an entry for an unknown claim.
 func (x *index) markOutlineStale(claim, composite types.NamespacedName) (first bool) {
 	x.mu.Lock()
 	defer x.mu.Unlock()

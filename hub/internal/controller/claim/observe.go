@@ -3,6 +3,8 @@ package claim
 import (
 	"context"
 	"fmt"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,11 +16,12 @@ import (
 
 	apiextensionsv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	"github.com/axle-hub/axle/apis/field"
+	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	kubernetesv1alpha1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
 	"github.com/axle-hub/axle/hub/internal/fence"
 	"github.com/axle-hub/axle/hub/internal/revisions"
 	"github.com/axle-hub/axle/hub/internal/runtime/store"
 	"github.com/axle-hub/axle/hub/internal/runtime/watched"
-	"github.com/axle-hub/axle/internal/composition/descendants"
 	"github.com/axle-hub/axle/internal/composition/xr"
 	"github.com/axle-hub/axle/placement"
 )
@@ -161,10 +164,10 @@ func (o *observer) offer(ctx context.Context, gates revisions.Gates, q revisionR
 // That is recorded first, so that no change falls between it and the read.
 func (o *observer) spokes(ctx context.Context, claim types.NamespacedName, placed bool, rules *placement.Rules) ([]placement.Spoke, error) {
 	dependency := noSpokes
-	if placed {
-		if dependency = spokeStates; rules.NeedsCapacity() {
-			dependency = spokeCapacity
-		}
+	if placed && rules.NeedsCapacity() {
+		dependency = spokeCapacity
+	} else if placed {
+		dependency = spokeStates
 	}
 	if o.index.with(claim, func(e *entry) { e.spokes = dependency }); !placed {
 		return nil, nil
@@ -172,13 +175,75 @@ func (o *observer) spokes(ctx context.Context, claim types.NamespacedName, place
 	return o.fleet.spokes(ctx)
 }
 
-// descendants sums up the resources below a composite.
-func (o *observer) descendants(ctx context.Context, c *composite) (descendants.Summary, error) {
-	return descendants.Of(ctx, func(ctx context.Context, kind schema.GroupVersionKind, key types.NamespacedName) (*unstructured.Unstructured, error) {
-		item, err := getItem(ctx, o.store, kind, key)
-		if item == nil {
-			return nil, err
+// read is a descendants.Reader.
+func (o *observer) read(ctx context.Context, kind schema.GroupVersionKind, key types.NamespacedName) (*unstructured.Unstructured, error) {
+	item, err := getItem(ctx, o.store, kind, key)
+	if item == nil {
+		return nil, err
+	}
+	return item.Unstructured(), nil
+}
+
+// A fleet reads Environments and spokes for all the claims of a kind. What it returns is shared, and
+// must not be changed.
+type fleet struct {
+	cache client.Reader
+	// lanes maps a namespace to its Environment's name, after a slash so that it is no namespace's.
+	lanes atomic.Pointer[map[string]string]
+	// version counts the changes of Environments' specs and of spokes.
+	version atomic.Uint64
+
+	mu sync.Mutex
+	// sorted is nil until the spokes are next needed.
+	sorted []placement.Spoke
+}
+
+func (f *fleet) environments(ctx context.Context) (fleetv1alpha1.Environments, error) {
+	var list fleetv1alpha1.EnvironmentList
+	if err := f.cache.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("list Environments: %w", err)
+	}
+	if f.lanes.Load() == nil {
+		lanes := map[string]string{}
+		for i := range list.Items {
+			for _, namespace := range list.Items[i].ClaimNamespaces() {
+				lanes[namespace] = "/" + list.Items[i].Name
+			}
 		}
-		return item.Unstructured(), nil
-	}, c.decode())
+		f.lanes.Store(&lanes)
+	}
+	return list.Items, nil
+}
+
+// lane returns a claim's lane in the fair queue: its Environment, or its namespace if that is in none.
+func (f *fleet) lane(key types.NamespacedName) string {
+	if lanes := f.lanes.Load(); lanes != nil && (*lanes)[key.Namespace] != "" {
+		return (*lanes)[key.Namespace]
+	}
+	return key.Namespace
+}
+
+func (f *fleet) environmentsChanged() {
+	f.lanes.Store(nil)
+	f.version.Add(1)
+}
+
+func (f *fleet) spokes(ctx context.Context) ([]placement.Spoke, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.sorted == nil {
+		var list kubernetesv1alpha1.ProviderConfigList
+		if err := f.cache.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
+			return nil, fmt.Errorf("list ProviderConfigs: %w", err)
+		}
+		f.sorted = placement.SpokesOf(list.Items)
+	}
+	return f.sorted, nil
+}
+
+func (f *fleet) spokesChanged() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.sorted = nil
+	f.version.Add(1)
 }

@@ -39,19 +39,6 @@ func placementRules(all fleetv1alpha1.Environments, kind xr.Kind, claim *unstruc
 	return rules, nil
 }
 
-// isPlaced is also true for a claim that has lost its placement, since its copies stay on their spokes.
-func isPlaced(rules *placement.Rules, copies *copySet) bool {
-	return rules.Placed() || slices.ContainsFunc(copies.list, func(c *composite) bool { return c.spoke != "" && !c.deleting })
-}
-
-// singleCopy is the decision for a claim without placement.
-func singleCopy(copies *copySet) placement.Decision {
-	if copies.on("") == nil {
-		return placement.Decision{Desired: 1, Add: []string{""}}
-	}
-	return placement.Decision{Desired: 1}
-}
-
 // request returns the question for package placement, without its State.
 func (p *placementPlan) request(s *snapshot) placement.Request {
 	q := placement.Request{Claim: xr.Identity(s.claim), Rules: p.rules, Spokes: p.spokes, Recorded: xr.ReadBinding(s.claim).Spokes, Now: s.now}

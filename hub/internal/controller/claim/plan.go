@@ -2,11 +2,13 @@ package claim
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/hub/internal/revisions"
 	"github.com/axle-hub/axle/hub/internal/runtime/pace"
+	"github.com/axle-hub/axle/internal/composition/descendants"
 	"github.com/axle-hub/axle/internal/composition/xr"
 	"github.com/axle-hub/axle/placement"
 )
@@ -102,7 +104,10 @@ func planTarget(ctx context.Context, o *observer, s *snapshot, env *fleetv1alpha
 	if err != nil {
 		return target{}, nil, err
 	}
-	q := requestRevision(s.kind, s.claim, template, composition, primary)
+	q := revisionRequest{composition: composition, manual: s.kind.Manual(s.claim), named: template.Revision(), selector: xr.RevisionSelector(s.claim)}
+	if primary != nil && primary.composition == composition {
+		q.running = primary.revision
+	}
 	if !gated {
 		t := ungatedTarget(template, q)
 		if composition != "" && t.revision == "" && primary == nil {
@@ -116,7 +121,10 @@ func planTarget(ctx context.Context, o *observer, s *snapshot, env *fleetv1alpha
 		return t, nil, nil
 	}
 
-	gates := &revisions.Gates{Cache: o.cache, Policy: env.Spec.Rollout, Created: firstCopyTime(s.copies, s.now)}
+	gates := &revisions.Gates{Cache: o.cache, Policy: env.Spec.Rollout, Created: s.now.UTC()}
+	if len(s.copies.list) > 0 {
+		gates.Created = s.copies.list[0].record.Created
+	}
 	if gates.Ledger, err = revisions.ReadLedger(env); err != nil {
 		return target{}, nil, err
 	}
@@ -130,17 +138,22 @@ func planTarget(ctx context.Context, o *observer, s *snapshot, env *fleetv1alpha
 
 // planPlacement decides which spokes have a copy.
 func planPlacement(ctx context.Context, o *observer, s *snapshot, rules placement.Rules) (placementPlan, error) {
-	p := placementPlan{rules: rules, placed: isPlaced(&rules, s.copies)}
+	// A claim that has lost its placement still counts as placed, since its copies stay on their spokes.
+	onSpokes := slices.ContainsFunc(s.copies.list, func(c *composite) bool { return c.spoke != "" && !c.deleting })
+	p := placementPlan{rules: rules, placed: rules.Placed() || onSpokes}
 	var err error
 	if p.spokes, err = o.spokes(ctx, s.key(), p.placed, &rules); err != nil {
 		return p, err
 	}
 	if !p.placed {
-		p.Decision = singleCopy(s.copies)
+		p.Desired = 1
+		if s.copies.on("") == nil {
+			p.Add = []string{""}
+		}
 		return p, nil
 	}
 	if c := s.copies.on(""); c != nil && !c.deleting {
-		below, err := o.descendants(ctx, c)
+		below, err := descendants.Of(ctx, o.read, c.decode())
 		if err != nil {
 			return p, err
 		}
@@ -157,7 +170,7 @@ func planPlacement(ctx context.Context, o *observer, s *snapshot, rules placemen
 	p.states = map[string]string{}
 	request := p.request(s)
 	request.State = func(spoke string) string {
-		below, readErr := o.descendants(ctx, s.copies.on(spoke))
+		below, readErr := descendants.Of(ctx, o.read, s.copies.on(spoke).decode())
 		if readErr != nil {
 			err = readErr
 		}
@@ -181,8 +194,13 @@ func planRollout(ctx context.Context, pins *pinReader, s *snapshot, p *plan) (*r
 	if err != nil {
 		return nil, err
 	}
-	r := newRollout(s, p.env, p.target, members)
-	r.created = pins.gates.Created
+	annotations := s.claim.GetAnnotations()
+	paused := annotations[fleetv1alpha1.AnnotationRolloutPaused] == "true" || p.env.Annotations[fleetv1alpha1.AnnotationRolloutPaused] == "true"
+	r := &rollout{
+		Rollout: placement.Rollout{Policy: p.env.Spec.Rollout, Paused: paused, Now: s.now},
+		kind:    s.kind, target: p.target, members: members, history: xr.ReadHistory(s.claim),
+		created: pins.gates.Created, undoRequest: annotations[fleetv1alpha1.AnnotationUndo],
+	}
 	if undone := r.history.Latest().ID; undone != "" && undone == r.undoRequest {
 		base, err := pins.baseline(ctx, lastGoodTemplate(s.kind, members, undone))
 		if err != nil {
@@ -206,7 +224,7 @@ func planRollout(ctx context.Context, pins *pinReader, s *snapshot, p *plan) (*r
 		}
 	}
 	r.decideStep(xr.Attempt(r.Change, s.claim, p.env), s.copies, &p.placement)
-	if r.isRetry() {
+	if retried := !r.undone() && r.history.Latest().Outcome == xr.OutcomeUndone; retried {
 		if err := begin(); err != nil {
 			return nil, err
 		}

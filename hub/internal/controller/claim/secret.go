@@ -16,7 +16,6 @@ import (
 	"github.com/axle-hub/axle/hub/internal/ownership/connection"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
-	"github.com/axle-hub/axle/hub/internal/runtime/host"
 	"github.com/axle-hub/axle/hub/internal/runtime/status"
 	"github.com/axle-hub/axle/internal/composition/xr"
 )
@@ -28,10 +27,6 @@ type secretCopier struct {
 	kind      xr.Kind
 	cache     client.Reader
 	publisher connection.Publisher
-}
-
-func newSecretCopier(h *host.Host, kind xr.Kind) *secretCopier {
-	return &secretCopier{kind: kind, cache: h.Client, publisher: connection.Publisher{Store: h.Store, Live: h.Reader, FieldManager: secretFieldManager}}
 }
 
 // secretOf returns the Secret that the claim asks for. Whatever the claim says, that is in its own namespace.

@@ -3,7 +3,6 @@ package claim
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -68,14 +67,6 @@ type revisionRequest struct {
 	running string
 }
 
-func requestRevision(kind xr.Kind, claim *unstructured.Unstructured, template xr.Template, composition string, primary *composite) revisionRequest {
-	q := revisionRequest{composition: composition, manual: kind.Manual(claim), named: template.Revision(), selector: xr.RevisionSelector(claim)}
-	if primary != nil && primary.composition == composition {
-		q.running = primary.revision
-	}
-	return q
-}
-
 // A revisionOffer is what an Environment with a rollout policy has for a revisionRequest.
 type revisionOffer struct {
 	// known is whether any revision of the Composition has entered, and current is the latest that has.
@@ -121,12 +112,4 @@ func gatedTarget(template xr.Template, q revisionRequest, offer revisionOffer, e
 	template.SetComposition(q.composition)
 	template.Pin(revision)
 	return target{template: template, id: template.ID(), composition: q.composition, revision: revision, pinned: q.manual || len(q.selector) > 0}, nil
-}
-
-// firstCopyTime returns when the claim got its first copy, which is now if it has none.
-func firstCopyTime(copies *copySet, now time.Time) time.Time {
-	if len(copies.list) == 0 {
-		return now.UTC()
-	}
-	return copies.list[0].record.Created
 }

@@ -89,21 +89,18 @@ func (w *watcher) load(now time.Time) load {
 	return load{queued: w.queue.Busy(), compositesChanging: now.Sub(time.Unix(0, w.lastChange.Load())) < shortHold}
 }
 
+// claimChanged queues a claim. One that is first seen with a current status, as after a restart, can wait.
 func (w *watcher) claimChanged(before, after *store.Item) {
-	if before == nil && hasCurrentStatus(after) {
-		w.queue.Resync(after.Key())
-	} else {
-		w.queue.Add(cmp.Or(after, before).Key())
-	}
-}
-
-func hasCurrentStatus(claim *store.Item) bool {
 	var seen struct {
 		Status struct {
 			ObservedGeneration int64 `json:"observedGeneration"`
 		} `json:"status"`
 	}
-	return claim.Decode(&seen) == nil && seen.Status.ObservedGeneration == claim.Generation
+	if before == nil && after.Decode(&seen) == nil && seen.Status.ObservedGeneration == after.Generation {
+		w.queue.Resync(after.Key())
+	} else {
+		w.queue.Add(cmp.Or(after, before).Key())
+	}
 }
 
 // claimDeleted remembers a claim that the API server deleted while the finalizer was being added.
