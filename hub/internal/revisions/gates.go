@@ -4,13 +4,16 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	apiextensionsv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/apis/names"
 )
 
 // Gates applies an Environment's ledger to one claim, to say which CompositionRevisions it may have.
@@ -33,7 +36,9 @@ func (r Gates) FallsBack(composition string) bool {
 // composite runs already counts as admitted.
 func (r Gates) Admits(composition string, candidate *apiextensionsv1.CompositionRevision, running string) bool {
 	gated := r.Policy.After != "" || r.Policy.Approval == fleetv1alpha1.ApprovalManual
-	return !gated || candidate.Name == running || BelongsTo(candidate, composition) && r.Ledger[composition].admitted(candidate)
+	entry := r.Ledger[composition]
+	entered := candidate.Name == entry.Current || candidate.Spec.Revision <= entry.Baseline || slices.Contains(entry.Earlier, candidate.Name)
+	return !gated || candidate.Name == running || BelongsTo(candidate, composition) && entered
 }
 
 // Choose returns the revision that a composite should get, or "" if none that matches the selector has
@@ -86,4 +91,52 @@ func (r Gates) ChooseNested(ctx context.Context, composition string, selector la
 		return running, nil
 	}
 	return chosen, nil
+}
+
+// Current returns the newest revision of a Composition among those that have the given labels. It
+// is nil if there is none yet, or no such Composition. From a cache it is shared: do not change it.
+func Current(ctx context.Context, r client.Reader, composition string, with map[string]string) (*apiextensionsv1.CompositionRevision, error) {
+	if err := r.Get(ctx, client.ObjectKey{Name: composition}, &apiextensionsv1.Composition{}, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	revisions, err := List(ctx, r, composition, with)
+	if err != nil {
+		return nil, err
+	}
+	return Newest(revisions), nil
+}
+
+// BelongsTo reports whether r is a revision of the Composition.
+func BelongsTo(r *apiextensionsv1.CompositionRevision, composition string) bool {
+	return r.Labels[apiextensionsv1.LabelCompositionName] == NameLabel(composition)
+}
+
+// List returns the revisions of a Composition that have the given labels.
+func List(ctx context.Context, r client.Reader, composition string, with map[string]string) ([]apiextensionsv1.CompositionRevision, error) {
+	selector := labels.SelectorFromValidatedSet(labels.Merge(with, labels.Set{apiextensionsv1.LabelCompositionName: NameLabel(composition)}))
+	var all apiextensionsv1.CompositionRevisionList
+	if err := r.List(ctx, &all, client.MatchingLabelsSelector{Selector: selector}, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("list the revisions of Composition %s: %w", composition, err)
+	}
+	return all.Items, nil
+}
+
+// Newest returns the revision with the highest number, or nil.
+func Newest(revisions []apiextensionsv1.CompositionRevision) *apiextensionsv1.CompositionRevision {
+	var best *apiextensionsv1.CompositionRevision
+	for i := range revisions {
+		r := &revisions[i]
+		if best == nil || r.Spec.Revision > best.Spec.Revision || (r.Spec.Revision == best.Spec.Revision && r.Name < best.Name) {
+			best = r
+		}
+	}
+	return best
+}
+
+// NameLabel is the Composition's name, shortened if it is too long for a label.
+func NameLabel(composition string) string {
+	if len(composition) <= validation.LabelValueMaxLength {
+		return composition
+	}
+	return names.Hashed(composition, composition)
 }

@@ -1,8 +1,8 @@
 // Package revisions answers which revision of a Composition or an EnvironmentConfig a composite gets.
 //
 // Start reading at ledger.go: the rollout controller records on each Environment which revisions have
-// entered it. The claim and composite controllers choose among those in gates.go, and take the newest
-// (current.go) where there is no rollout policy. configs.go is the same for EnvironmentConfigs, and
+// entered it. The claim and composite controllers choose among those in gates.go, which also finds
+// the newest where there is no rollout policy. configs.go is the same for EnvironmentConfigs, and
 // metrics.go counts the steps of rollouts and placement.
 package revisions
 
@@ -12,7 +12,6 @@ import (
 	"slices"
 	"time"
 
-	apiextensionsv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
 )
@@ -75,9 +74,4 @@ func (e Entry) WithHealth(undone, rollingOut bool, now time.Time) Entry {
 		e.Trial = time.Time{}
 	}
 	return e
-}
-
-// admitted reports whether the revision has passed the Environment's gates.
-func (e Entry) admitted(revision *apiextensionsv1.CompositionRevision) bool {
-	return revision.Name == e.Current || revision.Spec.Revision <= e.Baseline || slices.Contains(e.Earlier, revision.Name)
 }

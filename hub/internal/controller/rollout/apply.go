@@ -7,11 +7,11 @@ import (
 	"maps"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
@@ -33,18 +33,14 @@ type writer struct {
 // should not wait for them all in turn. It skips an Environment whose last write is not in the cache yet,
 // since that write's event brings another reconcile.
 func (w *writer) writeAll(ctx context.Context, plans []*environmentPlan) []error {
-	var group errgroup.Group
-	group.SetLimit(concurrentWrites)
 	superseded, errs := make([][]string, len(plans)), make([]error, len(plans))
-	for i, p := range plans {
-		if superseded[i] = w.superseded[p.env.Name]; !slices.Contains(superseded[i], p.env.ResourceVersion) {
-			group.Go(func() error {
-				superseded[i], errs[i] = w.write(ctx, p)
-				return nil
-			})
+	// ParallelizeUntil must not see a cancellation, or it would skip plans without an error.
+	workqueue.ParallelizeUntil(context.WithoutCancel(ctx), concurrentWrites, len(plans), func(i int) {
+		env := plans[i].env
+		if superseded[i] = w.superseded[env.Name]; !slices.Contains(superseded[i], env.ResourceVersion) {
+			superseded[i], errs[i] = w.write(ctx, plans[i])
 		}
-	}
-	_ = group.Wait() // Each write keeps its own error.
+	})
 	w.superseded = make(map[string][]string, len(plans))
 	for i, p := range plans {
 		w.superseded[p.env.Name] = superseded[i]

@@ -25,7 +25,12 @@ type health struct {
 
 // assessRevision sums up the uses of a Composition in an Environment whose current revision is the given one.
 func assessRevision(env *fleetv1alpha1.Environment, composition, current string, uses []*use, now time.Time) health {
-	last := lastReported(env, composition, current)
+	var last fleetv1alpha1.RevisionStatus
+	for _, s := range env.Status.Revisions {
+		if s.Composition == composition && s.Current == current {
+			last = s
+		}
+	}
 	h := health{RevisionStatus: fleetv1alpha1.RevisionStatus{Composition: composition, Current: current}}
 
 	// Each of these is the first such use by name, so that an unchanged world gives an unchanged message.
@@ -75,16 +80,6 @@ func assessRevision(env *fleetv1alpha1.Environment, composition, current string,
 		}
 	}
 	return h
-}
-
-// lastReported returns what the Environment's status says of a revision, or nothing if another is current there.
-func lastReported(env *fleetv1alpha1.Environment, composition, revision string) fleetv1alpha1.RevisionStatus {
-	for _, s := range env.Status.Revisions {
-		if s.Composition == composition && s.Current == revision {
-			return s
-		}
-	}
-	return fleetv1alpha1.RevisionStatus{}
 }
 
 // aboutClaim returns a message that starts with the use's claim, or "" for no use.
