@@ -2,7 +2,6 @@ package placement
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 )
@@ -140,15 +139,6 @@ func shortage(found, desired int, refused [refusalKinds]int) string {
 		reasons = []string{"the claim may reach no other spoke"}
 	}
 	return fmt.Sprintf("found %d of %d spokes: %s", found, desired, strings.Join(reasons, ", "))
-}
-
-// Find returns the spoke with the name among spokes that are sorted by name, or nil.
-func Find(spokes []Spoke, name string) *Spoke {
-	i, found := slices.BinarySearchFunc(spokes, name, func(s Spoke, name string) int { return strings.Compare(s.Name, name) })
-	if !found {
-		return nil
-	}
-	return &spokes[i]
 }
 
 func (d *Decision) recheckAfter(wait time.Duration) {

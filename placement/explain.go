@@ -3,6 +3,8 @@ package placement
 import (
 	"cmp"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Outcome is what a decision means for one spoke.
@@ -31,10 +33,7 @@ type Verdict struct {
 // Explain returns the decision, and a verdict for every spoke and every copy.
 func Explain(q Request) (Decision, []Verdict) {
 	d := Decide(q)
-	chosen := make(map[string]bool, len(d.Add))
-	for _, name := range d.Add {
-		chosen[name] = true
-	}
+	chosen := sets.New(d.Add...)
 	verdicts := make([]Verdict, 0, len(q.Spokes))
 	for name, standing := range d.Standings {
 		v := Verdict{Spoke: name, Reason: standing.Reason}
@@ -60,7 +59,7 @@ func Explain(q Request) (Decision, []Verdict) {
 		v := Verdict{Spoke: s.Name, Outcome: OutcomeEligible, Score: new(q.score(s))}
 		if why := q.Rules.filter(s); why != admitted {
 			v = Verdict{Spoke: s.Name, Outcome: OutcomeRefused, Reason: q.Rules.describe(why, s)}
-		} else if chosen[s.Name] {
+		} else if chosen.Has(s.Name) {
 			v.Outcome = OutcomeChosen
 		}
 		verdicts = append(verdicts, v)
@@ -75,4 +74,45 @@ func Explain(q Request) (Decision, []Verdict) {
 		return cmp.Or(byOutcome, cmp.Compare(a.Spoke, b.Spoke))
 	})
 	return d, verdicts
+}
+
+// ExplainForTeam is Explain for the claim's own team. It names only the spokes that the claim may reach
+// or has a copy on, and leaves out how much capacity one has free, which changes all the time.
+func ExplainForTeam(q Request) []Verdict {
+	hasCopy := make(map[string]bool, len(q.Copies))
+	for _, c := range q.Copies {
+		hasCopy[c.Spoke] = true
+	}
+	all := q.Spokes
+	q.Spokes = nil
+	for i := range all {
+		if hasCopy[all[i].Name] || q.Rules.Reaches(&all[i]) {
+			q.Spokes = append(q.Spokes, all[i])
+		}
+	}
+	_, verdicts := Explain(q)
+	for i, v := range verdicts {
+		if s := Find(q.Spokes, v.Spoke); v.Outcome == OutcomeRefused && q.Rules.filter(s) == tooFull {
+			n := q.Rules.unmetNeed(s)
+			verdicts[i].Reason = "has less than " + n.amount.String() + " " + string(n.resource) + " free"
+		}
+	}
+	return verdicts
+}
+
+// Sample keeps at most limit of Explain's verdicts, in their order. The outcomes take turns, so that
+// a thousand copies that are placed do not hide one that is stranded.
+func Sample(verdicts []Verdict, limit int) []Verdict {
+	turns, order := make([]int, len(verdicts)), make([]int, len(verdicts))
+	for i := range verdicts {
+		if order[i] = i; i > 0 && verdicts[i].Outcome == verdicts[i-1].Outcome {
+			turns[i] = turns[i-1] + 1
+		}
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return turns[a] - turns[b] })
+	var kept []Verdict
+	for _, i := range slices.Sorted(slices.Values(order[:min(limit, len(order))])) {
+		kept = append(kept, verdicts[i])
+	}
+	return kept
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // scoreRange bounds a score: from 0 up to it, or as far below 0 on a spoke that prefers no copy.
@@ -38,10 +39,7 @@ type candidate struct {
 
 // choose returns the best n spokes, best first. Taken counts the copies for each spreadBy value.
 func (q *Request) choose(eligible iter.Seq[*Spoke], n int, taken map[string]int) []string {
-	recorded := make(map[string]bool, len(q.Recorded))
-	for _, name := range q.Recorded {
-		recorded[name] = true
-	}
+	recorded := sets.New(q.Recorded...)
 	// Only the best n for each spreadBy value can be chosen. Dropping the others as they come keeps
 	// the work linear in the number of spokes.
 	best := func(among []candidate) []candidate {
@@ -51,7 +49,7 @@ func (q *Request) choose(eligible iter.Seq[*Spoke], n int, taken map[string]int)
 	domains := map[string][]candidate{}
 	for s := range eligible {
 		domain := s.Labels[q.Rules.spreadBy]
-		among := append(domains[domain], candidate{spoke: s, recorded: recorded[s.Name], score: q.score(s)})
+		among := append(domains[domain], candidate{spoke: s, recorded: recorded.Has(s.Name), score: q.score(s)})
 		if len(among) > 2*n {
 			among = best(among)
 		}

@@ -6,12 +6,18 @@
 package placement
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/apis/keys"
+	kubernetesv1alpha1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
 )
 
 // Reach is what the hub knows of its link to a spoke.
@@ -43,33 +49,65 @@ type Spoke struct {
 }
 
 func (s *Spoke) draining() bool {
-	for i := range s.Taints {
-		if s.Taints[i].Key == fleetv1alpha1.TaintDrain {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(s.Taints, func(t corev1.Taint) bool { return t.Key == fleetv1alpha1.TaintDrain })
 }
 
 // untolerated returns the spoke's first taint with the effect that no toleration matches, or nil.
 func (s *Spoke) untolerated(effect corev1.TaintEffect, tolerations []fleetv1alpha1.Toleration) *corev1.Taint {
-next:
 	for i := range s.Taints {
 		taint := &s.Taints[i]
-		if taint.Effect != effect {
-			continue
+		tolerates := func(t fleetv1alpha1.Toleration) bool {
+			return (t.Effect == "" || t.Effect == string(effect)) && (t.Key == "" || t.Key == taint.Key) &&
+				(t.Operator == string(corev1.TolerationOpExists) || t.Value == taint.Value)
 		}
-		for _, t := range tolerations {
-			if (t.Effect == "" || t.Effect == string(effect)) && (t.Key == "" || t.Key == taint.Key) &&
-				(t.Operator == string(corev1.TolerationOpExists) || t.Value == taint.Value) {
-				continue next
-			}
+		if taint.Effect == effect && !slices.ContainsFunc(tolerations, tolerates) {
+			return taint
 		}
-		return taint
 	}
 	return nil
 }
 
 func (s *Spoke) marks() fleetv1alpha1.SpokeMarks {
 	return fleetv1alpha1.SpokeMarks{Labels: s.Labels, Owners: s.Owners, SharedWith: s.SharedWith}
+}
+
+// SpokeOf reads a ProviderConfig. The result shares its maps and lists.
+func SpokeOf(config *kubernetesv1alpha1.ProviderConfig) Spoke {
+	marks := fleetv1alpha1.SpokeMarksOf(config)
+	s := Spoke{
+		Name: config.Name, Labels: marks.Labels, Owners: marks.Owners, SharedWith: marks.SharedWith,
+		Taints: config.Spec.Taints, Free: config.Status.Capacity,
+		Cordoned: config.Spec.Unschedulable || config.DeletionTimestamp != nil,
+		Pruned:   config.Annotations[keys.AnnotationPrunedBy] != "",
+	}
+	if v, err := version.ParseGeneric(config.Status.Version); err == nil {
+		s.Version = v
+	}
+	switch c := meta.FindStatusCondition(config.Status.Conditions, keys.Reachable); {
+	case c == nil:
+	case c.Status == metav1.ConditionTrue:
+		s.Reach = Reachable
+	default:
+		s.Reach, s.UnreachableSince = Unreachable, c.LastTransitionTime.Time
+	}
+	return s
+}
+
+// SpokesOf reads ProviderConfigs, and sorts them as a Request needs.
+func SpokesOf(configs []kubernetesv1alpha1.ProviderConfig) []Spoke {
+	spokes := make([]Spoke, len(configs))
+	for i := range configs {
+		spokes[i] = SpokeOf(&configs[i])
+	}
+	slices.SortFunc(spokes, func(a, b Spoke) int { return strings.Compare(a.Name, b.Name) })
+	return spokes
+}
+
+// Find returns the spoke with the name among spokes that are sorted by name, or nil.
+func Find(spokes []Spoke, name string) *Spoke {
+	i, found := slices.BinarySearchFunc(spokes, name, func(s Spoke, name string) int { return strings.Compare(s.Name, name) })
+	if !found {
+		return nil
+	}
+	return &spokes[i]
 }

@@ -2,8 +2,8 @@
 // The commands read it from the API. The hub reads it from its cache, and outlines it in the claim's
 // status, from where the commands take it for those who may read nothing else.
 //
-// Start reading at Read in walk.go. cause.go finds the root cause, outline.go turns a tree into the
-// form in a claim's status and back, and truncate.go bounds that.
+// Start reading at Read in walk.go. cause.go finds the root cause, and outline.go turns a tree into
+// the bounded form in a claim's status and back.
 package claimtree
 
 import (
@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/axle-hub/axle/apis/field"
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
 	kubernetesv1alpha2 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
@@ -121,7 +122,7 @@ func (n *Node) Drift() (fields []kubernetesv1alpha2.Drift, more int32, _ error) 
 	} else if !n.IsObject() {
 		return nil, 0, nil
 	}
-	records, _, _ := unstructured.NestedFieldNoCopy(n.resource.Object, "status", "drift")
+	records := field.Get(n.resource.Object, "status", "drift")
 	if records == nil {
 		return nil, 0, nil
 	}

@@ -15,37 +15,31 @@ import (
 	"github.com/axle-hub/axle/internal/composition/xr"
 )
 
-// Unreadable is the error of a reader that has no way to a resource. The tree then has it by name, with this message.
+// Unreadable is the error of a reader that may not or cannot read a resource. The tree then lists it with this message.
 type Unreadable string
 
 func (u Unreadable) Error() string { return string(u) }
 
 // Read returns a composite and all that descends from it.
 func Read(ctx context.Context, read descendants.Reader, composite *unstructured.Unstructured) (*Node, error) {
-	return walk{read, map[types.UID]bool{}}.descend(ctx, composite)
+	return descend(ctx, read, composite, map[types.UID]bool{})
 }
 
-type walk struct {
-	read descendants.Reader
-	seen map[types.UID]bool
-}
-
-func (w walk) descend(ctx context.Context, u *unstructured.Unstructured) (*Node, error) {
+func descend(ctx context.Context, read descendants.Reader, u *unstructured.Unstructured, seen map[types.UID]bool) (*Node, error) {
 	n := Of(u)
-	if w.seen[u.GetUID()] || n.IsObject() {
+	if seen[u.GetUID()] || n.IsObject() {
 		return n, nil
 	}
-	w.seen[u.GetUID()] = true
+	seen[u.GetUID()] = true
 	n.Spoke = xr.SpokeOf(u)
 	for _, entry := range field.List(u.Object, "spec", "resourceRefs") {
-		fields, _ := entry.(map[string]any)
-		ref := &unstructured.Unstructured{Object: fields}
+		ref := &unstructured.Unstructured{Object: field.Map(entry)}
 		key := types.NamespacedName{Namespace: field.Text(ref.Object, "namespace"), Name: field.Text(ref.Object, "name")}
 		if key.Name == "" {
 			continue
 		}
 		child := &Node{Kind: ref.GetKind(), Namespace: key.Namespace, Name: key.Name}
-		composed, err := w.read(ctx, ref.GroupVersionKind(), key)
+		composed, err := read(ctx, ref.GroupVersionKind(), key)
 		switch why, unreadable := errors.AsType[Unreadable](err); {
 		case unreadable:
 			child.Message, child.Unread = string(why), true
@@ -54,7 +48,7 @@ func (w walk) descend(ctx context.Context, u *unstructured.Unstructured) (*Node,
 		case composed == nil:
 			child.Message, child.severity = "it does not exist", severityWaiting
 		default:
-			if child, err = w.descend(ctx, composed); err != nil {
+			if child, err = descend(ctx, read, composed, seen); err != nil {
 				return nil, err
 			}
 		}

@@ -84,3 +84,8 @@ func ReadBinding(claim metav1.Object) Binding {
 	}
 	return binding
 }
+
+// SpokeOf returns the spoke of a copy, or "" for a composite without placement.
+func SpokeOf(composite *unstructured.Unstructured) string {
+	return field.Text(composite.Object, "spec", "fleet", "spoke")
+}

@@ -1,7 +1,6 @@
 package xr
 
 import (
-	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -10,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/apis/names"
 )
 
@@ -109,7 +109,7 @@ func contentByName(configs []*unstructured.Unstructured) map[string]any {
 }
 
 func keysOf[V any](a, b map[string]V) []string {
-	return slices.Sorted(maps.Keys(sets.KeySet(a).Union(sets.KeySet(b))))
+	return sets.List(sets.KeySet(a).Union(sets.KeySet(b)))
 }
 
 func eachDifference(path []string, was, is any, found func(digest string, replacesText bool)) {
@@ -134,13 +134,11 @@ func eachDifference(path []string, was, is any, found func(digest string, replac
 func membersOf(value any) map[string]any {
 	list, isList := value.([]any)
 	if !isList {
-		fields, _ := value.(map[string]any)
-		return fields
+		return field.Map(value)
 	}
 	members := make(map[string]any, len(list))
 	for i, entry := range list {
-		fields, _ := entry.(map[string]any)
-		key, _ := fields["name"].(string)
+		key := field.Text(entry, "name")
 		if _, taken := members[key]; key == "" || taken {
 			key = "[" + strconv.Itoa(i) + "]"
 		}

@@ -1,11 +1,14 @@
 package xr
 
 import (
+	"maps"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/axle-hub/axle/apis/field"
 )
 
 // FieldManager writes what flows from claims to composites. The name is Crossplane's.
@@ -25,8 +28,7 @@ var sections = map[string][]string{
 func fieldsOf(object map[string]any) Fields {
 	fields := make(Fields, len(object))
 	for name, value := range object {
-		inner, _ := value.(map[string]any)
-		fields[name] = fieldsOf(inner)
+		fields[name] = fieldsOf(field.Map(value))
 	}
 	return fields
 }
@@ -49,8 +51,7 @@ func fromManaged(owned map[string]any) Fields {
 	fields := Fields{}
 	for key, value := range owned {
 		if name, isField := strings.CutPrefix(key, "f:"); isField {
-			inner, _ := value.(map[string]any)
-			fields[name] = fromManaged(inner)
+			fields[name] = fromManaged(field.Map(value))
 		}
 	}
 	return fields
@@ -91,9 +92,7 @@ func pick(object map[string]any, fields Fields) map[string]any {
 // Union returns the fields that are in either tree.
 func (f Fields) Union(other Fields) Fields {
 	union := make(Fields, len(f))
-	for name, below := range f {
-		union[name] = below
-	}
+	maps.Copy(union, f)
 	for name, below := range other {
 		union[name] = f[name].Union(below)
 	}

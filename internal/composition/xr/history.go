@@ -168,7 +168,7 @@ func (h *History) BroughtBack(differences []Difference) []Difference {
 }
 
 // Origin returns the commit and author of the next change, given the resources in which it differs.
-// A resource whose commit an earlier change has has been edited by hand since, so it is passed over.
+// A resource that still has the commit of a finished change has been edited by hand, so it is passed over.
 func (h *History) Origin(edited []metav1.Object) (commit, author string) {
 	for _, o := range edited {
 		commit := o.GetAnnotations()[keys.AnnotationCommit]

@@ -82,20 +82,15 @@ func (k Kind) flowsDown(claim *unstructured.Unstructured, name string) bool {
 	}
 }
 
+// reservedDomains include those of Argo CD and Flux, which would prune a child that carried their tracking keys.
+var reservedDomains = []string{"kubernetes.io", "k8s.io", "argocd.argoproj.io", "toolkit.fluxcd.io", "state.axle.dev", "fleet.axle.dev"}
+
 // inherited removes from a claim's labels or annotations those that its composites do not get.
 func inherited(all map[string]string) map[string]string {
 	maps.DeleteFunc(all, func(key, _ string) bool {
-		if slices.Contains(ownLabels, key) || key == keys.AnnotationPaused {
-			return true
-		}
 		prefix, _, _ := strings.Cut(key, "/")
-		// Argo CD and Flux would prune a child that carried their tracking keys.
-		for _, reserved := range []string{"kubernetes.io", "k8s.io", "argocd.argoproj.io", "toolkit.fluxcd.io", "state.axle.dev", "fleet.axle.dev"} {
-			if strings.HasSuffix(prefix, reserved) {
-				return true
-			}
-		}
-		return false
+		reserved := slices.ContainsFunc(reservedDomains, func(domain string) bool { return strings.HasSuffix(prefix, domain) })
+		return reserved || slices.Contains(ownLabels, key) || key == keys.AnnotationPaused
 	})
 	return all
 }
@@ -111,12 +106,8 @@ func (k Kind) Copy(claim *unstructured.Unstructured, t Template, spoke Spoke) *u
 		"namespace": claim.GetNamespace(), "name": claim.GetName(),
 	}
 	if spoke.Name != "" {
-		labels := make(map[string]any, len(spoke.Labels))
-		for key, value := range spoke.Labels {
-			labels[key] = value
-		}
 		ensureMap(spec, "fleet")["spoke"] = spoke.Name
-		ensureMap(spec, "fleet", "values")["spoke"] = map[string]any{"name": spoke.Name, "labels": labels}
+		ensureMap(spec, "fleet", "values")["spoke"] = map[string]any{"name": spoke.Name, "labels": anyMap(spoke.Labels)}
 	}
 
 	name := CopyName(claim, spoke.Name)
