@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -38,16 +39,29 @@ func childDetails(ctx context.Context, read *reader, pass *fence.Checker, u *uns
 	return secret.Data, err
 }
 
+// ownSecret returns the composite's connection secret or nil, if the fence lets the composite write it.
+// It reads the store, as the Publisher does. The manager's cache may lack the last write, and a
+// render from that would replace a password that the one before had generated.
+func ownSecret(ctx context.Context, read *reader, pass *fence.Checker, key client.ObjectKey) (*corev1.Secret, error) {
+	if err := pass.CheckWriteSecret(ctx, key.Namespace, key.Name); err != nil {
+		return nil, err
+	}
+	return read.secretFrom(key, func(into *corev1.Secret) error {
+		item, err := read.store.Get(ctx, connection.SecretKind, key)
+		if err != nil {
+			return err
+		}
+		return item.Decode(into)
+	})
+}
+
 // publishedDetails returns what the composite has published in the Secret that next names.
 func publishedDetails(ctx context.Context, read *reader, pass *fence.Checker, c composite, next *unstructured.Unstructured) (map[string][]byte, error) {
 	key, ok := connection.KeyOf(next)
 	if !ok {
 		return nil, nil
 	}
-	if err := pass.CheckWriteSecret(ctx, key.Namespace, key.Name); err != nil {
-		return nil, err
-	}
-	secret, err := read.secret(ctx, key)
+	secret, err := ownSecret(ctx, read, pass, key)
 	if secret == nil || c.connectionSecret(key).CheckOwner(secret, secret.Type) != nil {
 		return nil, err
 	}
@@ -60,10 +74,7 @@ func publish(ctx context.Context, to connection.Publisher, read *reader, c compo
 	if !ok {
 		return false, nil
 	}
-	if err := rendered.pass.CheckWriteSecret(ctx, key.Namespace, key.Name); err != nil {
-		return false, err
-	}
-	live, err := read.secret(ctx, key)
+	live, err := ownSecret(ctx, read, rendered.pass, key)
 	if err != nil {
 		return false, err
 	}

@@ -113,7 +113,7 @@ func (r *reconciler) prepare(ctx context.Context, c composite) (*reader, *memory
 	}
 	indexed, mem := r.index.get(c.ref.ID(), c.item.UID, resourceRefs(c.object))
 	return &reader{
-		subject: c.ref.ID(), resources: r.resources, cache: r.h.Client, dependencies: &r.dependencies,
+		subject: c.ref.ID(), resources: r.resources, cache: r.h.Client, store: r.h.Store, dependencies: &r.dependencies,
 		kinds: kinds, indexed: indexed, secrets: redact.New(nil),
 	}, mem, nil
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/hub/internal/ownership/connection"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/hub/internal/ownership/removal"
 )
@@ -26,6 +27,27 @@ func TestACompositeOwnsWhatNamesItWhateverTheUID(t *testing.T) {
 	} {
 		if got := c.owns(bucket(t, tc.name, tc.metadata)); got != tc.want {
 			t.Errorf("%s: owns is %v", name, got)
+		}
+	}
+}
+
+func TestOnlyAPublishedSecretIsLeftOutOfTheChildren(t *testing.T) {
+	const published, composed = "type: " + string(connection.SecretType), "annotations: {" + keys.AnnotationResourceName + ": r}"
+	c := newComposite(t, "", "spec: {writeConnectionSecretToRef: {namespace: ns, name: current}}")
+	for name, tc := range map[string]struct {
+		metadata, fields string
+		listed, want     bool
+	}{
+		"the current one":            {"name: current", published, false, true},
+		"the current one, listed":    {"name: current", published, true, true},
+		"an earlier one":             {"name: earlier", published, false, true},
+		"from an anonymous template": {"name: other", published, true, false},
+		"composed under that name":   {"name: current, " + composed, published, false, false},
+		"of another type":            {"name: other", "type: Opaque", false, false},
+	} {
+		secret := parse(t, "apiVersion: v1, kind: Secret, metadata: {namespace: ns, "+tc.metadata+"}, "+tc.fields)
+		if got := isOwnConnectionSecret(c.object, secret, tc.listed); got != tc.want {
+			t.Errorf("%s: got %v", name, got)
 		}
 	}
 }

@@ -30,6 +30,7 @@ type reader struct {
 	subject      lineage.ID
 	resources    *watched.Set
 	cache        client.Reader
+	store        *store.Store
 	dependencies *waiters.Set[lineage.ID, lineage.ID]
 	kinds        definedKinds
 	indexed      indexedChildren
@@ -101,11 +102,16 @@ func (r *reader) list(ctx context.Context, kind schema.GroupVersionKind, selecto
 	return all, err
 }
 
-// secret returns a Secret, or nil if there is none, and learns its values for redaction.
+// secret is secretFrom the manager's cache.
 func (r *reader) secret(ctx context.Context, key client.ObjectKey) (*corev1.Secret, error) {
+	return r.secretFrom(key, func(into *corev1.Secret) error { return r.cache.Get(ctx, key, into) })
+}
+
+// secretFrom returns the Secret that get reads, or nil if there is none, and learns its values for redaction.
+func (r *reader) secretFrom(key client.ObjectKey, get func(into *corev1.Secret) error) (*corev1.Secret, error) {
 	r.dependOn(lineage.ID{GroupKind: connection.SecretKind.GroupKind(), Namespace: key.Namespace, Name: key.Name})
 	secret := &corev1.Secret{}
-	if err := r.cache.Get(ctx, key, secret); apierrors.IsNotFound(err) {
+	if err := get(secret); apierrors.IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("read Secret %s: %w", key, err)
