@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"k8s.io/client-go/rest"
 
 	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	"github.com/axle-hub/axle/hub/internal/runtime/host"
@@ -15,9 +19,15 @@ import (
 
 // startOne returns an engine with one controller for the XRD, and the channel on which it wakes XRDs.
 func startOne(t *testing.T, xrd *v1.CompositeResourceDefinition, run func(context.Context, *v1.CompositeResourceDefinition) error) (*engine, <-chan string) {
+	server := httptest.NewServer(http.NotFoundHandler()) // The store needs an address, and makes no request.
+	t.Cleanup(server.Close)
+	resources, err := store.New(&rest.Config{Host: server.URL}, server.Client(), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
 	woken, c := make(chan string, 1), &controllers{xrd: xrd}
 	c.ctx, c.cancel = context.WithCancelCause(t.Context())
-	e := &engine{h: &host.Host{Store: &store.Store{}}, wake: func(name string) { woken <- name }, byXRD: map[string]*controllers{xrd.Name: c}}
+	e := &engine{h: &host.Host{Store: resources}, wake: func(name string) { woken <- name }, byXRD: map[string]*controllers{xrd.Name: c}}
 	e.start(c, compositeCRD(xrd), run)
 	return e, woken
 }
