@@ -7,8 +7,12 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -176,4 +180,58 @@ func section(authored schema, always, unlessAuthored fields) schema {
 		maps.Copy(s.Properties, layer)
 	}
 	return s
+}
+
+// safeguards are the keys with which a user tells Argo CD or Flux to leave a resource alone.
+var safeguards = []string{"argocd.argoproj.io/sync-options", "argocd.argoproj.io/compare-options", "kustomize.toolkit.fluxcd.io/prune"}
+
+func isTracking(key, _ string) bool {
+	prefix, _, hasPrefix := strings.Cut(key, "/")
+	ofTool := hasPrefix && (prefix == "argocd.argoproj.io" || strings.HasSuffix("."+prefix, ".fluxcd.io"))
+	return key == "app.kubernetes.io/instance" || ofTool && !slices.Contains(safeguards, key)
+}
+
+// Untrack removes the labels and annotations by which Argo CD and Flux know their resources, and
+// reports whether there were any. A generated CRD is in no repository, so either tool would prune
+// one that had them, and every claim with it.
+func Untrack(crd *metav1.ObjectMeta) bool {
+	before := len(crd.Labels) + len(crd.Annotations)
+	maps.DeleteFunc(crd.Labels, isTracking)
+	maps.DeleteFunc(crd.Annotations, isTracking)
+	return len(crd.Labels)+len(crd.Annotations) < before
+}
+
+// A Shape prunes and defaults a composite as the API server will. Without that, a field that the XRD
+// lacks or fills in would look like a change after every write. The zero value changes nothing.
+type Shape struct{ root *structural.Structural }
+
+// ShapeOf returns the zero Shape if the XRD is invalid, which its own status says.
+func ShapeOf(xrd *v1.CompositeResourceDefinition) Shape {
+	crd, err := ForComposite(xrd)
+	if err != nil {
+		return Shape{}
+	}
+	root, err := structuralOf(rootOf(storageVersion(crd)))
+	if err != nil {
+		return Shape{}
+	}
+	return Shape{root}
+}
+
+// Prune removes the fields that the schema lacks from a section, "spec" or "status".
+func (s Shape) Prune(composite map[string]any, section string) {
+	if s.root != nil {
+		pruning.Prune(composite[section], new(s.root.Properties[section]), false)
+	}
+}
+
+// Conform prunes a section, and fills in its defaults.
+func (s Shape) Conform(composite map[string]any, section string) {
+	if s.root == nil {
+		return
+	}
+	s.Prune(composite, section)
+	schema := s.root.Properties[section]
+	defaulting.PruneNonNullableNullsWithoutDefaults(composite[section], &schema)
+	defaulting.Default(composite[section], &schema)
 }

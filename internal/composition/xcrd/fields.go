@@ -5,7 +5,6 @@ import (
 	"strconv"
 
 	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/utils/ptr"
 
 	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
@@ -114,7 +113,7 @@ func columns(own ...column) []column {
 func text() schema { return schema{Type: "string"} }
 
 func textMap() schema {
-	return schema{Type: "object", AdditionalProperties: &extv1.JSONSchemaPropsOrBool{Allows: true, Schema: ptr.To(text())}}
+	return schema{Type: "object", AdditionalProperties: &extv1.JSONSchemaPropsOrBool{Allows: true, Schema: new(text())}}
 }
 
 func object(properties fields, required ...string) schema {
@@ -143,7 +142,7 @@ func enum[T ~string](values ...T) schema {
 }
 
 func defaulted[T ~string](s schema, value T) schema {
-	s.Default = ptr.To(quoted(value))
+	s.Default = new(quoted(value))
 	return s
 }
 

@@ -46,7 +46,7 @@ type rendering struct {
 	details map[string][]byte
 	// incomplete is the error of a render whose resources are sound nonetheless.
 	incomplete error
-	// pass is the fence's, under which the render was made.
+	// pass is the fence's checker, under which the render was made.
 	pass *fence.Checker
 }
 
@@ -65,8 +65,7 @@ type composer struct {
 	fence     *fence.Fence
 	functions *remote.Client
 	programs  programCache
-	// wake queues a composite.
-	wake func(lineage.ID)
+	wake      func(composite lineage.ID)
 
 	seconds prometheus.Observer
 	errors  prometheus.Counter
@@ -105,9 +104,7 @@ func (r *composer) compose(ctx context.Context, c composite, next *unstructured.
 	}
 
 	in := &inputs{read: read, pass: pass, pins: pins, functions: r.functions}
-	if program.ReadsMirror() {
-		in.mirrors = &mirrorReader{fleet: r.h.Fleet, previous: mem.mirrors}
-	}
+	in.mirrors = mirrorReader{fleet: r.h.Fleet, needed: program.ReadsMirror(), previous: mem.mirrors}
 	resolve := resolver{read: read, pass: pass, composite: c, root: rootName(next), found: found, isLeaving: func(holder, child lineage.ID) bool {
 		return r.h.Gates.IsLeaving(holder, child, removal.Waiter{ID: c.ref.ID(), Wake: r.wake})
 	}}
@@ -123,7 +120,7 @@ func (r *composer) compose(ctx context.Context, c composite, next *unstructured.
 			return nil, err
 		}
 		if len(found.existing()) == known {
-			rendered.composition, mem.mirrors = &revision.Spec.CompositionSpec, in.mirrors.used()
+			rendered.composition, mem.mirrors = &revision.Spec.CompositionSpec, in.mirrors.current
 			return rendered, nil
 		}
 	}

@@ -1,10 +1,22 @@
+// Package composite reconciles composite resources: it renders each one's Composition, applies and
+// prunes the composed resources (its children), and sums up their state in its conditions.
+//
+// Start at Reconcile in controller.go. A reconcile goes through these files in order:
+//
+//   - observe.go finds the children, through the reader of reader.go.
+//   - compose.go renders, and resolve.go checks that each rendered resource may be written.
+//   - plan.go decides what to save and to apply. restore.go holds that back after a restore.
+//   - apply.go, connection.go and prune.go write. delete.go does so for a deleted composite.
+//   - status.go writes the conditions that health.go and conditions.go derive.
 package composite
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -14,6 +26,7 @@ import (
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/hub/internal/ownership/pause"
 	"github.com/axle-hub/axle/hub/internal/ownership/removal"
+	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
 	"github.com/axle-hub/axle/hub/internal/runtime/fair"
 	"github.com/axle-hub/axle/hub/internal/runtime/host"
 	"github.com/axle-hub/axle/hub/internal/runtime/waiters"
@@ -59,11 +72,6 @@ type outcome struct {
 	selfTriggered bool
 	// recheck is when the wait for health before pruning ends, or zero.
 	recheck time.Duration
-}
-
-func (o outcome) withError(err error) outcome {
-	o.err = err
-	return o
 }
 
 // Reconcile implements reconcile.TypedReconciler.
@@ -156,11 +164,11 @@ func (r *reconciler) reconcileNormal(ctx context.Context, c composite, read *rea
 		saveCtx = validating(ctx, "spec", rendered.plan.Spec, c.object.Object["spec"], next.Object["spec"])
 	}
 	// The references are stored before their resources exist, so that a crash loses none.
-	if out.composite, err = r.write.updateComposite(saveCtx, c, next); err != nil {
-		return out.withError(err)
+	if out.composite, out.err = r.write.updateComposite(saveCtx, c, next); out.err != nil {
+		return out
 	}
-	if out.rendering = rendered; renderErr != nil {
-		return out.withError(renderErr)
+	if out.rendering, out.err = rendered, renderErr; out.err != nil {
+		return out
 	}
 	return r.carryOut(ctx, out, read, mem, gate)
 }
@@ -190,4 +198,30 @@ func (r *reconciler) carryOut(ctx context.Context, out outcome, read *reader, me
 		out.recheck, out.err = r.prune(ctx, c, rendered, read.kinds, restore, mem, gate)
 	}
 	return out
+}
+
+// pauseMessage says what pauses a composite: itself, or a composite or claim above it. It is empty if nothing does.
+func (r *reconciler) pauseMessage(ctx context.Context, c composite) (string, error) {
+	const message = "reconciliation is paused by the annotation " + keys.AnnotationPaused
+	if pause.Requested(c.item) {
+		return message, nil
+	}
+	above, err := r.pauses.Above(ctx, c.ref.ID(), c.item)
+	if above == nil {
+		return "", err
+	}
+	return message + " on " + above.String(), nil
+}
+
+// reconcilePaused pauses the children that go only by their own annotation: a provider's resources,
+// and claims. Objects and composites look for a pause above them.
+func (r *reconciler) reconcilePaused(ctx context.Context, c composite, read *reader, mem *memory, message string) outcome {
+	mem.healthWait.Restart()
+	found, err := observeChildren(ctx, read, c)
+	if err == nil {
+		err = r.write.setPaused(ctx, found, "true", func(u *unstructured.Unstructured) bool {
+			return !pause.Requested(u) && (isManagedResource(u) || read.kinds[u.GroupVersionKind().GroupKind()].isClaim)
+		})
+	}
+	return outcome{composite: c, children: found, err: cmp.Or(err, blocked.Stalledf(keys.ReasonReconcilePaused, "%s", message))}
 }

@@ -32,9 +32,9 @@ func (r *reconciler) reconcileDelete(ctx context.Context, c composite, read *rea
 	if err == nil {
 		err = r.write.confirmAbsent(ctx, c, unaccountedFor(found, read.indexed))
 	}
-	out := outcome{composite: c, children: found}
+	out := outcome{composite: c, children: found, err: err}
 	if err != nil {
-		return out.withError(err)
+		return out
 	}
 	switch cause, err := deletionCause(ctx, r.h.Causes, c, found, mem); {
 	case err != nil:
@@ -49,7 +49,8 @@ func (r *reconciler) reconcileDelete(ctx context.Context, c composite, read *rea
 	}
 	finalizers = slices.DeleteFunc(finalizers, func(f string) bool { return f == keys.FinalizerComposite })
 	if _, err := r.write.patchMetadata(ctx, c.object, map[string]any{"finalizers": finalizers}); err != nil {
-		return out.withError(fmt.Errorf("remove the finalizer: %w", err))
+		out.err = fmt.Errorf("remove the finalizer: %w", err)
+		return out
 	}
 	return outcome{composite: c, released: true}
 }

@@ -32,9 +32,9 @@ type inputs struct {
 	read      *reader
 	pass      *fence.Checker
 	functions render.Functions
-	// pins is nil unless a rollout governs the composite, and mirrors unless the render may read one.
-	pins    *pinner
-	mirrors *mirrorReader
+	mirrors   mirrorReader
+	// pins is nil unless a rollout governs the composite.
+	pins *pinner
 	// retriable is set if the render depended on something that can mend with no change to wake the composite.
 	retriable bool
 }
@@ -123,9 +123,11 @@ const (
 // mirrors holds, by the UID of each withheld Object, the spoke's resource as it was last reported.
 type mirrors map[types.UID]json.RawMessage
 
-// A mirrorReader gives a render the values that a withheld Object's status leaves out. A nil one gives none.
+// A mirrorReader gives a render the values that a withheld Object's status leaves out.
 type mirrorReader struct {
 	fleet *delivery.Fleet
+	// needed is set if the render may read an Object's mirror.
+	needed bool
 	// previous are the mirrors of the last render, and current those of this one.
 	previous, current mirrors
 }
@@ -133,7 +135,7 @@ type mirrorReader struct {
 // fillIn returns a resource as a render is to see it. A render without the withheld values would
 // deliver placeholders, or drop resources, so it waits for them.
 func (m *mirrorReader) fillIn(u *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	if m == nil || !mirror.Withheld(u) {
+	if !m.needed || !mirror.Withheld(u) {
 		return u, nil
 	}
 	live := mirror.Report(m.fleet, u).Live
@@ -153,11 +155,4 @@ func (m *mirrorReader) fillIn(u *unstructured.Unstructured) (*unstructured.Unstr
 	}
 	m.current[u.GetUID()] = live
 	return mirror.With(u, live), nil
-}
-
-func (m *mirrorReader) used() mirrors {
-	if m == nil {
-		return nil
-	}
-	return m.current
 }

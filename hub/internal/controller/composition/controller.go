@@ -10,10 +10,12 @@ import (
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/hub/internal/revisions"
 	"github.com/axle-hub/axle/hub/internal/runtime/changes"
 	"github.com/axle-hub/axle/hub/internal/runtime/fair"
@@ -122,4 +124,55 @@ func (r *reconciler) updateRevisions(ctx context.Context, c *v1.Composition) err
 		}
 	}
 	return nil
+}
+
+// deleteRevisions removes a deleted Composition's revisions, except those that a composite still refers to.
+func (r *reconciler) deleteRevisions(ctx context.Context, name string) error {
+	if _, seen := r.deleted.Load(name); !seen {
+		return nil
+	}
+	existing, err := revisions.List(ctx, r.h.Client, name, nil)
+	if err != nil {
+		return err
+	}
+	used, err := r.revisionsInUse(ctx, revisions.Newest(existing))
+	if err != nil {
+		return err
+	}
+	for i := range existing {
+		if old := &existing[i]; !used[old.Name] {
+			if err := r.h.Client.Delete(ctx, old, client.Preconditions{UID: &old.UID}); client.IgnoreNotFound(err) != nil {
+				return fmt.Errorf("delete CompositionRevision %s: %w", old.Name, err)
+			}
+		}
+	}
+	r.deleted.Delete(name)
+	return nil
+}
+
+// revisionsInUse names the revisions of all composites of the kind that newest, which may be nil, is for.
+func (r *reconciler) revisionsInUse(ctx context.Context, newest *v1.CompositionRevision) (map[string]bool, error) {
+	if newest == nil {
+		return nil, nil
+	}
+	var xrds v1.CompositeResourceDefinitionList
+	if err := r.h.Client.List(ctx, &xrds, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("list XRDs: %w", err)
+	}
+	kind := newest.Spec.CompositeTypeRef.GroupVersionKind()
+	for i := range xrds.Items {
+		if served := xrds.Items[i].ServedCompositeGVK(); served.GroupKind() == kind.GroupKind() {
+			kind = served // The version that a revision names may not be served.
+			break
+		}
+	}
+	composites, err := r.h.Store.List(ctx, kind)
+	if err != nil && !meta.IsNoMatchError(err) && !apierrors.IsNotFound(err) {
+		return nil, err
+	}
+	used := map[string]bool{}
+	for _, item := range composites {
+		used[field.Text(item.Unstructured().Object, "spec", "compositionRevisionRef", "name")] = true
+	}
+	return used, nil
 }

@@ -27,8 +27,7 @@ type engine struct {
 	h          *host.Host
 	composites *composite.Factory
 	crds       crdClient
-	// wake queues an XRD.
-	wake func(string)
+	wake       func(xrd string)
 
 	mu    sync.Mutex
 	byXRD map[string]*controllers

@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
+	"github.com/axle-hub/axle/hub/internal/runtime/fair"
 	"github.com/axle-hub/axle/hub/internal/runtime/store"
 	"github.com/axle-hub/axle/internal/composition/xcrd"
 	"github.com/axle-hub/axle/internal/converge/storageversion"
@@ -135,15 +135,7 @@ func (w *instanceWatches) set(xrd string, kinds []schema.GroupVersionKind) {
 	}
 	ctx, cancel := context.WithCancel(w.ctx)
 	w.byXRD[xrd] = instanceWatch{kinds, cancel}
-	var pending atomic.Bool
-	wakeSoon := func() {
-		if pending.CompareAndSwap(false, true) {
-			time.AfterFunc(recheckDelay, func() {
-				pending.Store(false)
-				w.wake(xrd)
-			})
-		}
-	}
+	wakeSoon := fair.Coalesce(recheckDelay, func() { w.wake(xrd) })
 	for _, kind := range kinds {
 		w.store.Subscribe(ctx, kind, store.Watcher{Changed: func(_, _ *store.Item) { wakeSoon() }, Listed: wakeSoon})
 	}

@@ -3,6 +3,7 @@
 package connection
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -45,10 +46,7 @@ type Secret struct {
 // KeyOf returns the Secret that a resource's spec.writeConnectionSecretToRef names.
 func KeyOf(u *unstructured.Unstructured) (key client.ObjectKey, ok bool) {
 	ref := field.Map(u.Object, "spec", "writeConnectionSecretToRef")
-	key = client.ObjectKey{Namespace: field.Text(ref, "namespace"), Name: field.Text(ref, "name")}
-	if key.Namespace == "" {
-		key.Namespace = u.GetNamespace()
-	}
+	key = client.ObjectKey{Namespace: cmp.Or(field.Text(ref, "namespace"), u.GetNamespace()), Name: field.Text(ref, "name")}
 	return key, key.Namespace != "" && key.Name != ""
 }
 
