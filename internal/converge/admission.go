@@ -18,6 +18,7 @@ import (
 var (
 	admissionV1      = schema.GroupVersion{Group: "admissionregistration.k8s.io", Version: "v1"}
 	mutatingWebhooks = admissionV1.WithResource("mutatingwebhookconfigurations")
+	mutatingPolicies = admissionV1.WithResource("mutatingadmissionpolicies")
 	mutatingPolicy   = admissionV1.WithKind("MutatingAdmissionPolicy")
 )
 
@@ -50,7 +51,7 @@ func findMutators(ctx context.Context, client *cluster.Client, o observation) (n
 	if errors.Is(err, cluster.ErrNoKind) || cluster.Denied(err) {
 		return names, nil
 	}
-	return names, failed("list", mutatingWebhooks.GroupResource(), err)
+	return names, failed("list", mutatingPolicies.GroupResource(), err)
 }
 
 // admissionMatches reports whether a webhook or a policy with these rules and this selector sees the resource.
