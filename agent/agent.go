@@ -132,10 +132,11 @@ func (a *Agent) load(ctx context.Context) error {
 		Store: stored,
 		Log:   a.config.Log,
 		NewEngine: func(o converge.Options) (*converge.Engine, error) {
-			o.OnDrift, o.OnRepair = a.metrics.drifted, a.metrics.repaired
+			o.OnDrift = func(string, converge.Target) { a.metrics.drifts.Inc() }
+			o.OnRepair = func(_ string, _ converge.Target, took time.Duration) { a.metrics.repairs.Observe(took.Seconds()) }
 			return a.config.NewEngine(o)
 		},
-		OnStore: a.metrics.stored,
+		OnStore: func(err error) { a.metrics.storeFailures.Add(oneIf(err != nil)) },
 	})
 	if a.config.Tracker != nil {
 		a.config.Tracker.Notify(a.setClusterID)

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"sync/atomic"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -10,7 +9,6 @@ import (
 	agentv1 "github.com/axle-hub/axle/apis/agent/v1"
 
 	"github.com/axle-hub/axle/agent/internal/desired"
-	"github.com/axle-hub/axle/internal/converge"
 )
 
 type metrics struct {
@@ -63,14 +61,6 @@ func (m *metrics) addStateGauges(state *desired.State, connected *atomic.Bool) {
 		return float64(n)
 	})
 }
-
-func (m *metrics) drifted(string, converge.Target) { m.drifts.Inc() }
-
-func (m *metrics) repaired(_ string, _ converge.Target, took time.Duration) {
-	m.repairs.Observe(took.Seconds())
-}
-
-func (m *metrics) stored(err error) { m.storeFailures.Add(oneIf(err != nil)) }
 
 func oneIf(b bool) float64 {
 	if b {

@@ -115,10 +115,6 @@ type indexedKind struct {
 	keys sets.Set[string]
 }
 
-func newManagedIndex() *managedIndex {
-	return &managedIndex{kinds: map[schema.GroupResource]*indexedKind{}}
-}
-
 // add counts a resource as managed from now on, and reports whether it is known not to have been before.
 func (x *managedIndex) add(ctx context.Context, client *cluster.Client, ref cluster.Ref) (isNew bool) {
 	x.mu.Lock()

@@ -27,13 +27,6 @@ type writer struct {
 	progress writeProgress
 }
 
-func newWriter(res *resource, m *writeMemory, others peers, log logr.Logger, repaired func(assessment)) *writer {
-	return &writer{
-		resource: res, spec: res.spec, client: res.observer.client, memory: m, peers: others, log: log, repaired: repaired,
-		progress: writeProgress{unfinished: m.patched},
-	}
-}
-
 // write applies the manifest, or makes a write that has to come before that.
 func (w *writer) write(ctx context.Context, plan applyPlan) error {
 	res, s, h := w.resource, w.spec, w.resource.history
@@ -107,7 +100,7 @@ func (w *writer) takeOver(ctx context.Context, patch map[string]any) error {
 	return errChanged
 }
 
-// recordWrite takes the response to a write of the manifest's values. A is the assessment from before it.
+// recordWrite takes the response to a write of the manifest's values, and the assessment from before it.
 func (w *writer) recordWrite(a assessment, after *unstructured.Unstructured) {
 	res := w.resource
 	if res.live != nil && len(mark.Holders(res.live)) == 0 && !res.history.wasDelivered(w.spec) {

@@ -5,11 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/axle-hub/axle/internal/converge/cluster"
+	"github.com/axle-hub/axle/internal/converge/servable"
 )
 
 // reconciler runs the steps of one reconcile of one holder, and hands each its part of the memory.
@@ -65,9 +68,8 @@ func (r *reconciler) converge(ctx context.Context, res *resource) (report Report
 		report.Removed = !r.opts.ReadOnly && len(s.Retired) == 0
 		return report, nil
 	}
-	problem, err := r.removeRetired(ctx, res)
-	report.Removed, report.Problem = problem == nil, cmp.Or(report.Problem, problem)
-	report.Retained = retainedOf(s.Retired, r.memory.removals)
+	retained, problem, err := r.removeRetired(ctx, res)
+	report.Removed, report.Retained, report.Problem = problem == nil, retained, cmp.Or(report.Problem, problem)
 	return report, err
 }
 
@@ -106,21 +108,6 @@ func (r *reconciler) convergeManifest(ctx context.Context, res *resource) (Repor
 	return report, nil
 }
 
-// sync finds the manifest's resource, and brings it in line with the manifest.
-func (r *reconciler) sync(ctx context.Context, res *resource, restarts *restarter) (assessment, *Problem, error) {
-	if err := res.find(ctx, r.schedule, &r.memory.lagSince); err != nil {
-		return assessment{}, nil, err
-	}
-	defer res.watchIfUnlabelled()
-	writes := &r.memory.writes
-	drift := &driftTracker{spec: res.spec, ref: res.ref, opts: r.opts, schedule: r.schedule, log: &r.memory.drift, contest: &writes.contest}
-	s := syncer{
-		resource: res, schedule: r.schedule, memory: writes, drift: drift, restarter: restarts,
-		writer: newWriter(res, writes, r.peers, r.opts.Log, drift.repaired),
-	}
-	return s.sync(ctx)
-}
-
 // report gathers the health and the connection details of the resource as sync left it.
 func (r *reconciler) report(ctx context.Context, res *resource, a assessment, problem *Problem) (_ Report, err error) {
 	report, rule := newReport(res.spec, res.observation, a, problem, res.history, r.opts.ReadOnly)
@@ -146,19 +133,27 @@ func (r *reconciler) report(ctx context.Context, res *resource, a assessment, pr
 	return report, nil
 }
 
-// removeRetired removes what the holder no longer wants. It returns neither a problem nor an error once
-// all of that is done.
-func (r *reconciler) removeRetired(ctx context.Context, res *resource) (problem *Problem, err error) {
-	r.memory.trackRemovals(res.spec.Retired)
+// removeRetired removes what the holder no longer wants, and lists what stays because of its data. It
+// returns neither a problem nor an error once all of that is done.
+func (r *reconciler) removeRetired(ctx context.Context, res *resource) (retained []Retained, problem *Problem, err error) {
+	m := r.memory
+	maps.DeleteFunc(m.removals, func(old Retired, _ *removal) bool { return !slices.Contains(res.spec.Retired, old) })
 	for _, retired := range res.spec.Retired {
+		if m.removals == nil {
+			m.removals = map[Retired]*removal{}
+		}
+		m.removals[retired] = cmp.Or(m.removals[retired], &removal{})
 		rm := remover{
 			spec: res.spec, retired: retired, current: res.observation, peers: r.peers,
-			observer: r.observer, schedule: r.schedule, history: res.history, progress: r.memory.removals[retired],
+			observer: r.observer, schedule: r.schedule, history: res.history, progress: m.removals[retired],
 		}
 		waiting, failure := rm.remove(ctx)
 		problem, err = cmp.Or(problem, waiting), cmp.Or(err, failure)
+		if rm.progress.done && rm.progress.data != "" {
+			retained = append(retained, Retained{retired.Target, rm.progress.data})
+		}
 	}
-	return problem, err
+	return retained, problem, err
 }
 
 // retryRead schedules the retry of a failed read, and says whether the failure is to be reported. One
@@ -192,4 +187,16 @@ func rediscoverKind(ctx context.Context, o *observer, t Target) error {
 	}
 	o.feeds.Retry()
 	return fmt.Errorf("the cluster lists the kind of %s, but does not serve it", t)
+}
+
+// unservedProblem says that the cluster does not serve the target's kind, and whether a CRD can change that.
+func unservedProblem(ctx context.Context, client *cluster.Client, t Target) *Problem {
+	lack := fmt.Sprintf("the cluster does not serve %s in %s", t.Kind, t.APIVersion)
+	if other, err := client.AnyVersion(ctx, t.gvk()); err == nil && other.Version != t.gvk().Version {
+		lack += fmt.Sprintf(", but in %s", other.GroupVersion())
+	}
+	if servable.BuiltIn(t.gvk().Group) {
+		return &Problem{NotServed, lack + ". No CRD adds to Kubernetes' own groups: check the manifest's apiVersion and kind"}
+	}
+	return &Problem{WaitingForCRD, fmt.Sprintf("%s waits for its CRD: %s", t, lack)}
 }

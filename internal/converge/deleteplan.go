@@ -161,13 +161,3 @@ func emptyBody(live *unstructured.Unstructured) map[string]any {
 	body.SetResourceVersion(live.GetResourceVersion())
 	return body.Object
 }
-
-// retainedOf lists the retired resources that stay because of their data.
-func retainedOf(retired []Retired, removals map[Retired]*removal) (retained []Retained) {
-	for _, r := range retired {
-		if progress := removals[r]; progress.done && progress.data != "" {
-			retained = append(retained, Retained{r.Target, progress.data})
-		}
-	}
-	return retained
-}

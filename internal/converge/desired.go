@@ -19,7 +19,6 @@ type Target struct {
 // what only the cluster knows, and package deletion decides. It takes any other value for Release.
 type Removal string
 
-// Removals.
 const (
 	// Delete is for a resource that a person deleted by name: its data goes too.
 	Delete Removal = "Delete"

@@ -8,19 +8,24 @@
 // Start with reconciler.reconcile in controller.go. Its steps are in these files:
 //
 //	observe  resource.go, observe.go
-//	decide   assess.go, plan.go, ownership.go, takeover.go, contest.go, deleteplan.go
+//	decide   assess.go, plan.go, ownership.go, takeover.go, deleteplan.go
 //	act      sync.go, apply.go, obstacles.go, recreate.go, restart.go, delete.go
-//	report   status.go, health.go, drift.go, details.go
+//	report   status.go, health.go, drift.go
 //
 // What decides is a function of values, with no client and no clock.
 package converge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
+	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
@@ -28,16 +33,60 @@ import (
 	"github.com/axle-hub/axle/internal/converge/cluster"
 )
 
+// Options configure an Engine. Every field may be left out.
+type Options struct {
+	// ReadOnly makes an engine that only lists and watches.
+	ReadOnly bool
+	// Report is called on every change of a report: never concurrently for one name, and with no
+	// lock of the engine held. It must not block, nor change what the report points to.
+	Report func(Report)
+	// OnDrift is called when a resource starts to differ from its manifest, and OnRepair when the
+	// engine has put it right, with the time since it saw the drift. Neither may block.
+	OnDrift  func(name string, t Target)
+	OnRepair func(name string, t Target, took time.Duration)
+	Log      logr.Logger
+
+	// Workers is how many holders are reconciled at once. The default is 8.
+	Workers int
+	// Timeout is the deadline of one request. The default is 30 seconds.
+	Timeout time.Duration
+	// Grace is how long a watch may be broken before health becomes Unknown. The default is 20 seconds.
+	Grace time.Duration
+	// Patience is how long a workload may be unhealthy before its pods are asked for the cause. The
+	// default is 3 seconds.
+	Patience time.Duration
+	// Calm is how long a repaired field must be left alone to count as uncontested. The default is a minute.
+	Calm time.Duration
+}
+
+func (o Options) withDefaults() Options {
+	o.Workers = cmp.Or(o.Workers, 8)
+	o.Timeout = cmp.Or(o.Timeout, 30*time.Second)
+	o.Grace = cmp.Or(o.Grace, 20*time.Second)
+	o.Patience = cmp.Or(o.Patience, 3*time.Second)
+	o.Calm = cmp.Or(o.Calm, time.Minute)
+	if o.Report == nil {
+		o.Report = func(Report) {}
+	}
+	if o.OnDrift == nil {
+		o.OnDrift = func(string, Target) {}
+	}
+	if o.OnRepair == nil {
+		o.OnRepair = func(string, Target, time.Duration) {}
+	}
+	return o
+}
+
 // Engine keeps one cluster as a set of Desired asks, and reports on each.
 type Engine struct {
 	opts   Options
 	client *cluster.Client
 	feeds  *cluster.Feeds
 	// queue has workers of the engine's own, since the agent must not link controller-runtime.
-	queue *workqueue.Typed[string]
+	queue   *workqueue.Typed[string]
+	started atomic.Bool
 
-	mu      sync.Mutex
-	started bool
+	mu sync.Mutex
 	// entries is keyed by Desired.Name.
 	entries map[string]*entry
 	// index is nil unless an agent watches for this engine.
@@ -69,11 +118,7 @@ func newEngine(client *cluster.Client, o Options) *Engine {
 
 // Run works until ctx ends, and returns when all that it started has stopped. It can be called once.
 func (e *Engine) Run(ctx context.Context) error {
-	e.mu.Lock()
-	again := e.started
-	e.started = true
-	e.mu.Unlock()
-	if again {
+	if e.started.Swap(true) {
 		return errors.New("the engine has already been run")
 	}
 
@@ -138,7 +183,7 @@ func (e *Engine) Delegate(on bool) {
 	}
 	e.index = nil
 	if on {
-		e.index = newManagedIndex()
+		e.index = &managedIndex{kinds: map[schema.GroupResource]*indexedKind{}}
 	}
 	for name, en := range e.entries {
 		en.trigger.agentReported = en.agentReport != nil

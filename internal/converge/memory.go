@@ -2,14 +2,15 @@ package converge
 
 import (
 	"cmp"
-	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/axle-hub/axle/internal/converge/cluster"
+	"github.com/axle-hub/axle/internal/converge/health"
 	"github.com/axle-hub/axle/internal/converge/mark"
 )
 
@@ -52,7 +53,9 @@ func (m *memory) resetFor(s *spec) {
 	if !slices.Equal(m.ignore, s.Ignore) {
 		m.ignore, m.writes.contest = s.Ignore, contest{}
 	}
-	if target := s.target.unversioned(); m.target != target {
+	target := s.target
+	target.APIVersion = target.gvk().Group // The version is not part of the resource's identity.
+	if m.target != target {
 		// The deletion of the earlier resource still needs history.deletable.
 		m.target, m.history = target, history{deletable: m.history.deletable}
 		m.drift, m.diagnosis, m.restart = driftLog{}, diagnosis{}, restartMemory{}
@@ -64,15 +67,19 @@ func (m *memory) resetFor(s *spec) {
 	}
 }
 
-// trackRemovals leaves in m.removals one entry for each retired resource, and no other.
-func (m *memory) trackRemovals(retired []Retired) {
-	maps.DeleteFunc(m.removals, func(r Retired, _ *removal) bool { return !slices.Contains(retired, r) })
-	for _, r := range retired {
-		if m.removals == nil {
-			m.removals = map[Retired]*removal{}
-		}
-		m.removals[r] = cmp.Or(m.removals[r], &removal{})
-	}
+// writeMemory is what the writes of one manifest leave for later reconciles.
+type writeMemory struct {
+	// altered has the values, by path, that our last write came back with instead of the manifest's.
+	altered map[string]any
+	// mutators is assessment.mutators, which is looked up once. It is nil until then.
+	mutators *string
+	retry    writeRetry
+	contest  contest
+	// search is the last search for obstacles since an apply succeeded.
+	search obstacleSearch
+	// patched is true from the removal of obstacles until the apply that follows it, which may be in
+	// another reconcile.
+	patched bool
 }
 
 // history is what this engine knows to have happened to the manifest's resource.
@@ -92,7 +99,8 @@ type history struct {
 	rotated bool
 	// applied and adopted are those of the Report, and are reset with each revision.
 	applied, adopted bool
-	// finished is Report.Finished, and interrupted is true if a Job was seen to go before its end.
+	// finished is Report.Finished, as "DIGEST/OUTCOME" with the digest of the Job's manifest. It keeps the Job
+	// from running twice. Interrupted is true if a Job was seen to go before its end.
 	finished    string
 	interrupted bool
 }
@@ -125,8 +133,49 @@ func (h *history) wasDelivered(s *spec) bool {
 	return s.digest != "" && cmp.Or(h.delivered, s.Delivered) == s.digest
 }
 
-// canCreateWithoutReading reports whether to create the resource without asking if it exists. The server
-// refuses if it does, so all that can be lost is a request.
-func (h *history) canCreateWithoutReading(s *spec) bool {
-	return s.Create && s.Update && !h.requested && !h.wasDelivered(s) && h.jobOutcome(s) == ""
+// jobOutcome returns how the manifest's Job ended, or "" if it has not or the manifest is no Job.
+func (h *history) jobOutcome(s *spec) health.Outcome {
+	for _, record := range []string{h.finished, s.Finished} {
+		if outcome, ok := strings.CutPrefix(record, s.digest+"/"); ok && s.target.is(jobKind) {
+			return health.Outcome(outcome)
+		}
+	}
+	return ""
+}
+
+// recordJob remembers how a Job ended. Gone is true for the last state of a deleted Job: with a short
+// time to live, that may be the only state that shows its end.
+func (h *history) recordJob(s *spec, job *unstructured.Unstructured, gone bool) {
+	if !s.target.is(jobKind) || mark.On(job, s.Name).Digest != s.digest {
+		return
+	}
+	outcome := health.Ended(job.Object)
+	if outcome != "" {
+		h.finished = s.digest + "/" + string(outcome)
+	}
+	h.interrupted = gone && outcome == ""
+}
+
+// recordAgentJob is recordJob for a Job that the agent watches.
+func (h *history) recordAgentJob(s *spec, agent *Report) {
+	if s.target.is(jobKind) {
+		h.finished = cmp.Or(agent.Finished, h.finished)
+		h.interrupted = agent.Drifted && len(agent.Live) == 0
+	}
+}
+
+// jobHasRun reports whether a Job that is absent must not be created again. One that could have expired
+// while nobody watched is taken to have done so: running a Job twice is the greater harm.
+func (h *history) jobHasRun(s *spec) bool {
+	return h.jobOutcome(s) != "" || s.expires() && h.wasDelivered(s) && !h.interrupted
+}
+
+// isLaterJob reports whether the manifest's Job has run, and live is a later Job of the same name. An undo
+// leaves that one in place, since putting the earlier one back would run it again.
+func isLaterJob(s *spec, live *unstructured.Unstructured) bool {
+	if live == nil || !s.target.is(jobKind) || !strings.HasPrefix(s.Finished, s.digest+"/") {
+		return false
+	}
+	applied := mark.On(live, s.Name).Digest
+	return applied != "" && applied != s.digest
 }

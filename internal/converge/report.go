@@ -60,7 +60,6 @@ type Retained struct {
 // HealthState is a verdict on a resource.
 type HealthState string
 
-// Health states.
 const (
 	Healthy     HealthState = "Healthy"
 	Progressing HealthState = "Progressing"
@@ -88,7 +87,6 @@ type Drift struct {
 // Reason classifies a Problem. It becomes the reason of the holder's Synced condition.
 type Reason string
 
-// Reasons.
 const (
 	ApplyRefused           Reason = "ApplyRefused"
 	ApplyFailed            Reason = "ApplyFailed"

@@ -98,8 +98,11 @@ func (r *resource) find(ctx context.Context, sched *schedule, lagSince *time.Tim
 	return r.fetch(ctx)
 }
 
+// mayPresumeAbsent reports whether to create the resource without asking if it exists. The server refuses
+// if it does, so all that can be lost is a request.
 func (r *resource) mayPresumeAbsent() bool {
-	return !r.observer.readOnly && r.history.canCreateWithoutReading(r.spec)
+	s, h := r.spec, r.history
+	return !r.observer.readOnly && s.Create && s.Update && !h.requested && !h.wasDelivered(s) && h.jobOutcome(s) == ""
 }
 
 // watch returns the feed that shows the resource. One that is only observed never gets the label.

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/axle-hub/axle/internal/converge/cluster"
+	"github.com/axle-hub/axle/internal/converge/deletion"
 )
 
 const firstRetry = 100 * time.Millisecond
@@ -125,4 +126,29 @@ func (w *writeRetry) problem() (*Problem, error) {
 		return nil, cluster.ErrPending
 	}
 	return &Problem{w.refusal.reason, w.refusal.message}, nil
+}
+
+var crds = deletion.CRDKind.WithVersion("v1").GroupVersion().WithResource("customresourcedefinitions")
+
+// crdWait is the wait for a kind that the cluster does not serve.
+type crdWait struct {
+	backoff backoff
+	// changes is how many changes of CRDs the watch had shown when the back-off began.
+	changes int
+}
+
+// watch asks for a reconcile when any CRD changes, and for a few more, since discovery lags behind.
+func (c *crdWait) watch(o *observer, sched *schedule) {
+	feed := o.watch(cluster.Interest{Scope: cluster.Scope{Resource: crds, ChangesOnly: true}}, nil)
+	if changes := feed.Changes(); changes != c.changes || sched.skipBackoff {
+		*c = crdWait{changes: changes}
+	}
+	limit := slowRetry
+	if feed.Err() != nil {
+		limit = unwatchedRetry
+	}
+	if !sched.start.Before(c.backoff.until) {
+		c.backoff.fail(sched.start, limit)
+	}
+	sched.requeueAt(c.backoff.until)
 }

@@ -30,11 +30,6 @@ func (t Target) gvk() schema.GroupVersionKind {
 
 func (t Target) is(kind schema.GroupKind) bool { return t.gvk().GroupKind() == kind }
 
-func (t Target) unversioned() Target {
-	t.APIVersion = t.gvk().Group
-	return t
-}
-
 func (t Target) String() string {
 	return t.Kind + " " + strings.TrimPrefix(t.Namespace+"/"+t.Name, "/")
 }

@@ -81,6 +81,17 @@ func undeliveredHealth(o observation, a assessment, problem *Problem) Health {
 	return Health{Degraded, problem.Message}
 }
 
+// removedJobHealth is the health of a Job that has run and is gone.
+func removedJobHealth(outcome health.Outcome) Health {
+	switch outcome {
+	case health.Complete:
+		return Health{State: Healthy}
+	case health.Failed:
+		return Health{Degraded, "the Job failed, and has since been removed"}
+	}
+	return Health{Unknown, "the Job was removed while nothing watched it, and is not run again"}
+}
+
 // ruleError returns the text of an error in a rule, which may quote the rule and so a secret value.
 func ruleError(s *spec, err error) string {
 	if s.Withheld {

@@ -11,35 +11,20 @@ import (
 // interference it takes up to seven: to find the resource there, take over fields, remove obstacles and apply.
 const maxAttempts = 9
 
-// writeMemory is what the writes of one manifest leave for later reconciles.
-type writeMemory struct {
-	// altered has the values, by path, that our last write came back with instead of the manifest's.
-	altered map[string]any
-	// mutators is assessment.mutators, which is looked up once. It is nil until then.
-	mutators *string
-	retry    writeRetry
-	contest  contest
-	// search is the last search for obstacles since an apply succeeded.
-	search obstacleSearch
-	// patched is true from the removal of obstacles until the apply that follows it, which may be in
-	// another reconcile.
-	patched bool
-}
+// sync finds the resource and brings it in line with the manifest, as far as the policies allow. It returns
+// how the resource stands afterwards, and the problem that is in the way.
+func (r *reconciler) sync(ctx context.Context, res *resource, restarts *restarter) (a assessment, problem *Problem, err error) {
+	if err := res.find(ctx, r.schedule, &r.memory.lagSince); err != nil {
+		return a, nil, err
+	}
+	defer res.watchIfUnlabelled()
 
-// syncer is the loop that assesses the manifest's resource, decides on a write and has it made.
-type syncer struct {
-	resource  *resource
-	schedule  *schedule
-	memory    *writeMemory
-	drift     *driftTracker
-	restarter *restarter
-	writer    *writer
-}
-
-// sync brings the resource in line with the manifest, as far as the policies allow. It returns how the
-// resource stands afterwards, and the problem that is in the way.
-func (s *syncer) sync(ctx context.Context) (a assessment, problem *Problem, err error) {
-	res, retry := s.resource, &s.memory.retry
+	m, retry := &r.memory.writes, &r.memory.writes.retry
+	drift := &driftTracker{spec: res.spec, ref: res.ref, opts: r.opts, schedule: r.schedule, log: &r.memory.drift, contest: &m.contest}
+	w := &writer{
+		resource: res, spec: res.spec, client: r.observer.client, memory: m, peers: r.peers, log: r.opts.Log,
+		repaired: drift.repaired, progress: writeProgress{unfinished: m.patched},
+	}
 	for attempt := 1; ; attempt++ {
 		if problem, foreign := checkForeignOwner(res.spec, res.observation); foreign {
 			if problem.is(HeldByAnotherNamespace) {
@@ -47,39 +32,39 @@ func (s *syncer) sync(ctx context.Context) (a assessment, problem *Problem, err 
 			}
 			return assessment{current: problem == nil}, problem, nil
 		}
-		if a, err = s.assess(ctx); err != nil {
+		if a, err = observeAndAssess(ctx, res, m); err != nil {
 			return a, nil, err
 		}
-		s.drift.record(a, res.secrets)
+		drift.record(a, res.secrets)
 
-		need := decideWrite(res.spec, res.live, a, s.writer.progress, s.memory.patched)
-		if res.observer.readOnly || need == noWrite || need == repair && !s.drift.mayRepair(a) {
+		need := decideWrite(res.spec, res.live, a, w.progress, m.patched)
+		if res.observer.readOnly || need == noWrite || need == repair && !drift.mayRepair(a) {
 			*retry = writeRetry{}
-			return a, s.drift.contested(a), nil
+			return a, drift.contested(a), nil
 		}
-		if retry.waiting(res.observer, s.schedule, s.writeInputs(retry.refusal)) {
+		if retry.waiting(res.observer, r.schedule, writeInputs(res, retry.refusal)) {
 			problem, err = retry.problem()
 			return a, problem, err
 		}
 		plan := applyPlan{assessment: a}
-		if plan.restart, err = s.restarter.beforeApply(ctx, a); err != nil {
+		if plan.restart, err = restarts.beforeApply(ctx, a); err != nil {
 			return a, nil, err
 		}
-		err = s.writer.write(ctx, plan)
+		err = w.write(ctx, plan)
 		if err == nil || errors.Is(err, errChanged) && attempt < maxAttempts {
 			continue
 		}
 		if _, reading := errors.AsType[readError](err); !reading {
 			refused := asRefusal(err)
-			problem, err = retry.fail(res.observer, s.schedule, refused, s.writeInputs(refused))
+			problem, err = retry.fail(res.observer, r.schedule, refused, writeInputs(res, refused))
 		}
 		return a, problem, err
 	}
 }
 
-// assess makes the reads that an assessment needs, and assesses the resource.
-func (s *syncer) assess(ctx context.Context) (assessment, error) {
-	res, spec, h, o := s.resource, s.resource.spec, s.resource.history, s.resource.observer
+// observeAndAssess makes the reads that an assessment needs, and assesses the resource.
+func observeAndAssess(ctx context.Context, res *resource, m *writeMemory) (assessment, error) {
+	spec, h, o := res.spec, res.history, res.observer
 	if isLaterJob(spec, res.live) {
 		res.live = nil
 	}
@@ -91,30 +76,30 @@ func (s *syncer) assess(ctx context.Context) (assessment, error) {
 		return assessment{}, err
 	}
 	a := assess(spec, res.live, evidence{
-		delivered: h.wasDelivered(spec), rotated: h.rotated && !o.readOnly, altered: s.memory.altered,
+		delivered: h.wasDelivered(spec), rotated: h.rotated && !o.readOnly, altered: m.altered,
 		blanked: o.readOnly, autoscaled: autoscaled, hasStatus: res.ref.Kind.HasStatus,
 	})
 	if a.current && spec.writes() {
 		h.delivered = spec.digest
 	}
 	// Only the engine that applies looks for mutators, since it alone knows what its writes came back as.
-	if len(a.altered) > 0 && a.current && s.memory.mutators == nil && !o.readOnly {
+	if len(a.altered) > 0 && a.current && m.mutators == nil && !o.readOnly {
 		names, err := findMutators(ctx, o.client, res.observation)
 		if err != nil {
 			return assessment{}, err
 		}
-		s.memory.mutators = new(listSome(names))
+		m.mutators = new(listSome(names))
 	}
-	if s.memory.mutators != nil {
-		a.mutators = *s.memory.mutators
+	if m.mutators != nil {
+		a.mutators = *m.mutators
 	}
 	return a, nil
 }
 
 // writeInputs sums up the state of the cluster that a refusal depends on. When that changes, the write is
 // tried again at once.
-func (s *syncer) writeInputs(r refusal) string {
-	switch res := s.resource; {
+func writeInputs(res *resource, r refusal) string {
+	switch {
 	case res.live != nil:
 		return mark.Hash(encode(ownershipState(res.live)))
 	case r.reason == WaitingForNamespace:

@@ -5,13 +5,13 @@ package desired
 import (
 	"bytes"
 	"context"
+	"strings"
 	"sync"
 
 	"github.com/go-logr/logr"
 
-	agentv1 "github.com/axle-hub/axle/apis/agent/v1"
-
 	"github.com/axle-hub/axle/agent/internal/store"
+	agentv1 "github.com/axle-hub/axle/apis/agent/v1"
 	"github.com/axle-hub/axle/internal/converge"
 	"github.com/axle-hub/axle/internal/converge/wire"
 )
@@ -218,4 +218,18 @@ func signal(c chan<- struct{}) {
 	case c <- struct{}{}:
 	default:
 	}
+}
+
+// partial ends the revision of an entry that was stored without some of its fields.
+const partial = "-partial"
+
+// migrate returns the store's entries. An agent of format 1 dropped the fields that it did not know,
+// the hub's IDs among them. Such an entry gets a revision of its own, so that the hub sends it again.
+func migrate(stored []converge.Desired) []converge.Desired {
+	for i, d := range stored {
+		if len(d.Hubs) == 0 && !strings.HasSuffix(d.Revision, partial) {
+			stored[i].Revision += partial
+		}
+	}
+	return stored
 }

@@ -3,6 +3,9 @@ package identity
 
 import (
 	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
@@ -11,9 +14,8 @@ import (
 	"maps"
 	"time"
 
-	agentv1 "github.com/axle-hub/axle/apis/agent/v1"
-
 	"github.com/axle-hub/axle/agent/internal/secrets"
+	agentv1 "github.com/axle-hub/axle/apis/agent/v1"
 )
 
 // The Secret and its keys are a stored format.
@@ -46,7 +48,7 @@ func (id *Identity) Expires() time.Time { return id.Certificate.Leaf.NotAfter }
 // Lifetime is the certificate's whole span.
 func (id *Identity) Lifetime() time.Duration { return id.Expires().Sub(id.Certificate.Leaf.NotBefore) }
 
-// Store stores an Identity.
+// Store keeps an Identity in the Secret.
 type Store struct {
 	Secrets secrets.Client
 }
@@ -125,4 +127,41 @@ func parse(data map[string][]byte) (*Identity, error) {
 		CA:          agentv1.PinOf(ca),
 		TokenHash:   string(data[keyTokenHash]),
 	}, nil
+}
+
+// Key is a private key that waits for its certificate.
+type Key struct {
+	// CSR asks for that certificate.
+	CSR []byte
+
+	pem []byte
+}
+
+// NewKey generates a key.
+func NewKey() (*Key, error) {
+	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, fmt.Errorf("generate a key: %w", err)
+	}
+	der, err := x509.MarshalPKCS8PrivateKey(private)
+	if err != nil {
+		return nil, fmt.Errorf("encode a key: %w", err)
+	}
+	return parseKey(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}))
+}
+
+func parseKey(text []byte) (*Key, error) {
+	block, _ := pem.Decode(text)
+	if block == nil {
+		return nil, errors.New("no key")
+	}
+	private, err := x509.ParsePKCS8PrivateKey(block.Bytes)
+	if err != nil {
+		return nil, fmt.Errorf("read a key: %w", err)
+	}
+	csr, err := x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{}, private)
+	if err != nil {
+		return nil, fmt.Errorf("make a certificate request: %w", err)
+	}
+	return &Key{CSR: csr, pem: text}, nil
 }

@@ -6,8 +6,10 @@ package cluster
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,7 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/json"
+	kjson "k8s.io/apimachinery/pkg/util/json"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
@@ -147,7 +149,7 @@ func (c *Client) DryRunMerge(ctx context.Context, r Ref, patch map[string]any, m
 }
 
 func (c *Client) merge(ctx context.Context, r Ref, patch map[string]any, options metav1.PatchOptions) (*unstructured.Unstructured, error) {
-	data, err := json.Marshal(patch)
+	data, err := kjson.Marshal(patch)
 	if err != nil {
 		return nil, err
 	}
@@ -169,7 +171,7 @@ func (c *Client) Delete(ctx context.Context, r Ref, uid types.UID, version strin
 	if c.raw == nil {
 		return false, c.at(r).Delete(ctx, r.Name, options)
 	}
-	body, err := json.Marshal(options)
+	body, err := kjson.Marshal(options)
 	if err != nil {
 		return false, err
 	}
@@ -180,7 +182,7 @@ func (c *Client) Delete(ctx context.Context, r Ref, uid types.UID, version strin
 	}
 	reply, _ := result.Raw() // Its error has been returned.
 	var left metav1.PartialObjectMetadata
-	return json.Unmarshal(reply, &left) == nil && left.DeletionTimestamp == nil, nil
+	return kjson.Unmarshal(reply, &left) == nil && left.DeletionTimestamp == nil, nil
 }
 
 // forResource points a request at a kind's resources, in a namespace if one is given.
@@ -188,4 +190,76 @@ func forResource(r *rest.Request, resource schema.GroupVersionResource, namespac
 	version := resource.GroupVersion()
 	return r.AbsPath(rest.DefaultVersionedAPIPath(dynamic.LegacyAPIPathResolverFunc(version.WithKind("")), version)).
 		NamespaceIfScoped(namespace, namespace != "").Resource(resource.Resource)
+}
+
+// pageSize bounds the memory that a list takes.
+const pageSize = 250
+
+// A page holds its resources as text. Decoded they are ten times the size, and an engine that starts
+// lists all its kinds at once.
+type page struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata"`
+	Items           []json.RawMessage `json:"items"`
+}
+
+// Each visits the resources in a scope until visit returns false, and returns the list's version.
+func (c *Client) Each(ctx context.Context, s Scope, visit func(*unstructured.Unstructured) bool) (string, error) {
+	options := metav1.ListOptions{LabelSelector: s.Labels, FieldSelector: s.Fields, Limit: pageSize}
+	if s.ChangesOnly {
+		options.Limit = 1
+	}
+	for {
+		body, err := c.readPage(ctx, s, options)
+		if err != nil {
+			return "", err
+		}
+		var p page
+		if err := json.Unmarshal(body, &p); err != nil {
+			return "", fmt.Errorf("decode a list of %s: %w", s.Resource.Resource, err)
+		}
+		for _, item := range p.Items {
+			u := &unstructured.Unstructured{}
+			if err := kjson.Unmarshal(item, &u.Object); err != nil {
+				return "", fmt.Errorf("decode one of %s: %w", s.Resource.Resource, err)
+			}
+			if u.GetKind() == "" { // In a list of a built-in kind, only the list says what they are.
+				u.SetAPIVersion(p.APIVersion)
+				u.SetKind(strings.TrimSuffix(p.Kind, "List"))
+			}
+			if !visit(u) {
+				return p.ResourceVersion, nil
+			}
+		}
+		if options.Continue = p.Continue; options.Continue == "" {
+			return p.ResourceVersion, nil
+		}
+	}
+}
+
+func (c *Client) readPage(ctx context.Context, s Scope, options metav1.ListOptions) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	if c.raw == nil {
+		list, err := c.dynamic.Resource(s.Resource).Namespace(s.Namespace).List(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		return list.MarshalJSON()
+	}
+	result := forResource(c.raw.Get(), s.Resource, s.Namespace).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Do(ctx)
+	if err := result.Error(); err != nil {
+		return nil, err
+	}
+	return result.Raw()
+}
+
+// List returns the resources in a scope.
+func (c *Client) List(ctx context.Context, s Scope) ([]*unstructured.Unstructured, error) {
+	var all []*unstructured.Unstructured
+	_, err := c.Each(ctx, s, func(u *unstructured.Unstructured) bool {
+		all = append(all, u)
+		return true
+	})
+	return all, err
 }

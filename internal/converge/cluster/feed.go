@@ -53,13 +53,6 @@ func (i item) decode() *unstructured.Unstructured {
 	return u
 }
 
-func newFeed(owner *Feeds, scope Scope, trim func(map[string]any)) *Feed {
-	return &Feed{
-		owner: owner, scope: scope, trim: trim, retry: make(chan struct{}, 1), err: ErrPending,
-		items: map[string]item{}, gone: map[string]item{}, subscribers: map[string]sets.Set[string]{},
-	}
-}
-
 // Err is nil if the feed is up to date, or its watch has been broken only briefly.
 func (f *Feed) Err() error {
 	f.mu.Lock()

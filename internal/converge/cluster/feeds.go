@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Interest is a wish to be woken for one resource in a scope or, with an empty key, for any.
@@ -41,7 +42,10 @@ func (fs *Feeds) Watch(ctx context.Context, subscriber string, in Interest, trim
 	defer fs.mu.Unlock()
 	f := fs.feeds[in.Scope]
 	if f == nil {
-		f = newFeed(fs, in.Scope, trim)
+		f = &Feed{
+			owner: fs, scope: in.Scope, trim: trim, retry: make(chan struct{}, 1), err: ErrPending,
+			items: map[string]item{}, gone: map[string]item{}, subscribers: map[string]sets.Set[string]{},
+		}
 		ctx, f.stop = context.WithCancel(ctx)
 		fs.feeds[in.Scope] = f
 		fs.running.Go(func() { f.run(ctx) })

@@ -4,12 +4,19 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/rest"
 )
 
 // ErrNoKind says that the cluster does not serve a kind.
@@ -93,4 +100,171 @@ func kindsIn(gv schema.GroupVersion, resources []metav1.APIResource) []servedKin
 		})
 	}
 	return kinds
+}
+
+const (
+	// missTTL is how long "not served" and a failure are cached, so that many callers share one request.
+	missTTL = 50 * time.Millisecond
+	// allKindsTTL is how long the list of all kinds is cached, so that deleting many namespaces shares one discovery.
+	allKindsTTL = 5 * time.Second
+)
+
+// discovery asks the server for one group version at a time, when it is first needed.
+type discovery struct {
+	rest    *rest.RESTClient
+	timeout time.Duration
+
+	mu       sync.Mutex
+	versions map[schema.GroupVersion]*cachedKinds
+
+	all cachedKinds
+}
+
+// cachedKinds is one answer of the server. Its lock is held while that is fetched.
+type cachedKinds struct {
+	mu    sync.Mutex
+	at    time.Time
+	kinds []servedKind
+	err   error
+}
+
+func (s *cachedKinds) find(name string) (Kind, bool) {
+	i := slices.IndexFunc(s.kinds, func(k servedKind) bool { return k.Name == name })
+	if i < 0 {
+		return Kind{}, false
+	}
+	return s.kinds[i].Kind, true
+}
+
+func (d *discovery) Kind(ctx context.Context, gvk schema.GroupVersionKind) (Kind, error) {
+	gv := gvk.GroupVersion()
+	d.mu.Lock()
+	s := d.versions[gv]
+	if s == nil {
+		s = &cachedKinds{}
+		d.versions[gv] = s
+	}
+	d.mu.Unlock()
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, known := s.find(gvk.Kind); !known && time.Since(s.at) > missTTL {
+		var kinds []servedKind
+		if kinds, s.err = d.kinds(ctx, gv); s.err == nil {
+			s.kinds = kinds
+		}
+		if ctx.Err() == nil { // A cancelled request is not cached for other callers.
+			s.at = time.Now()
+		}
+	}
+	if kind, known := s.find(gvk.Kind); known {
+		return kind, nil
+	}
+	if s.err != nil {
+		return Kind{}, s.err
+	}
+	return Kind{}, ErrNoKind
+}
+
+func (d *discovery) AnyVersion(ctx context.Context, gvk schema.GroupVersionKind) (Kind, error) {
+	kind, err := d.Kind(ctx, gvk)
+	if !errors.Is(err, ErrNoKind) || gvk.Group == "" {
+		return kind, err
+	}
+	var group metav1.APIGroup
+	if err := d.get(ctx, &group, "apis", gvk.Group); err != nil {
+		return Kind{}, err
+	}
+	for _, v := range group.Versions {
+		if kind, err := d.Kind(ctx, gvk.GroupKind().WithVersion(v.Version)); !errors.Is(err, ErrNoKind) {
+			return kind, err
+		}
+	}
+	return Kind{}, ErrNoKind
+}
+
+func (d *discovery) Invalidate(gv schema.GroupVersion) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	delete(d.versions, gv)
+}
+
+func (d *discovery) Namespaced(ctx context.Context) ([]Kind, error) {
+	d.all.mu.Lock()
+	defer d.all.mu.Unlock()
+	if time.Since(d.all.at) > allKindsTTL {
+		kinds, err := d.allKinds(ctx)
+		if err != nil {
+			return nil, err
+		}
+		d.all.kinds, d.all.at = kinds, time.Now()
+	}
+	// Kinds in use may be newer than that list.
+	all := slices.Concat(d.all.kinds, d.inUse())
+	var kinds []Kind
+	seen := map[schema.GroupResource]bool{}
+	for _, k := range all {
+		if k.Namespaced && k.listable && !seen[k.GroupResource()] {
+			seen[k.GroupResource()] = true
+			kinds = append(kinds, k.Kind)
+		}
+	}
+	return kinds, nil
+}
+
+func (d *discovery) inUse() []servedKind {
+	d.mu.Lock()
+	versions := slices.Collect(maps.Values(d.versions))
+	d.mu.Unlock()
+	var kinds []servedKind
+	for _, s := range versions {
+		s.mu.Lock()
+		kinds = append(kinds, s.kinds...)
+		s.mu.Unlock()
+	}
+	return kinds
+}
+
+func (d *discovery) allKinds(ctx context.Context) ([]servedKind, error) {
+	var groups metav1.APIGroupList
+	if err := d.get(ctx, &groups, "apis"); err != nil {
+		return nil, err
+	}
+	core := metav1.APIGroup{Versions: []metav1.GroupVersionForDiscovery{{Version: "v1"}}}
+	var all []servedKind
+	for _, group := range append([]metav1.APIGroup{core}, groups.Groups...) {
+		for _, v := range group.Versions {
+			gv := schema.GroupVersion{Group: group.Name, Version: v.Version}
+			kinds, err := d.kinds(ctx, gv)
+			if err != nil {
+				return nil, fmt.Errorf("discover %s: %w", gv, err)
+			}
+			all = append(all, kinds...)
+		}
+	}
+	return all, nil
+}
+
+func (d *discovery) kinds(ctx context.Context, gv schema.GroupVersion) ([]servedKind, error) {
+	path := []string{"apis", gv.Group, gv.Version}
+	if gv.Group == "" {
+		path = []string{"api", gv.Version}
+	}
+	var list metav1.APIResourceList
+	err := d.get(ctx, &list, path...)
+	return kindsIn(gv, list.APIResources), err
+}
+
+// get leaves into empty if the server has nothing at path.
+func (d *discovery) get(ctx context.Context, into any, path ...string) error {
+	ctx, cancel := context.WithTimeout(ctx, d.timeout)
+	defer cancel()
+	result := d.rest.Get().AbsPath(path...).SetHeader("Accept", "application/json").Do(ctx)
+	if err := result.Error(); apierrors.IsNotFound(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	body, _ := result.Raw() // Its error is the one above.
+	return json.Unmarshal(body, into)
 }

@@ -40,8 +40,8 @@ func followCapacity(ctx context.Context, client dynamic.Interface, report func(c
 	nodes := &tally{resource: "nodes", read: nodeAllocatable}
 	pods := &tally{resource: "pods", read: podRequests, selector: "status.phase!=Succeeded,status.phase!=Failed"}
 	var watches []watch.Interface
-	for _, l := range []*tally{nodes, pods} {
-		w, err := l.open(ctx, client)
+	for _, t := range []*tally{nodes, pods} {
+		w, err := t.open(ctx, client)
 		if apierrors.IsForbidden(err) {
 			report(nil)
 			<-ctx.Done()
@@ -74,9 +74,9 @@ func followCapacity(ctx context.Context, client dynamic.Interface, report func(c
 
 // open lists the resource page by page, and watches it from there. The watch ends with ctx, or when
 // it cannot be renewed.
-func (l *tally) open(ctx context.Context, client dynamic.Interface) (watch.Interface, error) {
-	r := client.Resource(corev1.SchemeGroupVersion.WithResource(l.resource))
-	l.amounts = map[string]amount{}
+func (t *tally) open(ctx context.Context, client dynamic.Interface) (watch.Interface, error) {
+	r := client.Resource(corev1.SchemeGroupVersion.WithResource(t.resource))
+	t.amounts = map[string]amount{}
 	var from string
 	var once sync.Once
 	pages := pager.New(func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
@@ -87,8 +87,8 @@ func (l *tally) open(ctx context.Context, client dynamic.Interface) (watch.Inter
 		return list, err
 	})
 	pages.PageSize, pages.PageBufferSize = 100, 0
-	err := pages.EachListItem(ctx, metav1.ListOptions{FieldSelector: l.selector}, func(o runtime.Object) error {
-		return l.record(watch.Event{Type: watch.Added, Object: o})
+	err := pages.EachListItem(ctx, metav1.ListOptions{FieldSelector: t.selector}, func(o runtime.Object) error {
+		return t.record(watch.Event{Type: watch.Added, Object: o})
 	})
 	if err != nil {
 		return nil, err
@@ -96,7 +96,7 @@ func (l *tally) open(ctx context.Context, client dynamic.Interface) (watch.Inter
 	ctx, broken := context.WithCancel(ctx)
 	return watchtools.NewRetryWatcherWithContext(ctx, from, &cache.ListWatch{
 		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
-			o.FieldSelector = l.selector
+			o.FieldSelector = t.selector
 			w, err := r.Watch(ctx, o)
 			// client-go answers a timeout or a closed connection with a watch that is already over.
 			if _, streaming := w.(*watch.StreamWatcher); err != nil || !streaming {
@@ -107,17 +107,17 @@ func (l *tally) open(ctx context.Context, client dynamic.Interface) (watch.Inter
 	})
 }
 
-func (l *tally) record(event watch.Event) error {
+func (t *tally) record(event watch.Event) error {
 	u, ok := event.Object.(*unstructured.Unstructured)
 	switch {
 	case !ok || event.Type == watch.Error:
-		return fmt.Errorf("the watch of %s ended", l.resource)
+		return fmt.Errorf("the watch of %s ended", t.resource)
 	case event.Type == watch.Deleted:
-		delete(l.amounts, string(u.GetUID()))
+		delete(t.amounts, string(u.GetUID()))
 		return nil
 	}
-	s, err := l.read(u.Object)
-	l.amounts[string(u.GetUID())] = s
+	s, err := t.read(u.Object)
+	t.amounts[string(u.GetUID())] = s
 	return err
 }
 

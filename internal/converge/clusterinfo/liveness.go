@@ -27,12 +27,12 @@ type timeouts struct {
 var defaultTimeouts = timeouts{ping: 5 * time.Second, silence: 10 * time.Second, check: probeTimeout}
 
 // enablePings sets the pings of the transport under rt, which client-go would send only after 30 seconds.
-func (p timeouts) enablePings(rt http.RoundTripper) http.RoundTripper {
+func (limits timeouts) enablePings(rt http.RoundTripper) http.RoundTripper {
 	for inner := rt; ; {
 		switch t := inner.(type) {
 		case *http.Transport:
 			// The connection outlasts the check, whose result would be lost if the watches ended first.
-			t.HTTP2 = &http.HTTP2Config{SendPingTimeout: p.ping, PingTimeout: p.silence + p.check}
+			t.HTTP2 = &http.HTTP2Config{SendPingTimeout: limits.ping, PingTimeout: limits.silence + limits.check}
 			return rt
 		case utilnet.RoundTripperWrapper:
 			inner = t.WrappedRoundTripper()
@@ -48,20 +48,20 @@ type activity struct {
 	last atomic.Pointer[time.Time]
 }
 
-func (h *activity) record() { h.last.Store(new(time.Now())) }
+func (a *activity) record() { a.last.Store(new(time.Now())) }
 
 // quiet returns for how long the open connections have been silent.
-func (h *activity) quiet() time.Duration {
-	if h.open.Load() == 0 {
+func (a *activity) quiet() time.Duration {
+	if a.open.Load() == 0 {
 		return 0
 	}
-	return time.Since(*h.last.Load())
+	return time.Since(*a.last.Load())
 }
 
-func (h *activity) monitor(conn net.Conn) net.Conn {
-	h.record()
-	h.open.Add(1)
-	return &monitoredConn{Conn: conn, activity: h, closed: sync.OnceFunc(func() { h.open.Add(-1) })}
+func (a *activity) monitor(conn net.Conn) net.Conn {
+	a.record()
+	a.open.Add(1)
+	return &monitoredConn{Conn: conn, activity: a, closed: sync.OnceFunc(func() { a.open.Add(-1) })}
 }
 
 type monitoredConn struct {

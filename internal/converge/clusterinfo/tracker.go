@@ -3,6 +3,7 @@ package clusterinfo
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
@@ -53,12 +55,12 @@ func Track(cfg *rest.Config, known string) (*Tracker, error) {
 	return track(cfg, known, defaultTimeouts)
 }
 
-func track(cfg *rest.Config, known string, p timeouts) (*Tracker, error) {
+func track(cfg *rest.Config, known string, limits timeouts) (*Tracker, error) {
 	server, _, err := rest.DefaultServerUrlFor(cfg)
 	if err != nil {
 		return nil, err
 	}
-	t := &Tracker{conns: connrotation.NewConnectionTracker(), timeouts: p, known: known, changed: func(string) {}}
+	t := &Tracker{conns: connrotation.NewConnectionTracker(), timeouts: limits, known: known, changed: func(string) {}}
 	t.id.Store(new(""))
 
 	cfg = rest.CopyConfig(cfg)
@@ -69,7 +71,7 @@ func track(cfg *rest.Config, known string, p timeouts) (*Tracker, error) {
 	checkConfig := dynamic.ConfigFor(cfg)
 	checkConfig.QPS, checkConfig.NextProtos = -1, []string{"http/1.1"}
 	checkConfig.ContentType, checkConfig.AcceptContentTypes = "application/json", "application/json"
-	cfg.Dial, cfg.WrapTransport = t.dial, transport.Wrappers(p.enablePings, cfg.WrapTransport)
+	cfg.Dial, cfg.WrapTransport = t.dial, transport.Wrappers(limits.enablePings, cfg.WrapTransport)
 	if t.transport, err = rest.TransportFor(cfg); err == nil {
 		t.checkClient, err = rest.UnversionedRESTClientFor(checkConfig)
 	}
@@ -188,4 +190,57 @@ func (e *checkError) Unwrap() error {
 		return e.cause
 	}
 	return nil
+}
+
+const namespacesPath = "/api/v1/namespaces"
+
+// errNoSystemNamespace is the answer of an API server that has only just started on empty storage.
+var errNoSystemNamespace = errors.New("the cluster has no namespace kube-system")
+
+// identify returns the UID of kube-system, or "" if the credentials may neither get nor list it.
+// Each request has a connection to itself: one that is open already may lead to an earlier cluster.
+func identify(ctx context.Context, client rest.Interface) (string, error) {
+	get := func(path ...string) *rest.Request {
+		return client.Get().AbsPath(path...).SetHeader("Connection", "close").MaxRetries(0)
+	}
+	id, err := readUID(ctx, get(namespacesPath, metav1.NamespaceSystem))
+	if !apierrors.IsForbidden(err) {
+		return id, err
+	}
+	// An API server forbids everything until it has loaded its roles. Once it serves /api, it has.
+	if err := get("/api").Do(ctx).Error(); err != nil {
+		return "", err
+	}
+	id, err = readUID(ctx, get(namespacesPath, metav1.NamespaceSystem))
+	if apierrors.IsForbidden(err) {
+		id, err = readUID(ctx, get(namespacesPath).Param("fieldSelector", "metadata.name="+metav1.NamespaceSystem))
+	}
+	if apierrors.IsForbidden(err) {
+		return "", nil
+	}
+	return id, err
+}
+
+// readUID takes the UID from an answer that is a Namespace, or a list of one.
+func readUID(ctx context.Context, request *rest.Request) (string, error) {
+	result := request.Do(ctx)
+	if err := result.Error(); apierrors.IsNotFound(err) {
+		return "", errNoSystemNamespace
+	} else if err != nil {
+		return "", err
+	}
+	body, _ := result.Raw() // Its error has been returned.
+	var answer struct {
+		metav1.PartialObjectMetadata
+		Items []metav1.PartialObjectMetadata `json:"items"`
+	}
+	if err := json.Unmarshal(body, &answer); err != nil {
+		return "", fmt.Errorf("read the namespace kube-system: %w", err)
+	}
+	for _, namespace := range append(answer.Items, answer.PartialObjectMetadata) {
+		if namespace.Name == metav1.NamespaceSystem {
+			return string(namespace.UID), nil
+		}
+	}
+	return "", errNoSystemNamespace
 }

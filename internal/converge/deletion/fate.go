@@ -6,7 +6,6 @@ package deletion
 // A Fate is what becomes of a resource.
 type Fate string
 
-// Fates.
 const (
 	// HandedOver leaves the resource in place for another holder.
 	HandedOver Fate = "HandedOver"
@@ -23,7 +22,6 @@ const (
 // A Cause is why a holder lets a resource go. Causes are stored, and never renamed.
 type Cause string
 
-// Causes.
 const (
 	// ByName: its claim, its top composite or its own uncomposed Object was deleted.
 	ByName Cause = "DeletedByName"
@@ -59,7 +57,6 @@ func (c Cause) Orphans() bool { return c == Orphaned || c == CRDDeleted }
 // An Origin is who created a resource.
 type Origin int
 
-// Origins.
 const (
 	// Made is a resource that this hub created.
 	Made Origin = iota

@@ -3,11 +3,17 @@
 package health
 
 import (
+	"errors"
 	"fmt"
+	"maps"
+	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
+	"github.com/google/cel-go/cel"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/lru"
 
 	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/internal/trust/redact"
@@ -16,7 +22,6 @@ import (
 // State is how a resource is doing.
 type State string
 
-// States.
 const (
 	Healthy     State = "Healthy"
 	Progressing State = "Progressing"
@@ -153,4 +158,99 @@ func condition(resource map[string]any, name string) map[string]any {
 		}
 	}
 	return nil
+}
+
+var notObserved = plain(Progressing, "its controller has not yet seen the latest change")
+
+// statusIsOutdated reports whether the status says that it is about an older generation.
+func statusIsOutdated(live *unstructured.Unstructured) bool {
+	for _, part := range []any{live.Object["status"], condition(live.Object, "Ready")} {
+		if seen, ok := observedGeneration(part); ok && seen < live.GetGeneration() {
+			return true
+		}
+	}
+	return false
+}
+
+// observedGeneration also reads a number in a string. Any other string is a hash, which says nothing to us.
+func observedGeneration(of any) (generation int64, ok bool) {
+	switch seen := field.Get(of, "observedGeneration").(type) {
+	case int64:
+		return seen, true
+	case string:
+		generation, err := strconv.ParseInt(seen, 10, 64)
+		return generation, err == nil
+	}
+	return 0, false
+}
+
+// forKstatus returns the resource without an observedGeneration that is a string, at which kstatus gives up.
+func forKstatus(live *unstructured.Unstructured) *unstructured.Unstructured {
+	if _, text := field.Get(live.Object, "status", "observedGeneration").(string); !text {
+		return live
+	}
+	fields, status := maps.Clone(live.Object), maps.Clone(field.Map(live.Object, "status"))
+	delete(status, "observedGeneration")
+	fields["status"] = status
+	return &unstructured.Unstructured{Object: fields}
+}
+
+const (
+	// costLimit is what Kubernetes allows one validation rule.
+	costLimit   = 1_000_000
+	maxRuleSize = 16 << 10
+	keptRules   = 256
+)
+
+var (
+	environment = sync.OnceValues(func() (*cel.Env, error) {
+		return cel.NewEnv(cel.Variable("object", cel.DynType), cel.OptionalTypes(),
+			cel.CrossTypeNumericComparisons(true), cel.ParserExpressionSizeLimit(maxRuleSize))
+	})
+	// compiled is shared by all engines, since a fleet's Objects repeat a few rules.
+	compiled = lru.New(keptRules)
+)
+
+// Rule is a CEL expression over `object`.
+type Rule struct{ program cel.Program }
+
+// Compile returns the rule for an expression, or nil for an empty one.
+func Compile(expression string) (*Rule, error) {
+	if expression == "" {
+		return nil, nil
+	}
+	if rule, ok := compiled.Get(expression); ok {
+		return rule.(*Rule), nil
+	}
+	env, err := environment()
+	if err != nil {
+		return nil, err
+	}
+	ast, issues := env.Compile(expression)
+	if issues.Err() != nil {
+		return nil, errors.New(issues.Errors()[0].Message)
+	}
+	if t := ast.OutputType(); !t.IsAssignableType(cel.BoolType) {
+		return nil, fmt.Errorf("it gives a %s, not true or false", t)
+	}
+	program, err := env.Program(ast, cel.CostLimit(costLimit))
+	if err != nil {
+		return nil, err
+	}
+	rule := &Rule{program}
+	compiled.Add(expression, rule)
+	return rule, nil
+}
+
+// Holds evaluates the rule. Reading a field that is not there yet is an error.
+func (r *Rule) Holds(object map[string]any) (bool, error) {
+	value, _, err := r.program.Eval(map[string]any{"object": object})
+	if err != nil {
+		return false, err
+	}
+	holds, ok := value.Value().(bool)
+	if !ok {
+		return false, fmt.Errorf("it gives a %s, not true or false", value.Type().TypeName())
+	}
+	return holds, nil
 }

@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/axle-hub/axle/apis/field"
+	"github.com/axle-hub/axle/internal/converge/cluster"
 	"github.com/axle-hub/axle/internal/converge/compare"
 )
 
@@ -40,16 +41,12 @@ func (f Fault) like(other Fault) bool {
 // Faults returns what validation found. It returns nothing for the refusal of a policy, which is not
 // to be worked around.
 func Faults(err error) []Fault {
-	answer, ok := errors.AsType[*apierrors.StatusError](err)
-	if !ok {
-		return nil
-	}
-	status := answer.ErrStatus
+	status := cluster.StatusOf(err)
 	if status.Code == http.StatusInternalServerError && strings.HasPrefix(status.Message, "duplicate nodePort") {
 		// A Service's ports are allocated before it is validated, and only the message names that failure.
 		return []Fault{{metav1.CauseTypeFieldValueDuplicate, "spec.ports"}}
 	}
-	if status.Reason != metav1.StatusReasonInvalid || status.Details == nil {
+	if status.Reason != metav1.StatusReasonInvalid {
 		return nil
 	}
 	var faults []Fault

@@ -32,8 +32,7 @@ func PodsToInspect(live *unstructured.Unstructured, verdict Verdict) (selector s
 			field.Text(condition(live.Object, "ReplicaFailure"), "status") != "True"
 	case job:
 		// To kstatus a Job is healthy from its start, even if no pod of it can run.
-		ready, _ := field.Get(live.Object, "status", "ready").(int64)
-		ok = Ended(live.Object) == "" && ready == 0 && field.Get(live.Object, "spec", "suspend") != true
+		ok = Ended(live.Object) == "" && count(live.Object["status"], "ready") == 0 && field.Get(live.Object, "spec", "suspend") != true
 	}
 	var labels metav1.LabelSelector
 	if !ok || runtime.DefaultUnstructuredConverter.FromUnstructured(field.Map(live.Object, "spec", "selector"), &labels) != nil {
@@ -124,7 +123,6 @@ func FromPod(pod *unstructured.Unstructured) (Cause, bool) {
 func fromContainer(status any) (Cause, bool) {
 	name, image := field.Text(status, "name"), field.Text(status, "image")
 	waiting, last := field.Map(status, "state", "waiting"), field.Map(status, "lastState", "terminated")
-	restarts, _ := field.Get(status, "restartCount").(int64)
 	degraded := func(key string, v Verdict) (Cause, bool) {
 		return Cause{v.withPrefix("container " + name + " "), key + " " + name + " " + image}, true
 	}
@@ -134,7 +132,7 @@ func fromContainer(status any) (Cause, bool) {
 		return degraded("pull", Verdict{Degraded, fmt.Sprintf("cannot pull image %q: %s", image, why.Message), "cannot pull its image: " + why.Summary})
 	case "", "ContainerCreating", "PodInitializing", "CrashLoopBackOff":
 		// Between two back-offs the container runs for a moment, and is no better for it.
-		between := restarts > 1 && last != nil && field.Get(status, "ready") != true
+		between := count(status, "restartCount") > 1 && last != nil && field.Get(status, "ready") != true
 		if reason != "CrashLoopBackOff" && !between {
 			return Cause{}, false
 		}
@@ -177,4 +175,39 @@ func latest(events []*unstructured.Unstructured, since time.Time) (newest map[st
 		}
 	}
 	return newest
+}
+
+// selectedNode is how the scheduler tells a provisioner that a volume claim has its first consumer.
+const selectedNode = "volume.kubernetes.io/selected-node"
+
+func unbound(live *unstructured.Unstructured) bool {
+	return kindOf(live) == volumeClaim && field.Text(live.Object, "status", "phase") == "Pending" && live.GetDeletionTimestamp() == nil
+}
+
+// AwaitsConsumer returns the StorageClass of a volume claim that may be Pending only because no pod uses it.
+func AwaitsConsumer(live *unstructured.Unstructured) (class string, ok bool) {
+	class = field.Text(live.Object, "spec", "storageClassName")
+	return class, unbound(live) && class != "" && field.Text(live.Object, "spec", "volumeName") == "" && live.GetAnnotations()[selectedNode] == ""
+}
+
+// BindsLate reports whether a StorageClass leaves its claims Pending until a pod uses them.
+func BindsLate(class *unstructured.Unstructured) bool {
+	return field.Text(class.Object, "volumeBindingMode") == "WaitForFirstConsumer"
+}
+
+// ProvisionerEvents returns the field selector of the Events in which a provisioner says why a volume
+// claim has no volume, or a Service no load balancer. Neither has a place for that in its status.
+func ProvisionerEvents(live *unstructured.Unstructured) (selector string, ok bool) {
+	return "type=Warning,involvedObject.uid=" + string(live.GetUID()), unbound(live) || lacksAddress(live) && live.GetDeletionTimestamp() == nil
+}
+
+// FromWarnings adds to verdict the latest of those Events, unless it is older than since. The state
+// stays, because provisioners try again, and often succeed.
+func FromWarnings(verdict Verdict, events []*unstructured.Unstructured, since time.Time) (Cause, bool) {
+	event := latest(events, since)
+	if event == nil {
+		return Cause{}, false
+	}
+	why := fromReason(verdict.State, event)
+	return Cause{Verdict{verdict.State, verdict.Message + ": " + why.Message, verdict.Summary + ": " + why.Summary}, field.Text(event, "reason")}, true
 }
