@@ -38,7 +38,8 @@ func TestAReferencedSecretValueIsHiddenInAnyKind(t *testing.T) {
 	const path = "spec.template.spec.containers[0].env[0].value"
 	inEachMode(t, func(r rig) {
 		r.onHub(secret("source", planted+"-one"))
-		o := r.deliver("a", deployment("replicas: 0", "image: web:1, env: [{name: KEY}]"), fromSecret("source", path))
+		// provider-kubernetes needs spec.watch to follow a reference promptly, so its users set it.
+		o := r.deliver("a", deployment("replicas: 0", "image: web:1, env: [{name: KEY}]"), fromSecret("source", path), "watch: true")
 		o.expectField(path, encoded(planted+"-one"))
 		o.waitMirror(path, redacted)
 		r.onHub(secret("source", planted+"-two"))
