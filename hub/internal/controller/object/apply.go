@@ -3,13 +3,18 @@ package object
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	"github.com/axle-hub/axle/hub/internal/fence"
+	"github.com/axle-hub/axle/hub/internal/ownership/connection"
 	"github.com/axle-hub/axle/hub/internal/ownership/identity"
+	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/hub/internal/ownership/removal"
 	"github.com/axle-hub/axle/hub/internal/ownership/target"
 	"github.com/axle-hub/axle/hub/internal/runtime/pace"
@@ -25,12 +30,12 @@ type deliverer struct {
 	events     events.EventRecorder
 	finalizers referenceFinalizers
 	conflicts  conflictResolver
-	pruner     pruner
-	secrets    secretPublisher
+	retirer    retirer
+	secrets    connection.Publisher
 }
 
 func (d *deliverer) deliver(ctx context.Context, s *snapshot, m *memory) (o outcome) {
-	pass, facts, err := d.prepare(ctx, s)
+	checker, facts, err := d.prepare(ctx, s)
 	if err != nil {
 		// A refusal by the fence stops the repairs on the spoke too. Any other error leaves them running.
 		if fence.IsRefused(err) {
@@ -51,7 +56,7 @@ func (d *deliverer) deliver(ctx context.Context, s *snapshot, m *memory) (o outc
 	}
 
 	conflictErr := d.conflicts.update(ctx, s, &m.conflicts, o.Report)
-	pruneAfter, pruneErr := d.pruner.awaitReplacement(ctx, s, &m.pruning, facts.state.targets, o.Report)
+	pruneAfter, pruneErr := d.retirer.awaitReplacement(ctx, s, &m.pruning, facts.state.targets, o.Report)
 	o.recheckAfter = pace.Sooner(o.recheckAfter, pruneAfter)
 	if o.err = cmp.Or(conflictErr, pruneErr); o.err != nil {
 		return o
@@ -60,14 +65,14 @@ func (d *deliverer) deliver(ctx context.Context, s *snapshot, m *memory) (o outc
 		d.events.Eventf(&s.item.PartialObjectMetadata, nil, corev1.EventTypeNormal, "Adopted", "Apply",
 			"%s existed on spoke %s, and is now held by this Object", o.target.Target, o.target.Spoke)
 	}
-	o.err = d.complete(ctx, s, m, pass, facts, o.Report)
+	o.err = d.complete(ctx, s, m, checker, facts, o.Report)
 	return o
 }
 
 // prepare does what must come before any request to the spoke: it asks the fence, resolves the references,
 // and saves the target, so that the resource can be removed whatever later becomes of the spec.
 func (d *deliverer) prepare(ctx context.Context, s *snapshot) (*fence.Checker, deliveryFacts, error) {
-	pass, err := admit(ctx, d.fence, s)
+	checker, err := admit(ctx, d.fence, s)
 	if err != nil {
 		return nil, deliveryFacts{}, err
 	}
@@ -75,12 +80,12 @@ func (d *deliverer) prepare(ctx context.Context, s *snapshot) (*fence.Checker, d
 	if err != nil {
 		return nil, deliveryFacts{}, err
 	}
-	r, referents, unresolved := d.hub.resolve(ctx, s, pass)
+	r, referents, unresolved := d.hub.resolve(ctx, s, checker)
 	if unresolved == nil {
 		st.setTarget(target.Of(s.object.Spec.Spoke(), r.manifest), !s.policy.Delete, target.OverridesOf(s.object))
 	}
 	err = d.finalizers.sync(ctx, s, &st, referents, unresolved == nil)
-	return pass, deliveryFacts{resolved: r, state: st, claimNamespace: pass.Namespace()}, cmp.Or(err, unresolved)
+	return checker, deliveryFacts{resolved: r, state: st, claimNamespace: checker.Namespace()}, cmp.Or(err, unresolved)
 }
 
 // observe fills in the facts that come from other resources on the hub. It returns when time alone will
@@ -97,7 +102,7 @@ func (d *deliverer) observe(ctx context.Context, s *snapshot, m *memory, f *deli
 		f.deleteData = ancestry.DeleteData()
 	}
 	manifestVersion := revisionOf(s.object, converge.Desired{}, f.resolved.versions)
-	if f.retirements, err = d.pruner.plan(ctx, s, m, f.state.targets, manifestVersion); err != nil {
+	if f.retirements, err = d.retirer.planPruning(ctx, s, m, f.state.targets, manifestVersion); err != nil {
 		return 0, err
 	}
 	f.reclaim = m.conflicts.reclaim
@@ -107,14 +112,42 @@ func (d *deliverer) observe(ctx context.Context, s *snapshot, m *memory, f *deli
 
 // complete does what follows from a report: it prunes earlier targets, saves the state, and publishes the
 // connection secret. An earlier target that cannot go yet holds up neither of the other two.
-func (d *deliverer) complete(ctx context.Context, s *snapshot, m *memory, pass *fence.Checker, f deliveryFacts, report *converge.Report) error {
+func (d *deliverer) complete(ctx context.Context, s *snapshot, m *memory, checker *fence.Checker, f deliveryFacts, report *converge.Report) error {
 	f.state.recordReport(report)
 	var pruneErr error
 	if report.Current {
-		pruneErr = d.pruner.prune(ctx, s, m, &f.state, f.retirements, report)
+		pruneErr = d.retirer.prune(ctx, s, m, &f.state, f.retirements, report)
 	}
 	if err := saveState(ctx, d.finalizers.store, s, f.state); err != nil {
 		return err
 	}
-	return cmp.Or(d.secrets.publish(ctx, s, pass, report), pruneErr)
+	return cmp.Or(d.publishSecret(ctx, s, checker, report), pruneErr)
+}
+
+func connectionSecretOf(s *snapshot) (_ connection.Secret, ok bool) {
+	to := s.object.Spec.WriteConnectionSecretToRef
+	if to == nil {
+		return connection.Secret{}, false
+	}
+	return connection.Secret{Key: client.ObjectKey{Namespace: to.Namespace, Name: to.Name}, OwnerKind: objectv1.ObjectKind, Owner: s.item}, true
+}
+
+// publishSecret writes the report's connection details. It creates the Secret only once the resource is in place.
+func (d *deliverer) publishSecret(ctx context.Context, s *snapshot, checker *fence.Checker, report *converge.Report) error {
+	secret, ok := connectionSecretOf(s)
+	if !ok {
+		return nil
+	}
+	if err := checker.CheckWriteSecret(ctx, secret.Key.Namespace, secret.Key.Name); err != nil {
+		return err
+	}
+	ref := lineage.Ref{GroupVersionKind: connection.SecretKind, Namespace: secret.Key.Namespace, Name: secret.Key.Name}
+	if existing, err := d.hub.get(ctx, s.id, ref); err != nil || (existing == nil && !report.Current) {
+		return err
+	}
+	_, err := d.secrets.Publish(ctx, secret, report.Details)
+	if errors.Is(err, connection.ErrTaken) {
+		return invalidf("%s exists already, and is not this Object's connection secret", ref)
+	}
+	return err
 }

@@ -3,6 +3,7 @@ package object
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,11 +16,16 @@ import (
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	"github.com/axle-hub/axle/hub/internal/delivery"
 	"github.com/axle-hub/axle/hub/internal/ownership/target"
+	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
 	"github.com/axle-hub/axle/hub/internal/runtime/status"
+	"github.com/axle-hub/axle/hub/internal/runtime/watched"
 	"github.com/axle-hub/axle/internal/converge"
 )
 
-const reasonSpokeUnavailable = "SpokeUnavailable"
+const (
+	reasonSpokeUnavailable = "SpokeUnavailable"
+	reasonTooLarge         = "TooLarge"
+)
 
 // An outcome is what a reconcile has learnt, and all that the status depends on.
 type outcome struct {
@@ -164,4 +170,22 @@ func unsupportedCondition(spec *objectv1.ObjectSpec) (metav1.Condition, bool) {
 		}
 	}
 	return status.Unsupported(fields...)
+}
+
+func invalidf(format string, args ...any) error {
+	return blocked.Stalledf(string(converge.InvalidDesired), format, args...)
+}
+
+// isBlocked reports whether err ends with a change that wakes the Object, and so needs no retry.
+func isBlocked(err error) bool { return err != nil && reasonOf(err) != keys.ReasonReconcileError }
+
+// reasonOf returns the reason under which the condition Synced reports an error.
+func reasonOf(err error) string {
+	if b := blocked.As(err); b != nil {
+		return b.Reason
+	}
+	if errors.Is(err, watched.ErrNotServed) {
+		return keys.ReasonWaiting
+	}
+	return keys.ReasonReconcileError
 }

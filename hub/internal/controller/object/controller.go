@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/axle-hub/axle/apis/keys"
@@ -44,7 +45,8 @@ type reconciler struct {
 	queue, finalizerQueue *fair.Controller[lineage.ID]
 	memories              *memories
 	hub                   *hubReader
-	status                statusWriter
+	store                 *store.Store
+	events                events.EventRecorder
 
 	// These are set by start, since their watches run only while this replica leads.
 	fence     *fence.Fence
@@ -55,16 +57,15 @@ type reconciler struct {
 
 // Setup adds the Object controller to the hub.
 func Setup(_ context.Context, h *host.Host) error {
-	r := &reconciler{memories: newMemories(h.Fleet), hub: &hubReader{cached: h.Client, fleet: h.Fleet}}
+	r := &reconciler{memories: newMemories(h.Fleet), hub: &hubReader{cached: h.Client, fleet: h.Fleet}, store: h.Store, events: h.Events}
 	r.queue = fair.NewController(fair.Options[lineage.ID]{
 		Kind: "Object", Workers: workers, Lane: r.memories.lane, Reconciler: r,
 		Watch: func(ctx context.Context) error { return r.start(ctx, h) },
 	})
 	r.finalizerQueue = fair.NewController(fair.Options[lineage.ID]{
 		Kind: "ObjectFinalizer", Workers: finalizerWorkers, Lane: r.memories.lane,
-		Reconciler: finalizerRemover{store: h.Store, memories: r.memories, wake: r.queue.Add},
+		Reconciler: reconcile.TypedFunc[lineage.ID](r.removeOwnFinalizer),
 	})
-	r.status = statusWriter{store: h.Store, events: h.Events, wake: r.queue.Add}
 	mirror.OnReport(h.Fleet, r.reported)
 	return errors.Join(fence.AddToScheme(h), h.Manager.Add(r.queue), h.Manager.Add(r.finalizerQueue))
 }
@@ -85,18 +86,21 @@ func (r *reconciler) start(ctx context.Context, h *host.Host) (err error) {
 	if err := changes.Follow(ctx, h.Manager.GetCache(), &spokev1.ProviderConfig{}, r.providerConfigChanged); err != nil {
 		return err
 	}
-	h.IDs.Follow(func() { r.memories.each(r.queue.Resync) })
+	h.IDs.Follow(func() {
+		for _, id := range r.memories.ids() {
+			r.queue.Resync(id)
+		}
+	})
 	h.Store.Subscribe(ctx, objectv1.ObjectKind, store.Watcher{Deleting: r.objectDeleted, Changed: func(_, _ *store.Item) {}})
 	r.hub.resources = watched.New(ctx, h.Store, r.resourceChanged)
 
 	finalizers := referenceFinalizers{store: h.Store, resources: r.hub.resources}
-	secrets := secretPublisher{hub: r.hub, publisher: connection.Publisher{Store: h.Store, Live: h.Reader, FieldManager: fieldManager}}
-	retirer := retirer{hub: r.hub, ids: h.IDs, targets: h.Targets, causes: h.Causes, retained: h.Retained, events: h.Events}
+	secrets := connection.Publisher{Store: h.Store, Live: h.Reader, FieldManager: fieldManager}
+	retirer := retirer{hub: r.hub, ids: h.IDs, targets: h.Targets, causes: h.Causes, retained: h.Retained, gates: h.Gates, events: h.Events, wake: wake}
 	r.deleter = deleter{causes: h.Causes, usages: usages, retirer: retirer, finalizers: finalizers, secrets: secrets}
 	r.deliverer = deliverer{
 		hub: r.hub, fence: r.fence, ids: h.IDs, causes: h.Causes, events: h.Events, finalizers: finalizers, secrets: secrets,
-		conflicts: conflictResolver{hub: r.hub, gates: h.Gates, wake: wake},
-		pruner:    pruner{cached: h.Client, gates: h.Gates, retirer: retirer, wake: wake},
+		conflicts: conflictResolver{hub: r.hub, gates: h.Gates, wake: wake}, retirer: retirer,
 	}
 	select {
 	case <-r.hub.resources.Watch(objectv1.ObjectKind):
@@ -137,7 +141,7 @@ func (r *reconciler) Reconcile(ctx context.Context, id lineage.ID) (reconcile.Re
 	if apierrors.IsConflict(o.err) || apierrors.IsAlreadyExists(o.err) || ctx.Err() != nil {
 		return reconcile.Result{}, o.err // The retry comes at once, so there is nothing to report yet.
 	}
-	writeAfter, err := r.status.write(ctx, s, &m.status, o)
+	writeAfter, err := r.writeStatus(ctx, s, &m.status, o)
 	if !isBlocked(o.err) {
 		err = errors.Join(o.err, err)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/axle-hub/axle/apis/keys"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
+	"github.com/axle-hub/axle/hub/internal/ownership/connection"
 	"github.com/axle-hub/axle/hub/internal/ownership/inuse"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/hub/internal/ownership/orphan"
@@ -77,7 +78,7 @@ type deleter struct {
 	usages     *inuse.Guard
 	retirer    retirer
 	finalizers referenceFinalizers
-	secrets    secretPublisher
+	secrets    connection.Publisher
 }
 
 // finalize returns nil once nothing is left.
@@ -110,7 +111,11 @@ func (d *deleter) finalize(ctx context.Context, s *snapshot, m *memory) error {
 	for _, r := range references {
 		st.referents = append(st.referents, lineage.Reference(removal.NameOf(r.ref)))
 	}
-	return cmp.Or(d.finalizers.remove(ctx, s.item, st.referents), d.secrets.unpublish(ctx, s))
+	err = d.finalizers.remove(ctx, s.item, st.referents)
+	if secret, ok := connectionSecretOf(s); ok {
+		return cmp.Or(err, d.secrets.Unpublish(ctx, secret))
+	}
+	return err
 }
 
 // knownCause is why the Object with this UID is being deleted.

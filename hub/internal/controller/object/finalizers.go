@@ -121,15 +121,9 @@ func patchFinalizers(ctx context.Context, resources *store.Store, item *store.It
 	return client.IgnoreNotFound(err)
 }
 
-// A finalizerRemover removes the own finalizer of deleted Objects that have nothing left to clean up.
-type finalizerRemover struct {
-	store    *store.Store
-	memories *memories
-	wake     func(lineage.ID)
-}
-
-// Reconcile removes the finalizer, unless the Object has changed since it was finalized.
-func (r finalizerRemover) Reconcile(ctx context.Context, id lineage.ID) (reconcile.Result, error) {
+// removeOwnFinalizer removes the finalizer of a deleted Object that has nothing left to clean up, unless
+// the Object has changed since that was found.
+func (r *reconciler) removeOwnFinalizer(ctx context.Context, id lineage.ID) (reconcile.Result, error) {
 	_, finalized := r.memories.shared(id)
 	if finalized == nil {
 		return reconcile.Result{}, nil
@@ -139,7 +133,7 @@ func (r finalizerRemover) Reconcile(ctx context.Context, id lineage.ID) (reconci
 		// The Object is reconciled again only once the cache shows the change. Before that, it would
 		// come straight back here with no back-off.
 		if cached, _ := r.store.Peek(objectv1.ObjectKind, finalized.Key()); cached == nil || cached.ResourceVersion != finalized.ResourceVersion {
-			r.wake(id)
+			r.queue.Add(id)
 			return reconcile.Result{}, nil
 		}
 	}

@@ -132,14 +132,10 @@ func (ms *memories) lane(id lineage.ID) string {
 	return lane
 }
 
-// each calls do for every Object, without the lock.
-func (ms *memories) each(do func(lineage.ID)) {
+func (ms *memories) ids() []lineage.ID {
 	ms.mu.Lock()
-	ids := slices.Collect(maps.Keys(ms.byID))
-	ms.mu.Unlock()
-	for _, id := range ids {
-		do(id)
-	}
+	defer ms.mu.Unlock()
+	return slices.Collect(maps.Keys(ms.byID))
 }
 
 func (ms *memories) forget(id lineage.ID) {

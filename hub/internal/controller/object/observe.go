@@ -48,11 +48,11 @@ func reportID(object string) lineage.ID { return lineage.ID{Name: object} }
 
 // admit asks the fence whether the Object may use its spoke.
 func admit(ctx context.Context, f *fence.Fence, s *snapshot) (*fence.Checker, error) {
-	pass, err := f.CheckerFor(ctx, objectRef(s.id.Name), s.item)
+	checker, err := f.CheckerFor(ctx, objectRef(s.id.Name), s.item)
 	if err != nil {
 		return nil, err
 	}
-	return pass, pass.CheckSpoke(ctx, s.object.Spec.Spoke())
+	return checker, checker.CheckSpoke(ctx, s.object.Spec.Spoke())
 }
 
 // A hubReader reads from the hub's caches, and remembers which Objects to wake when what they read changes.
@@ -78,7 +78,7 @@ func (h *hubReader) providerConfig(ctx context.Context, spoke string) (*spokev1.
 
 // resolve returns the Object's manifest with the values of its references in place. It returns the
 // referents that exist even with an error, so that they get their finalizer meanwhile.
-func (h *hubReader) resolve(ctx context.Context, s *snapshot, pass *fence.Checker) (resolved, []*store.Item, error) {
+func (h *hubReader) resolve(ctx context.Context, s *snapshot, checker *fence.Checker) (resolved, []*store.Item, error) {
 	manifest, err := manifestOf(s.object)
 	if err != nil {
 		return resolved{}, nil, err
@@ -91,7 +91,7 @@ func (h *hubReader) resolve(ctx context.Context, s *snapshot, pass *fence.Checke
 	referents := make([]referent, len(references))
 	for i, r := range references {
 		var item *store.Item
-		if referents[i], item = h.readReferent(ctx, s.id, pass, r); item != nil {
+		if referents[i], item = h.readReferent(ctx, s.id, checker, r); item != nil {
 			items = append(items, item)
 		}
 	}
@@ -100,7 +100,7 @@ func (h *hubReader) resolve(ctx context.Context, s *snapshot, pass *fence.Checke
 }
 
 // readReferent reads what a reference names. The item is nil unless it exists, and the fence allows the read.
-func (h *hubReader) readReferent(ctx context.Context, reader lineage.ID, pass *fence.Checker, r reference) (referent, *store.Item) {
+func (h *hubReader) readReferent(ctx context.Context, reader lineage.ID, checker *fence.Checker, r reference) (referent, *store.Item) {
 	// A kind that is not served is reported by the read below.
 	if namespaced, err := h.resources.Namespaced(r.ref.GroupVersionKind); err == nil && !namespaced {
 		r.ref.Namespace = ""
@@ -112,7 +112,7 @@ func (h *hubReader) readReferent(ctx context.Context, reader lineage.ID, pass *f
 		err = blocked.Waitingf("waiting for %s, which does not exist", r.ref)
 	}
 	if err == nil {
-		err = pass.CheckRead(ctx, r.ref)
+		err = checker.CheckRead(ctx, r.ref)
 	}
 	if err != nil {
 		return referent{err: err}, nil

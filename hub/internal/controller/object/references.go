@@ -27,6 +27,8 @@ const (
 	mirrorPath   = "status.atProvider.manifest"
 )
 
+var errNotReported = blocked.Waitingf("waiting for a referenced Object's spoke to report a value that its status leaves out")
+
 // identityPaths are the fields of a manifest that the Object's status and messages show.
 var identityPaths = []string{"apiVersion", "kind", "metadata.name", "metadata.namespace"}
 
@@ -133,13 +135,7 @@ func resolveManifest(manifest *unstructured.Unstructured, defaultName string, re
 // value returns the referenced field. What an Object's status omits or redacts is taken from its report.
 func (r referent) value() (value any, version string, secret bool, err error) {
 	source := r.resource
-	if r.readsTruncatedMirror(source) {
-		if len(r.report.Live) == 0 {
-			return nil, "", false, errNotReported
-		}
-		source = mirror.With(source, r.report.Live)
-	}
-	if r.readsRedacted(source) && mirror.Withheld(source) {
+	if r.readsTruncatedMirror(source) || r.readsRedacted(source) && mirror.Withheld(source) {
 		if len(r.report.Live) == 0 {
 			return nil, "", false, errNotReported
 		}

@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/axle-hub/axle/apis/keys"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
+	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
 	"github.com/axle-hub/axle/hub/internal/runtime/status"
 )
 
@@ -27,6 +30,8 @@ const (
 	maxFieldName      = 64
 	maxTrimmedMessage = 128
 )
+
+var errTooLarge = blocked.Stalledf(reasonTooLarge, "the Object leaves no room for its status within the limit of the hub's etcd, 1.5 MiB by default: make its manifest smaller")
 
 // mirrorLimit returns how large the mirror may be in an Object that has size bytes without its status.
 // writes is false for an Object that only observes, whose manifest does not grow.
@@ -132,4 +137,13 @@ func truncate(text string, limit int) string {
 		return text
 	}
 	return fmt.Sprintf("%.*s…", limit-1, text)
+}
+
+// typeSizeError turns etcd's refusals of a large write into RequestEntityTooLarge. The API server passes
+// them on as text, with no code of their own.
+func typeSizeError(err error) error {
+	if err != nil && (strings.Contains(err.Error(), "etcdserver: request is too large") || strings.Contains(err.Error(), "message larger than max")) {
+		return apierrors.NewRequestEntityTooLargeError(err.Error())
+	}
+	return err
 }

@@ -15,16 +15,15 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/tools/events"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/axle-hub/axle/apis/keys"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
-	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/hub/internal/runtime/pace"
 	"github.com/axle-hub/axle/hub/internal/runtime/status"
-	"github.com/axle-hub/axle/hub/internal/runtime/store"
 	"github.com/axle-hub/axle/internal/converge"
+	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 const (
@@ -73,15 +72,9 @@ type statusMemory struct {
 	trimGeneration int64
 }
 
-type statusWriter struct {
-	store  *store.Store
-	events events.EventRecorder
-	wake   func(lineage.ID)
-}
-
-// write stores the status for an outcome, or returns how long that has to wait. Each time the API server
-// refuses the status for its size, write tries a smaller one.
-func (w statusWriter) write(ctx context.Context, s *snapshot, m *statusMemory, o outcome) (time.Duration, error) {
+// writeStatus stores the status for an outcome, or returns how long that has to wait. Each time the API server
+// refuses the status for its size, it tries a smaller one.
+func (r *reconciler) writeStatus(ctx context.Context, s *snapshot, m *statusMemory, o outcome) (time.Duration, error) {
 	next, change := statusOf(s.object, o)
 	if change == unchanged {
 		m.pacer.Release()
@@ -108,19 +101,19 @@ func (w statusWriter) write(ctx context.Context, s *snapshot, m *statusMemory, o
 		if u.Object["status"], err = runtime.DefaultUnstructuredConverter.ToUnstructured(&trimmed); err != nil {
 			return 0, err
 		}
-		if _, err = w.store.UpdateStatus(ctx, u, fieldManager); err == nil {
+		if _, err = r.store.UpdateStatus(ctx, u, fieldManager); err == nil {
 			break
 		}
 		if !apierrors.IsRequestEntityTooLargeError(typeSizeError(err)) || m.trim == trimAll {
 			return 0, client.IgnoreNotFound(err)
 		}
 		if m.trim++; m.trim == trimToOneCondition {
-			w.events.Eventf(&s.item.PartialObjectMetadata, nil, corev1.EventTypeWarning, reasonTooLarge, "UpdateStatus", "%v", errTooLarge)
+			r.events.Eventf(&s.item.PartialObjectMetadata, nil, corev1.EventTypeWarning, reasonTooLarge, "UpdateStatus", "%v", errTooLarge)
 		}
 	}
 	m.pacer.Wrote(time.Now(), statusRate)
 	if errors.Is(o.err, errTooLarge) {
-		w.wake(s.id) // The state could not be saved. It may fit now that the mirror is trimmed.
+		r.queue.Add(s.id) // The state could not be saved. It may fit now that the mirror is trimmed.
 	}
 	return 0, nil
 }
@@ -225,4 +218,36 @@ func sameDrift(a, b []objectv1.Drift, stillDrifted bool) bool {
 		}
 		return x == y
 	})
+}
+
+// isWithheld reports whether an Object comes from a render that read a Secret.
+func isWithheld(object metav1.Object) bool {
+	return object.GetAnnotations()[keys.AnnotationWithheld] != ""
+}
+
+// withholdMirror returns a mirror without its values, unless the Object asks for them.
+func withholdMirror(spec *objectv1.ObjectSpec, mirror *objectv1.ObjectObservation) *objectv1.ObjectObservation {
+	if mirror == nil || spec.SecretValues == "Mirror" {
+		return mirror
+	}
+	var live map[string]any
+	if utiljson.Unmarshal(mirror.Manifest.Raw, &live) != nil {
+		return nil
+	}
+	redact.Withhold(live)
+	raw, _ := json.Marshal(live) // It was unmarshalled from JSON.
+	return &objectv1.ObjectObservation{Manifest: runtime.RawExtension{Raw: raw}, Omitted: mirror.Omitted}
+}
+
+// withholdDrift returns drift without its values. It still shows that a field or the resource is absent.
+func withholdDrift(drift []objectv1.Drift) []objectv1.Drift {
+	drift = slices.Clone(drift)
+	for i := range drift {
+		for _, value := range []*string{&drift[i].Wanted, &drift[i].Found} {
+			if *value != "" && drift[i].Path != "." {
+				*value = redact.Placeholder
+			}
+		}
+	}
+	return drift
 }
