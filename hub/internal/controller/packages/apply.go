@@ -38,18 +38,13 @@ func hashOf(object client.Object) (string, error) {
 	return names.Hash(string(data)), err
 }
 
-// An applier applies the objects that run a package: its Deployment, Service, ServiceAccount and roles.
-type applier struct {
-	*packageState
-	installed *installedCache
-}
-
-// ensure applies an object, unless the cache shows that this would change nothing.
-func (a applier) ensure(ctx context.Context, desired client.Object) error {
-	kind, err := a.installed.client.GroupVersionKindFor(desired)
+// ensure applies one of the objects that run a package: its Deployment, Service, ServiceAccount or a role.
+// It makes no request if the cache shows that this would change nothing.
+func (r *runner) ensure(ctx context.Context, desired client.Object) error {
+	kind, err := r.installed.client.GroupVersionKindFor(desired)
 	if err == nil {
 		desired.GetObjectKind().SetGroupVersionKind(kind)
-		err = a.apply(ctx, desired)
+		err = r.apply(ctx, desired)
 	}
 	if err != nil {
 		return fmt.Errorf("apply %s %s: %w", kind.Kind, desired.GetName(), err)
@@ -57,12 +52,12 @@ func (a applier) ensure(ctx context.Context, desired client.Object) error {
 	return nil
 }
 
-func (a applier) apply(ctx context.Context, desired client.Object) error {
+func (r *runner) apply(ctx context.Context, desired client.Object) error {
 	hash, err := hashOf(desired)
 	if err != nil {
 		return err
 	}
-	setAnnotation(desired, a.appliedAnnotation(), hash)
+	setAnnotation(desired, r.appliedAnnotation(), hash)
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(desired)
 	if err != nil {
 		return err
@@ -70,24 +65,24 @@ func (a applier) apply(ctx context.Context, desired client.Object) error {
 	delete(fields, "status")
 	applied := &unstructured.Unstructured{Object: fields}
 
-	manager := "axle-package-" + names.Hash(a.String())
+	manager := "axle-package-" + names.Hash(r.String())
 	live := emptyLike(desired)
-	switch err := a.installed.getWorkload(ctx, live); {
+	switch err := r.installed.getWorkload(ctx, live); {
 	case err == nil:
-		if current, err := isCurrent(a.packageState, applied, live); current || err != nil {
+		if current, err := isCurrent(r.packageState, applied, live); current || err != nil {
 			return err
 		}
-		if err := a.takeOver(ctx, live, desired.GetOwnerReferences(), manager); err != nil {
+		if err := r.takeOver(ctx, live, desired.GetOwnerReferences(), manager); err != nil {
 			return err
 		}
 	case client.IgnoreNotFound(err) != nil:
 		return err
 	}
-	if err := a.installed.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(applied), client.FieldOwner(manager), client.ForceOwnership); err != nil {
+	if err := r.installed.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(applied), client.FieldOwner(manager), client.ForceOwnership); err != nil {
 		return err
 	}
 	live.SetResourceVersion(applied.GetResourceVersion())
-	return a.installed.awaitCache(ctx, live)
+	return r.installed.awaitCache(ctx, live)
 }
 
 // isCurrent reports whether live needs no write. It fails if live is someone else's.
@@ -108,7 +103,7 @@ func isCurrent(p *packageState, desired *unstructured.Unstructured, live client.
 
 // takeOver replaces owners that Crossplane or a restore left, and makes Crossplane's fields the
 // manager's, so that the next apply removes those that are no longer wanted.
-func (a applier) takeOver(ctx context.Context, live client.Object, owners []metav1.OwnerReference, manager string) error {
+func (r *runner) takeOver(ctx context.Context, live client.Object, owners []metav1.OwnerReference, manager string) error {
 	upgraded := live.DeepCopyObject().(client.Object)
 	// A ServiceAccount's fields stay: they include the pull secrets and cloud role that others added.
 	if _, shared := live.(*corev1.ServiceAccount); !shared {
@@ -116,7 +111,7 @@ func (a applier) takeOver(ctx context.Context, live client.Object, owners []meta
 			return err
 		}
 	}
-	return a.installed.patch(ctx, live, func() {
+	return r.installed.patch(ctx, live, func() {
 		live.SetManagedFields(upgraded.GetManagedFields())
 		live.SetOwnerReferences(withOwners(live, owners...))
 	})
@@ -124,8 +119,8 @@ func (a applier) takeOver(ctx context.Context, live client.Object, owners []meta
 
 // keepInherited reports whether a Deployment that Crossplane made stays as it is. That spares its pods a
 // restart until the desired Deployment changes, so the first call records the hash of what is desired now.
-func (a applier) keepInherited(ctx context.Context, desired, live *appsv1.Deployment, rt *packageRuntime) (bool, error) {
-	applied, owner := live.Annotations[a.appliedAnnotation()], metav1.GetControllerOf(live)
+func (r *runner) keepInherited(ctx context.Context, desired, live *appsv1.Deployment, rt *packageRuntime) (bool, error) {
+	applied, owner := live.Annotations[r.appliedAnnotation()], metav1.GetControllerOf(live)
 	if !rt.issuedByCrossplane || owner == nil || owner.UID != rt.Owner.UID || applied != "" && !strings.HasPrefix(applied, inheritedPrefix) {
 		return false, nil
 	}
@@ -133,5 +128,5 @@ func (a applier) keepInherited(ctx context.Context, desired, live *appsv1.Deploy
 	if err != nil || applied != "" {
 		return applied == inheritedPrefix+hash, err
 	}
-	return true, a.installed.patch(ctx, live, func() { setAnnotation(live, a.appliedAnnotation(), inheritedPrefix+hash) })
+	return true, r.installed.patch(ctx, live, func() { setAnnotation(live, r.appliedAnnotation(), inheritedPrefix+hash) })
 }

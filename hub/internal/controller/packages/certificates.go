@@ -83,7 +83,7 @@ func (c *certificateIssuer) ensure(ctx context.Context, p *packageState, ca *pki
 		return c.hub.patch(ctx, secret, func() { secret.Data, secret.OwnerReferences = data, withOwners(secret, owners...) })
 	}
 	secret.Data = data
-	return c.createSecret(ctx, secret)
+	return c.hub.create(ctx, "Secret", secret)
 }
 
 // authority returns the CA. The first time, it takes over Crossplane's if there is one, so that
@@ -101,7 +101,7 @@ func (c *certificateIssuer) authority(ctx context.Context) (*pki.Authority, erro
 			secret.Data, err = pki.Generate(time.Now())
 		}
 		if err == nil {
-			err = c.createSecret(ctx, secret)
+			err = c.hub.create(ctx, "Secret", secret)
 		}
 	}
 	if err != nil {
@@ -112,11 +112,4 @@ func (c *certificateIssuer) authority(ctx context.Context) (*pki.Authority, erro
 		return nil, fmt.Errorf("the CA in Secret %s/%s cannot be used, so delete it to get a new one: %w", secret.Namespace, secret.Name, err)
 	}
 	return ca, nil
-}
-
-func (c *certificateIssuer) createSecret(ctx context.Context, secret *corev1.Secret) error {
-	if err := c.hub.client.Create(ctx, secret); err != nil {
-		return fmt.Errorf("create Secret %s: %w", client.ObjectKeyFromObject(secret), err)
-	}
-	return c.hub.awaitCache(ctx, secret)
 }

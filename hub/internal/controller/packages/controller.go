@@ -136,10 +136,7 @@ func Setup(ctx context.Context, h *host.Host, o Options) error {
 	w := watcher{controller: c, packages: h.Client}
 	r.installed = &installedCache{writer: writer{h.Client, own}, informers: own, namespace: r.options.Namespace, watcher: w}
 	r.issuer = &certificateIssuer{hub: r.hub, live: h.Reader, namespace: r.options.Namespace, hubNamespace: h.Namespace}
-	r.remover = &remover{
-		hub: r.hub, live: h.Reader, installed: r.installed, events: h.Events, causes: h.Causes,
-		usage: usageChecker{live: h.Reader, metadata: metadataClient, mapper: m.GetRESTMapper()},
-	}
+	r.remover = &remover{hub: r.hub, live: h.Reader, installed: r.installed, metadata: metadataClient, events: h.Events, causes: h.Causes}
 	return errors.Join(m.Add(managedCache{own}), w.watchPackages(m.GetCache(), r.options.Namespace, &r.remover.orphaned))
 }
 
@@ -182,13 +179,12 @@ func (r *reconciler) Reconcile(ctx context.Context, k key) (reconcile.Result, er
 func (r *reconciler) newInstaller(p *packageState, all inventory, resolver imageResolver) *installer {
 	images := &puller{packageState: p, resolver: resolver, registry: r.registry, secrets: r.hub.client, namespace: r.options.Namespace, pulled: map[string]*xpkg.Package{}}
 	return &installer{
-		packageState: p, hub: r.hub, remover: r.remover, runsElsewhere: r.runsElsewhere,
-		history:      revisionHistory{packageState: p, hub: r.hub, live: r.live, images: images, lookedUp: &r.lookedUp},
-		dependencies: dependencyInstaller{packageState: p, hub: r.hub, all: all, images: images},
-		objects:      objectInstaller{packageState: p, hub: r.hub, live: r.live, installed: r.installed, images: images},
+		packageState: p, all: all, hub: r.hub, images: images, remover: r.remover, runsElsewhere: r.runsElsewhere,
+		history: revisionHistory{packageState: p, hub: r.hub, live: r.live, images: images, lookedUp: &r.lookedUp},
+		objects: objectInstaller{packageState: p, hub: r.hub, live: r.live, installed: r.installed, images: images},
 		runner: runner{
-			packageState: p, all: all, resolver: resolver, configs: r.hub.client, issuer: r.issuer, installed: r.installed,
-			applier: applier{packageState: p, installed: r.installed}, grantRoles: r.options.GrantRoles,
+			packageState: p, all: all, resolver: resolver, configs: r.hub.client, issuer: r.issuer,
+			installed: r.installed, grantRoles: r.options.GrantRoles,
 		},
 	}
 }

@@ -9,20 +9,27 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/apis/keys"
 	pkgv1 "github.com/axle-hub/axle/apis/pkg/v1"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/hub/internal/ownership/removal"
 	"github.com/axle-hub/axle/internal/content/xpkg"
 	"github.com/axle-hub/axle/internal/converge/deletion"
+	"github.com/axle-hub/axle/internal/converge/storageversion"
 )
 
 const (
@@ -36,7 +43,7 @@ type remover struct {
 	hub       writer
 	live      client.Reader
 	installed *installedCache
-	usage     usageChecker
+	metadata  metadata.Interface
 	events    events.EventRecorder
 	causes    *removal.Causes
 	// orphaned holds the UIDs of packages that were seen being deleted with --cascade=orphan.
@@ -180,7 +187,7 @@ func (r *remover) plan(ctx context.Context, k key, refs []pkgv1.ObjectReference,
 		if live.GetAnnotations()[annotationPackage] != k.String() {
 			continue
 		}
-		used, err := r.usage.inUse(ctx, live)
+		used, err := r.inUse(ctx, live)
 		if err := plan.add(live, used, err); err != nil {
 			return nil, err
 		}
@@ -192,7 +199,7 @@ func (r *remover) plan(ctx context.Context, k key, refs []pkgv1.ObjectReference,
 func (r *remover) remove(ctx context.Context, pkg pkgv1.Package, plan *removalPlan) error {
 	for _, object := range plan.unused {
 		// Each is checked again, since planning takes a while for a large provider.
-		used, err := r.usage.inUse(ctx, object)
+		used, err := r.inUse(ctx, object)
 		if err == nil && plan.deletes(used) {
 			err = r.hub.client.Delete(ctx, object, client.Preconditions{UID: new(object.GetUID())})
 		}
@@ -211,4 +218,58 @@ func summarize(names []string) string {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:namesInMessage], ", "), len(names)-namesInMessage)
 	}
 	return strings.Join(names, ", ")
+}
+
+// inUse reports whether a CRD or an XRD has instances, or a composite refers to a Composition.
+func (r *remover) inUse(ctx context.Context, object *unstructured.Unstructured) (bool, error) {
+	spec := field.Map(object.Object, "spec")
+	switch object.GroupVersionKind().GroupKind() {
+	case xpkg.CRD:
+		return r.hasInstances(ctx, object.GetName())
+	case xpkg.XRD:
+		claims := field.Text(spec, "claimNames", "plural")
+		if used, err := r.hasInstances(ctx, object.GetName()); used || err != nil || claims == "" {
+			return used, err
+		}
+		return r.hasInstances(ctx, claims+"."+field.Text(spec, "group"))
+	case xpkg.Composition:
+		kind := schema.FromAPIVersionAndKind(field.Text(spec, "compositeTypeRef", "apiVersion"), field.Text(spec, "compositeTypeRef", "kind"))
+		return r.isComposedWith(ctx, kind, object.GetName())
+	}
+	return false, nil
+}
+
+func (r *remover) hasInstances(ctx context.Context, name string) (bool, error) {
+	var crd extv1.CustomResourceDefinition
+	if err := r.live.Get(ctx, client.ObjectKey{Name: name}, &crd); err != nil {
+		return false, client.IgnoreNotFound(err)
+	}
+	kind, served := storageversion.Kind(&crd)
+	if !served {
+		return true, nil // Instances cannot be listed, so there may be some.
+	}
+	if !apihelpers.IsCRDConditionTrue(&crd, extv1.Established) {
+		return false, nil
+	}
+	resource := kind.GroupVersion().WithResource(crd.Spec.Names.Plural)
+	list, err := r.metadata.Resource(resource).List(ctx, metav1.ListOptions{Limit: 1})
+	return err == nil && len(list.Items) > 0, err
+}
+
+func (r *remover) isComposedWith(ctx context.Context, kind schema.GroupVersionKind, composition string) (bool, error) {
+	// The version is not given, because an upgrade may have dropped the one that the Composition names.
+	mapping, err := r.hub.client.RESTMapper().RESTMapping(kind.GroupKind())
+	if meta.IsNoMatchError(err) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	composites, err := storageversion.List(ctx, r.live, mapping.GroupVersionKind)
+	// A kind that is gone has no composites. One that only moved to another version may have.
+	if apierrors.IsNotFound(err) {
+		return r.hasInstances(ctx, mapping.Resource.GroupResource().String())
+	}
+	return slices.ContainsFunc(composites, func(composite *unstructured.Unstructured) bool {
+		return field.Text(composite.Object, "spec", "compositionRef", "name") == composition
+	}), err
 }

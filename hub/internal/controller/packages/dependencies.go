@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/axle-hub/axle/apis/keys"
 	pkgv1 "github.com/axle-hub/axle/apis/pkg/v1"
@@ -80,23 +80,16 @@ func versionOf(spec *pkgv1.RevisionSpec) dependency.Version {
 	return dependency.Version{Tag: tag, Digest: cmp.Or(digest, spec.Digest)}
 }
 
-// A dependencyInstaller creates and upgrades the packages that one package depends on.
-type dependencyInstaller struct {
-	*packageState
-	hub    writer
-	all    inventory
-	images *puller
-}
-
-// install takes the next steps for the wanted revision's dependencies, and returns nil once all are in place.
-func (d dependencyInstaller) install(ctx context.Context) error {
-	plan, err := planDependencies(d.packageState, d.all, d.images.resolver, time.Now())
+// installDependencies creates and upgrades the packages that the wanted revision depends on, and returns
+// nil once all are in place.
+func (in *installer) installDependencies(ctx context.Context) error {
+	plan, err := planDependencies(in.packageState, in.all, in.images.resolver, time.Now())
 	if err != nil {
 		return err
 	}
 	var failures []error
 	for _, install := range plan.Install {
-		k, err := d.installOne(ctx, install)
+		k, err := in.installDependency(ctx, install)
 		if err != nil {
 			failures = append(failures, fmt.Errorf("dependency %s: %w", install.Package, err))
 		}
@@ -108,8 +101,8 @@ func (d dependencyInstaller) install(ctx context.Context) error {
 	return errors.Join(failures...)
 }
 
-func (d dependencyInstaller) installOne(ctx context.Context, install dependency.Install) (key, error) {
-	ref, registry, err := d.images.login(ctx, install.Package)
+func (in *installer) installDependency(ctx context.Context, install dependency.Install) (key, error) {
+	ref, registry, err := in.images.login(ctx, install.Package)
 	if err != nil {
 		return key{}, err
 	}
@@ -130,25 +123,20 @@ func (d dependencyInstaller) installOne(ctx context.Context, install dependency.
 		setAnnotation(pkg, annotationChosen, pkg.GetSpec().Package)
 	}
 	if install.Upgrade != nil {
-		other := d.all.get(key{install.Kind, install.Upgrade.Name})
-		return other.key, d.hub.patch(ctx, other.pkg, func() { setVersion(other.pkg) })
+		other := in.all.get(key{install.Kind, install.Upgrade.Name})
+		return other.key, in.hub.patch(ctx, other.pkg, func() { setVersion(other.pkg) })
 	}
 
 	k := key{install.Kind, dependencyName(install.Package)}
-	if other := d.all.get(k); other != nil && other.present() {
+	if other := in.all.get(k); other != nil && other.present() {
 		return k, fmt.Errorf("%s %s is another package, %s: install this one under a name of your own", k.Kind, k.Name, other.pkg.GetSpec().Package)
 	}
 	pkg := typesOf(k.Kind).pkg
 	pkg.SetName(k.Name)
-	pkg.GetSpec().PackagePullSecrets = d.pkg.GetSpec().PackagePullSecrets
+	pkg.GetSpec().PackagePullSecrets = in.pkg.GetSpec().PackagePullSecrets
 	setVersion(pkg)
-	switch err := d.hub.client.Create(ctx, pkg); {
-	case apierrors.IsAlreadyExists(err):
-		return k, nil // Another package got there first, or it is being deleted. Either brings an event.
-	case err != nil:
-		return k, fmt.Errorf("create %s %s: %w", k.Kind, k.Name, err)
-	}
-	return k, d.hub.awaitCache(ctx, pkg)
+	// If it exists, another package got there first, or it is being deleted. Either brings an event.
+	return k, client.IgnoreAlreadyExists(in.hub.create(ctx, string(k.Kind), pkg))
 }
 
 // dependencyName is the repository's path as a DNS label. Compositions call Functions by that name.

@@ -78,10 +78,10 @@ func keepControllerMetadata(live, desired *unstructured.Unstructured) {
 	desired.SetResourceVersion(live.GetResourceVersion())
 	desired.SetFinalizers(live.GetFinalizers())
 	desired.SetOwnerReferences(withOwners(live))
-	annotations := live.GetAnnotations()
-	maps.DeleteFunc(annotations, func(name, _ string) bool { return !keys.IsState(name) || name == annotationPackage })
-	for name, value := range annotations {
-		setAnnotation(desired, name, value)
+	for name, value := range live.GetAnnotations() {
+		if keys.IsState(name) && name != annotationPackage {
+			setAnnotation(desired, name, value)
+		}
 	}
 }
 

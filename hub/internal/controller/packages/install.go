@@ -16,14 +16,15 @@ import (
 // An installer takes a package one step towards its spec. It lasts for one reconcile.
 type installer struct {
 	*packageState
+	all           inventory
 	hub           writer
+	images        *puller
 	runsElsewhere map[lineage.ID]string
 
-	history      revisionHistory
-	dependencies dependencyInstaller
-	objects      objectInstaller
-	runner       runner
-	remover      *remover
+	history revisionHistory
+	objects objectInstaller
+	runner  runner
+	remover *remover
 }
 
 func (in *installer) install(ctx context.Context) (o outcome) {
@@ -62,7 +63,7 @@ func (in *installer) install(ctx context.Context) (o outcome) {
 func (in *installer) advance(ctx context.Context, wanted pkgv1.Revision) error {
 	var unmet error
 	if wanted == in.active() {
-		unmet = in.dependencies.install(ctx) // An active revision is maintained even without them.
+		unmet = in.installDependencies(ctx) // An active revision is maintained even without them.
 	} else if err := in.activate(ctx, wanted); err != nil {
 		return err
 	}
@@ -81,7 +82,7 @@ func (in *installer) activate(ctx context.Context, revision pkgv1.Revision) erro
 	if err := checkActivation(in.packageState, revision); err != nil {
 		return err
 	}
-	if err := in.dependencies.install(ctx); err != nil {
+	if err := in.installDependencies(ctx); err != nil {
 		return err
 	}
 	rt, err := in.runner.prepare(ctx, revision)
@@ -161,7 +162,7 @@ func (in *installer) deactivateOthers(ctx context.Context, current pkgv1.Revisio
 			return err
 		}
 		if err := in.hub.client.Delete(ctx, old.revision); client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("delete %sRevision %s: %w", in.Kind, old.revision.GetName(), err)
+			return fmt.Errorf("delete %s %s: %w", in.revisionKind(), old.revision.GetName(), err)
 		}
 	}
 	return nil

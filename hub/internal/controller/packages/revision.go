@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -51,9 +50,6 @@ func (h revisionHistory) adopt(ctx context.Context) error {
 		return err
 	}
 	for _, revision := range h.revisions {
-		if revision.GetDeletionTimestamp() != nil {
-			continue
-		}
 		if err := checkAdoption(ctx, h.live, h.packageState, revision); err != nil {
 			return err
 		}
@@ -121,11 +117,11 @@ func (h revisionHistory) pull(ctx context.Context) (pkgv1.Revision, error) {
 	revision.SetLabels(map[string]string{pkgv1.LabelPackage: h.Name})
 	revision.GetSpec().DesiredState, revision.GetSpec().Revision = pkgv1.RevisionInactive, h.nextRevisionNumber()
 	h.setOwner(revision)
-	if err := h.hub.client.Create(ctx, revision); err != nil {
-		return nil, fmt.Errorf("create %s %s: %w", h.revisionKind(), revision.GetName(), err)
+	if err := h.hub.create(ctx, h.revisionKind(), revision); err != nil {
+		return nil, err
 	}
 	h.revisions = append(h.revisions, revision)
-	return revision, h.hub.awaitCache(ctx, revision)
+	return revision, nil
 }
 
 // patchAsLatest changes a revision and gives it the highest number, as a rollback needs.
@@ -139,8 +135,8 @@ func (h revisionHistory) patchAsLatest(ctx context.Context, revision pkgv1.Revis
 	})
 }
 
-// releaseDeletedRevisions lets deleted revisions go without touching their objects. One that is needed is
-// created again.
+// releaseDeletedRevisions lets deleted revisions go without touching their objects, and drops them from p.
+// One that is needed is created again.
 func releaseDeletedRevisions(ctx context.Context, hub writer, p *packageState) error {
 	for _, revision := range p.revisions {
 		if revision.GetDeletionTimestamp() != nil {

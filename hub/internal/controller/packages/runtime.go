@@ -30,17 +30,6 @@ type packageRuntime struct {
 	issuedByCrossplane bool
 }
 
-// workloadOf describes what runs a revision, before runtime configs and certificates.
-func workloadOf(p *packageState, revision pkgv1.Revision, resolver imageResolver, namespace string) workload.Workload {
-	contents := cmp.Or(revision.GetSpec().Contents, &pkgv1.Contents{})
-	image := resolver.resolve(cmp.Or(contents.RuntimeImage, revision.GetSpec().Image))
-	return workload.Workload{
-		Kind: p.Kind, Package: p.Name, Revision: revision.GetName(), Namespace: namespace,
-		Owner: controllerRef(p.revisionKind(), revision), Title: contents.Name, Image: image,
-		PullPolicy: p.pkg.GetSpec().PackagePullPolicy, PullSecrets: resolver.pullSecrets(p.pkg.GetSpec(), image),
-	}
-}
-
 // A runner starts and stops the pods of a package's revisions. It lasts for one reconcile.
 type runner struct {
 	*packageState
@@ -49,7 +38,6 @@ type runner struct {
 	configs    client.Reader
 	issuer     *certificateIssuer
 	installed  *installedCache
-	applier    applier
 	grantRoles bool
 
 	// started names the Deployments that should exist, all of which are in the package namespace.
@@ -64,7 +52,13 @@ func (r *runner) prepare(ctx context.Context, revision pkgv1.Revision) (*package
 	if spec == nil {
 		return nil, nil
 	}
-	rt := &packageRuntime{Workload: workloadOf(r.packageState, revision, r.resolver, r.installed.namespace)}
+	contents := cmp.Or(revision.GetSpec().Contents, &pkgv1.Contents{})
+	image := r.resolver.resolve(cmp.Or(contents.RuntimeImage, revision.GetSpec().Image))
+	rt := &packageRuntime{Workload: workload.Workload{
+		Kind: r.Kind, Package: r.Name, Revision: revision.GetName(), Namespace: r.installed.namespace,
+		Owner: controllerRef(r.revisionKind(), revision), Title: contents.Name, Image: image,
+		PullPolicy: r.pkg.GetSpec().PackagePullPolicy, PullSecrets: r.resolver.pullSecrets(r.pkg.GetSpec(), image),
+	}}
 	if ref := spec.RuntimeConfigRef; ref != nil {
 		var config v1beta1.DeploymentRuntimeConfig
 		err := r.configs.Get(ctx, client.ObjectKey{Name: ref.Name}, &config)
@@ -103,7 +97,7 @@ func (r *runner) run(ctx context.Context, revision pkgv1.Revision, rt *packageRu
 	if err != nil {
 		return err
 	}
-	if err := r.applier.ensure(ctx, rt.Service()); err != nil {
+	if err := r.ensure(ctx, rt.Service()); err != nil {
 		return err
 	}
 	return checkAvailable(deployment)
@@ -126,7 +120,7 @@ func (r *runner) start(ctx context.Context, revision pkgv1.Revision, rt *package
 		rights = append(rights, rt.Binding(deployment.Spec.Template.Spec.ServiceAccountName))
 	}
 	for _, object := range rights {
-		if err := r.applier.ensure(ctx, object); err != nil {
+		if err := r.ensure(ctx, object); err != nil {
 			return nil, err
 		}
 	}
@@ -148,10 +142,10 @@ func (r *runner) start(ctx context.Context, revision pkgv1.Revision, rt *package
 		}
 	}
 	r.started = append(r.started, deployment.Name)
-	if kept, err := r.applier.keepInherited(ctx, deployment, live, rt); kept || err != nil {
+	if kept, err := r.keepInherited(ctx, deployment, live, rt); kept || err != nil {
 		return live, err
 	}
-	if err := r.applier.ensure(ctx, deployment); err != nil {
+	if err := r.ensure(ctx, deployment); err != nil {
 		return nil, err
 	}
 	return live, r.installed.getWorkload(ctx, live)
@@ -161,17 +155,9 @@ func runsRevision(d *appsv1.Deployment, revision pkgv1.Revision) bool {
 	return d.Spec.Selector.MatchLabels[workload.LabelRevision] == revision.GetName()
 }
 
-// deployments lists the package's Deployments. It starts no watch for a Configuration, which has none.
-func (r *runner) deployments(ctx context.Context) ([]appsv1.Deployment, error) {
-	if r.pkg.GetRuntime() == nil {
-		return nil, nil
-	}
-	return r.installed.deployments(ctx, r.packageState)
-}
-
 // deploymentOf returns a revision's Deployment, or nil.
 func (r *runner) deploymentOf(ctx context.Context, revision pkgv1.Revision) (*appsv1.Deployment, error) {
-	all, err := r.deployments(ctx)
+	all, err := r.installed.deployments(ctx, r.packageState)
 	for i := range all {
 		if runsRevision(&all[i], revision) {
 			return &all[i], nil
@@ -191,7 +177,7 @@ func (r *runner) stop(ctx context.Context, revision pkgv1.Revision) error {
 
 // stopOthers deletes the Deployments of revisions that are neither active nor on trial.
 func (r *runner) stopOthers(ctx context.Context) error {
-	all, err := r.deployments(ctx)
+	all, err := r.installed.deployments(ctx, r.packageState)
 	for _, d := range all {
 		if !slices.Contains(r.started, d.Name) && d.DeletionTimestamp == nil {
 			if err := r.deleteDeployment(ctx, &d); err != nil {

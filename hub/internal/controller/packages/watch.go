@@ -131,8 +131,11 @@ func (c *installedCache) getWorkload(ctx context.Context, object client.Object) 
 	return c.get(ctx, object)
 }
 
-// deployments lists those that a package's revisions own.
+// deployments lists those that a package's revisions own. It starts no watch for a Configuration, which has none.
 func (c *installedCache) deployments(ctx context.Context, p *packageState) ([]appsv1.Deployment, error) {
+	if p.pkg.GetRuntime() == nil {
+		return nil, nil
+	}
 	if err := c.watchWorkload(&appsv1.Deployment{}); err != nil {
 		return nil, err
 	}

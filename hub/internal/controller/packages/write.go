@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
+	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 )
@@ -26,6 +27,13 @@ const (
 type writer struct {
 	client client.Client
 	cache  client.Reader
+}
+
+func (w writer) create(ctx context.Context, kind string, object client.Object) error {
+	if err := w.client.Create(ctx, object); err != nil {
+		return fmt.Errorf("create %s %s: %w", kind, toolscache.MetaObjectToName(object), err)
+	}
+	return w.awaitCache(ctx, object)
 }
 
 // patch writes what change does to an object, if it does anything.
