@@ -2,7 +2,6 @@ package retainedresource
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -82,13 +81,12 @@ func findDuplicate(retained *unstructured.Unstructured, all []*unstructured.Unst
 	external := func(u *unstructured.Unstructured) [2]string {
 		return [2]string{u.GetAnnotations()[keys.AnnotationExternalName], cmp.Or(field.Text(u.Object, "spec", "providerConfigRef", "name"), "default")}
 	}
-	i := slices.IndexFunc(all, func(other *unstructured.Unstructured) bool {
-		return other.GetUID() != retained.GetUID() && other.GetAnnotations()[removal.AnnotationRetained] == "" && external(other) == external(retained)
-	})
-	if i < 0 {
-		return nil
+	for _, other := range all {
+		if other.GetUID() != retained.GetUID() && other.GetAnnotations()[removal.AnnotationRetained] == "" && external(other) == external(retained) {
+			return other
+		}
 	}
-	return all[i]
+	return nil
 }
 
 // setSynced records why an action has not been carried out, and reports whether that changed the status.

@@ -69,8 +69,8 @@ func NewCauses(s *store.Store, cached client.Client, live client.Reader) *Causes
 	return &Causes{store: s, cached: cached, live: live, unfinalized: lru.New(cacheSize), collected: lru.New(cacheSize), reads: lru.New(cacheSize)}
 }
 
-// DeletedDespiteFinalizer reports whether the last version of a resource shows that it was deleted in spite of its
-// finalizer. The API server looks for finalizers before it deletes, and misses one added in between.
+// DeletedDespiteFinalizer reports whether the last version of a resource shows that it was deleted in
+// spite of its finalizer. The API server looks for finalizers before it deletes, and misses one added in between.
 func DeletedDespiteFinalizer(last *store.Item, finalizer string) bool {
 	return last.DeletionTimestamp == nil && slices.Contains(last.Finalizers, finalizer)
 }

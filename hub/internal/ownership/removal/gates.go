@@ -26,8 +26,8 @@ type Gate struct {
 	Overdue bool
 	// Deadline bounds the wait for health. Zero takes the parent's.
 	Deadline time.Duration
-	// Parent is the composite or Source above the holder, if any. As is the ID under which Parent lists
-	// the holder: its own, or that of its claim.
+	// Parent is the composite or Source above the holder, if any. ListedAs is the ID under which Parent
+	// lists the holder: its own, or that of its claim.
 	Parent, ListedAs lineage.ID
 	// Leaving are the children that the holder no longer wants, and has yet to remove.
 	Leaving sets.Set[lineage.ID]
@@ -149,12 +149,12 @@ type Countdown struct {
 }
 
 // Restart begins the wait anew, for a new change.
-func (p *Countdown) Restart() { p.since = time.Time{} }
+func (c *Countdown) Restart() { c.since = time.Time{} }
 
 // Left returns how long there is still to wait. The wait begins with the first call.
-func (p *Countdown) Left(deadline time.Duration, now time.Time) time.Duration {
-	if p.since.IsZero() {
-		p.since = now
+func (c *Countdown) Left(deadline time.Duration, now time.Time) time.Duration {
+	if c.since.IsZero() {
+		c.since = now
 	}
-	return max(p.since.Add(deadline).Sub(now), 0)
+	return max(c.since.Add(deadline).Sub(now), 0)
 }
