@@ -20,7 +20,7 @@ import (
 const (
 	firstRetry = 20 * time.Millisecond
 	lastRetry  = 30 * time.Second
-	// ordinaryConflicts is how often in a row a key may lose to another writer before that counts as an
+	// ordinaryConflicts is how often in a row a key may fail before losing to another writer counts as an
 	// error. An admission webhook can answer with a conflict for ever.
 	ordinaryConflicts = 8
 	// noTimeout lets a controller wait for a kind that is not served yet, instead of stopping the hub.
@@ -46,13 +46,11 @@ type Options[K comparable] struct {
 type Controller[K comparable] struct {
 	options Options[K]
 	queue   *queue[K]
-	// conflicts backs off the keys that lose to another writer. Returning that error would log it.
-	conflicts workqueue.TypedRateLimiter[K]
 }
 
 // NewController returns a controller that accepts keys at once. Start must be called, if only to free it.
 func NewController[K comparable](o Options[K]) *Controller[K] {
-	return &Controller[K]{options: o, queue: newQueue(o.Lane), conflicts: newBackoff[K]()}
+	return &Controller[K]{options: o, queue: newQueue(o.Lane)}
 }
 
 // Add queues a key because something changed.
@@ -108,17 +106,10 @@ func (c *Controller[K]) reconcile(ctx context.Context, key K) (result reconcile.
 	switch {
 	case ctx.Err() != nil:
 		result, err = reconcile.Result{}, nil
-	case apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err):
-		result = reconcile.Result{RequeueAfter: c.conflicts.When(key)}
-		if c.conflicts.NumRequeues(key) > ordinaryConflicts {
-			log.FromContext(ctx).Error(err, "Another writer keeps coming first")
-			return result, nil
-		}
-		err = nil
-	default:
-		c.conflicts.Forget(key)
-	}
-	if err != nil {
+	case (apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)) && c.queue.NumRequeues(key) < ordinaryConflicts:
+		result, err = reconcile.Result{}, nil
+		result.Requeue = true //nolint:staticcheck // An error would be logged, and RequeueAfter would reset the key's back-off.
+	case err != nil:
 		return reconcile.Result{}, err
 	}
 	outcome = "success"

@@ -24,14 +24,8 @@ func newQueue[K comparable](laneOf func(K) string) *queue[K] {
 	order := newOrder(laneOf)
 	base := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[K]{Queue: order})
 	delaying := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[K]{Queue: base})
-	return &queue[K]{
-		workqueue.NewTypedRateLimitingQueueWithConfig(newBackoff[K](), workqueue.TypedRateLimitingQueueConfig[K]{DelayingQueue: delaying}),
-		order,
-	}
-}
-
-func newBackoff[K comparable]() workqueue.TypedRateLimiter[K] {
-	return workqueue.NewTypedItemExponentialFailureRateLimiter[K](firstRetry, lastRetry)
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[K](firstRetry, lastRetry)
+	return &queue[K]{workqueue.NewTypedRateLimitingQueueWithConfig(backoff, workqueue.TypedRateLimitingQueueConfig[K]{DelayingQueue: delaying}), order}
 }
 
 // Add queues a change. Delayed and retried keys do not pass through it, so they count as resyncs.
