@@ -64,6 +64,6 @@ func (r *crdReconciler) Reconcile(ctx context.Context, name string) (reconcile.R
 	if next == nil {
 		return reconcile.Result{}, nil
 	}
-	log.FromContext(ctx).Info("Putting back a CRD that was changed", "name", name)
+	log.FromContext(ctx).Info("Putting back a CRD that was changed")
 	return reconcile.Result{}, r.mgr.GetClient().Update(ctx, next)
 }

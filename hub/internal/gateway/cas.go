@@ -74,7 +74,7 @@ func (c *caController) Reconcile(ctx context.Context, _ reconcile.Request) (reco
 		return reconcile.Result{}, err
 	}
 	c.loaded.Store(&cas)
-	c.rechecks.requestAll()
+	c.rechecks.request(everySpoke)
 	if len(cas) > 0 {
 		caExpiry.WithLabelValues().Set(float64(cas[0].Certificate.NotAfter.Unix()))
 	}

@@ -29,9 +29,9 @@ func (s *server) Connect(rpc agentv1.Gateway_ConnectServer) error {
 	}
 	log := s.log.WithValues("spoke", who.Spoke, "address", from.Addr.String())
 
-	// This comes before the first check, so that no revocation after that is missed.
-	recheck, unsubscribe := s.rechecks.subscribe(who.Spoke)
-	defer unsubscribe()
+	recheck := make(chan struct{}, 1)
+	s.enrolments.rechecks.subscribe(recheck, who.Spoke)
+	defer s.enrolments.rechecks.streams.Forget(recheck)
 	stream, err := s.openStream(ctx, who, rpc)
 	if err != nil {
 		connects.WithLabelValues(resultRefused).Inc()

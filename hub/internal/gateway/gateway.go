@@ -58,7 +58,6 @@ type server struct {
 	fleet        *delivery.Fleet
 	cas          *caController
 	enrolments   *enrolments
-	rechecks     *rechecks
 	// unverifiedJoins limits the joins whose token the cache does not show to be good.
 	unverifiedJoins *rate.Limiter
 }
@@ -87,7 +86,7 @@ func Setup(ctx context.Context, h *host.Host, o Options) error {
 	}
 	return h.Manager.Add(endpoint{listener: listener, server: newGRPCServer(&server{
 		log: log, elected: h.Manager.Elected(), agentTimeout: o.AgentTimeout, fleet: h.Fleet,
-		cas: cas, enrolments: enrolments, rechecks: rechecks,
+		cas: cas, enrolments: enrolments,
 		unverifiedJoins: rate.NewLimiter(unverifiedJoinsPerSecond, unverifiedJoinBurst),
 	})})
 }

@@ -1,56 +1,27 @@
 package gateway
 
-import (
-	"sync"
+import "github.com/axle-hub/axle/hub/internal/runtime/waiters"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-)
+// everySpoke stands for all spokes in a request for a recheck. No spoke has this name.
+const everySpoke = "*"
 
 // rechecks tells open streams to authorize their agent again, because a CA or an enrolment has changed.
 type rechecks struct {
-	mu      sync.Mutex
-	bySpoke map[string]sets.Set[chan struct{}]
+	streams waiters.Set[chan struct{}, string]
 }
 
-func (r *rechecks) subscribe(spoke string) (requests <-chan struct{}, unsubscribe func()) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.bySpoke == nil {
-		r.bySpoke = map[string]sets.Set[chan struct{}]{}
-	}
-	if r.bySpoke[spoke] == nil {
-		r.bySpoke[spoke] = sets.New[chan struct{}]()
-	}
-	c := make(chan struct{}, 1)
-	r.bySpoke[spoke].Insert(c)
-	return c, func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if len(r.bySpoke[spoke].Delete(c)) == 0 {
-			delete(r.bySpoke, spoke)
-		}
-	}
+// subscribe has a stream's channel receive the next request. It must come before each check of the
+// agent, so that no revocation after the check is missed.
+func (r *rechecks) subscribe(stream chan struct{}, spoke string) {
+	r.streams.Add(stream, spoke)
+	r.streams.Add(stream, everySpoke)
 }
 
 func (r *rechecks) request(spoke string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	notify(r.bySpoke[spoke])
-}
-
-func (r *rechecks) requestAll() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, streams := range r.bySpoke {
-		notify(streams)
-	}
-}
-
-func notify(streams sets.Set[chan struct{}]) {
-	for c := range streams {
+	r.streams.Wake(spoke, func(stream chan struct{}) {
 		select {
-		case c <- struct{}{}:
+		case stream <- struct{}{}:
 		default:
 		}
-	}
+	})
 }

@@ -35,7 +35,7 @@ type stream struct {
 	reply *agentv1.HubMessage
 }
 
-func (s *stream) run(ctx context.Context, recheck <-chan struct{}) error {
+func (s *stream) run(ctx context.Context, recheck chan struct{}) error {
 	silence := time.NewTimer(s.timeout)
 	defer silence.Stop()
 	pruneStale := time.After(staleAfterTimeouts * s.timeout)
@@ -67,6 +67,7 @@ func (s *stream) run(ctx context.Context, recheck <-chan struct{}) error {
 			}
 			silence.Reset(s.timeout)
 		case <-recheck:
+			s.enrolments.rechecks.subscribe(recheck, s.who.Spoke)
 			if err := s.enrolments.authorize(ctx, s.who); err != nil {
 				return err
 			}

@@ -51,10 +51,9 @@ func Setup(h *host.Host) error {
 	}))
 }
 
-// Describe implements prometheus.Collector.
 func (c *collector) Describe(out chan<- *prometheus.Desc) { newGauges().Describe(out) }
 
-// Collect implements prometheus.Collector. What is not in the caches is left out, and never counted as zero.
+// Collect leaves out what is not in the caches, and never counts it as zero.
 func (c *collector) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), cacheWait)
 	defer cancel()

@@ -12,7 +12,7 @@ var leader = promauto.With(metrics.Registry).NewGauge(prometheus.GaugeOpts{
 
 // gauges are made anew for each scrape, so no series outlasts its subject.
 type gauges struct {
-	all []prometheus.Collector
+	*prometheus.Registry
 
 	environmentReady, revisionsWaiting                       *prometheus.GaugeVec
 	spokeInfo, spokeReachable, agentConnected                *prometheus.GaugeVec
@@ -23,7 +23,7 @@ type gauges struct {
 }
 
 func newGauges() *gauges {
-	g := &gauges{}
+	g := &gauges{Registry: prometheus.NewRegistry()}
 	g.environmentReady = g.vec("axle_environment_ready",
 		"1 if the Environment is Ready, and else 0.",
 		"environment")
@@ -83,21 +83,5 @@ func newGauges() *gauges {
 }
 
 func (g *gauges) vec(name, help string, labels ...string) *prometheus.GaugeVec {
-	vec := prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
-	g.all = append(g.all, vec)
-	return vec
-}
-
-// Describe implements prometheus.Collector.
-func (g *gauges) Describe(out chan<- *prometheus.Desc) {
-	for _, vec := range g.all {
-		vec.Describe(out)
-	}
-}
-
-// Collect implements prometheus.Collector.
-func (g *gauges) Collect(out chan<- prometheus.Metric) {
-	for _, vec := range g.all {
-		vec.Collect(out)
-	}
+	return promauto.With(g.Registry).NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
 }

@@ -5,16 +5,15 @@ import (
 	"net/url"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"k8s.io/client-go/rest"
 	clientmetrics "k8s.io/client-go/tools/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 )
 
-var apiRequests = prometheus.NewCounterVec(prometheus.CounterOpts{
+var apiRequests = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
 	Name: "axle_api_requests_total", Help: "Requests to API servers, by cluster (hub or spoke), method and response code.",
 }, []string{"cluster", "method", "code"})
-
-func init() { metrics.Registry.MustRegister(apiRequests) }
 
 // CountRequests replaces client-go's counter, whose series for a spoke's address would outlast the spoke.
 func CountRequests(cfg *rest.Config) (err error) {

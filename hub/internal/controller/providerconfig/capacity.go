@@ -25,7 +25,7 @@ func (capacityWatcher) Engage(ctx context.Context, _ multicluster.ClusterName, c
 	return nil
 }
 
-// A capacityWatch has run running while its connection is engaged and it is not paused.
+// A capacityWatch keeps the function run going while its connection is engaged, unless it is paused.
 type capacityWatch struct {
 	run func(context.Context)
 

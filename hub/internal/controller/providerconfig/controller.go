@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -131,7 +132,7 @@ func (r *reconciler) watchSecrets(ctx context.Context) error {
 		for i := range configs {
 			r.provider.controller.Add(configs[i].Name)
 		}
-		if err != nil || len(configs) > 0 || isProtected(secret) {
+		if err != nil || len(configs) > 0 || slices.Contains(secret.Finalizers, finalizerSecret) {
 			r.secrets.Add(key)
 		}
 	}

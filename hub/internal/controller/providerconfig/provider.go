@@ -4,7 +4,7 @@
 // credentials from deletion while Objects need them.
 //
 // Start with Reconcile in controller.go. No reconcile waits for a spoke: each connects and is probed in
-// goroutines of its own (spoke.go, connection.go). The decisions are in identity.go, status.go and drain.go.
+// goroutines of its own (spoke.go, connection.go). The decisions are in identity.go and status.go.
 package providerconfig
 
 import (

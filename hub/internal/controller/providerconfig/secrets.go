@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	spokev1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
@@ -36,10 +35,6 @@ func (r secretReconciler) Reconcile(ctx context.Context, key client.ObjectKey) (
 	}
 	needed := slices.ContainsFunc(configs, func(c spokev1.ProviderConfig) bool { return r.objects.inUse(c.Name) })
 	return reconcile.Result{}, client.IgnoreNotFound(setFinalizer(ctx, r.client, secret, finalizerSecret, needed))
-}
-
-func isProtected(secret *corev1.Secret) bool {
-	return controllerutil.ContainsFinalizer(secret, finalizerSecret)
 }
 
 // configsUsing returns the ProviderConfigs that take credentials from a Secret. They belong to the cache.

@@ -35,7 +35,6 @@ type depths struct {
 	queues map[string]map[measured]struct{}
 }
 
-// Collect implements prometheus.Collector.
 func (d *depths) Collect(to chan<- prometheus.Metric) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
