@@ -86,16 +86,24 @@ func TestRenewalsInQuickSuccessionLeaveTheRecordAsItIs(t *testing.T) {
 
 func TestARecheckReachesOnlyItsSpokesStreams(t *testing.T) {
 	var r rechecks
-	edge, leaveEdge := r.subscribe("edge")
-	other, leaveOther := r.subscribe("other")
+	edge, other := make(chan struct{}, 1), make(chan struct{}, 1)
+	r.subscribe(edge, "edge")
+	r.subscribe(other, "other")
 	if r.request("edge"); len(edge) != 1 || len(other) != 0 {
 		t.Errorf("%d and %d rechecks wait", len(edge), len(other))
 	}
-	if r.requestAll(); len(edge) != 1 || len(other) != 1 {
+	if r.request(everySpoke); len(edge) != 1 || len(other) != 1 {
 		t.Errorf("%d and %d rechecks wait after one for all", len(edge), len(other))
 	}
-	leaveEdge()
-	if leaveOther(); len(r.bySpoke) > 0 {
-		t.Errorf("%v is left", r.bySpoke)
+	<-edge
+	<-other
+	r.subscribe(edge, "edge")
+	if r.request("edge"); len(edge) != 1 {
+		t.Error("a stream that subscribed again got no second recheck")
+	}
+	r.streams.Forget(other)
+	r.request("other")
+	if r.request(everySpoke); len(other) > 0 {
+		t.Error("a stream that has ended is still subscribed")
 	}
 }

@@ -3,6 +3,7 @@ package fair
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -149,4 +150,17 @@ func TestAConflictBacksOffAndCountsOnceItLasts(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestConflictsAndErrorsInTurnShareOneBackOff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		failures := []error{apierrors.NewConflict(schema.GroupResource{}, "a", errors.New("it has changed")), errors.New("refused")}
+		var attempts atomic.Int32
+		c := NewController(Options[int]{Kind: t.Name(), Reconciler: doing(func(context.Context, int) error { return failures[attempts.Add(1)%2] })})
+		start(t, c)
+		c.Add(0)
+		if time.Sleep(time.Minute); attempts.Load() != 12 {
+			t.Errorf("%d attempts in a minute, want 12", attempts.Load())
+		}
+	})
 }
