@@ -1,11 +1,12 @@
 // Package bootstrap installs what the hub needs before its controllers start: its namespace, its ID and
-// its CRDs. Start with Prepare. controller.go then restores the CRDs when someone changes them.
+// its CRDs. Start with Prepare. NewCRDController then restores the CRDs when someone changes them.
 package bootstrap
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +17,9 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/axle-hub/axle/apis/names"
+	"github.com/axle-hub/axle/internal/trust/hubid"
 )
 
 // Options say what to install.
@@ -63,6 +67,26 @@ func refuseCrossplane(ctx context.Context, c client.Client) error {
 			return fmt.Errorf("the Deployment %s/%s runs Crossplane in this cluster, and the two would fight over every "+
 				"composite: move over with `axle takeover`, or scale it to zero", d.Namespace, d.Name)
 		}
+	}
+	return nil
+}
+
+// ensureID gives a hub that has none an ID. It derives from the hub's cluster, so replicas agree on it,
+// and a hub whose namespace was deleted gets the same one again.
+func ensureID(ctx context.Context, c client.Client, namespace string) error {
+	var held corev1.SecretList
+	if err := c.List(ctx, &held, client.InNamespace(namespace), client.HasLabels{hubid.Label}); err != nil {
+		return fmt.Errorf("look for the hub's ID: %w", err)
+	}
+	if len(hubid.In(held.Items)) > 0 {
+		return nil
+	}
+	system := &corev1.Namespace{}
+	if err := c.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, system); err != nil {
+		return fmt.Errorf("derive the hub's ID: %w", err)
+	}
+	if err := c.Create(ctx, hubid.Secret(namespace, names.Hash(string(system.UID)), time.Now())); client.IgnoreAlreadyExists(err) != nil {
+		return fmt.Errorf("store the hub's ID: %w", err)
 	}
 	return nil
 }

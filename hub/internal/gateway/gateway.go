@@ -1,6 +1,6 @@
-// Package gateway is the hub's gRPC endpoint for agents. It trades join tokens for certificates (join.go),
-// and connects each agent's stream to the deliveries for its own spoke, and for no other (connect.go,
-// stream.go). Two controllers support that: one of the agents' CAs (cas.go), and one of their enrolments (enrolment.go).
+// Package gateway is the hub's gRPC endpoint for agents. It trades join tokens for certificates
+// (enrolment.go), and connects each agent's stream to the deliveries for its own spoke, and for no other
+// (connect.go, stream.go). Two controllers support that: one of the agents' CAs (cas.go), and one of their enrolments.
 package gateway
 
 import (

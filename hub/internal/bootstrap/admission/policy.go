@@ -1,6 +1,6 @@
 // Package admission keeps the ValidatingAdmissionPolicies on the hub's cluster. The API server
-// enforces them, so they hold while the hub is down. Each subject has a file, and an entry in the function
-// policies. controller.go installs them.
+// enforces them, so they hold while the hub is down. The function policies lists them: usage.go
+// has those of Usages, and guards.go the others. controller.go installs them.
 package admission
 
 import (

@@ -6,6 +6,7 @@ package fair
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -114,4 +115,18 @@ func (c *Controller[K]) reconcile(ctx context.Context, key K) (result reconcile.
 	}
 	outcome = "success"
 	return result, nil
+}
+
+// Coalesce returns a function that has enqueue called after the delay, once for all the calls made
+// meanwhile. It is for frequent events that each cause much work.
+func Coalesce(delay time.Duration, enqueue func()) func() {
+	var pending atomic.Bool
+	return func() {
+		if pending.CompareAndSwap(false, true) {
+			time.AfterFunc(delay, func() {
+				pending.Store(false)
+				enqueue()
+			})
+		}
+	}
 }

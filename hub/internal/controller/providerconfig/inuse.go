@@ -6,10 +6,14 @@ import (
 	"slices"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/axle-hub/axle/apis/keys"
+	spokev1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	"github.com/axle-hub/axle/hub/internal/ownership/target"
 	"github.com/axle-hub/axle/hub/internal/runtime/store"
@@ -102,4 +106,55 @@ func spokesOf(item *store.Item) []string {
 		spokes = append(spokes, r.Spoke)
 	}
 	return spokes
+}
+
+const (
+	// finalizerSecret is on a spoke's credentials only while the spoke has Objects.
+	finalizerSecret = "fleet.axle.dev/in-use"
+	// indexBySecret finds ProviderConfigs by the namespace/name of their Secrets.
+	indexBySecret = "spoke.secrets"
+)
+
+// secretReconciler keeps a Secret from deletion while it has the credentials of any spoke with Objects.
+type secretReconciler struct {
+	client  client.Client
+	objects *objectIndex
+}
+
+func (r secretReconciler) Reconcile(ctx context.Context, key client.ObjectKey) (reconcile.Result, error) {
+	secret := &corev1.Secret{}
+	if err := r.client.Get(ctx, key, secret); err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	configs, err := configsUsing(ctx, r.client, key)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	needed := slices.ContainsFunc(configs, func(c spokev1.ProviderConfig) bool { return r.objects.inUse(c.Name) })
+	return reconcile.Result{}, client.IgnoreNotFound(setFinalizer(ctx, r.client, secret, finalizerSecret, needed))
+}
+
+// configsUsing returns the ProviderConfigs that take credentials from a Secret. They belong to the cache.
+func configsUsing(ctx context.Context, cache client.Reader, secret client.ObjectKey) ([]spokev1.ProviderConfig, error) {
+	var list spokev1.ProviderConfigList
+	err := cache.List(ctx, &list, client.MatchingFields{indexBySecret: secret.String()}, client.UnsafeDisableDeepCopy)
+	return list.Items, err
+}
+
+func secretsOf(config *spokev1.ProviderConfig) (all []client.ObjectKey) {
+	if config == nil || config.Pull() {
+		return nil
+	}
+	for _, ref := range config.Secrets() {
+		all = append(all, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name})
+	}
+	return all
+}
+
+func secretIndexValues(o client.Object) (values []string) {
+	config, _ := o.(*spokev1.ProviderConfig)
+	for _, key := range secretsOf(config) {
+		values = append(values, key.String())
+	}
+	return values
 }
