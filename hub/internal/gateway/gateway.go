@@ -1,6 +1,6 @@
-// Package gateway is the hub's gRPC endpoint for agents. It trades join tokens for certificates (join.go),
-// and connects each agent's stream to the deliveries for its own spoke, and for no other (connect.go,
-// stream.go). Two controllers support that: one of the agents' CAs (cas.go), and one of their enrolments (enrolment.go).
+// Package gateway is the hub's gRPC endpoint for agents. It trades join tokens for certificates
+// (enrolment.go), and connects each agent's stream to the deliveries for its own spoke, and for no other
+// (connect.go, stream.go). Two controllers support that: one of the agents' CAs (cas.go), and one of their enrolments.
 package gateway
 
 import (
@@ -58,7 +58,6 @@ type server struct {
 	fleet        *delivery.Fleet
 	cas          *caController
 	enrolments   *enrolments
-	rechecks     *rechecks
 	// unverifiedJoins limits the joins whose token the cache does not show to be good.
 	unverifiedJoins *rate.Limiter
 }
@@ -87,7 +86,7 @@ func Setup(ctx context.Context, h *host.Host, o Options) error {
 	}
 	return h.Manager.Add(endpoint{listener: listener, server: newGRPCServer(&server{
 		log: log, elected: h.Manager.Elected(), agentTimeout: o.AgentTimeout, fleet: h.Fleet,
-		cas: cas, enrolments: enrolments, rechecks: rechecks,
+		cas: cas, enrolments: enrolments,
 		unverifiedJoins: rate.NewLimiter(unverifiedJoinsPerSecond, unverifiedJoinBurst),
 	})})
 }
