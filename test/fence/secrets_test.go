@@ -1,6 +1,8 @@
 package fence
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"testing"
 
 	"github.com/axle-hub/axle/internal/testing/testenv"
@@ -52,6 +54,26 @@ func TestForeignSecretIsRefused(t *testing.T) {
 		w.claim("DEV", name, object("DEV", name, from(namespace, "plain")))
 		env.Hub.WaitField(t, w.delivered(name), "data.copy", "dmFsdWU=")
 	}
+}
+
+func TestASourcesSecretIsRefusedWhileTheSourceNamesIt(t *testing.T) {
+	w := newWorld(t)
+	w.environment(w.dev, "sharedNamespaces: [OUT]")
+	w.secret("OUT", "hook")
+	git := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(git.Close)
+	source := func(secret string) {
+		w.apply("apiVersion: fleet.axle.dev/v1alpha1\nkind: Source\nmetadata: {name: OUT}\n" +
+			"spec: {suspend: true, git: {url: '" + git.URL + "/repo'}, webhook: {secretRef: {namespace: OUT, name: " + secret + "}}}")
+	}
+	source("hook")
+	// The hub's cache has the Source once it has a status.
+	env.Hub.WaitCondition(t, testenv.KindOf("fleet.axle.dev/v1alpha1", "Source").Named(w.out), "Synced", "False")
+
+	claim := w.claim("DEV", "app", object("DEV", "copy", copying("apiVersion: v1, kind: Secret, namespace: OUT, name: hook", "data.key")))
+	w.refused(claim, "Healthy", "copy", "it is a Source's credential")
+	source("another")
+	env.Hub.WaitField(t, w.delivered("copy"), "data.copy", "dmFsdWU=")
 }
 
 func TestOtherProvidersConfigsAreFenced(t *testing.T) {

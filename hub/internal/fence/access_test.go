@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 )
 
@@ -144,6 +145,36 @@ func TestANestedClaimStaysInTheEnvironment(t *testing.T) {
 	p := checksOf(t, hubWith(t, ""), "dev")
 	for namespace, answer := range map[string]string{"other": "", "shared": "refused: would be outside Environment dev"} {
 		wantAnswer(t, namespace, p.CheckClaim(namespace), answer)
+	}
+}
+
+func TestASourcesSecretsAreClosedToClaims(t *testing.T) {
+	const source = "apiVersion: fleet.axle.dev/v1alpha1, kind: Source"
+	hub := hubWith(t, `
+{`+source+`, metadata: {name: admin}, spec: {git: {secretRef: {namespace: shared, name: git}}, webhook: {secretRef: {namespace: shared, name: hook}}}}
+{`+source+`, metadata: {name: early}, spec: {git: {secretRef: {name: absent}}, webhook: {secretRef: {namespace: dev, name: hook}}}}
+{`+source+`, metadata: {name: own, annotations: {state.axle.dev/parent: XApp.v1.test/dev}}, spec: {git: {secretRef: {namespace: shared, name: own}}}}
+{apiVersion: v1, kind: Secret, metadata: {namespace: shared, name: git}}
+{apiVersion: v1, kind: Secret, metadata: {namespace: shared, name: hook}}
+{apiVersion: v1, kind: Secret, metadata: {namespace: shared, name: own}}
+{apiVersion: v1, kind: Secret, metadata: {namespace: shared, name: plain}}
+`)
+	composite := field.Map(hub.resources[named("test/v1", "XApp", "dev").ID()].Object, "spec")
+	composite["resourceRefs"] = append(field.List(composite, "resourceRefs"), parse(t, "{"+source+", name: own}").Object)
+
+	const refused = "refused: it is a Source's credential"
+	for _, c := range []struct{ namespace, secret, read, write string }{
+		{"dev", "shared/git", refused, refused},
+		{"dev", "shared/hook", refused, refused},
+		{"dev", "hub/absent", "waits: not yet a connection secret", refused},
+		{"dev", "shared/plain", "", ""},
+		{"dev", "dev/hook", "", ""},
+		{"dev", "shared/own", "", ""},
+		{"other", "shared/own", refused, refused},
+	} {
+		p, ref := checksOf(t, hub, c.namespace), named("v1", "Secret", c.secret)
+		wantAnswer(t, c.namespace+" reads "+c.secret, p.CheckRead(t.Context(), ref), c.read)
+		wantAnswer(t, c.namespace+" writes "+c.secret, p.CheckWriteSecret(t.Context(), ref.Namespace, ref.Name), c.write)
 	}
 }
 

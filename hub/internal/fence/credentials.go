@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/axle-hub/axle/apis/field"
+	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/hub/internal/runtime/store"
@@ -25,6 +26,26 @@ type Credentials map[types.NamespacedName][]lineage.Ref
 func (c Credentials) Add(secret types.NamespacedName, users ...lineage.Ref) {
 	c[secret] = append(c[secret], users...)
 	slices.SortFunc(c[secret], func(a, b lineage.Ref) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) })
+}
+
+// SourceCredentials returns the Secrets that Sources use for git and for their webhooks.
+func SourceCredentials(hubNamespace string, sources ...fleetv1alpha1.Source) Credentials {
+	credentials := Credentials{}
+	for i := range sources {
+		spec, user := &sources[i].Spec, lineage.To(SourceKind, &sources[i])
+		if spec.Git.SecretRef != nil {
+			credentials.Add(SourceSecret(*spec.Git.SecretRef, hubNamespace), user)
+		}
+		if spec.Webhook != nil {
+			credentials.Add(SourceSecret(spec.Webhook.SecretRef, hubNamespace), user)
+		}
+	}
+	return credentials
+}
+
+// SourceSecret returns the Secret that a Source's reference names.
+func SourceSecret(ref fleetv1alpha1.SourceSecretRef, hubNamespace string) types.NamespacedName {
+	return types.NamespacedName{Namespace: cmp.Or(ref.Namespace, hubNamespace), Name: ref.Name}
 }
 
 // A CredentialIndex finds the credentials of ProviderConfigs. It decodes each only when its spec has

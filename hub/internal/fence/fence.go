@@ -68,13 +68,26 @@ func AddToScheme(h *host.Host) error { return fleetv1alpha1.AddToScheme(h.Manage
 func New(ctx context.Context, h *host.Host, wake func(lineage.ID)) (*Fence, error) {
 	f := &Fence{host: h, wake: wake}
 	f.resources = watched.New(ctx, h.Store, f.resourceChanged)
-	return f, errors.Join(f.watchSnapshot(ctx), changes.Follow(ctx, h.Manager.GetCache(), &corev1.Secret{}, func(before, after *corev1.Secret) {
-		f.waiting.Wake(secretID(client.ObjectKeyFromObject(cmp.Or(after, before))), f.wake)
-	}))
+	return f, errors.Join(
+		f.watchSnapshot(ctx),
+		changes.Follow(ctx, h.Manager.GetCache(), &fleetv1alpha1.Source{}, f.sourceChanged),
+		changes.Follow(ctx, h.Manager.GetCache(), &corev1.Secret{}, func(before, after *corev1.Secret) {
+			f.waiting.Wake(secretID(client.ObjectKeyFromObject(cmp.Or(after, before))), f.wake)
+		}))
 }
 
 // Forget ends the wake-ups of a subject that is gone.
 func (f *Fence) Forget(subject lineage.ID) { f.waiting.Forget(subject) }
+
+// sourceChanged wakes the subjects that use a Secret which the Source named, or names now.
+func (f *Fence) sourceChanged(before, after *fleetv1alpha1.Source) {
+	if before != nil && after != nil && before.UID == after.UID && before.Generation == after.Generation {
+		return
+	}
+	for secret := range SourceCredentials(f.host.Namespace, *cmp.Or(before, after), *cmp.Or(after, before)) {
+		f.waiting.Wake(secretID(secret), f.wake)
+	}
+}
 
 func (f *Fence) resourceChanged(e watched.Event) {
 	if e.Before != nil && e.After != nil && onlyStatusChanged(e.Before, e.After) {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/yaml"
 
+	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
 )
@@ -141,6 +142,20 @@ func (h listedHub) credentials(_ context.Context, group string) (Credentials, er
 		}
 	}
 	return all, nil
+}
+
+func (h listedHub) sourceCredentials(context.Context) (Credentials, error) {
+	var sources []fleetv1alpha1.Source
+	for id, u := range h.resources {
+		if id.GroupKind == SourceKind.GroupKind() {
+			var src fleetv1alpha1.Source
+			if err := (listedResource{u}).Decode(&src); err != nil {
+				return nil, err
+			}
+			sources = append(sources, src)
+		}
+	}
+	return SourceCredentials("hub", sources...), nil
 }
 
 func (h listedHub) wakeOn(id lineage.ID) { h.wakes.Insert(id) }

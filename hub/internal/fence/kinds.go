@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/axle-hub/axle/apis/apiextensions/v1beta1"
+	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 )
 
 const (
@@ -25,6 +26,8 @@ var (
 	CRDKind = extv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
 	// UsageKind is that of a Usage.
 	UsageKind = v1beta1.GroupVersion.WithKind("Usage")
+	// SourceKind is that of a Source.
+	SourceKind = fleetv1alpha1.GroupVersion.WithKind("Source")
 
 	spokeKind     = schema.GroupVersionKind{Group: "kubernetes.crossplane.io", Version: "v1alpha1", Kind: configKind}
 	namespaceKind = schema.GroupKind{Kind: "Namespace"}

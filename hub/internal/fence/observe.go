@@ -11,7 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/hub/internal/runtime/watched"
 )
@@ -33,6 +35,7 @@ type reader interface {
 	// configKind and credentials are about the ProviderConfigs of one API group.
 	configKind(group string) (schema.GroupVersionKind, error)
 	credentials(ctx context.Context, group string) (Credentials, error)
+	sourceCredentials(context.Context) (Credentials, error)
 	// wakeOn wakes the subject at the next change of a resource. Call it before reading that.
 	wakeOn(lineage.ID)
 	// recording returns a reader that calls wakeOn for all that it reads.
@@ -99,4 +102,13 @@ func (r cacheReader) credentials(ctx context.Context, group string) (Credentials
 		return nil, err
 	}
 	return r.fence.credentials.Of(kind, configs), nil
+}
+
+// sourceCredentials records nothing, since sourceChanged wakes every subject that has read the Secret.
+func (r cacheReader) sourceCredentials(ctx context.Context) (Credentials, error) {
+	var sources fleetv1alpha1.SourceList
+	if err := r.fence.host.Client.List(ctx, &sources, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("list Sources: %w", err)
+	}
+	return SourceCredentials(r.fence.host.Namespace, sources.Items...), nil
 }

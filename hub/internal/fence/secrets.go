@@ -1,6 +1,7 @@
 package fence
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -24,8 +25,8 @@ const (
 )
 
 // useSecret is the rule for Secrets. One in a shared namespace is open to all, unless it was written for
-// another namespace's claim or is another Environment's credential. In a namespace that only holds
-// connection secrets, a team has those that were written for its own claims.
+// another namespace's claim, or is the credential of another Environment or of a Source. In a namespace
+// that only holds connection secrets, a team has those that were written for its own claims.
 func (a access) useSecret(ctx context.Context, key types.NamespacedName, use secretUse) error {
 	if key.Namespace == a.team.namespace {
 		return nil
@@ -83,8 +84,19 @@ func (a access) descendsFromOwnClaim(ctx context.Context, ref lineage.Ref, item 
 	return err == nil && o.isClaimIn(a.team.namespace)
 }
 
-// refuseCredential fails for the credential of a ProviderConfig that the team neither may use nor has composed.
+// refuseCredential fails for the credential of a Source, or of a ProviderConfig that the team may not
+// use, unless the team has composed that.
 func (a access) refuseCredential(ctx context.Context, key types.NamespacedName) error {
+	ofSources, err := a.hub.sourceCredentials(ctx)
+	if err != nil {
+		return err
+	}
+	for _, ref := range ofSources[key] {
+		source, err := a.hub.get(ctx, ref)
+		if source == nil || !a.descendsFromOwnClaim(ctx, ref, source) {
+			return cmp.Or(err, refuse("it is a Source's credential"))
+		}
+	}
 	for _, group := range a.team.configGroups {
 		credentials, err := a.hub.credentials(ctx, group)
 		if err != nil {

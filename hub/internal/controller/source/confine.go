@@ -17,7 +17,6 @@ import (
 	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/internal/fence"
-	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/internal/content/folder"
 	"github.com/axle-hub/axle/internal/content/manifest"
 )
@@ -137,21 +136,6 @@ func (c *confinement) permitsKind(kind schema.GroupKind) error {
 		return nil
 	}
 	return fmt.Errorf("a Source confined to Environment %s may apply only claims, SealedSecrets and ConfigMaps, and no XRD offers %s as a claim", c.environment, kind)
-}
-
-// credentialsOf returns the Secrets that Sources use for git and for their webhooks.
-func credentialsOf(sources []fleet.Source, hubNamespace string) fence.Credentials {
-	credentials := fence.Credentials{}
-	for i := range sources {
-		spec, user := &sources[i].Spec, lineage.To(sourceKind, &sources[i])
-		if spec.Git.SecretRef != nil {
-			credentials.Add(secretKey(*spec.Git.SecretRef, hubNamespace), user)
-		}
-		if spec.Webhook != nil {
-			credentials.Add(secretKey(spec.Webhook.SecretRef, hubNamespace), user)
-		}
-	}
-	return credentials
 }
 
 // refuseCredential says why a confined Source may not affect a Secret.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/hub/internal/fence"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/internal/content/folder"
 )
@@ -29,7 +30,7 @@ func TestNoEnvironmentGivesTheHubsNamespacesOrASharedOne(t *testing.T) {
 func TestEachWayOutOfTheEnvironmentIsRefused(t *testing.T) {
 	admin := sourceNamed("admin")
 	admin.Spec.Webhook = &fleet.SourceWebhook{SecretRef: fleet.SourceSecretRef{Namespace: "dev", Name: "hook"}}
-	credentials := credentialsOf([]fleet.Source{admin}, "hub")
+	credentials := fence.SourceCredentials("hub", admin)
 	credentials.Add(types.NamespacedName{Namespace: "dev", Name: "kubeconfig"}, lineage.Ref{GroupVersionKind: kindSpoke.WithVersion("v1"), Name: "spoke"})
 	limits := &confinement{
 		environment: "dev", environments: fleet.Environments{{ObjectMeta: metav1.ObjectMeta{Name: "dev"}}}, hubNamespace: "hub", claimKinds: sets.New(claimKind),

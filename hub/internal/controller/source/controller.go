@@ -217,7 +217,7 @@ func (r *reconciler) sourcesUsing(ctx context.Context, secret client.Object) (us
 		return nil // the cache has not started, and every Source is reconciled once it has
 	}
 	for i := range sources.Items {
-		if ref := sources.Items[i].Spec.Git.SecretRef; ref != nil && secretKey(*ref, r.host.Namespace) == client.ObjectKeyFromObject(secret) {
+		if ref := sources.Items[i].Spec.Git.SecretRef; ref != nil && fence.SourceSecret(*ref, r.host.Namespace) == client.ObjectKeyFromObject(secret) {
 			users = append(users, requestFor(sources.Items[i].Name))
 		}
 	}

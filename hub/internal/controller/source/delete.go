@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/hub/internal/fence"
 	"github.com/axle-hub/axle/hub/internal/ownership/orphan"
 	"github.com/axle-hub/axle/hub/internal/ownership/removal"
 	"github.com/axle-hub/axle/internal/converge/deletion"
@@ -40,7 +41,7 @@ func (s *syncer) reconcileDelete(ctx context.Context, o *observer, snap *snapsho
 		return nil
 	}
 
-	cause, err := s.host.Causes.Of(ctx, sourceKind, src, true)
+	cause, err := s.host.Causes.Of(ctx, fence.SourceKind, src, true)
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,6 @@ var (
 	kindEnvironment       = schema.GroupKind{Group: fleet.GroupVersion.Group, Kind: "Environment"}
 	kindSpoke             = schema.GroupKind{Group: spokev1.GroupVersion.Group, Kind: kindProviderConfig}
 	kindObject            = objectv1.ObjectKind.GroupKind()
-	sourceKind            = fleet.GroupVersion.WithKind("Source")
 )
 
 // xrdKinds are the kinds that XRDs define.

@@ -180,7 +180,7 @@ func (o *observer) loadCredentials(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("find the Secrets that ProviderConfigs use: %w", err)
 	}
-	all := credentialsOf(o.snap.sources, o.snap.hubNamespace)
+	all := fence.SourceCredentials(o.snap.hubNamespace, o.snap.sources...)
 	for _, kind := range kinds {
 		o.watch(kind)
 		configs, err := o.store.List(ctx, kind)

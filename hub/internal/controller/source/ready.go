@@ -11,6 +11,7 @@ import (
 	"github.com/axle-hub/axle/apis/field"
 	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/hub/internal/fence"
 	"github.com/axle-hub/axle/hub/internal/runtime/status"
 	"github.com/axle-hub/axle/internal/converge/health"
 )
@@ -35,7 +36,7 @@ func readyConditions(u *unstructured.Unstructured, ofXRD bool) []string {
 // unready says why a resource is not ready, or is empty. ofXRD is true for a claim or a composite.
 func unready(u *unstructured.Unstructured, ofXRD bool) string {
 	// A Source reports its own readiness. Waiting for that would deadlock a Source that applies itself.
-	if u.GroupVersionKind().GroupKind() == sourceKind.GroupKind() {
+	if u.GroupVersionKind().GroupKind() == fence.SourceKind.GroupKind() {
 		return ""
 	}
 	types := readyConditions(u, ofXRD)

@@ -17,6 +17,7 @@ import (
 	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
 	pkgv1 "github.com/axle-hub/axle/apis/pkg/v1"
+	"github.com/axle-hub/axle/hub/internal/fence"
 	"github.com/axle-hub/axle/hub/internal/ownership/connection"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/hub/internal/ownership/removal"
@@ -198,7 +199,7 @@ func (p pruner) retain(ctx context.Context, r staleResource, data string) error 
 	src := p.snap.source
 	record, err := p.host.Retained.Retain(ctx, fleet.RetainedResourceSpec{
 		Resource:    removal.NameOf(lineage.To(r.live.GroupVersionKind(), r.live)),
-		Holder:      removal.NameOf(lineage.To(sourceKind, src)),
+		Holder:      removal.NameOf(lineage.To(fence.SourceKind, src)),
 		Environment: src.Spec.Environment, Cause: string(r.facts.Cause), Data: data,
 	})
 	if err != nil {

@@ -10,11 +10,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/hub/internal/fence"
 	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
 	"github.com/axle-hub/axle/hub/internal/runtime/host"
 	"github.com/axle-hub/axle/internal/content/folder"
@@ -80,7 +80,7 @@ func readInput(ctx context.Context, hub client.Reader, snap *snapshot) (input, e
 	if spec.Git.SecretRef == nil {
 		return in, nil
 	}
-	secret, key := &corev1.Secret{}, secretKey(*spec.Git.SecretRef, snap.hubNamespace)
+	secret, key := &corev1.Secret{}, fence.SourceSecret(*spec.Git.SecretRef, snap.hubNamespace)
 	if err := hub.Get(ctx, key, secret); apierrors.IsNotFound(err) {
 		in.unusable = fmt.Sprintf("Secret %s does not exist", key)
 	} else if err != nil {
@@ -92,8 +92,4 @@ func readInput(ctx context.Context, hub client.Reader, snap *snapshot) (input, e
 		Identity: text("identity"), KnownHosts: text("known_hosts"),
 	}
 	return in, nil
-}
-
-func secretKey(ref fleet.SourceSecretRef, hubNamespace string) types.NamespacedName {
-	return types.NamespacedName{Namespace: cmp.Or(ref.Namespace, hubNamespace), Name: ref.Name}
 }

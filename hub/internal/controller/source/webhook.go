@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/hub/internal/fence"
 )
 
 // maxPayloadBytes is the most that GitHub sends.
@@ -84,7 +85,7 @@ func (h *webhook) token(ctx context.Context, name string, src *fleet.Source) ([]
 		return nil, client.IgnoreNotFound(err)
 	}
 	secret := &corev1.Secret{}
-	err := h.hub.Get(ctx, secretKey(src.Spec.Webhook.SecretRef, h.namespace), secret)
+	err := h.hub.Get(ctx, fence.SourceSecret(src.Spec.Webhook.SecretRef, h.namespace), secret)
 	return bytes.TrimSpace(secret.Data["token"]), client.IgnoreNotFound(err)
 }
 
