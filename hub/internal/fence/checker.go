@@ -11,13 +11,9 @@ import (
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 )
 
-// A Checker checks what one subject may do, during one reconcile. A subject that is not fenced may do anything.
-type Checker struct {
-	subject lineage.ID
-	// team is zero if the subject is not fenced.
-	team team
-	hub  reader
-}
+// A Checker checks what one subject may do, during one reconcile. A subject that is not fenced has
+// the zero team, and may do anything.
+type Checker struct{ access }
 
 // CheckerFor finds out whose a resource is. An error means that the resource may change nothing for now.
 func (f *Fence) CheckerFor(ctx context.Context, ref lineage.Ref, subject metav1.Object) (*Checker, error) {
@@ -31,7 +27,7 @@ func (f *Fence) CheckerFor(ctx context.Context, ref lineage.Ref, subject metav1.
 }
 
 func newChecker(ctx context.Context, hub reader, s *snapshot, ref lineage.Ref, subject metav1.Object) (*Checker, error) {
-	p := &Checker{subject: ref.ID(), hub: hub}
+	p := &Checker{access{subject: ref.ID(), hub: hub}}
 	if !s.active && subject.GetAnnotations()[AnnotationEnvironment] == "" {
 		return p, nil
 	}
@@ -69,7 +65,7 @@ func (p *Checker) CheckSpoke(ctx context.Context, name string) error {
 	if !p.Fenced() {
 		return nil
 	}
-	return access{p.subject, p.team, p.hub}.useConfig(ctx, lineage.Ref{GroupVersionKind: spokeKind, Name: name})
+	return p.useConfig(ctx, lineage.Ref{GroupVersionKind: spokeKind, Name: name})
 }
 
 // CheckClaim checks that the subject may compose a claim in a namespace.
@@ -77,13 +73,7 @@ func (p *Checker) CheckClaim(namespace string) error { return p.team.composeClai
 
 // CheckRead checks that the subject may copy from a resource on the hub. It waits for one that does not exist.
 func (p *Checker) CheckRead(ctx context.Context, ref lineage.Ref) error {
-	if !p.Fenced() {
-		return nil
-	}
-	if err := p.check(func(a access) error { return a.read(ctx, ref) }); err != nil {
-		return fmt.Errorf("may not read %s: %w", ref, err)
-	}
-	return nil
+	return p.may("read", ref, func(a access) error { return a.read(ctx, ref) })
 }
 
 // CheckCompose checks that the subject, a composite, may create or change a resource.
@@ -99,23 +89,22 @@ func (p *Checker) CheckCompose(ctx context.Context, u *unstructured.Unstructured
 
 // CheckProtect checks that the subject may keep a resource from being deleted. It waits for one that does not exist.
 func (p *Checker) CheckProtect(ctx context.Context, ref lineage.Ref) error {
-	if !p.Fenced() {
-		return nil
-	}
-	if err := p.check(func(a access) error { return a.protect(ctx, ref) }); err != nil {
-		return fmt.Errorf("may not protect %s: %w", ref, err)
-	}
-	return nil
+	return p.may("protect", ref, func(a access) error { return a.protect(ctx, ref) })
 }
 
 // CheckWriteSecret checks that the subject may write a connection secret.
 func (p *Checker) CheckWriteSecret(ctx context.Context, namespace, name string) error {
+	key := types.NamespacedName{Namespace: namespace, Name: name}
+	return p.may("write", secretID(key), func(a access) error { return a.useSecret(ctx, key, publishing) })
+}
+
+// may checks a rule for a fenced subject, and says in the error what the subject may not do.
+func (p *Checker) may(verb string, target fmt.Stringer, rule func(access) error) error {
 	if !p.Fenced() {
 		return nil
 	}
-	key := types.NamespacedName{Namespace: namespace, Name: name}
-	if err := p.check(func(a access) error { return a.useSecret(ctx, key, publishing) }); err != nil {
-		return fmt.Errorf("may not write Secret %s: %w", key, err)
+	if err := p.check(rule); err != nil {
+		return fmt.Errorf("may not %s %s: %w", verb, target, err)
 	}
 	return nil
 }
@@ -123,7 +112,7 @@ func (p *Checker) CheckWriteSecret(ctx context.Context, namespace, name string) 
 // check runs a rule, and runs a failed one again while recording what it reads. So a subject that
 // passed is not woken by every change to its ancestors, and one that failed misses no change.
 func (p *Checker) check(rule func(access) error) error {
-	if rule(access{p.subject, p.team, p.hub}) == nil {
+	if rule(p.access) == nil {
 		return nil
 	}
 	return rule(access{p.subject, p.team, p.hub.recording()})

@@ -6,7 +6,11 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
+	"github.com/axle-hub/axle/hub/internal/runtime/host"
 	"github.com/axle-hub/axle/hub/internal/runtime/store"
 )
 
@@ -53,6 +57,34 @@ func TestTheIndexKeepsWhatItDecodedUntilTheSpecChanges(t *testing.T) {
 	} {
 		if got := fmt.Sprint(index.Of(spokeKind, c.configs)[secret]); got != c.want {
 			t.Errorf("after %s the users are %s, want %s", c.step, got, c.want)
+		}
+	}
+}
+
+func TestASourceWakesTheUsersOfItsOldAndNewSecrets(t *testing.T) {
+	source := func(generation int64, secret string) *fleetv1alpha1.Source {
+		src := &fleetv1alpha1.Source{}
+		src.Generation, src.Spec.Git.SecretRef = generation, &fleetv1alpha1.SourceSecretRef{Name: secret}
+		return src
+	}
+	for _, c := range []struct {
+		step          string
+		before, after *fleetv1alpha1.Source
+		want          string
+	}{
+		{"it is made", nil, source(1, "a"), "[a]"},
+		{"its status changes", source(1, "a"), source(1, "a"), "[]"},
+		{"it names another", source(1, "a"), source(2, "b"), "[a b]"},
+		{"it is deleted", source(2, "b"), nil, "[b]"},
+	} {
+		woken := sets.New[string]()
+		f := &Fence{host: &host.Host{Namespace: "hub"}, wake: func(subject lineage.ID) { woken.Insert(subject.Name) }}
+		for _, name := range []string{"a", "b", "c"} {
+			f.waiting.Add(lineage.ID{Name: name}, secretID(types.NamespacedName{Namespace: "hub", Name: name}))
+		}
+		f.sourceChanged(c.before, c.after)
+		if got := fmt.Sprint(sets.List(woken)); got != c.want {
+			t.Errorf("when %s it wakes %s, want %s", c.step, got, c.want)
 		}
 	}
 }

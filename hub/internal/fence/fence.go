@@ -5,7 +5,7 @@
 // if the hub could not be read. The Fence wakes a blocked subject when the answer may have changed.
 //
 // Start reading at checker.go. owner.go finds out whose a resource is, team.go has the rules that need
-// only names and labels, and access.go and secrets.go have those that read further resources.
+// only names and labels, and access.go has those that read further resources.
 package fence
 
 import (

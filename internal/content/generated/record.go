@@ -6,8 +6,7 @@
 // of those places. Neither the template's file nor the order of calls matters, so a newly added password does not
 // take the value of the one after it.
 //
-// Start at Render in keeper.go, and renderStable in renderer.go. adopt.go recovers values from resources that were
-// applied without a record.
+// Start at Render in keeper.go. adopt.go recovers values from resources that were applied without a record.
 package generated
 
 import (

@@ -1,7 +1,7 @@
 // Package gitrepo reads commits as file systems: from a git server, within limits and with one fetch shared among
 // readers, or from a repository on disk. It needs no git program.
 //
-// Start at Pool in pool.go for a server, and at Local in local.go for a clone. Both return a Tree.
+// Start at Pool in pool.go for a server, and at Local in tree.go for a clone. Both return a Tree.
 package gitrepo
 
 import (

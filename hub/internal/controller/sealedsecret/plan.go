@@ -1,11 +1,14 @@
 package sealedsecret
 
 import (
+	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	upstream "github.com/bitnami/sealed-secrets/pkg/apis/sealedsecrets/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +17,8 @@ import (
 	bitnami "github.com/axle-hub/axle/apis/bitnami/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/apis/names"
+	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
+	"github.com/axle-hub/axle/internal/content/safetemplate"
 )
 
 // annotationOrigin holds an origin, as JSON, on each Secret that the hub unsealed.
@@ -73,7 +78,7 @@ func nextSecret(s *bitnami.SealedSecret, c content, existing *corev1.Secret) (*c
 	now := origin{Data: source}
 	if owned {
 		now.From, now.Labels, now.Annotations = nameOf(s), slices.Sorted(maps.Keys(labels)), slices.Sorted(maps.Keys(annotations))
-		secret.OwnerReferences = ownersFor(s, secret.OwnerReferences)
+		secret.OwnerReferences = ownersFor(s, secret)
 	}
 	record, err := json.Marshal(now)
 	secret.Annotations[annotationOrigin] = string(record)
@@ -91,8 +96,8 @@ func belongsTo(secret *corev1.Secret, o origin, s *bitnami.SealedSecret) bool {
 }
 
 // ownersFor makes s the controller, so that deleting it deletes the Secret, unless its template says not to.
-func ownersFor(s *bitnami.SealedSecret, owners []metav1.OwnerReference) []metav1.OwnerReference {
-	owners = slices.DeleteFunc(owners, func(o metav1.OwnerReference) bool { return o.Controller != nil && *o.Controller })
+func ownersFor(s *bitnami.SealedSecret, secret *corev1.Secret) []metav1.OwnerReference {
+	owners := lineage.WithoutController(secret)
 	if s.Spec.Template.Metadata.Annotations[upstream.SealedSecretSkipSetOwnerReferencesAnnotation] == "true" {
 		return owners
 	}
@@ -118,4 +123,50 @@ func withoutState(m map[string]string) map[string]string {
 	m = maps.Clone(m)
 	maps.DeleteFunc(m, func(key, _ string) bool { return keys.IsState(key) })
 	return m
+}
+
+// templatesTimeout bounds all the templates of one SealedSecret together.
+const templatesTimeout = 10 * time.Second
+
+var errTemplate = errors.New("the template")
+
+// content is the data of a Secret.
+type content struct {
+	values map[string][]byte
+	// volatile names the values that come out differently each time, such as a salted hash.
+	volatile []string
+}
+
+// withTemplates adds the output of each template to the decrypted values, which win over a template
+// of the same key. A template sees the decrypted values, and the text of the other templates.
+func withTemplates(ctx context.Context, unsealed map[string][]byte, templates map[string]string) (content, error) {
+	ctx, cancel := context.WithTimeout(ctx, templatesTimeout)
+	defer cancel()
+	input := merged(nil, nil, templates)
+	for key, value := range unsealed {
+		input[key] = string(value)
+	}
+	c := content{values: maps.Clone(unsealed)}
+	size := 0
+	for _, key := range slices.Sorted(maps.Keys(templates)) {
+		if _, sealed := unsealed[key]; sealed {
+			continue
+		}
+		template, err := safetemplate.Compile(key, templates[key], safetemplate.Options{})
+		if err != nil {
+			return content{}, fmt.Errorf("%w %q does not parse: %w", errTemplate, key, err)
+		}
+		out, err := template.Execute(ctx, input)
+		if err != nil {
+			return content{}, fmt.Errorf("%w %q fails, or passes a limit on time or size; the cause is withheld, as it may quote a secret", errTemplate, key)
+		}
+		if size += len(out); size > corev1.MaxSecretSize {
+			return content{}, fmt.Errorf("%w %q takes the Secret past its limit of 1 MiB", errTemplate, key)
+		}
+		c.values[key] = out
+		if again, _ := template.Execute(ctx, input); !bytes.Equal(out, again) {
+			c.volatile = append(c.volatile, key)
+		}
+	}
+	return c, nil
 }

@@ -1,7 +1,7 @@
 // Package sealedsecret unseals SealedSecrets, and keeps and renews the keys that open them.
 //
 // It has three controllers: the unsealer (controller.go, where to start reading), the renewer of the keys
-// (renew.go), and the publisher of the current certificate (publish.go). They share a keyring.
+// (keyring.go), and the publisher of the current certificate (publish.go). They share a keyring.
 package sealedsecret
 
 import (

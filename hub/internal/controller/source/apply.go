@@ -108,10 +108,10 @@ func (a applier) write(ctx context.Context, d *desiredResource) (string, error) 
 	switch {
 	case d.live != nil && d.live.ResourceVersion == got.ResourceVersion:
 	case d.isRepair(src.Name):
-		countChange(src.Spec.Environment, actionRepair)
+		changesTotal.WithLabelValues(src.Spec.Environment, actionRepair).Inc()
 		a.host.Events.Eventf(src, nil, corev1.EventTypeWarning, "Repaired", "Apply", "%s was changed on the hub, and has been put back", d.id)
 	default:
-		countChange(src.Spec.Environment, actionApply)
+		changesTotal.WithLabelValues(src.Spec.Environment, actionApply).Inc()
 		log.FromContext(ctx).V(1).Info("Applied", "resource", d.id.String(), "commit", a.snap.revision.commit)
 	}
 	d.live = got

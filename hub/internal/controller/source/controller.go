@@ -4,8 +4,8 @@
 // latest revision with the hub's caches, applies what differs, and prunes what has left the folder.
 //
 // Start reading at syncer.sync, which calls the steps in order. snapshot.go and observe.go read the
-// hub. plan.go, confine.go, stale.go, handover.go and prune.go decide, and make no request. apply.go and
-// release.go write, and status.go reports.
+// hub. plan.go, confine.go, stale.go and prune.go decide, and make no request. apply.go and release.go
+// write, and status.go reports.
 package source
 
 import (

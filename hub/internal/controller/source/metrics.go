@@ -27,24 +27,17 @@ var (
 	}, []string{"result"})
 )
 
-// A state is a value of the label of that name.
-type state string
-
+// The values of the labels state and action.
 const (
-	stateSynced      state = "synced"
-	stateProgressing state = "progressing"
-	stateFailing     state = "failing"
-	stateUnconfirmed state = "unconfirmed"
-	stateSuspended   state = "suspended"
-)
+	stateSynced      = "synced"
+	stateProgressing = "progressing"
+	stateFailing     = "failing"
+	stateUnconfirmed = "unconfirmed"
+	stateSuspended   = "suspended"
 
-// An action is a value of the action label.
-type action string
-
-const (
-	actionApply  action = "apply"
-	actionRepair action = "repair"
-	actionPrune  action = "prune"
+	actionApply  = "apply"
+	actionRepair = "repair"
+	actionPrune  = "prune"
 )
 
 func init() {
@@ -52,10 +45,7 @@ func init() {
 	webhooksTotal.WithLabelValues("refused")
 }
 
-type sourceState struct {
-	environment string
-	state       state
-}
+type sourceState struct{ environment, state string }
 
 // sourceStates counts each environment's Sources, so that its series last from the first of them to the last.
 var sourceStates = struct {
@@ -75,12 +65,12 @@ func setSourceState(name string, now *sourceState) {
 		if sourceStates.size[now.environment]++; sourceStates.size[now.environment] == 1 {
 			startSeries(now.environment)
 		}
-		sourcesGauge.WithLabelValues(now.environment, string(now.state)).Inc()
+		sourcesGauge.WithLabelValues(now.environment, now.state).Inc()
 	}
 	if !known {
 		return
 	}
-	sourcesGauge.WithLabelValues(before.environment, string(before.state)).Dec()
+	sourcesGauge.WithLabelValues(before.environment, before.state).Dec()
 	if sourceStates.size[before.environment]--; sourceStates.size[before.environment] == 0 {
 		delete(sourceStates.size, before.environment)
 		for _, vec := range []*prometheus.MetricVec{sourcesGauge.MetricVec, pollsTotal.MetricVec, changesTotal.MetricVec} {
@@ -90,11 +80,11 @@ func setSourceState(name string, now *sourceState) {
 }
 
 func startSeries(environment string) {
-	for _, s := range []state{stateSynced, stateProgressing, stateFailing, stateUnconfirmed, stateSuspended} {
-		sourcesGauge.WithLabelValues(environment, string(s))
+	for _, state := range []string{stateSynced, stateProgressing, stateFailing, stateUnconfirmed, stateSuspended} {
+		sourcesGauge.WithLabelValues(environment, state)
 	}
-	for _, a := range []action{actionApply, actionRepair, actionPrune} {
-		changesTotal.WithLabelValues(environment, string(a))
+	for _, action := range []string{actionApply, actionRepair, actionPrune} {
+		changesTotal.WithLabelValues(environment, action)
 	}
 	pollsTotal.WithLabelValues(environment, "success")
 	pollsTotal.WithLabelValues(environment, "failure")
@@ -106,8 +96,4 @@ func countPoll(environment string, ok bool) {
 		result = "success"
 	}
 	pollsTotal.WithLabelValues(environment, result).Inc()
-}
-
-func countChange(environment string, a action) {
-	changesTotal.WithLabelValues(environment, string(a)).Inc()
 }

@@ -5,14 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/hub/internal/fence"
@@ -25,8 +23,8 @@ import (
 
 // An observer reads a Source's resources from the hub's caches during one reconcile, and watches their kinds.
 type observer struct {
-	client  client.Client
-	store   *store.Store
+	host    *host.Host
+	pollers *pollers
 	watches *watches
 	index   *fence.CredentialIndex
 	snap    *snapshot
@@ -41,20 +39,10 @@ type observer struct {
 	credentials fence.Credentials
 }
 
-func newObserver(h *host.Host, w *watches, index *fence.CredentialIndex, snap *snapshot) *observer {
-	return &observer{
-		client: h.Client, store: h.Store, watches: w, index: index, snap: snap, limits: snap.confinementOf(snap.source),
-		watched: sets.New[schema.GroupVersionKind](), mappings: map[schema.GroupKind]*meta.RESTMapping{},
-	}
-}
-
-// peekFunc is pollers.peek.
-type peekFunc func(src *fleet.Source, notBefore time.Time) pollResult
-
 // observeDesired pairs the revision's manifests with the resources on the hub. It leaves out kinds that
 // the hub does not serve, and unserved names the first. One manifest that is refused refuses the
 // revision, and err is then a *blocked.Error.
-func (o *observer) observeDesired(ctx context.Context, peek peekFunc) (desired []*desiredResource, unserved *blocked.Error, err error) {
+func (o *observer) observeDesired(ctx context.Context) (desired []*desiredResource, unserved *blocked.Error, err error) {
 	rev := o.snap.revision
 	byID := make(map[folder.ID]*resource, len(rev.resources))
 	scopes := map[schema.GroupVersionKind]scope{}
@@ -66,7 +54,7 @@ func (o *observer) observeDesired(ctx context.Context, peek peekFunc) (desired [
 		gvk := res.stated.WithVersion(res.version)
 		if scopes[gvk] == scopeUnknown {
 			o.watch(gvk) // A kind that is not served is waited for.
-			if scopes[gvk], err = scopeOf(o.store, gvk); err != nil {
+			if scopes[gvk], err = scopeOf(o.host.Store, gvk); err != nil {
 				return nil, nil, err
 			}
 		}
@@ -81,7 +69,7 @@ func (o *observer) observeDesired(ctx context.Context, peek peekFunc) (desired [
 			return nil, nil, stalled(fleet.ReasonBuildFailed, res.origin.Errorf("", "%s is also defined at %s", d.id, other.origin.Position()))
 		}
 		byID[d.id] = res
-		if err := o.observeLive(ctx, d, peek); err != nil {
+		if err := o.observeLive(ctx, d); err != nil {
 			return nil, nil, err
 		}
 		desired = append(desired, d)
@@ -90,7 +78,7 @@ func (o *observer) observeDesired(ctx context.Context, peek peekFunc) (desired [
 }
 
 // observeLive sets d.live and d.heldBy, unless the confinement refuses d.
-func (o *observer) observeLive(ctx context.Context, d *desiredResource, peek peekFunc) (err error) {
+func (o *observer) observeLive(ctx context.Context, d *desiredResource) (err error) {
 	if d.live, err = o.get(ctx, d.id.WithVersion(d.version), d.id); err != nil {
 		return err
 	}
@@ -108,7 +96,7 @@ func (o *observer) observeLive(ctx context.Context, d *desiredResource, peek pee
 		return nil
 	}
 	// The commit that brought the resource here may have taken it from there, so the holder polls again.
-	if theirs := peek(&sources[i], o.snap.revision.found).rev; theirs == nil || theirs.failure != nil || theirs.has(d.id) {
+	if theirs := o.pollers.peek(&sources[i], o.snap.revision.found).rev; theirs == nil || theirs.failure != nil || theirs.has(d.id) {
 		d.heldBy = holder
 	}
 	return nil
@@ -176,14 +164,14 @@ func (o *observer) loadCredentials(ctx context.Context) error {
 	if o.credentials != nil || o.limits == nil {
 		return nil
 	}
-	kinds, err := fence.ConfigKinds(ctx, o.client)
+	kinds, err := fence.ConfigKinds(ctx, o.host.Client)
 	if err != nil {
 		return fmt.Errorf("find the Secrets that ProviderConfigs use: %w", err)
 	}
 	all := fence.SourceCredentials(o.snap.hubNamespace, o.snap.sources...)
 	for _, kind := range kinds {
 		o.watch(kind)
-		configs, err := o.store.List(ctx, kind)
+		configs, err := o.host.Store.List(ctx, kind)
 		if err != nil {
 			return fmt.Errorf("find the Secrets that ProviderConfigs use: %w", err)
 		}
@@ -198,7 +186,7 @@ func (o *observer) loadCredentials(ctx context.Context) error {
 // get returns nil for a resource that does not exist.
 func (o *observer) get(ctx context.Context, gvk schema.GroupVersionKind, id folder.ID) (*store.Item, error) {
 	o.watch(gvk)
-	item, err := o.store.Get(ctx, gvk, types.NamespacedName{Namespace: id.Namespace, Name: id.Name})
+	item, err := o.host.Store.Get(ctx, gvk, types.NamespacedName{Namespace: id.Namespace, Name: id.Name})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("read %s: %w", id, err)
 	}
@@ -209,7 +197,7 @@ func (o *observer) get(ctx context.Context, gvk schema.GroupVersionKind, id fold
 func (o *observer) find(ctx context.Context, id folder.ID) (_ *store.Item, err error) {
 	mapping, known := o.mappings[id.GroupKind]
 	if !known {
-		if mapping, err = o.client.RESTMapper().RESTMapping(id.GroupKind); err != nil && !meta.IsNoMatchError(err) {
+		if mapping, err = o.host.Client.RESTMapper().RESTMapping(id.GroupKind); err != nil && !meta.IsNoMatchError(err) {
 			return nil, fmt.Errorf("look up %s: %w", id.GroupKind, err)
 		}
 		o.mappings[id.GroupKind] = mapping
@@ -254,4 +242,43 @@ func (s scope) place(id folder.ID, namespace string) folder.ID {
 		id.Namespace = namespace
 	}
 	return id
+}
+
+// watches wake one Source at changes to the kinds that its reconciles read.
+type watches struct {
+	ctx     context.Context
+	store   *store.Store
+	source  string
+	changed func()
+	stop    map[schema.GroupVersionKind]context.CancelFunc
+}
+
+func (w *watches) start(gvk schema.GroupVersionKind) {
+	if w.stop[gvk] != nil {
+		return
+	}
+	if w.stop == nil {
+		w.stop = map[schema.GroupVersionKind]context.CancelFunc{}
+	}
+	ctx, stop := context.WithCancel(w.ctx)
+	w.stop[gvk] = stop
+	w.store.Subscribe(ctx, gvk, store.Watcher{
+		Listed: w.changed,
+		Changed: func(before, after *store.Item) {
+			// A ProviderConfig may name another Secret, and a deletion may make way for this Source.
+			configured := gvk.Kind == kindProviderConfig && (before == nil || after != nil && before.Generation != after.Generation)
+			if configured || after == nil || appliedBy(before) == w.source || appliedBy(after) == w.source {
+				w.changed()
+			}
+		},
+	})
+}
+
+func (w *watches) keepOnly(kinds sets.Set[schema.GroupVersionKind]) {
+	for gvk, stop := range w.stop {
+		if !kinds.Has(gvk) {
+			stop()
+			delete(w.stop, gvk)
+		}
+	}
 }

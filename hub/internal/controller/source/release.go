@@ -222,7 +222,7 @@ func (p pruner) delete(ctx context.Context, r staleResource) (err error) {
 	if err != nil {
 		return err
 	}
-	countChange(p.snap.source.Spec.Environment, actionPrune)
+	changesTotal.WithLabelValues(p.snap.source.Spec.Environment, actionPrune).Inc()
 	log.FromContext(ctx).Info("Pruned", "resource", r.id.String(), "commit", p.snap.revision.commit)
 	return nil
 }

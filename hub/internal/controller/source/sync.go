@@ -8,7 +8,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	fleet "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/hub/internal/fence"
@@ -70,7 +73,10 @@ func (s *syncer) run(ctx context.Context, src *fleet.Source, out *outcome) error
 	if err != nil {
 		return err
 	}
-	o := newObserver(s.host, &s.watches, s.credentials, snap)
+	o := &observer{
+		host: s.host, pollers: s.pollers, watches: &s.watches, index: s.credentials, snap: snap, limits: snap.confinementOf(src),
+		watched: sets.New[schema.GroupVersionKind](), mappings: map[schema.GroupKind]*meta.RESTMapping{},
+	}
 	s.gate.resume(ctx, o)
 	if src.DeletionTimestamp != nil {
 		err = s.reconcileDelete(ctx, o, snap, out)
@@ -136,7 +142,7 @@ func (s *syncer) poll(ctx context.Context, snap *snapshot) (pollResult, error) {
 // sync makes the hub hold what the revision does.
 func (s *syncer) sync(ctx context.Context, o *observer, snap *snapshot, stored inventory, out *outcome) error {
 	src, rev := snap.source, snap.revision
-	desired, unserved, err := o.observeDesired(ctx, s.pollers.peek)
+	desired, unserved, err := o.observeDesired(ctx)
 	if refusal := blocked.As(err); refusal != nil {
 		out.fail(refusal)
 		return nil
