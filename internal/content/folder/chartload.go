@@ -8,7 +8,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
@@ -96,11 +95,7 @@ func (b *builder) chartFiles(root string) ([]*archive.BufferedFile, error) {
 			if err != nil {
 				return err
 			}
-			// Helm drops the byte-order mark of UTF-8 text, and passes any other file on unchanged.
-			if utf8.Valid(data) {
-				data, _ = text.Decode(data) // It cannot fail on valid UTF-8.
-			}
-			found, err := b.unpack(name, &archive.BufferedFile{Name: prefix + path.Base(name), Data: data})
+			found, err := b.unpack(name, &archive.BufferedFile{Name: prefix + path.Base(name), Data: text.TrimMark(data)})
 			files = append(files, found...)
 			return err
 		})

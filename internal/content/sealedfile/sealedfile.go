@@ -84,9 +84,9 @@ func KeysIn(documents []manifest.Document) (sealing.Keys, hubid.Set, error) {
 // ParseCertificate reads the public key from a saved copy of what "axle cert" prints. A shell on Windows
 // saves it as UTF-16, or with a byte-order mark.
 func ParseCertificate(data []byte) (*rsa.PublicKey, error) {
-	pem, err := text.Decode(data)
-	if err != nil {
-		return nil, err
+	// PEM ignores the text around its blocks, so that need not be UTF-8.
+	if decoded, err := text.Decode(data); err == nil {
+		data = decoded
 	}
-	return sealing.ParseCertificate(pem)
+	return sealing.ParseCertificate(data)
 }

@@ -45,7 +45,7 @@ func TestACertificateIsReadHoweverAShellSavedIt(t *testing.T) {
 	}
 	plain := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(plain, "\n", "\r\n"))
-	for name, saved := range map[string]string{"plain": plain, "byte-order mark": "\ufeff" + plain, "UTF-16": utf16} {
+	for name, saved := range map[string]string{"plain": plain, "byte-order mark": "\ufeff" + plain, "UTF-16": utf16, "Latin-1 note": "cl\xe9\n" + plain} {
 		if got, err := ParseCertificate([]byte(saved)); err != nil || !got.Equal(&key.PublicKey) {
 			t.Errorf("%s: %v", name, err)
 		}

@@ -2,6 +2,7 @@
 package text
 
 import (
+	"bytes"
 	"fmt"
 
 	"golang.org/x/text/encoding"
@@ -18,3 +19,6 @@ func Decode(data []byte) ([]byte, error) {
 	}
 	return decoded, nil
 }
+
+// TrimMark drops the byte-order mark of UTF-8, for a file that need not be text and must otherwise stay as it is.
+func TrimMark(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\uFEFF")) }

@@ -14,3 +14,11 @@ func TestEachWayOfSavingGivesTheSameText(t *testing.T) {
 		t.Errorf("Latin-1 gives %q, want an error", got)
 	}
 }
+
+func TestTrimMarkLeavesAllOtherBytes(t *testing.T) {
+	for given, want := range map[string]string{"\ufeffa": "a", "\ufeffcl\xe9": "cl\xe9", "\xff\xfea\x00": "\xff\xfea\x00"} {
+		if got := TrimMark([]byte(given)); string(got) != want {
+			t.Errorf("%q gives %q, want %q", given, got, want)
+		}
+	}
+}
