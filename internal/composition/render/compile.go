@@ -1,7 +1,6 @@
 package render
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -21,7 +20,8 @@ type Program struct {
 	name string
 	// compositeType is the composite's kind, at the version that the Composition names.
 	compositeType schema.GroupVersionKind
-	stages        []stage
+	// stages are the environment, and then the steps of a pipeline or the resources of Resources mode.
+	stages []step.Func
 	// templateNames names the resources of Resources mode in order, and is nil in Pipeline mode.
 	templateNames []string
 	reads         []Read
@@ -30,21 +30,6 @@ type Program struct {
 	source      func() any
 	readsMirror bool
 }
-
-// A stage is one part of a render: a step of a pipeline, the environment, or the resources of Resources mode.
-type stage func(ctx context.Context, s *step.State, in *Input) error
-
-// stageOf adapts a step that needs only the state.
-func stageOf(f step.Func) stage {
-	return func(ctx context.Context, s *step.State, _ *Input) error { return f(ctx, s) }
-}
-
-type (
-	// A Problem is one fault in a Composition.
-	Problem = step.Problem
-	// A Read is a path in the composite that a patch or selector reads.
-	Read = step.Read
-)
 
 // An InvalidError lists everything that is wrong with a Composition.
 type InvalidError struct {
@@ -73,7 +58,7 @@ func Compile(name string, spec *v1.CompositionSpec) (*Program, error) {
 	c.Require("compositeTypeRef.kind", spec.CompositeTypeRef.Kind != "")
 	p := &Program{name: name, compositeType: spec.CompositeTypeRef.GroupVersionKind()}
 	if spec.Environment != nil {
-		p.stages = append(p.stages, stageOf(envconfigs.Compile(c.At("environment"), spec.Environment)))
+		p.stages = append(p.stages, envconfigs.Compile(c.At("environment"), spec.Environment))
 	}
 	switch mode := spec.EffectiveMode(); mode {
 	case v1.CompositionModeResources:
@@ -81,10 +66,10 @@ func Compile(name string, spec *v1.CompositionSpec) (*Program, error) {
 			c.At("resources").Failf("is required in Resources mode")
 		}
 		p.templateNames = patch.Names(spec.Resources)
-		p.stages = append(p.stages, stageOf(patch.CompileLegacy(c, spec)))
+		p.stages = append(p.stages, patch.CompileLegacy(c, spec.Environment, spec.PatchSets, spec.Resources))
 	case v1.CompositionModePipeline:
 		if spec.Environment != nil && len(spec.Environment.Patches) > 0 {
-			p.stages = append(p.stages, stageOf(patch.CompileEnvironment(c, spec.Environment)))
+			p.stages = append(p.stages, patch.CompileLegacy(c, spec.Environment, nil, nil))
 		}
 		p.stages = append(p.stages, compilePipeline(c, spec.Pipeline)...)
 	default:
@@ -103,8 +88,8 @@ func Compile(name string, spec *v1.CompositionSpec) (*Program, error) {
 	return p, nil
 }
 
-// DeferredProblems returns an *InvalidError for the problems that fail only a render that reaches them, or nil. Crossplane
-// accepts a Composition with such problems, so Compile does too.
+// DeferredProblems returns an *InvalidError for the problems that fail only a render that reaches them, or nil.
+// Crossplane accepts a Composition with such problems, so Compile does too.
 func (p *Program) DeferredProblems() error {
 	if len(p.deferred) == 0 {
 		return nil

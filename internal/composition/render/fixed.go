@@ -13,11 +13,10 @@ import (
 	"github.com/axle-hub/axle/internal/composition/internal/value"
 )
 
-// StaticResources implements Lookup and Secrets over a list of resources, for rendering without a hub. Any version of a kind
-// matches.
+// StaticResources implements Lookup and Secrets over a list of resources, for rendering without a hub.
+// Any version of a kind matches.
 type StaticResources []*unstructured.Unstructured
 
-// Resources implements Lookup.
 func (f StaticResources) Resources(_ context.Context, s Selector) ([]*unstructured.Unstructured, error) {
 	return f.matching(s), nil
 }
@@ -37,7 +36,6 @@ func (f StaticResources) matching(s Selector) []*unstructured.Unstructured {
 	return found
 }
 
-// Secret implements Secrets.
 func (f StaticResources) Secret(_ context.Context, namespace, name string) (map[string][]byte, error) {
 	return f.Data(namespace, name)
 }

@@ -17,7 +17,7 @@ import (
 func IsBuiltin(name string) bool { return function.Named(name) != nil }
 
 // compileFunction compiles the call that the step at a position in the pipeline makes.
-func compileFunction(c step.Checker, position int, spec v1.PipelineStep) stage {
+func compileFunction(c step.Checker, position int, spec v1.PipelineStep) step.Func {
 	name := spec.FunctionRef.Name
 	c.Require("functionRef.name", name != "")
 	var input []byte
@@ -25,14 +25,14 @@ func compileFunction(c step.Checker, position int, spec v1.PipelineStep) stage {
 		input = spec.Input.Raw
 	}
 	if builtin := function.Named(name); builtin != nil {
-		return stageOf(builtin.Compile(c.At("input"), input))
+		return builtin.Compile(c.At("input"), input)
 	}
 	return compileExternal(c, position, name, input)
 }
 
 // compileExternal compiles a step whose name is not that of a built-in function. It may still run one:
 // the Function of that name may be an alias for one, or may not exist. Only the call can tell.
-func compileExternal(c step.Checker, position int, name string, input []byte) stage {
+func compileExternal(c step.Checker, position int, name string, input []byte) step.Func {
 	c.ReadsUnnamedFields()
 	call := external.Compile(c.At("input"), name, input)
 	builtins := make(map[string]func() step.Func, len(function.Builtins))
@@ -40,11 +40,8 @@ func compileExternal(c step.Checker, position int, name string, input []byte) st
 		builtins[builtin.Name] = sync.OnceValue(func() step.Func { return compileWhileRendering(builtin, position, input) })
 	}
 	inferred := function.Infer(name, input)
-	return func(ctx context.Context, s *step.State, in *Input) error {
-		err := ErrUnknownFunction
-		if in.Functions != nil {
-			err = call(ctx, s, in.Functions)
-		}
+	return func(ctx context.Context, s *step.State) error {
+		err := call(ctx, s)
 		if err == nil {
 			return nil
 		}

@@ -39,8 +39,6 @@ func (t *trace) redactIfSecret(message error, others ...error) error {
 	return redact.Error(message)
 }
 
-func (t *trace) failure() error { return t.redactIfSecret(t.err, t.scrambledErr) }
-
 func (t *trace) warnings() (texts []string) {
 	var others []error
 	if t.scrambled != nil {

@@ -14,7 +14,7 @@ import (
 )
 
 // newState returns the state that the first step sees.
-func (p *Program) newState(in Input) *step.State {
+func (p *Program) newState(in Input, reads *recorder) *step.State {
 	s := &step.State{
 		ObservedComposite: step.Observed{Object: withFirstUID(p.atCompositionVersion(in.Composite)), ConnectionDetails: in.ConnectionDetails},
 		Observed:          make(map[string]step.Observed, len(in.Observed)),
@@ -22,7 +22,9 @@ func (p *Program) newState(in Input) *step.State {
 		Desired:           map[string]*step.Desired{},
 		Context:           value.CopyObject(in.Context),
 		Values:            fleetOf(in).environment(),
-		Lookup:            in.Lookup,
+		Lookup:            reads,
+		Secrets:           reads,
+		Functions:         reads,
 	}
 	for name, o := range p.associate(in.Observed) {
 		s.Observed[name] = step.Observed{Object: o.Resource.Object, ConnectionDetails: o.ConnectionDetails}

@@ -11,7 +11,7 @@ import (
 
 const maxSteps = 100
 
-func compilePipeline(c step.Checker, steps []v1.PipelineStep) []stage {
+func compilePipeline(c step.Checker, steps []v1.PipelineStep) []step.Func {
 	if len(steps) == 0 {
 		c.At("pipeline").Failf("is required in Pipeline mode")
 	}
@@ -19,7 +19,7 @@ func compilePipeline(c step.Checker, steps []v1.PipelineStep) []stage {
 		c.At("pipeline").Failf("has more than the limit of %d steps", maxSteps)
 		return nil
 	}
-	stages := make([]stage, len(steps))
+	stages := make([]step.Func, len(steps))
 	seen := map[string]bool{}
 	for i, spec := range steps {
 		c := c.Item("pipeline", i).In("step", spec.Step)
@@ -35,15 +35,15 @@ func compilePipeline(c step.Checker, steps []v1.PipelineStep) []stage {
 	return stages
 }
 
-// wrapStep returns a stage that loads a step's credentials and required resources, runs its function, and puts the
+// wrapStep returns a Func that loads a step's credentials and required resources, runs its function, and puts the
 // step's name before its error and warnings.
-func wrapStep(spec v1.PipelineStep, run stage) stage {
+func wrapStep(spec v1.PipelineStep, run step.Func) step.Func {
 	prefix := fmt.Sprintf("step %q: ", spec.Step)
-	return func(ctx context.Context, s *step.State, in *Input) error {
+	return func(ctx context.Context, s *step.State) error {
 		earlier := len(s.Warnings)
-		err := loadStepInputs(ctx, s, in, spec)
+		err := loadStepInputs(ctx, s, spec)
 		if err == nil {
-			err = run(ctx, s, in)
+			err = run(ctx, s)
 		}
 		if err != nil {
 			return fmt.Errorf("%s%w", prefix, redact.EnsureSummary(err))
@@ -56,14 +56,14 @@ func wrapStep(spec v1.PipelineStep, run stage) stage {
 }
 
 // loadStepInputs reads the Secrets and extra resources that a step lists into the state.
-func loadStepInputs(ctx context.Context, s *step.State, in *Input, spec v1.PipelineStep) error {
+func loadStepInputs(ctx context.Context, s *step.State, spec v1.PipelineStep) error {
 	s.Credentials, s.Required = nil, nil
 	for _, credentials := range spec.Credentials {
 		if credentials.Source != "Secret" {
 			continue
 		}
 		ref := credentials.SecretRef
-		data, err := in.Secrets.Secret(ctx, ref.Namespace, ref.Name)
+		data, err := s.Secrets.Secret(ctx, ref.Namespace, ref.Name)
 		if err != nil {
 			return fmt.Errorf("credentials %q: read Secret %s/%s: %w", credentials.Name, ref.Namespace, ref.Name, redact.Safe(err))
 		}

@@ -41,12 +41,6 @@ func newRecorder(source *Input) *recorder {
 	}
 }
 
-// attach returns in with its Lookup, Secrets and Functions replaced by the recorder.
-func (r *recorder) attach(in Input) Input {
-	in.Lookup, in.Secrets, in.Functions = r, r, r
-	return in
-}
-
 // scrambled returns a recorder that replays the same reads with their secret values scrambled.
 func (r *recorder) scrambled(tracer *redact.Tracer) *recorder {
 	other := newRecorder(nil)
@@ -64,7 +58,6 @@ func (r *recorder) scrambled(tracer *redact.Tracer) *recorder {
 	return other
 }
 
-// Resources implements Lookup.
 func (r *recorder) Resources(ctx context.Context, s Selector) ([]*unstructured.Unstructured, error) {
 	key := fmt.Sprintf("%q %q %q %q %q", s.APIVersion, s.Kind, s.Namespace, s.Name, s.Labels)
 	a, known := r.resources[key]
@@ -76,7 +69,6 @@ func (r *recorder) Resources(ctx context.Context, s Selector) ([]*unstructured.U
 	return a.value, a.err
 }
 
-// Secret implements Secrets.
 func (r *recorder) Secret(ctx context.Context, namespace, name string) (map[string][]byte, error) {
 	key := types.NamespacedName{Namespace: namespace, Name: name}
 	a, known := r.secrets[key]
@@ -91,8 +83,8 @@ func (r *recorder) Secret(ctx context.Context, namespace, name string) (map[stri
 	return a.value, a.err
 }
 
-// RunFunction implements Functions. A replay calls no external function, since one that is given scrambled
-// credentials might try to log in with them.
+// RunFunction calls no external function during a replay, since one that is given scrambled credentials
+// might try to log in with them.
 func (r *recorder) RunFunction(ctx context.Context, name string, req *fnv1.RunFunctionRequest) (*fnv1.RunFunctionResponse, error) {
 	if err := r.builtinNames[name]; err != nil {
 		return nil, err

@@ -19,7 +19,7 @@ import (
 func (p *Program) Render(ctx context.Context, in Input) (*Result, error) {
 	t := p.trace(ctx, in)
 	if t.err != nil {
-		return nil, shortenedError{p.wrapError(t.failure())}
+		return nil, shortenedError{p.wrapError(t.redactIfSecret(t.err, t.scrambledErr))}
 	}
 	s := t.state
 	result := &Result{
@@ -54,9 +54,9 @@ func (p *Program) Render(ctx context.Context, in Input) (*Result, error) {
 }
 
 // run runs every stage once.
-func (p *Program) run(ctx context.Context, s *step.State, in Input) error {
+func (p *Program) run(ctx context.Context, s *step.State) error {
 	for _, run := range p.stages {
-		if err := run(ctx, s, &in); err != nil {
+		if err := run(ctx, s); err != nil {
 			return err
 		}
 		if err := checkSize(s); err != nil {

@@ -79,28 +79,27 @@ func (p *Program) trace(ctx context.Context, in Input) *trace {
 // The first run of a render has the whole time limit for templates. All later runs share budget.
 func (p *Program) traceOnce(ctx context.Context, in Input, secretFields fields.Patterns, budget *safetemplate.TimeBudget) *trace {
 	withheld := redact.Withheld(in.Composite.Object)
-	start := func(in Input) *step.State {
-		s := p.newState(in)
+	start := func(reads *recorder) *step.State {
+		s := p.newState(in, reads)
 		s.SecretComposite = withheld || len(secretFields) > 0
 		return s
 	}
-	rerun := func(s *step.State, in Input) error {
+	rerun := func(s *step.State) error {
 		s.TemplateBudget = *budget
 		defer func() { *budget = s.TemplateBudget }()
-		return p.run(ctx, s, in)
+		return p.run(ctx, s)
 	}
 
 	reads := newRecorder(&in)
-	realInput := reads.attach(in)
-	t := &trace{state: start(realInput)}
+	t := &trace{state: start(reads)}
 	if len(secretFields) == 0 {
-		t.err = p.run(ctx, t.state, realInput)
+		t.err = p.run(ctx, t.state)
 	} else {
-		t.err = rerun(t.state, realInput)
+		t.err = rerun(t.state)
 	}
 	reads.source, t.readSecret = nil, withheld || reads.readSecret
 
-	scrambledInput := reads.scrambled(&t.tracer).attach(in)
+	scrambledReads := reads.scrambled(&t.tracer)
 	composite, observed := p.scrambleObserved(t.state, &t.tracer, secretFields)
 	if !t.tracer.Found() {
 		return t
@@ -108,15 +107,15 @@ func (p *Program) traceOnce(ctx context.Context, in Input, secretFields fields.P
 	t.tracer.AddPublic(p.source())
 	t.tracer.AddPublic(in.Context)
 	if !reads.calledExternal && !errors.Is(t.err, context.DeadlineExceeded) {
-		t.scrambled = start(scrambledInput)
+		t.scrambled = start(scrambledReads)
 		t.scrambled.ObservedComposite, t.scrambled.Observed = composite, observed
-		if t.scrambledErr = rerun(t.scrambled, scrambledInput); t.scrambledErr != nil {
+		if t.scrambledErr = rerun(t.scrambled); t.scrambledErr != nil {
 			t.scrambled = nil
 		}
 	}
 	if t.err == nil {
 		t.secret = t.tracer.Trace(tracedOutput(t.state), tracedOutput(t.scrambled), sync.OnceValue(func() any {
-			if again := start(realInput); rerun(again, realInput) == nil {
+			if again := start(reads); rerun(again) == nil {
 				return tracedOutput(again)
 			}
 			return nil

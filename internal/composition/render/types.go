@@ -1,11 +1,9 @@
 package render
 
 import (
-	"context"
 	"errors"
 	"time"
 
-	fnv1 "github.com/crossplane/function-sdk-go/proto/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -49,26 +47,17 @@ type Observed struct {
 	ConnectionDetails map[string][]byte
 }
 
+// These types are shared with the steps. Package step documents them.
 type (
-	// Lookup finds EnvironmentConfigs and extra resources.
-	Lookup = step.Lookup
-	// A Selector is what a step asks a Lookup for.
-	Selector = step.Selector
-	// A Condition is one that a function sets on the composite.
+	Lookup    = step.Lookup
+	Selector  = step.Selector
+	Secrets   = step.Secrets
+	Functions = step.Functions
 	Condition = step.Condition
-	// Skipped is a resource that could not be rendered this time. If it exists, it stays as it is.
-	Skipped = step.Skipped
+	Skipped   = step.Skipped
+	Problem   = step.Problem
+	Read      = step.Read
 )
-
-// Secrets reads the Secrets that a step lists as its credentials.
-type Secrets interface {
-	Secret(ctx context.Context, namespace, name string) (map[string][]byte, error)
-}
-
-// Functions calls the functions that are not built in. Package remote has a client.
-type Functions interface {
-	RunFunction(ctx context.Context, name string, req *fnv1.RunFunctionRequest) (*fnv1.RunFunctionResponse, error)
-}
 
 // ErrUnknownFunction is what Functions returns, wrapped, for a name that it has no endpoint for.
 // The step then goes to the built-in function that its input was written for, if there is one.

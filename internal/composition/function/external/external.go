@@ -17,14 +17,9 @@ import (
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
-// A Runner sends one request to a function.
-type Runner interface {
-	RunFunction(ctx context.Context, name string, req *fnv1.RunFunctionRequest) (*fnv1.RunFunctionResponse, error)
-}
-
 // Compile returns the step that calls a function. If the first call fails, the state is unchanged, so the caller
 // can still run a built-in function in its place.
-func Compile(c step.Checker, name string, rawInput []byte) func(context.Context, *step.State, Runner) error {
+func Compile(c step.Checker, name string, rawInput []byte) step.Func {
 	var input *structpb.Struct
 	if len(rawInput) > 0 {
 		input = &structpb.Struct{}
@@ -32,14 +27,14 @@ func Compile(c step.Checker, name string, rawInput []byte) func(context.Context,
 			c.Failf("must be an object")
 		}
 	}
-	return func(ctx context.Context, s *step.State, runner Runner) error {
+	return func(ctx context.Context, s *step.State) error {
 		var rsp *fnv1.RunFunctionResponse
 		err := s.RunWithRequirements(ctx, func() (step.Requirements, error) {
 			req, err := request(s, input)
 			if err != nil {
 				return nil, fmt.Errorf("encode the request: %w", err)
 			}
-			if rsp, err = runner.RunFunction(ctx, name, req); err != nil {
+			if rsp, err = s.Functions.RunFunction(ctx, name, req); err != nil {
 				return nil, summarizeCall(err)
 			}
 			for _, r := range rsp.GetResults() {

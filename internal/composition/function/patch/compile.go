@@ -65,14 +65,9 @@ func Names(templates []v1.ComposedTemplate) []string {
 	return names
 }
 
-// CompileLegacy compiles a Composition in Resources mode.
-func CompileLegacy(c step.Checker, spec *v1.CompositionSpec) step.Func {
-	return legacy.compile(c, spec.Environment, spec.PatchSets, spec.Resources)
-}
-
-// CompileEnvironment compiles only the patches of a Composition's spec.environment.
-func CompileEnvironment(c step.Checker, environment *v1.EnvironmentConfiguration) step.Func {
-	return legacy.compile(c, environment, nil, nil)
+// CompileLegacy compiles the resources of Resources mode, and the patches of spec.environment in either mode.
+func CompileLegacy(c step.Checker, environment *v1.EnvironmentConfiguration, sets []v1.PatchSet, templates []v1.ComposedTemplate) step.Func {
+	return legacy.compile(c, environment, sets, templates)
 }
 
 // compileInput compiles the input of function-patch-and-transform.

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 
+	fnv1 "github.com/crossplane/function-sdk-go/proto/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -29,17 +30,27 @@ type Selector struct {
 	Public bool
 }
 
+func (s Selector) String() string {
+	if s.Name != "" {
+		return fmt.Sprintf("%s %q", s.Kind, s.Name)
+	}
+	return fmt.Sprintf("%s with labels %q", s.Kind, labels.Set(s.Labels))
+}
+
 // Lookup finds the resources that a step asks for. No match is an empty result, not an error.
 // The render changes nothing that it is given.
 type Lookup interface {
 	Resources(ctx context.Context, s Selector) ([]*unstructured.Unstructured, error)
 }
 
-func (s Selector) String() string {
-	if s.Name != "" {
-		return fmt.Sprintf("%s %q", s.Kind, s.Name)
-	}
-	return fmt.Sprintf("%s with labels %q", s.Kind, labels.Set(s.Labels))
+// Secrets reads the Secrets that a step lists as its credentials.
+type Secrets interface {
+	Secret(ctx context.Context, namespace, name string) (map[string][]byte, error)
+}
+
+// Functions calls the functions that are not built in. Package remote has a client.
+type Functions interface {
+	RunFunction(ctx context.Context, name string, req *fnv1.RunFunctionRequest) (*fnv1.RunFunctionResponse, error)
 }
 
 // Requirements are the extra resources that a step asks for, by names of the step's choice.
@@ -75,14 +86,14 @@ func (s *State) FetchRequired(ctx context.Context, wanted Requirements) error {
 // RunWithRequirements implements Crossplane's rounds for extra resources. It calls try, fetches what try asked for
 // into Required, and repeats until two calls in a row ask for the same.
 func (s *State) RunWithRequirements(ctx context.Context, try func() (Requirements, error)) error {
-	given, written := s.Required, s.copiedBytes
+	given, copied := s.Required, s.copiedBytes
 	var previous Requirements
 	for range maxRounds + 1 {
 		wanted, err := try()
 		if err != nil || len(wanted)+len(previous) == 0 || reflect.DeepEqual(wanted, previous) {
 			return err
 		}
-		previous, s.Required, s.copiedBytes = wanted, maps.Clone(given), written
+		previous, s.Required, s.copiedBytes = wanted, maps.Clone(given), copied
 		if err := s.FetchRequired(ctx, wanted); err != nil {
 			return err
 		}

@@ -69,7 +69,11 @@ type State struct {
 	// copiedBytes is the sum of what was given to CountCopy.
 	copiedBytes int
 
-	Lookup Lookup
+	// A render reads from outside only through these.
+	Lookup    Lookup
+	Secrets   Secrets
+	Functions Functions
+
 	// Credentials are the Secrets that the running step lists, and Required the extra resources that it has asked
 	// for, both by the names that the step gave them.
 	Credentials map[string]map[string][]byte
@@ -90,7 +94,7 @@ type Desired struct {
 	Ready metav1.ConditionStatus
 }
 
-// Skipped is a resource that could not be rendered this time.
+// Skipped is a resource that could not be rendered this time. If it exists, it stays as it is.
 type Skipped struct {
 	Name, Reason string
 	// Faulty is false if the resource only waits for a required field, and true if a patch failed.
