@@ -58,10 +58,7 @@ func Build(ctx context.Context, tenant string, repo fs.FS, dir string, opts Opti
 // buildWith is Build, with run in place of the child process. It first builds without the cluster's
 // capabilities, which cost requests to the cluster, and builds again only if a chart needs them.
 func buildWith(ctx context.Context, run func(request) ([]event, error), dir string, opts Options, setting Setting) (*Built, error) {
-	req := request{
-		Dir: dir, Options: opts, Keep: setting.Keep, Generated: setting.Generated, Applied: setting.Applied,
-		StopForCapabilities: setting.Capabilities != nil,
-	}
+	req := request{Dir: dir, Options: opts, Setting: setting, StopForCapabilities: setting.Capabilities != nil}
 	events, err := run(req)
 	built, err := assemble(ctx, dir, events, err)
 	if !errors.Is(err, errNeedsCapabilities) {

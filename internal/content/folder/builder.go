@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,7 +16,7 @@ import (
 type builder struct {
 	*reader
 	request
-	keeper  *generated.Keeper
+	keeper  *generated.Keeper // nil if no values are kept
 	send    func(event)
 	total   outputSize
 	defined map[ID]manifest.Position
@@ -25,8 +26,11 @@ type builder struct {
 
 // build sends the resources of the requested folder, and then the generated values that are to be kept.
 func (b *builder) build() (err error) {
-	if b.keeper, err = b.newKeeper(); err != nil {
-		return err
+	if b.Setting.Keep {
+		namespace := cmp.Or(b.Options.Namespace, "default")
+		if b.keeper, err = generated.NewKeeper(b.Setting.Generated, namespace, b.Setting.Applied); err != nil {
+			return err
+		}
 	}
 	if err := b.buildRoot(b.Dir); err != nil || b.keeper == nil {
 		return err
@@ -98,9 +102,6 @@ func (b *builder) add(docs ...manifest.Document) error {
 }
 
 func (b *builder) addOne(d manifest.Document, generates bool) error {
-	if err := checkIdentity(d); err != nil {
-		return err
-	}
 	res, err := b.total.encode(d)
 	if err != nil {
 		return err

@@ -114,9 +114,6 @@ func (b *builder) render(dir string, c *chart.Chart, given map[string]any, funcs
 			return nil, fmt.Errorf("%w (lines are those of the template's output)", err)
 		}
 		for _, d := range slices.DeleteFunc(docs, isSkippedHook) {
-			if err := checkIdentity(d); err != nil {
-				return nil, err
-			}
 			res, err := total.encode(d)
 			if err != nil {
 				return nil, err

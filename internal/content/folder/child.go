@@ -1,7 +1,6 @@
 package folder
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,10 +19,8 @@ import (
 type request struct {
 	Dir     string
 	Options Options
-
-	Keep      bool
-	Generated generated.Record
-	Applied   [][]byte
+	// Setting arrives without its function, which gob leaves out.
+	Setting Setting
 
 	Capabilities capabilities.Capabilities
 	// StopForCapabilities ends the build with errNeedsCapabilities at the first chart that mentions them.
@@ -31,14 +28,6 @@ type request struct {
 }
 
 var errNeedsCapabilities = errors.New("a chart asks for the cluster's capabilities")
-
-// newKeeper returns nil if nothing is to be kept.
-func (r request) newKeeper() (*generated.Keeper, error) {
-	if !r.Keep {
-		return nil, nil
-	}
-	return generated.NewKeeper(r.Generated, cmp.Or(r.Options.Namespace, "default"), r.Applied)
-}
 
 // An event is one message from the child to the parent. Exactly one of its fields is set.
 type event struct {

@@ -85,43 +85,25 @@ func (k *kustomizeFS) document(dir string, res *resource.Resource) (manifest.Doc
 	return doc, nil
 }
 
-var (
-	// baseIsNotAFile matches noise in Kustomize's errors: it tries each base as a file before it tries it as a folder.
-	baseIsNotAFile = regexp.MustCompile(`accumulation err='accumulating resources from '[^']*': \S+ is a folder, not a file': `)
-	// duplicateID matches the kind of a resource that is defined twice.
-	duplicateID = regexp.MustCompile(`registered id: ([^.\s]+)\.`)
-)
+// baseIsNotAFile matches noise in Kustomize's errors: it tries each base as a file before it tries it as a folder.
+var baseIsNotAFile = regexp.MustCompile(`accumulation err='accumulating resources from '[^']*': \S+ is a folder, not a file': `)
 
-// A kustomizeError is the content of an error of Kustomize.
-type kustomizeError struct {
-	// message has paths from the top of the repository. It may quote a secret.
-	message string
-	// duplicates are the documents that may be the resource that the error says is defined twice.
-	duplicates []manifest.Document
-}
-
-// parseError parses the message of err, because Kustomize flattens its errors into text.
-func (k *kustomizeFS) parseError(err error) kustomizeError {
+// explain turns an error of Kustomize into one that has a position and quotes no secret. It searches the message,
+// because Kustomize flattens its errors into text.
+func (k *kustomizeFS) explain(err error) error {
 	message := err.Error()
-	parsed := kustomizeError{message: baseIsNotAFile.ReplaceAllString(strings.ReplaceAll(message, mountPoint+"/", ""), "")}
-	if id := duplicateID.FindStringSubmatch(message); id != nil {
-		for _, file := range k.resourceFiles {
-			for _, d := range k.resources[file] {
-				if d.GetKind() == id[1] && strings.Contains(message, "/"+d.GetName()+".") {
-					parsed.duplicates = append(parsed.duplicates, d)
-				}
+	// Kustomize names only one of the two files that define a resource. checkUnique names both.
+	var candidates []manifest.Document
+	for _, file := range k.resourceFiles {
+		for _, d := range k.resources[file] {
+			if strings.Contains(message, "registered id: "+d.GetKind()+".") && strings.Contains(message, "/"+d.GetName()+".") {
+				candidates = append(candidates, d)
 			}
 		}
 	}
-	return parsed
-}
-
-// explain turns an error of Kustomize into one that has a position and quotes no secret.
-func (k *kustomizeFS) explain(err error) error {
-	parsed := k.parseError(err)
-	// Kustomize names only one of the two files that define a resource. checkUnique names both.
-	if twice := checkUnique(parsed.duplicates); twice != nil {
+	if twice := checkUnique(candidates); twice != nil {
 		return twice
 	}
-	return &manifest.Error{Position: manifest.Position{File: k.rootFile}, Err: errors.New(redact.Kustomize(parsed.message))}
+	message = baseIsNotAFile.ReplaceAllString(strings.ReplaceAll(message, mountPoint+"/", ""), "")
+	return &manifest.Error{Position: manifest.Position{File: k.rootFile}, Err: errors.New(redact.Kustomize(message))}
 }

@@ -60,7 +60,6 @@ func inRepo(name string) string {
 	return name
 }
 
-// CleanedAbs implements filesys.FileSystem.
 func (k *kustomizeFS) CleanedAbs(name string) (filesys.ConfirmedDir, string, error) {
 	actual, info, err := k.resolve(inRepo(name))
 	if err != nil {
@@ -73,7 +72,6 @@ func (k *kustomizeFS) CleanedAbs(name string) (filesys.ConfirmedDir, string, err
 	return filesys.ConfirmedDir(path.Dir(full)), path.Base(full), nil
 }
 
-// ReadFile implements filesys.FileSystem.
 func (k *kustomizeFS) ReadFile(name string) ([]byte, error) {
 	if k.firstErr != nil {
 		return nil, k.firstErr

@@ -17,7 +17,7 @@ const (
 // Limits on one build, beside those of its process.
 const (
 	maxFileBytes  = 8 << 20
-	maxTotalBytes = 32 << 20 // read, and also given
+	maxTotalBytes = 32 << 20 // of the files that are read, and also of the resources
 	maxFiles      = 50_000
 	maxResources  = 10_000
 	maxValues     = 2_000_000
@@ -28,8 +28,11 @@ const (
 // An outputSize adds up the resources of one build, for its limits.
 type outputSize struct{ resources, bytes, values int }
 
-// encode turns a document into a Resource and counts it. It fails if that exceeds a limit.
+// encode turns a document into a Resource and counts it. It refuses malformed metadata, and what exceeds a limit.
 func (t *outputSize) encode(d manifest.Document) (*Resource, error) {
+	if err := checkIdentity(d); err != nil {
+		return nil, err
+	}
 	if t.resources++; t.resources > maxResources {
 		return nil, d.Errorf("", "the folder has more than the limit of %d resources", maxResources)
 	}

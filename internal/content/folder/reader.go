@@ -66,7 +66,6 @@ func (r *reader) resolve(name string) (string, fs.FileInfo, error) {
 	return at, info, err
 }
 
-// read returns a file's content.
 func (r *reader) read(name string) ([]byte, error) {
 	actual, info, err := r.resolve(name)
 	if err != nil {

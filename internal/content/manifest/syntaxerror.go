@@ -24,41 +24,22 @@ var (
 	keyAndValue   = regexp.MustCompile(`^[ -]*["']?([\w.-]{1,253})["']?:[ \t]+`)
 )
 
-// A parserError is the content of a YAML parser's error.
-type parserError struct {
-	// line is 0 if the parser gave none.
-	line int
-	// problem may quote the file.
-	problem string
-	// unknownAnchor is set if the problem is an alias whose anchor, of this name, does not exist.
-	unknownAnchor string
-}
-
-// parseParserError parses the message of err, because both YAML libraries report syntax errors only as text.
-func parseParserError(err error) parserError {
-	m := yamlMessage.FindStringSubmatch(err.Error())
-	parsed := parserError{problem: m[2]}
-	parsed.line, _ = strconv.Atoi(m[1])
-	if anchor := unknownAnchor.FindStringSubmatch(parsed.problem); anchor != nil {
-		parsed.unknownAnchor = anchor[1]
-	}
-	return parsed
-}
-
-// syntaxError gives a parser's error a position and a hint. It leaves out what the parser quoted, since
-// the file may hold a Secret.
+// syntaxError gives a parser's error a position and a hint. It leaves out what the parser quoted, since the file
+// may hold a Secret. It parses the message, because both YAML libraries report syntax errors only as text.
 func syntaxError(file string, text []byte, err error) error {
-	e := parseParserError(err)
-	if e.unknownAnchor != "" {
-		return aliasError(file, text, e.unknownAnchor)
+	match := yamlMessage.FindStringSubmatch(err.Error())
+	line, _ := strconv.Atoi(match[1]) // It is 0 if the parser gave none.
+	problem := match[2]
+	if anchor := unknownAnchor.FindStringSubmatch(problem); anchor != nil {
+		return aliasError(file, text, anchor[1])
 	}
-	if e.line == 0 {
+	if line == 0 {
 		if err := valueError(file, text); err != nil {
 			return err
 		}
 	}
-	hint := cmp.Or(invisibleCharacterHint(text, e.line), quotingHint(text, e.line))
-	return &Error{Position{file, e.line}, fmt.Errorf("invalid YAML: %s%s", redact.YAMLProblem(e.problem), hint)}
+	hint := cmp.Or(invisibleCharacterHint(text, line), quotingHint(text, line))
+	return &Error{Position{file, line}, fmt.Errorf("invalid YAML: %s%s", redact.YAMLProblem(problem), hint)}
 }
 
 // aliasError finds an alias that has no anchor, for which the parser gives no line.

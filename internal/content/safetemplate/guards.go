@@ -113,7 +113,6 @@ func checkSequence(start, step, stop float64) error {
 	return nil
 }
 
-// sequenceLength is the length of a sequence.
 func sequenceLength(start, step, stop float64) float64 {
 	return math.Abs(stop-start) / max(math.Abs(step), 1)
 }

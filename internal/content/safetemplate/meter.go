@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 )
 
-// errTooLarge is the error for a value past the limits.
 var errTooLarge = fmt.Errorf("a value exceeds the limit of %d MiB or %d levels", maxValueBytes>>20, maxValueDepth)
 
 // mapItemBytes is what an item takes in a map that is being made or sorted.
@@ -99,7 +98,7 @@ func (m *meter) checkValue(v any) (any, error) {
 }
 
 // chargeResult charges for what a method returned. Methods are not wrapped as functions are, but none allocates
-// more than a few times its result.
+// more than a few times the size of its arguments, so it is safe to charge after the call.
 func (m *meter) chargeResult(v any) (any, error) {
 	size := sizeOf(v)
 	if size > maxValueBytes {

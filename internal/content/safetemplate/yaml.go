@@ -33,7 +33,7 @@ func toYAML(v any) (string, error) {
 	return text.String(), err
 }
 
-// fromYAML reads YAML 1.2, as the real helper does, and not the dialect of Kubernetes.
+// fromYAML reads YAML 1.2, as function-go-templating does, and not the dialect of Kubernetes.
 func fromYAML(text string) (v any, err error) {
 	if len(text) > maxYAMLBytes {
 		return nil, fmt.Errorf("the text is larger than the limit of %d MiB", maxYAMLBytes>>20)

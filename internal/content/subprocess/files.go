@@ -82,20 +82,18 @@ func (m notExistError) Error() string { return string(m) }
 func (notExistError) Unwrap() error   { return fs.ErrNotExist }
 
 // parentFS is the parent's files as the child sees them. They are read whole, by one goroutine.
+// It implements fs.ReadLinkFS, fs.ReadDirFS and fs.ReadFileFS.
 type parentFS struct {
 	ask func(request) reply
 	// known caches the results of Lstat, which would otherwise take a request for each element of each path.
 	known map[string]entry
 }
 
-func newParentFS(ask func(request) reply) *parentFS { return &parentFS{ask, map[string]entry{}} }
-
 // Open is not supported: fs.ReadFile, fs.ReadDir, fs.Lstat and fs.ReadLink do without it.
 func (p *parentFS) Open(name string) (fs.File, error) {
 	return nil, &fs.PathError{Op: "open", Path: name, Err: errors.ErrUnsupported}
 }
 
-// Lstat implements fs.ReadLinkFS.
 func (p *parentFS) Lstat(name string) (fs.FileInfo, error) {
 	if _, ok := p.known[name]; !ok {
 		got := p.ask(request{opLstat, name})
@@ -107,13 +105,11 @@ func (p *parentFS) Lstat(name string) (fs.FileInfo, error) {
 	return p.known[name], nil
 }
 
-// ReadLink implements fs.ReadLinkFS.
 func (p *parentFS) ReadLink(name string) (string, error) {
 	got := p.ask(request{opReadLink, name})
 	return string(got.Data), got.err()
 }
 
-// ReadDir implements fs.ReadDirFS.
 func (p *parentFS) ReadDir(name string) ([]fs.DirEntry, error) {
 	got := p.ask(request{opReadDir, name})
 	entries := make([]fs.DirEntry, len(got.Entries))
@@ -123,7 +119,6 @@ func (p *parentFS) ReadDir(name string) ([]fs.DirEntry, error) {
 	return entries, got.err()
 }
 
-// ReadFile implements fs.ReadFileFS.
 func (p *parentFS) ReadFile(name string) ([]byte, error) {
 	got := p.ask(request{opReadFile, name})
 	if got.Data == nil {

@@ -38,9 +38,10 @@ var (
 	ErrNotStarted = errors.New("could not be started")
 )
 
+// limits are sent to the child, so their fields are exported for encoding/gob.
 type limits struct {
-	memory int64
-	time   time.Duration
+	Memory int64
+	Time   time.Duration
 }
 
 // A Job is one kind of work. In and Out must suit encoding/gob.

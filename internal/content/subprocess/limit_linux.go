@@ -40,10 +40,10 @@ func setResourceLimits(l limits) error {
 	if err != nil {
 		return err
 	}
-	if err := lowerLimit(syscall.RLIMIT_AS, uint64(stat.VirtualMemory())+uint64(l.memory)+spareAddresses*raceFactor); err != nil {
+	if err := lowerLimit(syscall.RLIMIT_AS, uint64(stat.VirtualMemory())+uint64(l.Memory)+spareAddresses*raceFactor); err != nil {
 		return err
 	}
-	if err := lowerLimit(syscall.RLIMIT_CPU, uint64(l.time/time.Second)+2); err != nil {
+	if err := lowerLimit(syscall.RLIMIT_CPU, uint64(l.Time/time.Second)+2); err != nil {
 		return err
 	}
 	return lowerLimit(syscall.RLIMIT_CORE, 0)
@@ -71,12 +71,12 @@ func supervise(ctx context.Context, pid int, l limits, stop func(error)) {
 			return
 		case <-tick.C:
 		}
-		if pages, err := process.Statm(); err == nil && int64(pages.Resident-pages.Shared)*int64(os.Getpagesize()) > l.memory {
+		if pages, err := process.Statm(); err == nil && int64(pages.Resident-pages.Shared)*int64(os.Getpagesize()) > l.Memory {
 			stop(l.errMemory())
 		}
 		stat, _ := process.Stat() // zero once it has ended
 		switch spent := time.Duration(stat.CPUTime() * float64(time.Second)); {
-		case spent >= l.time:
+		case spent >= l.Time:
 			stop(l.errTime())
 		case spent >= yieldAfter && !yielded:
 			// Each thread has a priority of its own, and the group names them all.

@@ -22,7 +22,7 @@ func setResourceLimits(l limits) error {
 	go func() {
 		memory := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 		for range time.Tick(10 * time.Millisecond) {
-			if metrics.Read(memory); int64(memory[0].Value.Uint64()-memory[1].Value.Uint64()) > l.memory {
+			if metrics.Read(memory); int64(memory[0].Value.Uint64()-memory[1].Value.Uint64()) > l.Memory {
 				fmt.Fprintln(os.Stderr, outOfMemory)
 				os.Exit(1)
 			}
@@ -38,7 +38,7 @@ func setResourceLimits(l limits) error {
 func supervise(ctx context.Context, _ int, l limits, stop func(error)) {
 	select {
 	case <-ctx.Done():
-	case <-time.After(l.time):
+	case <-time.After(l.Time):
 		stop(l.errTime())
 	}
 }

@@ -15,8 +15,8 @@ import (
 )
 
 func TestARunEndsAtItsLimitAndNamesIt(t *testing.T) {
-	brief := limits{smallLimits.memory, 300 * time.Millisecond * raceFactor}
-	ample := limits{smallLimits.memory, fullLimits.time}
+	brief := limits{smallLimits.Memory, 300 * time.Millisecond * raceFactor}
+	ample := limits{smallLimits.Memory, fullLimits.Time}
 	for task, c := range map[string]struct {
 		limits limits
 		kind   error
@@ -49,7 +49,7 @@ func TestProcessorTimeIsLimited(t *testing.T) {
 		_, _ = exchange[string](gob.NewEncoder(to), gob.NewDecoder(from), fstest.MapFS{}, fullLimits, "spin")
 	}()
 	ctx, stop := context.WithCancelCause(t.Context())
-	supervise(ctx, cmd.Process.Pid, limits{fullLimits.memory, 100 * time.Millisecond}, stop)
+	supervise(ctx, cmd.Process.Pid, limits{fullLimits.Memory, 100 * time.Millisecond}, stop)
 	_, _ = cmd.Process.Kill(), cmd.Wait()
 	if err := context.Cause(ctx); !errors.Is(err, ErrLimit) || !strings.Contains(err.Error(), "100ms of processor time") {
 		t.Errorf("got %v", err)

@@ -16,19 +16,19 @@ import (
 )
 
 func (l limits) errMemory() error {
-	return fmt.Errorf("needs %w of %d MiB of memory", ErrLimit, l.memory>>20)
+	return fmt.Errorf("needs %w of %d MiB of memory", ErrLimit, l.Memory>>20)
 }
 
 func (l limits) errTime() error {
-	return fmt.Errorf("needs %w of %s of processor time", ErrLimit, l.time)
+	return fmt.Errorf("needs %w of %s of processor time", ErrLimit, l.Time)
 }
 
 // run is the parent's side of one process.
 func (j Job[In, Out]) run(ctx context.Context, l limits, files fs.FS, in In) ([]Out, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	starved := time.AfterFunc(wallClockFactor*l.time, func() {
-		stop(fmt.Errorf("%w at the limit of %s by the clock", ErrCutShort, wallClockFactor*l.time))
+	starved := time.AfterFunc(wallClockFactor*l.Time, func() {
+		stop(fmt.Errorf("%w at the limit of %s by the clock", ErrCutShort, wallClockFactor*l.Time))
 	})
 	defer starved.Stop()
 
@@ -69,7 +69,7 @@ func start(ctx context.Context, job string, l limits, stderr io.Writer) (cmd *ex
 		jobVariable + "=" + job,
 		"GOMAXPROCS=1",
 		// The collector works harder from here on, so that garbage alone does not reach the limit.
-		fmt.Sprintf("GOMEMLIMIT=%d", l.memory*4/5),
+		fmt.Sprintf("GOMEMLIMIT=%d", l.Memory*4/5),
 		"GOTRACEBACK=none",
 		// Otherwise glibc reserves 64 MiB of addresses for each thread.
 		"MALLOC_ARENA_MAX=1",
@@ -86,7 +86,7 @@ func start(ctx context.Context, job string, l limits, stderr io.Writer) (cmd *ex
 // exchange sends the limits and the input to the child. It then serves the child's requests for files, and collects
 // the parts of its answer until the child is done.
 func exchange[Out any](to *gob.Encoder, from *gob.Decoder, files fs.FS, l limits, in any) (parts []Out, err error) {
-	err = errors.Join(to.Encode(wireLimits{l.memory, l.time}), to.Encode(in))
+	err = errors.Join(to.Encode(l), to.Encode(in))
 	for err == nil {
 		var m message[Out]
 		switch err = from.Decode(&m); {
@@ -118,7 +118,7 @@ func (h stderrPrefix) exitError(l limits, state *os.ProcessState) error {
 		return fmt.Errorf("nests too deep: it needs %w of %d MiB of stack", ErrLimit, maxStackBytes>>20)
 	case has(outOfMemory), has("cannot allocate memory"):
 		return l.errMemory()
-	case state.UserTime()+state.SystemTime() >= l.time:
+	case state.UserTime()+state.SystemTime() >= l.Time:
 		return l.errTime()
 	}
 	return fmt.Errorf("%w (%s)", ErrCutShort, state)

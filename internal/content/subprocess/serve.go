@@ -5,7 +5,6 @@ import (
 	"encoding/gob"
 	"os"
 	"runtime/debug"
-	"time"
 )
 
 const (
@@ -13,12 +12,6 @@ const (
 	// outOfMemory is what Go's runtime prints when the system refuses it memory.
 	outOfMemory = "out of memory"
 )
-
-// wireLimits are a run's limits, as the child is told them.
-type wireLimits struct {
-	Memory int64
-	Time   time.Duration
-}
 
 // ServeIfChild does the job and exits, if this process was started for it. The job's package calls
 // it in an init function, so that the job runs in every program that has it, a test's included.
@@ -33,18 +26,18 @@ func (j Job[In, Out]) ServeIfChild() {
 			os.Exit(1) // the parent has gone, or will say that the job was cut short
 		}
 	}
-	var t wireLimits
-	must(from.Decode(&t))
+	var l limits
+	must(from.Decode(&l))
 	debug.SetMaxStack(maxStackBytes)
-	must(setResourceLimits(limits{t.Memory, t.Time}))
+	must(setResourceLimits(l))
 
 	var in In
 	must(from.Decode(&in))
-	files := newParentFS(func(r request) (got reply) {
+	files := &parentFS{known: map[string]entry{}, ask: func(r request) (got reply) {
 		must(to.Encode(message[Out]{Ask: &r}))
 		must(from.Decode(&got))
 		return got
-	})
+	}}
 	j.Do(files, in, func(part Out) { must(to.Encode(message[Out]{Part: part})) })
 	must(to.Encode(message[Out]{Done: true}))
 	os.Exit(0)

@@ -2,6 +2,7 @@ package redact
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -60,11 +61,8 @@ func (p allowlist) excerpt(message string, public ...string) string {
 
 func capturesArePublic(message string, groups []int, public []string) bool {
 	for i := 0; i < len(groups); i += 2 {
-		found := groups[i] < 0
-		for j := 0; !found && j < len(public); j++ {
-			found = strings.Contains(public[j], message[groups[i]:groups[i+1]])
-		}
-		if !found {
+		hasCapture := func(text string) bool { return strings.Contains(text, message[groups[i]:groups[i+1]]) }
+		if groups[i] >= 0 && !slices.ContainsFunc(public, hasCapture) {
 			return false
 		}
 	}

@@ -44,9 +44,9 @@ func Refusal(kind string, err error) error {
 	if !errors.As(err, &refusal) {
 		return err
 	}
-	status, book := refusal.Status(), refusalAllowlist
+	status, allowed := refusal.Status(), refusalAllowlist
 	if kind == "Secret" {
-		book = secretRefusalAllowlist
+		allowed = secretRefusalAllowlist
 	}
 	var faults []string
 	if status.Details != nil && status.Reason == metav1.StatusReasonInvalid {
@@ -56,11 +56,11 @@ func Refusal(kind string, err error) error {
 			if parent, _, _ := strings.Cut(path, "["); !plainPath.MatchString(path) {
 				path = strings.TrimSuffix(parent+"["+Placeholder+"]", "<nil>["+Placeholder+"]")
 			}
-			faults = append(faults, strings.TrimPrefix(path+": ", ": ")+book.excerpt(cause.Message))
+			faults = append(faults, strings.TrimPrefix(path+": ", ": ")+allowed.excerpt(cause.Message))
 		}
 	}
 	if len(faults) == 0 {
-		faults = append(faults, book.excerpt(FieldPath(status.Message)))
+		faults = append(faults, allowed.excerpt(FieldPath(status.Message)))
 	}
 	return &redactedError{http.StatusText(int(status.Code)) + ": " + strings.Join(faults[:min(len(faults), maxCauses)], "; "), err}
 }

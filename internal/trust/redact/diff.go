@@ -61,7 +61,7 @@ func (m mask) apply(at field.Path, value, control any, secret bool) any {
 		others, _ := control.(map[string]any)
 		for _, key := range slices.Sorted(maps.Keys(v)) {
 			other, inControl := others[key]
-			path, shownKey := append(slices.Clip(at), key), key
+			path, shownKey := at.Child(key), key
 			if !identityFields.Touch(path) && (others != nil && !inControl || m.copies.In(key) || m.Written.hasUnknownWord(key)) {
 				hiddenKeys++
 				shownKey = fmt.Sprintf("%s %d", HiddenInDiff, hiddenKeys)
@@ -73,7 +73,7 @@ func (m mask) apply(at field.Path, value, control any, secret bool) any {
 	case []any:
 		out := make([]any, len(v))
 		for i, item := range v {
-			out[i] = m.apply(append(slices.Clip(at), fmt.Sprint(i)), item, itemOf(control, i), secret)
+			out[i] = m.apply(at.Child(fmt.Sprint(i)), item, itemOf(control, i), secret)
 		}
 		return out
 	}

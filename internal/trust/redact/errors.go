@@ -31,8 +31,8 @@ func Safe(err error) error {
 	return &summarizedError{err, err.Error()}
 }
 
-// EnsureSummary attaches an empty summary to err unless it has one. Error then hides the message of err, but still shows
-// what wraps it.
+// EnsureSummary attaches an empty summary to err unless it has one. Error then hides the message of err,
+// but still shows what wraps it.
 func EnsureSummary(err error) error {
 	if _, has := errors.AsType[*summarizedError](err); has {
 		return err
@@ -59,14 +59,10 @@ func Error(err error) error {
 	if !has {
 		return &redactedError{Placeholder, err}
 	}
-	return &redactedError{wrapperPrefix(err, s) + s.summary, err}
-}
-
-// wrapperPrefix returns what the errors around cause have put before its message, such as `step "a": `.
-// It cuts the message, because fmt.Errorf keeps that part in no other form.
-func wrapperPrefix(err, cause error) string {
-	if prefix, _, found := strings.Cut(err.Error(), cause.Error()); found {
-		return prefix
+	// The prefixes, such as `step "a": `, are cut from the message, because fmt.Errorf keeps them in no other form.
+	prefix, _, found := strings.Cut(err.Error(), s.Error())
+	if !found {
+		prefix = ""
 	}
-	return ""
+	return &redactedError{prefix + s.summary, err}
 }

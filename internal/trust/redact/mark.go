@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -99,11 +100,7 @@ func isSecret(resource map[string]any) bool {
 // them may have come from a Secret.
 func referencedPaths(object map[string]any) (paths field.Patterns) {
 	for _, r := range field.List(object, "spec", "references") {
-		to := field.Text(r, "toFieldPath")
-		if to == "" {
-			to = field.Text(r, "patchesFrom", "fieldPath")
-		}
-		path, err := field.Parse(to)
+		path, err := field.Parse(cmp.Or(field.Text(r, "toFieldPath"), field.Text(r, "patchesFrom", "fieldPath")))
 		if err != nil {
 			continue // The Object delivers nothing from it either.
 		}
@@ -120,7 +117,7 @@ func anyItem(path field.Path) field.Path {
 	path = slices.Clone(path)
 	for i, step := range path {
 		if step != "" && step[0] >= '0' && step[0] <= '9' {
-			path[i] = "*"
+			path[i] = field.Wildcard
 		}
 	}
 	return path

@@ -11,8 +11,8 @@ import (
 	"github.com/axle-hub/axle/apis/field"
 )
 
-// ScrambleResource returns a resource on the hub with its secret values scrambled, and also those at the further paths. It
-// returns a copy, or the resource itself if there is nothing to scramble.
+// ScrambleResource returns a resource on the hub with its secret values scrambled, and also those at the
+// further paths. It returns a copy, or the resource itself if there is nothing to scramble.
 func (t *Tracer) ScrambleResource(resource map[string]any, further ...field.Path) map[string]any {
 	given, repeated := secretPaths(resource)
 	if given = append(given, further...); len(given)+len(repeated) > 0 {

@@ -23,7 +23,7 @@ var Function = step.Builtin{
 	Compile:     compileInput,
 }
 
-// compileInput compiles the input of function-auto-ready, which may be empty.
+// compileInput also accepts a step without input.
 func compileInput(c step.Checker, raw []byte) step.Func {
 	var in struct {
 		step.InputHeader

@@ -63,10 +63,9 @@ func hasAddress(o object) bool {
 	return len(value.At[[]any](o, "status", "loadBalancer", "ingress")) > 0
 }
 
-func (o object) statusString(statusField string) string {
-	return value.At[string](o, "status", statusField)
-}
-func (o object) statusInt(statusField string) int64 { return value.At[int64](o, "status", statusField) }
+func (o object) statusString(key string) string { return value.At[string](o, "status", key) }
+func (o object) statusInt(key string) int64     { return value.At[int64](o, "status", key) }
+
 func (o object) hasCondition(condition string) bool {
 	return value.ConditionStatus(o, condition) == "True"
 }

@@ -38,7 +38,6 @@ type source struct {
 	target value.Path // zero for the root
 }
 
-// compileInput compiles the input of function-environment-configs.
 func compileInput(c step.Checker, input []byte) step.Func {
 	var in struct {
 		step.InputHeader

@@ -51,7 +51,6 @@ type input struct {
 // A templateSource gives the template for one render.
 type templateSource func(*step.State) (*safetemplate.Template, error)
 
-// compileInput compiles the input of function-go-templating.
 func compileInput(c step.Checker, raw []byte) step.Func {
 	var in input
 	var asData map[string]any

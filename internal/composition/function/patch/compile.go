@@ -70,7 +70,6 @@ func CompileLegacy(c step.Checker, environment *v1.EnvironmentConfiguration, set
 	return legacy.compile(c, environment, sets, templates)
 }
 
-// compileInput compiles the input of function-patch-and-transform.
 func compileInput(c step.Checker, input []byte) step.Func {
 	var in struct {
 		step.InputHeader
@@ -107,7 +106,7 @@ func (d dialect) compile(c step.Checker, environment *v1.EnvironmentConfiguratio
 		if d == pipeline {
 			c.Require("name", templates[i].Name != "")
 		}
-		// In the function a later resource replaces an earlier one of its name, or patches it.
+		// In a pipeline a later resource replaces an earlier one of its name, or patches it.
 		if d == legacy && seen[name] {
 			c.At("name").Failf("is the name of an earlier resource")
 		}
@@ -153,10 +152,8 @@ func (d dialect) patchSets(c step.Checker, sets []v1.PatchSet) map[string][]*pat
 
 func (d dialect) template(c step.Checker, name string, spec v1.ComposedTemplate) template {
 	t := template{name: name}
-	if len(spec.Base.Raw) > 0 {
-		if kjson.Unmarshal(spec.Base.Raw, &t.base) != nil {
-			c.At("base").Failf("must be an object")
-		}
+	if len(spec.Base.Raw) > 0 && kjson.Unmarshal(spec.Base.Raw, &t.base) != nil {
+		c.At("base").Failf("must be an object")
 	}
 	if t.base != nil {
 		c.At("base").Require("kind", value.At[string](t.base, "kind") != "")

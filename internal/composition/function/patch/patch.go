@@ -200,7 +200,7 @@ func (p *patch) read(s *step.State, from map[string]any) (v any, found bool, err
 func (p *patch) write(s *step.State, to map[string]any, v any) error {
 	targets, err := p.target.Expand(to)
 	if fieldpath.IsNotFound(err) && p.dialect == pipeline {
-		return nil // The function takes a wildcard over a null for a missing source.
+		return nil // The upstream function treats a wildcard over a null as it does a missing source.
 	} else if err != nil {
 		return err
 	}
