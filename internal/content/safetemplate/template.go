@@ -13,13 +13,18 @@ package safetemplate
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"text/template"
 	"time"
+
+	"github.com/axle-hub/axle/internal/content/text"
 )
 
 // Limits on one template and one run of it.
@@ -123,4 +128,115 @@ func (t *Template) ExecuteWithin(ctx context.Context, budget *TimeBudget, data a
 	out, err := t.run(ctx, data)
 	budget.spent += time.Since(start)
 	return out, err
+}
+
+// run runs the template until it ends, passes a limit of its meter, or ctx is done.
+func (t *Template) run(ctx context.Context, data any) ([]byte, error) {
+	r, _ := t.runners.Get().(*runner)
+	if r == nil {
+		var err error
+		if r, err = t.newRunner(); err != nil {
+			return nil, err
+		}
+	}
+	queued := new(atomic.Bool)
+	r.meter = meter{stop: ctx.Done(), queued: queued}
+	stopped := func() error {
+		if errors.Is(context.Cause(ctx), ErrTimeLimit) && queued.Load() {
+			return ErrQueued
+		}
+		return context.Cause(ctx)
+	}
+	out := &output{meter: &r.meter}
+	done := make(chan error, 1)
+	// One call, such as a key's generation, cannot be interrupted. The caller does not wait for it.
+	go func() {
+		var err error
+		defer func() {
+			if p := recover(); p != nil {
+				err = fmt.Errorf("the template failed: %v", p)
+			}
+			r.release()
+			done <- err
+		}()
+		err = r.template.Execute(out, data)
+	}()
+	select {
+	case <-ctx.Done():
+		return nil, stopped()
+	case err := <-done:
+		t.runners.Put(r)
+		if ctx.Err() != nil {
+			return nil, stopped()
+		}
+		if err != nil {
+			return nil, parseExecError(t.parsed.Name(), err)
+		}
+		if len(out.text) > maxOutputValues && valuesIn(string(out.text)) > maxOutputValues {
+			return nil, fmt.Errorf("the template prints more than the limit of %d values", maxOutputValues)
+		}
+		return out.text, nil
+	}
+}
+
+// A runner is a copy of the template whose functions report to one meter.
+type runner struct {
+	meter
+	template *template.Template
+}
+
+func (t *Template) newRunner() (*runner, error) {
+	clone, err := t.parsed.Clone()
+	if err != nil {
+		return nil, err
+	}
+	r := &runner{template: clone}
+	funcs := template.FuncMap{checkFunc: r.checkValue, madeFunc: r.chargeResult, rangedFunc: r.chargeRange, "include": r.include}
+	for name, f := range t.called {
+		if funcs[name] == nil {
+			funcs[name] = r.wrap(name, f, t.accessors[name] != nil)
+		}
+	}
+	clone.Funcs(funcs)
+	return r, nil
+}
+
+func (r *runner) include(name string, data any) (string, error) {
+	out := &output{meter: &r.meter}
+	if err := r.template.ExecuteTemplate(out, name, data); err != nil {
+		if r.exceeded != nil {
+			return "", r.exceeded // without a prefix for each level of a recursion
+		}
+		if message := err.Error(); len(message) > maxErrorBytes {
+			// Each level of a recursion would copy a long message.
+			return "", errors.New(text.Shorten(message, maxErrorBytes))
+		}
+		return "", err
+	}
+	return string(out.text), r.allocate(len(out.text))
+}
+
+// An ExecError is a failure at a known position in a running template.
+type ExecError struct {
+	// Summary is the position and, if it is known, the kind of failure. It quotes no value, whereas Err may.
+	Summary string
+	Err     error
+}
+
+func (e *ExecError) Error() string { return e.Err.Error() }
+func (e *ExecError) Unwrap() error { return e.Err }
+
+var execErrorText = regexp.MustCompile(`^(:\d+:\d+)(?:: executing "[^"]*" at <.*?>(: (?:error calling \w+|nil pointer evaluating|` +
+	`map has no entry for key|can't evaluate field|wrong type for value|invalid value|range can't iterate)))?`)
+
+// parseExecError returns an *ExecError, or err itself if that has no position. It parses the message,
+// because text/template reports the position and the kind of a failure in no other way.
+func parseExecError(templateName string, err error) error {
+	prefix := "template: " + templateName
+	if rest, ok := strings.CutPrefix(err.Error(), prefix); ok {
+		if match := execErrorText.FindStringSubmatch(rest); match != nil {
+			return &ExecError{Summary: prefix + match[1] + match[2], Err: err}
+		}
+	}
+	return err
 }

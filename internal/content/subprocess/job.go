@@ -2,14 +2,18 @@
 // process of this program. The process has limits of memory and time, an empty environment, and files only as its
 // parent hands them over. It bounds cost, and is no sandbox for foreign code.
 //
-// Start at Job in job.go. run.go is the parent's side of a process, serve.go the child's, and scheduler.go decides
+// Start at Job. run.go is the parent's side of a process, Job.ServeIfChild the child's, and scheduler.go decides
 // when a job may start.
 package subprocess
 
 import (
+	"bufio"
 	"context"
+	"encoding/gob"
 	"errors"
 	"io/fs"
+	"os"
+	"runtime/debug"
 	"time"
 )
 
@@ -69,4 +73,40 @@ type message[Out any] struct {
 	Ask  *request
 	Part Out
 	Done bool
+}
+
+const (
+	jobVariable = "AXLE_CHILD"
+	// outOfMemory is what Go's runtime prints when the system refuses it memory.
+	outOfMemory = "out of memory"
+)
+
+// ServeIfChild does the job and exits, if this process was started for it. The job's package calls
+// it in an init function, so that the job runs in every program that has it, a test's included.
+func (j Job[In, Out]) ServeIfChild() {
+	if os.Getenv(jobVariable) != j.Name {
+		return
+	}
+	to, from := gob.NewEncoder(os.Stdout), gob.NewDecoder(bufio.NewReaderSize(os.Stdin, 64<<10))
+	os.Stdout = os.Stderr // what a library prints must not mix with the answer
+	must := func(err error) {
+		if err != nil {
+			os.Exit(1) // the parent has gone, or will say that the job was cut short
+		}
+	}
+	var l limits
+	must(from.Decode(&l))
+	debug.SetMaxStack(maxStackBytes)
+	must(setResourceLimits(l))
+
+	var in In
+	must(from.Decode(&in))
+	files := &parentFS{known: map[string]entry{}, ask: func(r request) (got reply) {
+		must(to.Encode(message[Out]{Ask: &r}))
+		must(from.Decode(&got))
+		return got
+	}}
+	j.Do(files, in, func(part Out) { must(to.Encode(message[Out]{Part: part})) })
+	must(to.Encode(message[Out]{Done: true}))
+	os.Exit(0)
 }

@@ -4,6 +4,7 @@ package text
 import (
 	"bytes"
 	"fmt"
+	"strings"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -22,3 +23,12 @@ func Decode(data []byte) ([]byte, error) {
 
 // TrimMark drops the byte-order mark of UTF-8, for a file that need not be text and must otherwise stay as it is.
 func TrimMark(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\uFEFF")) }
+
+// Shorten cuts the middle out of a message that is longer than maxBytes. The start of an error says
+// where it happened and the end says what happened, so both stay.
+func Shorten(message string, maxBytes int) string {
+	if len(message) <= maxBytes {
+		return message
+	}
+	return strings.ToValidUTF8(message[:maxBytes/2]+" … "+message[len(message)-maxBytes/2:], "")
+}

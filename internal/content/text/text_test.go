@@ -1,6 +1,8 @@
 package text
 
-import "testing"
+import (
+	"testing"
+)
 
 func TestEachWayOfSavingGivesTheSameText(t *testing.T) {
 	for name, saved := range map[string]string{
@@ -19,6 +21,14 @@ func TestTrimMarkLeavesAllOtherBytes(t *testing.T) {
 	for given, want := range map[string]string{"\ufeffa": "a", "\ufeffcl\xe9": "cl\xe9", "\xff\xfea\x00": "\xff\xfea\x00"} {
 		if got := TrimMark([]byte(given)); string(got) != want {
 			t.Errorf("%q gives %q, want %q", given, got, want)
+		}
+	}
+}
+
+func TestShortenKeepsBothEndsAndWholeCharacters(t *testing.T) {
+	for message, want := range map[string]string{"abcd": "abcd", "abcde": "ab … de", "aéxéb": "a … b"} {
+		if got := Shorten(message, 4); got != want {
+			t.Errorf("%q gives %q, want %q", message, got, want)
 		}
 	}
 }

@@ -1,10 +1,11 @@
-// Package gotemplate is the built-in function-go-templating. Start at run: it builds the template's data
-// (request.go), executes the template under the limits of package safetemplate, and applies each YAML document of
-// the output to the state (documents.go).
+// Package gotemplate is the built-in function-go-templating. Start at run: it builds the data that the
+// template and its helpers read (request.go), executes the template under the limits of package safetemplate, and
+// applies each YAML document of the output to the state (documents.go).
 package gotemplate
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -154,4 +155,25 @@ func run(ctx context.Context, s *step.State, template *safetemplate.Template, in
 		value.Child(s.Context, extraResourcesKey)[name] = value.Copy(found)
 	}
 	return nil
+}
+
+// summarizeExecError adds what may be shown of a failed template in a render with secrets: the position,
+// and the kind of failure.
+func summarizeExecError(err error) error {
+	if errors.Is(err, safetemplate.ErrTimeLimit) {
+		return redact.Safe(err)
+	}
+	if failure, ok := errors.AsType[*safetemplate.ExecError](err); ok {
+		return redact.Summarize(err, failure.Summary)
+	}
+	return redact.Summarize(err, "the template failed")
+}
+
+// summarizeOutputError adds what may be shown of an error in a template's output in a render with secrets: the
+// line, and the kind of fault.
+func summarizeOutputError(err error, fault string) error {
+	if at, ok := errors.AsType[*manifest.Error](err); ok {
+		fault = at.String() + ": " + fault
+	}
+	return redact.Summarize(err, fault)
 }

@@ -2,7 +2,7 @@
 // renders a Composition in Resources mode. The two differ in details, which a dialect selects.
 //
 // compile.go builds a program, and run.go runs it. patch.go applies one patch, and transform.go leads to the
-// transforms.
+// transforms. observe.go reads readiness and connection details from an existing resource.
 package patch
 
 import (

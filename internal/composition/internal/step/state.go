@@ -1,8 +1,7 @@
 // Package step is the interface between the renderer and a built-in function.
 //
-// A function declares itself as a Builtin (builtin.go). It validates its input with a Checker (checker.go), and
-// returns a Func. The Func reads and changes the State (state.go) that passes from one step of a pipeline to the
-// next.
+// A function declares itself as a Builtin. It validates its input with a Checker (checker.go), and returns a Func.
+// The Func reads and changes the State that passes from one step of a pipeline to the next.
 package step
 
 import (
@@ -32,6 +31,21 @@ var ErrTooMuchCopied = fmt.Errorf("the render copies more than the limit of %d M
 
 // EnvironmentKey is where the context holds the environment.
 const EnvironmentKey = "apiextensions.crossplane.io/environment"
+
+// A Builtin is a composition function that runs in the hub's own process. Package function lists them.
+type Builtin struct {
+	// Name is that of the upstream function, such as function-auto-ready. A functionRef, or the
+	// repository of a Function's package, whose name ends in it selects this function.
+	Name string
+	// InputGroup is the API group of the function's input. It selects this function for a step whose
+	// functionRef names no Function.
+	InputGroup string
+	// Description says in Markdown what the function supports, for docs/reference/functions.md.
+	Description string
+	// Compile parses and validates a step's input, which is JSON and may be empty. It runs once for each
+	// revision of a Composition. If it reports a problem to c, the Func is never called and may be nil.
+	Compile func(c Checker, input []byte) Func
+}
 
 // A Func is a compiled step. It must be safe for concurrent use, and must give the same output for the same State:
 // a render with secret values runs it more than once and compares the results.
