@@ -2,7 +2,7 @@
 // renders a Composition in Resources mode. The two differ in details, which a dialect selects.
 //
 // compile.go builds a program, and run.go runs it. patch.go applies one patch, and transform.go leads to the
-// transforms.
+// transforms. observe.go reads readiness and connection details from an existing resource.
 package patch
 
 import (
@@ -65,17 +65,11 @@ func Names(templates []v1.ComposedTemplate) []string {
 	return names
 }
 
-// CompileLegacy compiles a Composition in Resources mode.
-func CompileLegacy(c step.Checker, spec *v1.CompositionSpec) step.Func {
-	return legacy.compile(c, spec.Environment, spec.PatchSets, spec.Resources)
+// CompileLegacy compiles the resources of Resources mode, and the patches of spec.environment in either mode.
+func CompileLegacy(c step.Checker, environment *v1.EnvironmentConfiguration, sets []v1.PatchSet, templates []v1.ComposedTemplate) step.Func {
+	return legacy.compile(c, environment, sets, templates)
 }
 
-// CompileEnvironment compiles only the patches of a Composition's spec.environment.
-func CompileEnvironment(c step.Checker, environment *v1.EnvironmentConfiguration) step.Func {
-	return legacy.compile(c, environment, nil, nil)
-}
-
-// compileInput compiles the input of function-patch-and-transform.
 func compileInput(c step.Checker, input []byte) step.Func {
 	var in struct {
 		step.InputHeader
@@ -112,7 +106,7 @@ func (d dialect) compile(c step.Checker, environment *v1.EnvironmentConfiguratio
 		if d == pipeline {
 			c.Require("name", templates[i].Name != "")
 		}
-		// In the function a later resource replaces an earlier one of its name, or patches it.
+		// In a pipeline a later resource replaces an earlier one of its name, or patches it.
 		if d == legacy && seen[name] {
 			c.At("name").Failf("is the name of an earlier resource")
 		}
@@ -158,10 +152,8 @@ func (d dialect) patchSets(c step.Checker, sets []v1.PatchSet) map[string][]*pat
 
 func (d dialect) template(c step.Checker, name string, spec v1.ComposedTemplate) template {
 	t := template{name: name}
-	if len(spec.Base.Raw) > 0 {
-		if kjson.Unmarshal(spec.Base.Raw, &t.base) != nil {
-			c.At("base").Failf("must be an object")
-		}
+	if len(spec.Base.Raw) > 0 && kjson.Unmarshal(spec.Base.Raw, &t.base) != nil {
+		c.At("base").Failf("must be an object")
 	}
 	if t.base != nil {
 		c.At("base").Require("kind", value.At[string](t.base, "kind") != "")
