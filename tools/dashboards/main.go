@@ -3,7 +3,6 @@
 package main
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -31,14 +30,12 @@ func generate(chart string) error {
 		if err != nil {
 			return fmt.Errorf("build %s: %w", b.name, err)
 		}
-		var text bytes.Buffer
-		encoder := json.NewEncoder(&text)
-		encoder.SetIndent("", "  ")
-		if err := encoder.Encode(built); err != nil {
+		text, err := json.MarshalIndent(built, "", "  ")
+		if err != nil {
 			return fmt.Errorf("encode %s: %w", b.name, err)
 		}
-		file := b.name + ".json"
-		if err := errors.Join(write(file, text.Bytes()), write(filepath.Join(copies, file), text.Bytes())); err != nil {
+		file, text := b.name+".json", append(text, '\n')
+		if err := errors.Join(write(file, text), write(filepath.Join(copies, file), text)); err != nil {
 			return err
 		}
 	}

@@ -2,22 +2,22 @@ package author
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 	"k8s.io/client-go/discovery"
-	"sigs.k8s.io/yaml"
 
 	"github.com/axle-hub/axle/internal/cli/author/diff"
 	"github.com/axle-hub/axle/internal/cli/command"
 	"github.com/axle-hub/axle/internal/cli/hubclient"
+	"github.com/axle-hub/axle/internal/cli/output"
 	"github.com/axle-hub/axle/internal/content/capabilities"
 	"github.com/axle-hub/axle/internal/content/gitrepo"
 )
@@ -90,9 +90,8 @@ func (o *diffOptions) run(cmd *cobra.Command) (bool, error) {
 	if o.from == "" {
 		return false, errors.New("--from is required")
 	}
-	format, err := formatFor(o.format, cmd.OutOrStdout())
-	if err != nil {
-		return false, err
+	if !slices.Contains([]string{"text", "markdown", "json", "yaml"}, o.format) {
+		return false, fmt.Errorf("the output %q is not text, markdown, json or yaml", o.format)
 	}
 	if _, err := o.capabilities.Helm(); err != nil {
 		return false, err
@@ -121,11 +120,7 @@ func (o *diffOptions) run(cmd *cobra.Command) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	text, err := format(report)
-	if err == nil {
-		_, err = cmd.OutOrStdout().Write(text)
-	}
-	return report.Differs(), err
+	return report.Differs(), o.print(cmd.OutOrStdout(), report)
 }
 
 // addHub connects to the hub, if it is to be asked.
@@ -154,22 +149,17 @@ func (o *diffOptions) addHub(opts *diff.Options) error {
 	return err
 }
 
-func formatFor(name string, out io.Writer) (func(*diff.Report) ([]byte, error), error) {
-	switch name {
+func (o *diffOptions) print(out io.Writer, report *diff.Report) (err error) {
+	switch o.format {
 	case "text":
 		// Unlike output.Coloured, this takes no notice of TERM=dumb.
 		file, ok := out.(*os.File)
 		colour := ok && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == ""
-		return func(r *diff.Report) ([]byte, error) { return []byte(r.Text(colour)), nil }, nil
+		_, err = io.WriteString(out, report.Text(colour))
 	case "markdown":
-		return func(r *diff.Report) ([]byte, error) { return []byte(r.Markdown()), nil }, nil
-	case "json":
-		return func(r *diff.Report) ([]byte, error) {
-			text, err := json.MarshalIndent(r, "", "  ")
-			return append(text, '\n'), err
-		}, nil
-	case "yaml":
-		return func(r *diff.Report) ([]byte, error) { return yaml.Marshal(r) }, nil
+		_, err = io.WriteString(out, report.Markdown())
+	default:
+		err = output.Format(o.format).Print(out, report, nil)
 	}
-	return nil, fmt.Errorf("the output %q is not text, markdown, json or yaml", name)
+	return err
 }

@@ -8,15 +8,15 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/transport"
 
+	"github.com/axle-hub/axle/apis/field"
 	pkgv1 "github.com/axle-hub/axle/apis/pkg/v1"
 	"github.com/axle-hub/axle/internal/composition/function/remote"
 	"github.com/axle-hub/axle/internal/composition/render"
 	"github.com/axle-hub/axle/internal/content/manifest"
+	"github.com/axle-hub/axle/internal/content/xpkg"
 )
 
 const (
@@ -35,9 +35,8 @@ func functionResolver(docs []manifest.Document, tlsDir string) remote.Resolver {
 			return remote.Endpoint{}, fmt.Errorf("%w: it is not built in, so start it and list it in a FUNCTIONS file", render.ErrUnknownFunction)
 		}
 		annotations := docs[i].GetAnnotations()
-		image, _, _ := unstructured.NestedString(docs[i].Object, "spec", "package")
-		image, _, _ = strings.Cut(path.Base(image), "@")
-		image, _, _ = strings.Cut(image, ":")
+		repository, _, _ := xpkg.Split(field.Text(docs[i].Object, "spec", "package"))
+		image := path.Base(repository)
 		switch target := annotations[pkgv1.AnnotationEndpoint]; {
 		case target != "" && annotations[annotationInsecure] == "true":
 			return remote.Endpoint{Target: target, Insecure: true}, nil

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/axle-hub/axle/apis/keys"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
@@ -13,8 +15,8 @@ import (
 
 // An Object is an Object on a hub, with its resource and without its manifest.
 type Object struct {
-	Namespace, Name string
-	Labels          map[string]string
+	types.NamespacedName
+	Labels map[string]string
 	Resource
 }
 
@@ -27,7 +29,7 @@ func ReadObjects(ctx context.Context, h hubclient.Client) (Objects, error) {
 	return objects, h.ForEach(ctx, objectv1.ObjectKind, func(u *unstructured.Unstructured) error {
 		resource, err := ResourceOf(u)
 		if err == nil && u.GetDeletionTimestamp() == nil {
-			objects[resource.Key()] = append(objects[resource.Key()], Object{u.GetNamespace(), u.GetName(), u.GetLabels(), resource})
+			objects[resource.Key()] = append(objects[resource.Key()], Object{client.ObjectKeyFromObject(u), u.GetLabels(), resource})
 		}
 		return err
 	})

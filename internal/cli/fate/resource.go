@@ -91,11 +91,11 @@ func ResourceOf(u *unstructured.Unstructured) (Resource, error) {
 		r.KeptBy = "its Object's policy does not allow deletion"
 	}
 	// References may have changed the name that is in the manifest, so the observed resource comes first.
-	resource := manifestAt(u, "status", "atProvider", "manifest")
+	resource := &unstructured.Unstructured{Object: field.Map(u.Object, "status", "atProvider", "manifest")}
 	if resource.GetName() != "" {
 		r.Origin = converge.OriginOf(resource, u.GetName())
 	} else {
-		resource = manifestAt(u, "spec", "forProvider", "manifest")
+		resource.Object = field.Map(u.Object, "spec", "forProvider", "manifest")
 	}
 	if xr.Condition(u, keys.Synced).Reason == keys.ReasonHeldByAnotherHub {
 		r.Origin = deletion.OtherHub
@@ -108,8 +108,4 @@ func ResourceOf(u *unstructured.Unstructured) (Resource, error) {
 func (r *Resource) setManifest(resource *unstructured.Unstructured, holdsData string) {
 	r.Ref = fleetv1.ResourceName{APIVersion: resource.GetAPIVersion(), Kind: resource.GetKind(), Namespace: resource.GetNamespace(), Name: resource.GetName()}
 	r.Kind, r.Data = resource.GroupVersionKind().GroupKind(), deletion.DataIn(resource, holdsData)
-}
-
-func manifestAt(object *unstructured.Unstructured, path ...string) *unstructured.Unstructured {
-	return &unstructured.Unstructured{Object: field.Map(object.Object, path...)}
 }

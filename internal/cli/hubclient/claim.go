@@ -72,17 +72,15 @@ func (h Client) FindClaim(ctx context.Context, namespace, given string) (Claim, 
 			spelled = append(spelled, strings.ToLower(k.gvk.GroupKind().String())+"/"+name)
 		}
 	}
-	switch len(found) {
-	case 0:
-		if refused != nil {
-			return Claim{}, fmt.Errorf("namespace %s has no claim %s that you may read: %w", namespace, given, refused)
-		}
-		return Claim{}, fmt.Errorf("namespace %s has %w %s", namespace, ErrNoClaim, given)
-	case 1:
+	switch {
+	case len(found) == 1:
 		return found[0], nil
-	default:
+	case len(found) > 1:
 		return Claim{}, fmt.Errorf("namespace %s has several claims named %s: give one of %s", namespace, name, strings.Join(spelled, ", "))
+	case refused != nil:
+		return Claim{}, fmt.Errorf("namespace %s has no claim %s that you may read: %w", namespace, given, refused)
 	}
+	return Claim{}, fmt.Errorf("namespace %s has %w %s", namespace, ErrNoClaim, given)
 }
 
 // Claims returns the claims of every kind in the namespace or, for "", in all.

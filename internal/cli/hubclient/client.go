@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -83,7 +84,7 @@ func (h Client) ListAll(ctx context.Context, kind schema.GroupVersionKind, optio
 }
 
 func isNotFoundOrNotServed(err error) bool {
-	return err != nil && (client.IgnoreNotFound(err) == nil || meta.IsNoMatchError(err))
+	return apierrors.IsNotFound(err) || meta.IsNoMatchError(err)
 }
 
 // Environments returns all of the hub's Environments.

@@ -22,10 +22,7 @@ func Argument(u *unstructured.Unstructured) string {
 
 // Title names a resource in a message, as in "WebApp prod/shop".
 func Title(u *unstructured.Unstructured) string {
-	if u.GetNamespace() == "" {
-		return u.GetKind() + " " + u.GetName()
-	}
-	return u.GetKind() + " " + u.GetNamespace() + "/" + u.GetName()
+	return u.GetKind() + " " + strings.TrimPrefix(u.GetNamespace()+"/"+u.GetName(), "/")
 }
 
 // SpokeOfObject returns the name of the spoke that an Object delivers to.

@@ -1,6 +1,7 @@
 package spoke
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -56,9 +57,7 @@ func (o *addOptions) run(cmd *cobra.Command, name string) error {
 	if err != nil {
 		return err
 	}
-	if o.from.Kubeconfig == "" {
-		o.from.Kubeconfig = o.cert.Kube.Kubeconfig
-	}
+	o.from.Kubeconfig = cmp.Or(o.from.Kubeconfig, o.cert.Kube.Kubeconfig)
 	admin, err := o.from.Config()
 	if err != nil {
 		return err

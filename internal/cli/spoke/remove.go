@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -93,9 +94,7 @@ func sourcePrunes(ctx context.Context, h hubclient.Client, name string) (bool, e
 // deleteProviderConfig deletes the spoke's ProviderConfig. With orphan, that does not wait for the spoke's Objects,
 // which then leave their resources behind.
 func deleteProviderConfig(ctx context.Context, h hubclient.Client, spoke string, orphan bool) error {
-	config := &spokev1.ProviderConfig{}
-	config.Name = spoke
-	if err := h.Delete(ctx, config); err != nil || !orphan {
+	if err := h.Delete(ctx, &spokev1.ProviderConfig{ObjectMeta: metav1.ObjectMeta{Name: spoke}}); err != nil || !orphan {
 		return err
 	}
 	err := hubclient.Edit(ctx, h, spoke, func(config *spokev1.ProviderConfig) error {

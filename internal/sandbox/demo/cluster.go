@@ -6,11 +6,13 @@ import (
 	"time"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/fieldpath"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/axle-hub/axle/internal/composition/xr"
 	"github.com/axle-hub/axle/internal/content/manifest"
 )
 
@@ -119,18 +121,9 @@ func (r resource) field(path string) string {
 	return fmt.Sprint(value)
 }
 
-// condition returns the path of a condition. Nothing is found under it if there is none.
-func (r resource) condition(conditionType string) string {
-	for i := 0; ; i++ {
-		path := fmt.Sprintf("status.conditions[%d]", i)
-		if found := r.field(path + ".type"); found == conditionType || found == "" {
-			return path
-		}
-	}
-}
-
-func (r resource) status(conditionType string) string {
-	return r.field(r.condition(conditionType) + ".status")
+// condition returns no condition that is about an earlier generation.
+func (r resource) condition(conditionType string) metav1.Condition {
+	return xr.Condition(r.Unstructured, conditionType)
 }
 
 func has(path, want string) func(resource) error {
@@ -146,10 +139,8 @@ func has(path, want string) func(resource) error {
 func is(conditionTypes ...string) func(resource) error {
 	return func(r resource) error {
 		for _, conditionType := range conditionTypes {
-			at := r.condition(conditionType)
-			observed := r.field(at + ".observedGeneration")
-			if r.field(at+".status") != "True" || observed != "" && observed != r.field("metadata.generation") {
-				return fmt.Errorf("not %s: %s", conditionType, r.field(at+".message"))
+			if c := r.condition(conditionType); c.Status != "True" {
+				return fmt.Errorf("not %s: %s", conditionType, c.Message)
 			}
 		}
 		return nil

@@ -63,7 +63,7 @@ func (s *Story) awaitDelivery(ctx context.Context) error {
 			return err
 		}
 		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", spoke.environment(), spoke.Name,
-			composite.status(keys.Ready), composite.status(keys.Healthy), composite.status(keys.Drifted),
+			composite.condition(keys.Ready).Status, composite.condition(keys.Healthy).Status, composite.condition(keys.Drifted).Status,
 			tag(shop.field(appImage)), tag(shop.field(proxyImage)))
 	}
 	if err := table.Flush(); err != nil {

@@ -46,20 +46,6 @@ type Fleet struct {
 	closers []func()
 }
 
-// StartFleet returns once the hub is ready. It knows of no spoke yet. On an error nothing is left running.
-func StartFleet(ctx context.Context, o FleetOptions) (*Fleet, error) {
-	f := &Fleet{dir: o.Dir, failed: make(chan error, 1), agents: map[string]*sandbox.Process{}}
-	err := f.startClusters(ctx, o)
-	if err == nil {
-		err = f.startHub(ctx, o.HubFlags)
-	}
-	if err != nil {
-		f.Close()
-		return nil, err
-	}
-	return f, nil
-}
-
 func (f *Fleet) startClusters(ctx context.Context, o FleetOptions) error {
 	var specs []sandbox.Spec
 	names := append([]string{hubName}, o.Spokes...)
@@ -93,6 +79,7 @@ func (f *Fleet) startClusters(ctx context.Context, o FleetOptions) error {
 	return err
 }
 
+// startHub returns once the hub is ready. It knows of no spoke yet.
 func (f *Fleet) startHub(ctx context.Context, flags []string) (err error) {
 	if f.GatewayAddress, err = f.address(); err != nil {
 		return err

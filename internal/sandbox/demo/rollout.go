@@ -53,7 +53,7 @@ func (s *Story) rollOutBroken(ctx context.Context) error {
 }
 
 func namesBrokenProxy(claim resource) error {
-	if message := claim.field(claim.condition("Healthy") + ".message"); !strings.Contains(message, brokenProxy) {
+	if message := claim.condition("Healthy").Message; !strings.Contains(message, brokenProxy) {
 		return fmt.Errorf("its health does not name %s: %q", brokenProxy, message)
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/axle-hub/axle/internal/sandbox"
 	"github.com/axle-hub/axle/internal/sandbox/gitserver"
 )
 
@@ -112,11 +113,14 @@ func withFleet(ctx context.Context, o FleetOptions, use func(context.Context, *F
 	if o.Dir, err = filepath.Abs(o.Dir); err != nil {
 		return err
 	}
-	f, err := StartFleet(ctx, o)
-	if err != nil {
+	f := &Fleet{dir: o.Dir, failed: make(chan error, 1), agents: map[string]*sandbox.Process{}}
+	defer f.Close()
+	if err := f.startClusters(ctx, o); err != nil {
 		return err
 	}
-	defer f.Close()
+	if err := f.startHub(ctx, o.HubFlags); err != nil {
+		return err
+	}
 	ctx, cancel := f.watch(ctx)
 	defer cancel()
 	if err := use(ctx, f); err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/axle-hub/axle/internal/sandbox/gitserver"
@@ -77,11 +78,5 @@ func (w stepWriter) printf(format string, args ...any) {
 }
 
 func (s *Story) spokesOf(environment string) []Spoke {
-	var spokes []Spoke
-	for _, spoke := range s.Spokes {
-		if spoke.environment() == environment {
-			spokes = append(spokes, spoke)
-		}
-	}
-	return spokes
+	return slices.DeleteFunc(slices.Clone(s.Spokes), func(spoke Spoke) bool { return spoke.environment() != environment })
 }

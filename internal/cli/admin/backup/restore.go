@@ -91,7 +91,12 @@ func (b *Backup) checkTarget(ctx context.Context, hub client.Client, o RestoreOp
 	if o.KeepGoing {
 		return nil
 	}
-	known := b.definedKinds()
+	known := map[schema.GroupKind]bool{}
+	for _, u := range b.Resources {
+		if idOf(u).GroupKind == crdKind.GroupKind() {
+			known[definedKind(u)] = true
+		}
+	}
 	for _, u := range b.Resources {
 		if kind := u.GroupVersionKind(); !known[kind.GroupKind()] {
 			if _, err := hub.RESTMapper().RESTMapping(kind.GroupKind(), kind.Version); err != nil {
@@ -115,16 +120,6 @@ func checkEmpty(ctx context.Context, hub client.Reader) error {
 		}
 	}
 	return nil
-}
-
-func (b *Backup) definedKinds() map[schema.GroupKind]bool {
-	kinds := map[schema.GroupKind]bool{}
-	for _, u := range b.Resources {
-		if idOf(u).GroupKind == crdKind.GroupKind() {
-			kinds[definedKind(u)] = true
-		}
-	}
-	return kinds
 }
 
 func definedKind(crd *unstructured.Unstructured) schema.GroupKind {

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/internal/cli/hubclient"
 	"github.com/axle-hub/axle/internal/composition/render"
@@ -46,12 +47,10 @@ func composedFields(object map[string]any) map[string]any {
 	for _, name := range []string{"apiVersion", "kind", "status", "stringData"} {
 		delete(fields, name)
 	}
-	metadata, _ := object["metadata"].(map[string]any)
-	annotations, _ := metadata["annotations"].(map[string]any)
-	annotations = maps.Clone(annotations)
+	annotations := maps.Clone(field.Map(object, "metadata", "annotations"))
 	// Crossplane does not name the resources of unnamed templates.
 	maps.DeleteFunc(annotations, func(name string, _ any) bool { return keys.IsState(name) || name == keys.AnnotationResourceName })
-	fields["metadata"] = map[string]any{"labels": metadata["labels"], "annotations": annotations}
+	fields["metadata"] = map[string]any{"labels": field.Get(object, "metadata", "labels"), "annotations": annotations}
 	return fields
 }
 
@@ -59,9 +58,8 @@ func composedFields(object map[string]any) map[string]any {
 func changedPaths(path string, wanted, found any) (paths []string) {
 	switch wanted := wanted.(type) {
 	case map[string]any:
-		fields, _ := found.(map[string]any)
 		for _, name := range slices.Sorted(maps.Keys(wanted)) {
-			paths = append(paths, changedPaths(childPath(path, name), wanted[name], fields[name])...)
+			paths = append(paths, changedPaths(childPath(path, name), wanted[name], field.Map(found)[name])...)
 		}
 	case []any:
 		// A provider adds tags of its own and sorts them. Nobody adds to the lists of a manifest.
@@ -91,18 +89,16 @@ func appliedFields(u *unstructured.Unstructured) map[string]any {
 	for _, entry := range u.GetManagedFields() {
 		if strings.HasPrefix(entry.Manager, composedManager) && entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == "" &&
 			entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil {
-			plain, _ := fieldNames(fields).(map[string]any)
-			return composedFields(plain)
+			return composedFields(fieldNames(fields))
 		}
 	}
 	return nil
 }
 
 // fieldNames drops the prefixes of a set of managed fields, and its entries for the items of lists.
-func fieldNames(set any) any {
-	entries, _ := set.(map[string]any)
+func fieldNames(set any) map[string]any {
 	names := map[string]any{}
-	for key, value := range entries {
+	for key, value := range field.Map(set) {
 		if name, isField := strings.CutPrefix(key, "f:"); isField {
 			names[name] = fieldNames(value)
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 
 	fnv1 "github.com/crossplane/function-sdk-go/proto/v1"
@@ -19,7 +18,6 @@ import (
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/internal/cli/hubclient"
 	"github.com/axle-hub/axle/internal/composition/render"
-	"github.com/axle-hub/axle/internal/content/xpkg"
 )
 
 // A comparer renders composites as the hub would, from what the cluster holds.
@@ -194,11 +192,9 @@ func (c *comparer) RunFunction(ctx context.Context, name string, _ *fnv1.RunFunc
 	if err != nil && !errors.Is(err, errNotFound) {
 		return nil, err
 	}
-	if err == nil {
-		if repository, _, _ := xpkg.Split(field.Text(function.Object, "spec", "package")); !render.IsBuiltin(path.Base(repository)) {
-			c.externalFunction = name
-			return nil, errors.ErrUnsupported
-		}
+	if err == nil && !render.IsBuiltin(imageName(field.Text(function.Object, "spec", "package"))) {
+		c.externalFunction = name
+		return nil, errors.ErrUnsupported
 	}
 	return nil, fmt.Errorf("look for the Function %s: %w", name, render.ErrUnknownFunction)
 }

@@ -29,9 +29,6 @@ var supportedIdentities = []string{
 	"AWSWebIdentityCredentials", "GoogleApplicationCredentials", "AzureServicePrincipalCredentials", "AzureWorkloadIdentityCredentials",
 }
 
-// A checkFunc returns what is wrong with one resource, or no message.
-type checkFunc func(*unstructured.Unstructured) (Severity, string)
-
 func (c *cluster) findings(ctx context.Context) ([]Finding, error) {
 	all := []Finding{}
 	for _, crd := range c.crds {
@@ -42,8 +39,9 @@ func (c *cluster) findings(ctx context.Context) ([]Finding, error) {
 		all = append(all, found...)
 	}
 	for _, rule := range []struct {
-		crd   string
-		check checkFunc
+		crd string
+		// check returns what is wrong with one resource, or no message.
+		check func(*unstructured.Unstructured) (Severity, string)
 	}{
 		{crdXRDs, c.checkXRD}, {crdCompositions, checkComposition}, {crdProviderConfigs, checkProviderConfig},
 		{crdUsages, checkUsage}, {crdProviderRevisions, checkProviderRevision}, {crdImageConfigs, checkImageConfig},

@@ -83,7 +83,12 @@ func Check(ctx context.Context, cfg *rest.Config) (*Report, error) {
 	if report.Composites, err = c.compareAll(ctx); err != nil {
 		return nil, err
 	}
-	report.Steps, err = c.steps(ctx)
+	stop, err := c.stopSteps(ctx)
+	if err != nil {
+		return nil, err
+	}
+	detach, err := c.detachSteps(ctx)
+	report.Steps = slices.Concat(stop, detach)
 	return report, err
 }
 
@@ -108,13 +113,4 @@ func Run(ctx context.Context, cfg *rest.Config, progress func(Step)) error {
 		}
 	}
 	return nil
-}
-
-func (c *cluster) steps(ctx context.Context) ([]Step, error) {
-	stop, err := c.stopSteps(ctx)
-	if err != nil {
-		return nil, err
-	}
-	detach, err := c.detachSteps(ctx)
-	return slices.Concat(stop, detach), err
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/kustomize/api/konfig"
 
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/internal/content/manifest"
 )
 
@@ -35,10 +36,8 @@ func copiesFields(repo fs.FS, dir string) bool {
 			if written, _ := json.Marshal(spec); err != nil || copiesText.Match(written) {
 				return true
 			}
-			lists, _ := spec.(map[string]any)
-			for _, list := range lists {
-				entries, _ := list.([]any)
-				if slices.ContainsFunc(entries, func(entry any) bool { base, ok := entry.(string); return ok && visit(path.Join(dir, base)) }) {
+			for _, list := range field.Map(spec) {
+				if slices.ContainsFunc(field.List(list), func(entry any) bool { base, ok := entry.(string); return ok && visit(path.Join(dir, base)) }) {
 					return true
 				}
 			}

@@ -164,17 +164,18 @@ func decodeSources(docs []manifest.Document, remotes []string) ([]*fleetv1.Sourc
 }
 
 // load builds a repository's folders, and takes the hub's definitions from them.
-func (p *prediction) load(ctx context.Context, repo fs.FS, opts Options) ([]sourceFolder, error) {
+func (p *prediction) load(ctx context.Context, repo fs.FS, opts Options) error {
 	if opts.replay != nil {
-		return p.loadReplay(opts.replay), nil
+		p.loadReplay(opts.replay)
+		return nil
 	}
 	written, err := p.scanDefinitions(repo)
 	if err != nil {
-		return nil, fmt.Errorf("read the repository: %w", err)
+		return fmt.Errorf("read the repository: %w", err)
 	}
 	sources, err := p.findSources(repo, written, opts)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	// A definition outside the folders may be installed by a package or by hand, so it is used unless a
 	// folder replaces it. It may also be a fragment, so its errors are ignored.
@@ -183,7 +184,6 @@ func (p *prediction) load(ctx context.Context, repo fs.FS, opts Options) ([]sour
 	}
 	// Sources without an Environment go first, since they hold the Environments that the others are built for.
 	slices.SortStableFunc(sources, func(a, b *fleetv1.Source) int { return strings.Compare(a.Spec.Environment, b.Spec.Environment) })
-	var folders []sourceFolder
 	for _, src := range sources {
 		if src.Spec.Environment != "" {
 			p.environmentNames[src.Spec.Environment] = true
@@ -198,8 +198,8 @@ func (p *prediction) load(ctx context.Context, repo fs.FS, opts Options) ([]sour
 				p.errs = append(p.errs, err)
 			}
 		}
-		folders = append(folders, f)
+		p.folders = append(p.folders, f)
 	}
-	p.repo, p.definitionsOnDisk, p.folders = repo, written, folders
-	return folders, ctx.Err()
+	p.repo, p.definitionsOnDisk = repo, written
+	return ctx.Err()
 }

@@ -112,7 +112,7 @@ type compositeRender struct {
 	id       folder.ID
 	resource fate.Resource
 	empty    bool
-	// connectionDetails are its connection details, which go into a Secret.
+	// connectionDetails go into a Secret.
 	connectionDetails map[string]any
 }
 
@@ -139,11 +139,10 @@ func predict(ctx context.Context, repo fs.FS, opts Options, earlier *prediction)
 		copies: map[holder]bool{}, environmentNames: map[string]bool{}, origins: map[folder.ID]bool{},
 		programs: map[string]*render.Program{}, chosenSpokes: map[folder.ID][]string{}, onUnlistedSpokes: map[folder.ID]bool{}, unknownByOrigin: map[folder.ID][]provenance{},
 	}
-	folders, err := p.load(ctx, repo, opts)
-	if err != nil {
+	if err := p.load(ctx, repo, opts); err != nil {
 		return nil, err
 	}
-	for _, f := range folders {
+	for _, f := range p.folders {
 		for _, d := range f.docs {
 			if isDefinition(d.Unstructured) {
 				continue

@@ -125,13 +125,11 @@ type deliveryKey struct {
 	environment string
 }
 
-func deliveryKeyOf(d *delivery) deliveryKey { return deliveryKey{d.holder, d.environment} }
-
 func manifestsOf(p *prediction) map[deliveryKey]map[string]any {
 	manifests := map[deliveryKey]map[string]any{}
 	for _, deliveries := range p.delivered {
 		for _, d := range deliveries {
-			manifests[deliveryKeyOf(d)] = d.manifest
+			manifests[deliveryKey{d.holder, d.environment}] = d.manifest
 		}
 	}
 	return manifests
@@ -146,7 +144,7 @@ func (r *redactor) compared(d *delivery, controls map[deliveryKey]map[string]any
 	if !r.hasSecrets {
 		return redact.Compared{Manifest: d.manifest, Control: d.manifest}
 	}
-	c := redact.Compared{Manifest: d.manifest, Control: controls[deliveryKeyOf(d)]}
+	c := redact.Compared{Manifest: d.manifest, Control: controls[deliveryKey{d.holder, d.environment}]}
 	for _, s := range []*secretSources{r.before, r.after} {
 		if s.untraceable.Has(d.origin) {
 			c.Control, c.Written = nil, r.words

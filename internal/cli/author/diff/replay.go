@@ -119,7 +119,7 @@ type replay struct {
 }
 
 // loadReplay is load for a replay.
-func (p *prediction) loadReplay(r *replay) []sourceFolder {
+func (p *prediction) loadReplay(r *replay) {
 	for _, d := range slices.Backward(r.definitionsOnDisk) {
 		_ = p.add(d) // as in load
 	}
@@ -127,14 +127,13 @@ func (p *prediction) loadReplay(r *replay) []sourceFolder {
 	for id := range r.origins {
 		wanted.Insert(withoutNamespace(id))
 	}
-	folders := slices.Clone(r.folders)
-	for i, f := range folders {
+	for _, f := range r.folders {
 		for _, d := range f.docs {
 			_ = p.add(d) // After an error, what needs the definition renders nothing, and counts as changed.
 		}
-		folders[i].docs = slices.DeleteFunc(slices.Clone(f.docs), func(d manifest.Document) bool { return !wanted.Has(withoutNamespace(folder.IDOf(d.Unstructured))) })
+		f.docs = slices.DeleteFunc(slices.Clone(f.docs), func(d manifest.Document) bool { return !wanted.Has(withoutNamespace(folder.IDOf(d.Unstructured))) })
+		p.folders = append(p.folders, f)
 	}
-	return folders
 }
 
 // withoutNamespace matches a resource in a folder with its origin, which may have been given a namespace.

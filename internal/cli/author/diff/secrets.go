@@ -216,8 +216,7 @@ func inChart(repo fs.FS, file string) bool {
 }
 
 func (s *secretSources) addEnumValues(value any) {
-	items, _ := value.([]any)
-	for _, item := range items {
+	for _, item := range field.List(value) {
 		s.addEnumValues(item)
 	}
 	for _, choice := range field.List(value, "enum") {
@@ -226,8 +225,7 @@ func (s *secretSources) addEnumValues(value any) {
 	if field.Text(value, "type") == "map" {
 		s.enumValues.Insert(sets.List(sets.KeySet(field.Map(value, "map")))...)
 	}
-	object, _ := value.(map[string]any)
-	for _, child := range object {
+	for _, child := range field.Map(value) {
 		s.addEnumValues(child)
 	}
 }

@@ -18,7 +18,10 @@ func (c *checker) checkComposition(doc manifest.Document) {
 	if !c.log.decode(doc, &composition) {
 		return
 	}
-	c.checkTemplates(doc)
+	c.checkTemplates(doc, "spec")
+	for i := range listAt(doc, "spec.pipeline") {
+		c.checkTemplates(doc, fmt.Sprintf("spec.pipeline[%d].input", i))
+	}
 	compiled, err := render.Compile(composition.Name, &composition.Spec)
 	if err == nil {
 		err = compiled.DeferredProblems()
@@ -51,15 +54,8 @@ func (c *checker) checkComposition(doc manifest.Document) {
 	}
 }
 
-// checkTemplates checks the templates of a Composition in either mode, and where their patches write.
-func (c *checker) checkTemplates(doc manifest.Document) {
-	c.checkTemplatesAt(doc, "spec")
-	for i := range listAt(doc, "spec.pipeline") {
-		c.checkTemplatesAt(doc, fmt.Sprintf("spec.pipeline[%d].input", i))
-	}
-}
-
-func (c *checker) checkTemplatesAt(doc manifest.Document, parent string) {
+// checkTemplates checks the templates below a field of a Composition, and where their patches write.
+func (c *checker) checkTemplates(doc manifest.Document, parent string) {
 	sets := map[string]string{}
 	for i := range listAt(doc, parent+".patchSets") {
 		set := fmt.Sprintf("%s.patchSets[%d]", parent, i)

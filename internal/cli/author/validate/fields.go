@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/axle-hub/axle/apis/field"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	"github.com/axle-hub/axle/internal/converge/servable"
 	"github.com/axle-hub/axle/internal/trust/redact"
@@ -64,8 +65,7 @@ func (set *schemaSet) checkFields(u *unstructured.Unstructured) (found []fieldPr
 // checkEmbedded checks an Object's manifest, or the items of a List.
 func (set *schemaSet) checkEmbedded(u *unstructured.Unstructured) (found []fieldProblem) {
 	add := func(prefix string, content any, typesKnown bool) {
-		object, _ := content.(map[string]any)
-		for _, problem := range set.checkFields(&unstructured.Unstructured{Object: object}) {
+		for _, problem := range set.checkFields(&unstructured.Unstructured{Object: field.Map(content)}) {
 			if typesKnown || !problem.wrongType {
 				found = append(found, problem.withPrefix(prefix))
 			}
@@ -76,7 +76,7 @@ func (set *schemaSet) checkEmbedded(u *unstructured.Unstructured) (found []field
 			add(fmt.Sprintf("items[%d]", i), item, true)
 		}
 	} else if inner := manifestOf(u); inner != nil {
-		references, _, _ := unstructured.NestedFieldNoCopy(u.Object, "spec", "references")
+		references := field.Get(u.Object, "spec", "references")
 		// The Object's references may replace a placeholder, but cannot turn a list into one resource.
 		if fault := servable.Check(inner); fault != nil && (references == nil || inner.IsList()) {
 			problem := fieldProblem{severity: Error, path: fault.Field, shownPath: fault.Field, message: fault.Message, wrongType: !inner.IsList()}
@@ -89,8 +89,7 @@ func (set *schemaSet) checkEmbedded(u *unstructured.Unstructured) (found []field
 
 // manifestOf returns nil for what is not an Object with a manifest.
 func manifestOf(u *unstructured.Unstructured) *unstructured.Unstructured {
-	content, _, _ := unstructured.NestedFieldNoCopy(u.Object, strings.Split(manifestPath, ".")...)
-	if object, ok := content.(map[string]any); ok && u.GroupVersionKind().GroupKind() == objectv1.ObjectKind.GroupKind() {
+	if object := field.Map(u.Object, strings.Split(manifestPath, ".")...); object != nil && u.GroupVersionKind().GroupKind() == objectv1.ObjectKind.GroupKind() {
 		return &unstructured.Unstructured{Object: object}
 	}
 	return nil
@@ -105,8 +104,7 @@ func walkSchema(s *structural.Structural, value any, at fieldpath.Segments, repo
 		report(at, s.Type)
 		return
 	}
-	items, _ := value.([]any)
-	for i, item := range items {
+	for i, item := range field.List(value) {
 		walkSchema(s.Items, item, append(at, fieldpath.Segment{Type: fieldpath.SegmentIndex, Index: uint(i)}), report)
 	}
 	object, _ := value.(map[string]any)

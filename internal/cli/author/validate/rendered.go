@@ -29,50 +29,6 @@ type compiledComposition struct {
 	reported map[string]bool
 }
 
-// A renderChecker checks the resources that Compositions render. It runs only built-in functions, and
-// answers their lookups from the files.
-type renderChecker struct {
-	log          *findingLog
-	schemas      *schemaSet
-	xrds         offline.XRDs
-	compositions []*compiledComposition
-	// namespace is that of claims that name none.
-	namespace string
-
-	files        render.StaticResources
-	environments fleetv1.Environments
-}
-
-// checkAll renders the claims and composites among docs. A Composition that none of them uses is rendered
-// with a sample that has only its XRD's defaults. It returns the names of those whose templates could not run.
-func (r *renderChecker) checkAll(ctx context.Context, docs []manifest.Document) (unrendered []string) {
-	for _, doc := range docs {
-		r.files = append(r.files, doc.Unstructured)
-		var env fleetv1.Environment
-		if doc.GroupVersionKind() == fleetv1.GroupVersion.WithKind("Environment") && doc.Decode(&env) == nil && r.environments.Named(env.Name) == nil {
-			r.environments = append(r.environments, env)
-		}
-	}
-	for _, doc := range docs {
-		if composite := r.compositeOf(doc); composite != nil && !r.log.hasError(doc, "") {
-			r.checkComposite(ctx, composite, fmt.Sprintf("%s %s (%s)", doc.GetKind(), doc.GetName(), doc.Position()), 0)
-		}
-	}
-	for _, c := range r.compositions {
-		if c.rendered || c.hasErrors {
-			continue
-		}
-		sample := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{}}}
-		sample.SetGroupVersionKind(c.Spec.CompositeTypeRef.GroupVersionKind())
-		sample.SetName("example")
-		if r.checkRender(ctx, c, sample, "", 0); !c.rendered && c.hasTemplate() {
-			unrendered = append(unrendered, c.Name)
-		}
-	}
-	slices.Sort(unrendered)
-	return slices.Compact(unrendered)
-}
-
 // hasTemplate reports whether a step makes resources that are not written out as bases.
 func (c *compiledComposition) hasTemplate() bool {
 	for i := range listAt(c.doc, "spec.pipeline") {
@@ -83,9 +39,40 @@ func (c *compiledComposition) hasTemplate() bool {
 	return false
 }
 
+// checkRenders renders the claims and composites among docs. A Composition that none of them uses is rendered
+// with a sample that has only its XRD's defaults. It returns the names of those whose templates could not run.
+// It runs only built-in functions, and answers their lookups from the files.
+func (c *checker) checkRenders(ctx context.Context, docs []manifest.Document) (unrendered []string) {
+	for _, doc := range docs {
+		c.files = append(c.files, doc.Unstructured)
+		var env fleetv1.Environment
+		if doc.GroupVersionKind() == fleetv1.GroupVersion.WithKind("Environment") && doc.Decode(&env) == nil && c.environments.Named(env.Name) == nil {
+			c.environments = append(c.environments, env)
+		}
+	}
+	for _, doc := range docs {
+		if composite := c.compositeOf(doc); composite != nil && !c.log.hasError(doc, "") {
+			c.checkComposite(ctx, composite, fmt.Sprintf("%s %s (%s)", doc.GetKind(), doc.GetName(), doc.Position()), 0)
+		}
+	}
+	for _, comp := range c.compositions {
+		if comp.rendered || comp.hasErrors {
+			continue
+		}
+		sample := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{}}}
+		sample.SetGroupVersionKind(comp.Spec.CompositeTypeRef.GroupVersionKind())
+		sample.SetName("example")
+		if c.checkRender(ctx, comp, sample, "", 0); !comp.rendered && comp.hasTemplate() {
+			unrendered = append(unrendered, comp.Name)
+		}
+	}
+	slices.Sort(unrendered)
+	return slices.Compact(unrendered)
+}
+
 // compositeOf returns nil for what is neither a claim nor a composite.
-func (r *renderChecker) compositeOf(doc manifest.Document) *unstructured.Unstructured {
-	xrd, isClaim := r.xrds.Find(doc.GroupVersionKind().GroupKind())
+func (c *checker) compositeOf(doc manifest.Document) *unstructured.Unstructured {
+	xrd, isClaim := c.xrds.Find(doc.GroupVersionKind().GroupKind())
 	if xrd == nil {
 		return nil
 	}
@@ -93,7 +80,7 @@ func (r *renderChecker) compositeOf(doc manifest.Document) *unstructured.Unstruc
 	if !isClaim {
 		return u
 	}
-	u.SetNamespace(cmp.Or(u.GetNamespace(), r.namespace, "default"))
+	u.SetNamespace(cmp.Or(u.GetNamespace(), c.namespace, "default"))
 	kind, err := xr.KindOf(xrd)
 	if err == nil {
 		_, err = offline.ApplyDefaults(xrd, u)
@@ -101,54 +88,54 @@ func (r *renderChecker) compositeOf(doc manifest.Document) *unstructured.Unstruc
 	if err != nil {
 		return nil
 	}
-	env, _ := r.environments.ForNamespace(u.GetNamespace()) // If two Environments list the namespace, the hub reports that.
+	env, _ := c.environments.ForNamespace(u.GetNamespace()) // If two Environments list the namespace, the hub reports that.
 	composite, _ := kind.FromClaim(u, env, offline.StandIn(u, env))
 	return composite
 }
 
-func (r *renderChecker) checkComposite(ctx context.Context, composite *unstructured.Unstructured, origin string, depth int) {
-	xrd, isClaim := r.xrds.Find(composite.GroupVersionKind().GroupKind())
+func (c *checker) checkComposite(ctx context.Context, composite *unstructured.Unstructured, origin string, depth int) {
+	xrd, isClaim := c.xrds.Find(composite.GroupVersionKind().GroupKind())
 	if xrd == nil || isClaim || depth >= render.MaxNesting {
 		return
 	}
 	var all []xpv1.Composition
-	for _, c := range r.compositions {
-		all = append(all, c.Composition)
+	for _, comp := range c.compositions {
+		all = append(all, comp.Composition)
 	}
 	name, _ := xr.SelectComposition(xrd, composite, all) // Its Composition need not be among the files.
-	for _, c := range r.compositions {
-		if c.Name == name && !c.hasErrors {
-			r.checkRender(ctx, c, composite, origin, depth)
+	for _, comp := range c.compositions {
+		if comp.Name == name && !comp.hasErrors {
+			c.checkRender(ctx, comp, composite, origin, depth)
 		}
 	}
 }
 
 // checkRender takes an empty origin for a sample. A failure is no finding, since the render may need what only the hub has.
-func (r *renderChecker) checkRender(ctx context.Context, c *compiledComposition, composite *unstructured.Unstructured, origin string, depth int) {
-	in := render.Input{Composite: composite, Lookup: r.files}
-	if xrd, _ := r.xrds.Find(composite.GroupVersionKind().GroupKind()); xrd != nil {
+func (c *checker) checkRender(ctx context.Context, comp *compiledComposition, composite *unstructured.Unstructured, origin string, depth int) {
+	in := render.Input{Composite: composite, Lookup: c.files}
+	if xrd, _ := c.xrds.Find(composite.GroupVersionKind().GroupKind()); xrd != nil {
 		if _, err := offline.ApplyDefaults(xrd, composite); err != nil {
 			return
 		}
 		in.IgnoreFleet = xcrd.AuthorDefines(xrd, "spec", "fleet")
 	}
-	result, _ := c.Render(ctx, in)
+	result, _ := comp.Render(ctx, in)
 	if result == nil {
 		return
 	}
-	c.rendered = true
+	comp.rendered = true
 	for _, resource := range result.Resources {
-		for _, problem := range r.schemas.checkFields(resource.Object) {
+		for _, problem := range c.schemas.checkFields(resource.Object) {
 			if problem.wrongType {
 				problem.severity = Warning // A value from a live resource may replace it.
 			}
-			if fault := problem.shownPath + ": " + problem.message; !c.reported[resource.Name+fault] && (origin != "" || !problem.wrongType) {
-				c.reported[resource.Name+fault] = true
-				r.log.addf(problem.severity, c.doc, "", "as rendered for %s, the resource %q has %s", cmp.Or(origin, "the XRD's defaults"), resource.Name, fault)
+			if fault := problem.shownPath + ": " + problem.message; !comp.reported[resource.Name+fault] && (origin != "" || !problem.wrongType) {
+				comp.reported[resource.Name+fault] = true
+				c.log.addf(problem.severity, comp.doc, "", "as rendered for %s, the resource %q has %s", cmp.Or(origin, "the XRD's defaults"), resource.Name, fault)
 			}
 		}
 		if origin != "" {
-			r.checkComposite(ctx, resource.Object, origin, depth+1)
+			c.checkComposite(ctx, resource.Object, origin, depth+1)
 		}
 	}
 }

@@ -9,7 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	fleetv1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/internal/cli/author/offline"
+	"github.com/axle-hub/axle/internal/composition/render"
 	"github.com/axle-hub/axle/internal/content/capabilities"
 	"github.com/axle-hub/axle/internal/content/manifest"
 	"github.com/axle-hub/axle/internal/trust/redact"
@@ -46,7 +48,7 @@ func (r *Report) Count(severity Severity) int {
 	return n
 }
 
-// A checker compares documents with their schemas.
+// A checker compares documents, and what Compositions render, with their schemas.
 type checker struct {
 	log     *findingLog
 	schemas *schemaSet
@@ -57,6 +59,11 @@ type checker struct {
 	compositions []*compiledComposition
 	// referenceableVersions holds the version that each composite kind's Compositions must name.
 	referenceableVersions map[schema.GroupKind]string
+
+	// A render reads these. namespace is that of claims that name none.
+	namespace    string
+	files        render.StaticResources
+	environments fleetv1.Environments
 }
 
 // Paths checks files and folders against Kubernetes' and the hub's own kinds, and the XRDs and CRDs among them.
@@ -82,7 +89,7 @@ func Paths(ctx context.Context, options Options, paths ...string) (*Report, erro
 		return redact.MentionsSecret(text)
 	})
 
-	c := &checker{log: log, schemas: schemas, referenceableVersions: map[schema.GroupKind]string{}}
+	c := &checker{log: log, schemas: schemas, namespace: options.Namespace, referenceableVersions: map[schema.GroupKind]string{}}
 	resources := c.checkDefinitions(ctx, docs)
 	for _, doc := range resources {
 		c.checkResource(ctx, doc)
@@ -90,8 +97,7 @@ func Paths(ctx context.Context, options Options, paths ...string) (*Report, erro
 			c.checkComposition(doc)
 		}
 	}
-	renders := renderChecker{log: log, schemas: schemas, xrds: c.xrds, compositions: c.compositions, namespace: options.Namespace}
-	unrendered := renders.checkAll(ctx, resources)
+	unrendered := c.checkRenders(ctx, resources)
 	return &Report{Findings: log.sorted(), Checked: c.checked, Unchecked: schemas.unchecked, Unrendered: unrendered}, ctx.Err()
 }
 

@@ -46,9 +46,7 @@ func predictRemovals(ctx context.Context, h hubclient.Client, tree *status.Node,
 			}
 		}
 	}
-	isReleased := func(o fate.Object) bool {
-		return released.Has(types.NamespacedName{Namespace: o.Namespace, Name: o.Name})
-	}
+	isReleased := func(o fate.Object) bool { return released.Has(o.NamespacedName) }
 	renders := make([]Render, len(held))
 	for i, composite := range held {
 		resources, unread, err := resourcesBelow(composite, nil)

@@ -105,7 +105,6 @@ func checkNewer(ctx context.Context, h hubclient.Client, entry fleetv1.RevisionS
 		return fmt.Errorf("%s is not a revision of Composition %s", name, entry.Composition)
 	case named.Spec.Revision <= current.Spec.Revision:
 		return fmt.Errorf("%s is not newer than %s: to go back, give the Composition its earlier content again", name, entry.Current)
-	default:
-		return nil
 	}
+	return nil
 }

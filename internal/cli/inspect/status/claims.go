@@ -109,14 +109,11 @@ func (cs Claims) Retained(ctx context.Context, h hubclient.Client, f retained.Fi
 
 // Print prints a table, and below it what is held and retained.
 func (cs Claims) Print(p output.Printer, records Retained) {
-	footer := notices{fromClaimStatus: records.fromClaimStatus, omitted: records.omitted}
+	footer := notices{retained: records}
 	for _, c := range cs {
 		if c.Held {
-			footer.addHeld(c.claim.Unstructured)
+			footer.held = append(footer.held, c.claim)
 		}
-	}
-	for _, r := range records.list {
-		footer.addRetained(r)
 	}
 	cs.printTable(p)
 	footer.print(p)

@@ -46,7 +46,10 @@ func ListDrift(ctx context.Context, h hubclient.Client, claim *hubclient.Claim, 
 	c := &driftCollector{hub: h, namespace: namespace, spoke: spoke, found: Drifts{}}
 	var err error
 	if claim != nil {
-		err = c.addClaim(ctx, *claim)
+		var tree *Tree
+		if tree, err = visibleTree(ctx, h, *claim); err == nil {
+			err = c.addTree(tree, *claim)
+		}
 	} else if err = c.addAllObjects(ctx); apierrors.IsForbidden(err) {
 		err = c.addClaimReports(ctx)
 	}
@@ -97,14 +100,6 @@ func (c *driftCollector) addAllObjects(ctx context.Context) error {
 		labels := object.GetLabels()
 		return c.addNode(claimtree.Of(object), labels[keys.LabelClaimNamespace], labels[keys.LabelClaimName])
 	})
-}
-
-func (c *driftCollector) addClaim(ctx context.Context, claim hubclient.Claim) error {
-	tree, err := visibleTree(ctx, c.hub, claim)
-	if err != nil {
-		return err
-	}
-	return c.addTree(tree, claim)
 }
 
 func (c *driftCollector) addClaimReports(ctx context.Context) error {

@@ -37,13 +37,13 @@ type Explanation struct {
 func Explain(ctx context.Context, h hubclient.Client, claim hubclient.Claim) (Explanation, error) {
 	e, err := decidePlacement(ctx, h, claim)
 	if apierrors.IsForbidden(err) {
-		return reportedPlacement(claim, h.Warnf)
+		return reportedPlacement(h, claim)
 	}
 	return e, err
 }
 
 // reportedPlacement reads the hub's last decision from the claim's status.
-func reportedPlacement(claim hubclient.Claim, warnf func(string, ...any)) (Explanation, error) {
+func reportedPlacement(h hubclient.Client, claim hubclient.Claim) (Explanation, error) {
 	report := claim.Report()
 	if report == nil {
 		return Explanation{}, claim.NoReportError()
@@ -58,7 +58,7 @@ func reportedPlacement(claim hubclient.Claim, warnf func(string, ...any)) (Expla
 		synced.Status == metav1.ConditionFalse && !e.Placed && len(report.Resources) == 0:
 		return Explanation{}, fmt.Errorf("the hub does not come as far as to place %s: %s", claim, synced.Message)
 	case synced.Status == "":
-		warnf("the hub has not reported on the latest change of %s yet", claim)
+		h.Warnf("the hub has not reported on the latest change of %s yet", claim)
 	}
 	if desired, _, _ := unstructured.NestedInt64(claim.Object, "status", "placement", "desired"); !claim.XRDDefinesStatus("placement") {
 		e.Desired = int(desired)

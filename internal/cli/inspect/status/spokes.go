@@ -82,15 +82,12 @@ func describeSpoke(config *spokev1.ProviderConfig, all fleetv1.Environments) Spo
 }
 
 func scheduling(config *spokev1.ProviderConfig) string {
-	if config.DeletionTimestamp != nil {
+	switch {
+	case config.DeletionTimestamp != nil:
 		return "Deleting"
-	}
-	for _, taint := range config.Spec.Taints {
-		if taint.Key == fleetv1.TaintDrain {
-			return "Draining"
-		}
-	}
-	if config.Spec.Unschedulable {
+	case slices.ContainsFunc(config.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == fleetv1.TaintDrain }):
+		return "Draining"
+	case config.Spec.Unschedulable:
 		return "Cordoned"
 	}
 	return "Open"

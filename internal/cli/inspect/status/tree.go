@@ -2,6 +2,7 @@ package status
 
 import (
 	"context"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -39,15 +40,13 @@ func GetTree(ctx context.Context, h hubclient.Client, claim hubclient.Claim) (*T
 	}
 	t.MarkCauses()
 	if xr.HoldsEmptyRender(claim.Unstructured) {
-		t.notices.addHeld(claim.Unstructured)
+		t.notices.held = []hubclient.Claim{claim}
 	}
 	records, err := visibleRecords(ctx, h, retained.Filter{Namespace: claim.GetNamespace()}, claim)
-	t.Omitted.Retained, t.notices.omitted, t.notices.fromClaimStatus = records.omitted, records.omitted, records.fromClaimStatus
+	records.list = slices.DeleteFunc(records.list, func(r retained.Record) bool { return !r.BelongsTo(claim) })
+	t.Omitted.Retained, t.notices.retained = records.omitted, records
 	for _, r := range records.list {
-		if r.BelongsTo(claim) {
-			t.notices.addRetained(r)
-			t.Children = append(t.Children, &Node{Kind: r.Resource.Kind, Namespace: r.Resource.Namespace, Name: r.Resource.Name, Spoke: r.Spoke, Retained: r.Name})
-		}
+		t.Children = append(t.Children, &Node{Kind: r.Resource.Kind, Namespace: r.Resource.Namespace, Name: r.Resource.Name, Spoke: r.Spoke, Retained: r.Name})
 	}
 	return t, err
 }
