@@ -4,11 +4,16 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"debug/buildinfo"
+	"debug/elf"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -18,6 +23,40 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"golang.org/x/crypto/x509roots/fallback/bundle"
 )
+
+// A program is a compiled command. Its image's repository has its name.
+type program struct {
+	path, name string
+	platform   v1.Platform
+	// dynamic programs need a C library, which the images lack.
+	dynamic bool
+}
+
+func inspect(path string) (program, error) {
+	p := program{path: path, name: filepath.Base(path)}
+	info, err := buildinfo.ReadFile(path)
+	if err != nil {
+		return p, err
+	}
+	for _, setting := range info.Settings {
+		switch setting.Key {
+		case "GOOS":
+			p.platform.OS = setting.Value
+		case "GOARCH":
+			p.platform.Architecture = setting.Value
+		}
+	}
+	if p.platform.OS != "linux" {
+		return p, fmt.Errorf("%s is built for %s: build it with GOOS=linux", path, p.platform.OS)
+	}
+	executable, err := elf.Open(path)
+	if err != nil {
+		return p, err
+	}
+	defer func() { _ = executable.Close() }()
+	p.dynamic = slices.ContainsFunc(executable.Progs, func(s *elf.Prog) bool { return s.Type == elf.PT_INTERP })
+	return p, nil
+}
 
 const (
 	// user is a number, because the kubelet cannot check runAsNonRoot against a name.

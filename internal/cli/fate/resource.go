@@ -2,17 +2,22 @@ package fate
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/axle-hub/axle/apis/field"
 	fleetv1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
+	"github.com/axle-hub/axle/internal/cli/hubclient"
 	"github.com/axle-hub/axle/internal/composition/xr"
 	"github.com/axle-hub/axle/internal/converge"
 	"github.com/axle-hub/axle/internal/converge/deletion"
@@ -47,7 +52,6 @@ type Resource struct {
 	Facts
 }
 
-// Key identifies the resource.
 func (r Resource) Key() Key { return KeyOf(r.Spoke, r.Ref) }
 
 // AddHolder records another holder that wants the resource. A Fenced holder cannot take it over, but
@@ -109,3 +113,35 @@ func (r *Resource) setManifest(resource *unstructured.Unstructured, holdsData st
 	r.Ref = fleetv1.ResourceName{APIVersion: resource.GetAPIVersion(), Kind: resource.GetKind(), Namespace: resource.GetNamespace(), Name: resource.GetName()}
 	r.Kind, r.Data = resource.GroupVersionKind().GroupKind(), deletion.DataIn(resource, holdsData)
 }
+
+// An Object is an Object on a hub, with its resource and without its manifest.
+type Object struct {
+	types.NamespacedName
+	Labels map[string]string
+	Resource
+}
+
+// Objects holds a hub's Objects by their resource.
+type Objects map[Key][]Object
+
+// ReadObjects lists a hub's Objects. It leaves out those that are being deleted, since they want nothing.
+func ReadObjects(ctx context.Context, h hubclient.Client) (Objects, error) {
+	objects := Objects{}
+	return objects, h.ForEach(ctx, objectv1.ObjectKind, func(u *unstructured.Unstructured) error {
+		resource, err := ResourceOf(u)
+		if err == nil && u.GetDeletionTimestamp() == nil {
+			objects[resource.Key()] = append(objects[resource.Key()], Object{client.ObjectKeyFromObject(u), u.GetLabels(), resource})
+		}
+		return err
+	})
+}
+
+// OtherHolders returns the Objects that want the resource, except those for which skip is true.
+func (all Objects) OtherHolders(resource Key, skip func(Object) bool) []Object {
+	return slices.DeleteFunc(slices.Clone(all[resource]), func(o Object) bool { return !o.CanTakeOver || skip(o) })
+}
+
+func (o Object) String() string { return "Object " + o.Name }
+
+// ClaimNamespace is empty for an administrator's Object.
+func (o Object) ClaimNamespace() string { return o.Labels[keys.LabelClaimNamespace] }

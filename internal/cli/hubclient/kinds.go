@@ -10,9 +10,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/discovery"
 
 	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	"github.com/axle-hub/axle/apis/field"
+	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	"github.com/axle-hub/axle/internal/composition/served"
 	"github.com/axle-hub/axle/internal/composition/xcrd"
 	"github.com/axle-hub/axle/internal/composition/xr"
@@ -96,4 +99,84 @@ func (h Client) xrds(ctx context.Context) ([]xpv1.CompositeResourceDefinition, e
 		xrds.Items[i] = *xrd
 	}
 	return xrds.Items, nil
+}
+
+// FindComposite returns the composite given as NAME or KIND/NAME, or nil if there is none.
+func (h Client) FindComposite(ctx context.Context, given string) (*unstructured.Unstructured, error) {
+	wanted, name, qualified := strings.Cut(given, "/")
+	if !qualified {
+		name = given
+	}
+	xrds, err := h.xrds(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var found *unstructured.Unstructured
+	var spelled []string
+	for i := range xrds {
+		xrd := &xrds[i]
+		if qualified && !matchesKind(&xrd.Spec.Names, xrd.Spec.Group, wanted) {
+			continue
+		}
+		composite, err := h.Read(ctx, xrd.CompositeGVK(), types.NamespacedName{Name: name})
+		if err != nil {
+			return nil, err
+		} else if composite != nil {
+			found, spelled = composite, append(spelled, strings.ToLower(xrd.CompositeGVK().GroupKind().String())+"/"+name)
+		}
+	}
+	if len(spelled) > 1 {
+		return nil, fmt.Errorf("several composites are named %s: give one of %s", name, strings.Join(spelled, ", "))
+	}
+	return found, nil
+}
+
+// UnclaimedComposites returns the composites that have neither a claim nor a parent.
+func (h Client) UnclaimedComposites(ctx context.Context) (unclaimed []*unstructured.Unstructured, _ error) {
+	xrds, err := h.xrds(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for i := range xrds {
+		err := h.ForEach(ctx, xrds[i].CompositeGVK(), func(u *unstructured.Unstructured) error {
+			if IsUnclaimed(u) {
+				unclaimed = append(unclaimed, u)
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return unclaimed, nil
+}
+
+// IsUnclaimed reports whether a composite has neither a claim nor a parent.
+func IsUnclaimed(composite *unstructured.Unstructured) bool {
+	return !xr.Nested(composite) && field.Text(composite.Object, "spec", "claimRef", "name") == ""
+}
+
+// Argument returns the arguments that name a claim or a composite in a command, as in "webapp/shop -n prod".
+func Argument(u *unstructured.Unstructured) string {
+	ref := strings.ToLower(u.GetKind()) + "/" + u.GetName()
+	if u.GetNamespace() == "" {
+		return ref
+	}
+	return ref + " -n " + u.GetNamespace()
+}
+
+// Title names a resource in a message, as in "WebApp prod/shop".
+func Title(u *unstructured.Unstructured) string {
+	return u.GetKind() + " " + strings.TrimPrefix(u.GetNamespace()+"/"+u.GetName(), "/")
+}
+
+// SpokeOfObject returns the name of the spoke that an Object delivers to.
+func SpokeOfObject(object *unstructured.Unstructured) string {
+	spec := objectv1.ObjectSpec{ProviderConfigRef: &objectv1.ConfigReference{Name: field.Text(object.Object, "spec", "providerConfigRef", "name")}}
+	return spec.Spoke()
+}
+
+func matchesKind(names *extv1.CustomResourceDefinitionNames, group, given string) bool {
+	given = strings.TrimSuffix(strings.ToLower(given), "."+group)
+	return given == strings.ToLower(names.Kind) || given == names.Plural || slices.Contains(names.ShortNames, given)
 }

@@ -38,8 +38,9 @@ type Fleet struct {
 	// GatewayAddress is what agents dial, and MetricsAddress serves the hub's /metrics.
 	GatewayAddress, MetricsAddress string
 
-	dir    string
-	failed chan error
+	dir string
+	// fail is called when the hub or an agent ends.
+	fail context.CancelCauseFunc
 
 	mu      sync.Mutex
 	agents  map[string]*sandbox.Process
@@ -158,25 +159,9 @@ func (f *Fleet) launch(ctx context.Context, log string, command []string) (*sand
 	}
 	go func() {
 		_ = p.Wait()
-		select {
-		case f.failed <- fmt.Errorf("the process that logs to %s ended:\n%s", log, p.Tail(15)):
-		default:
-		}
+		f.fail(fmt.Errorf("the process that logs to %s ended:\n%s", log, p.Tail(15)))
 	}()
 	return p, nil
-}
-
-// watch returns a context that also ends, with a cause, if the hub or an agent does.
-func (f *Fleet) watch(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	go func() {
-		select {
-		case err := <-f.failed:
-			cancel(err)
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, func() { cancel(nil) }
 }
 
 func (f *Fleet) address() (string, error) {

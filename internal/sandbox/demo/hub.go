@@ -8,11 +8,18 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
+	"github.com/crossplane/crossplane-runtime/v2/pkg/fieldpath"
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/internal/composition/xr"
 	"github.com/axle-hub/axle/internal/content/manifest"
 )
 
@@ -136,4 +143,135 @@ func (h *Hub) find(ctx context.Context, kind schema.GroupVersionKind, path, valu
 		return err
 	})
 	return found, err
+}
+
+const (
+	stepTimeout  = 2 * time.Minute
+	pollInterval = 100 * time.Millisecond
+)
+
+var (
+	providerConfigs = schema.FromAPIVersionAndKind("kubernetes.crossplane.io/v1alpha1", "ProviderConfig")
+	objects         = schema.FromAPIVersionAndKind("kubernetes.crossplane.io/v1alpha2", "Object")
+	sources         = schema.FromAPIVersionAndKind("fleet.axle.dev/v1alpha1", "Source")
+	environments    = schema.FromAPIVersionAndKind("fleet.axle.dev/v1alpha1", "Environment")
+	webApps         = schema.FromAPIVersionAndKind("platform.example.com/v1alpha1", "WebApp")
+	composites      = schema.FromAPIVersionAndKind("platform.example.com/v1alpha1", "XWebApp")
+	deployments     = schema.FromAPIVersionAndKind("apps/v1", "Deployment")
+
+	wikis             = schema.FromAPIVersionAndKind("platform.example.com/v1alpha1", "Wiki")
+	retainedResources = schema.FromAPIVersionAndKind("fleet.axle.dev/v1alpha1", "RetainedResource")
+	volumeClaims      = schema.FromAPIVersionAndKind("v1", "PersistentVolumeClaim")
+)
+
+// cluster reads and writes as a person with kubectl would.
+type cluster struct{ client client.Client }
+
+func connect(kubeconfig string) (cluster, error) {
+	cfg, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+	if err != nil {
+		return cluster{}, err
+	}
+	cfg.QPS = -1
+	c, err := client.New(cfg, client.Options{FieldOwner: "axle-demo"})
+	return cluster{c}, err
+}
+
+func (c cluster) apply(ctx context.Context, file string, content []byte) error {
+	documents, err := manifest.Parse(file, content)
+	if err != nil {
+		return err
+	}
+	for _, d := range documents {
+		if err := c.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(d.Unstructured), client.ForceOwnership); err != nil {
+			return fmt.Errorf("apply %s %s: %w", d.GetKind(), d.GetName(), err)
+		}
+	}
+	return nil
+}
+
+func (c cluster) get(ctx context.Context, kind schema.GroupVersionKind, namespace, name string) (resource, error) {
+	u := &unstructured.Unstructured{}
+	u.SetGroupVersionKind(kind)
+	return resource{u}, c.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, u)
+}
+
+func (c cluster) list(ctx context.Context, kind schema.GroupVersionKind) ([]resource, error) {
+	list := &unstructured.UnstructuredList{}
+	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	if err := c.client.List(ctx, list); err != nil {
+		return nil, err
+	}
+	resources := make([]resource, len(list.Items))
+	for i := range list.Items {
+		resources[i] = resource{&list.Items[i]}
+	}
+	return resources, nil
+}
+
+// await returns a resource once check accepts it.
+func (c cluster) await(ctx context.Context, kind schema.GroupVersionKind, namespace, name string, check func(resource) error) (r resource, err error) {
+	err = eventually(ctx, func() (err error) {
+		if r, err = c.get(ctx, kind, namespace, name); err != nil {
+			return err
+		}
+		return check(r)
+	})
+	if err != nil {
+		return r, fmt.Errorf("%s %s: %w", kind.Kind, name, err)
+	}
+	return r, nil
+}
+
+func eventually(ctx context.Context, check func() error) error {
+	for deadline := time.After(stepTimeout); ; {
+		err := check()
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-deadline:
+			return fmt.Errorf("after %s: %w", stepTimeout, err)
+		case <-time.After(pollInterval):
+		}
+	}
+}
+
+type resource struct{ *unstructured.Unstructured }
+
+// field returns the value at path as text, or "" if there is none.
+func (r resource) field(path string) string {
+	value, err := fieldpath.Pave(r.Object).GetValue(path)
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprint(value)
+}
+
+// condition returns no condition that is about an earlier generation.
+func (r resource) condition(conditionType string) metav1.Condition {
+	return xr.Condition(r.Unstructured, conditionType)
+}
+
+func has(path, want string) func(resource) error {
+	return func(r resource) error {
+		if got := r.field(path); got != want {
+			return fmt.Errorf("%s is %q, not %q; the status is %s", path, got, want, r.field("status"))
+		}
+		return nil
+	}
+}
+
+// is accepts a resource whose conditions are True for its current generation.
+func is(conditionTypes ...string) func(resource) error {
+	return func(r resource) error {
+		for _, conditionType := range conditionTypes {
+			if c := r.condition(conditionType); c.Status != "True" {
+				return fmt.Errorf("not %s: %s", conditionType, c.Message)
+			}
+		}
+		return nil
+	}
 }

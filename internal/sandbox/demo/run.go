@@ -1,3 +1,6 @@
+// Package demo runs a hub with spokes on this machine, for "axle sandbox" (RunSandbox) and "axle demo" (Run).
+//
+// A Fleet is the processes. A Story is the steps of the demo, and tests also run it against other hubs.
 package demo
 
 import (
@@ -113,7 +116,9 @@ func withFleet(ctx context.Context, o FleetOptions, use func(context.Context, *F
 	if o.Dir, err = filepath.Abs(o.Dir); err != nil {
 		return err
 	}
-	f := &Fleet{dir: o.Dir, failed: make(chan error, 1), agents: map[string]*sandbox.Process{}}
+	running, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	f := &Fleet{dir: o.Dir, fail: fail, agents: map[string]*sandbox.Process{}}
 	defer f.Close()
 	if err := f.startClusters(ctx, o); err != nil {
 		return err
@@ -121,10 +126,8 @@ func withFleet(ctx context.Context, o FleetOptions, use func(context.Context, *F
 	if err := f.startHub(ctx, o.HubFlags); err != nil {
 		return err
 	}
-	ctx, cancel := f.watch(ctx)
-	defer cancel()
-	if err := use(ctx, f); err != nil {
-		return cmp.Or(context.Cause(ctx), err)
+	if err := use(running, f); err != nil {
+		return cmp.Or(context.Cause(running), err)
 	}
 	return nil
 }

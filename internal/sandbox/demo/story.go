@@ -1,12 +1,20 @@
 package demo
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/examples"
 	"github.com/axle-hub/axle/internal/sandbox/gitserver"
 )
 
@@ -79,4 +87,120 @@ func (w stepWriter) printf(format string, args ...any) {
 
 func (s *Story) spokesOf(environment string) []Spoke {
 	return slices.DeleteFunc(slices.Clone(s.Spokes), func(spoke Spoke) bool { return spoke.environment() != environment })
+}
+
+// Files of the example repository.
+const (
+	sourcesFile      = "sources.yaml"
+	environmentsFile = "platform/environments.yaml"
+	compositionFile  = "platform/webapp/composition.yaml"
+	devClaimFile     = "environments/dev/shop.yaml"
+	spokesFolder     = "platform/spokes"
+)
+
+// soak replaces the example's ten minutes.
+const soak = "2s"
+
+var environmentNames = []string{"dev", "stage", "prod"}
+
+func (s *Story) commitPlatform(ctx context.Context) error {
+	if err := os.CopyFS(s.Dir, examples.Repository); err != nil {
+		return err
+	}
+	if err := s.repo.edit(sourcesFile, "https://git.example.com/platform.git", s.repo.server.URL); err != nil {
+		return err
+	}
+	if err := s.repo.edit(environmentsFile, "soak: 10m", "soak: "+soak); err != nil {
+		return err
+	}
+	dir := filepath.Join(s.Dir, spokesFolder)
+	if err := eachSpoke(ctx, s.Spokes, func(ctx context.Context, spoke Spoke) error { return s.Enroll(ctx, spoke, dir) }); err != nil {
+		return err
+	}
+	files, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	s.out.printf("%d files in %s: %s, %s, …", len(files), spokesFolder, files[0].Name(), files[1].Name())
+	_, err = s.repo.commit("Add the platform, its spokes and three claims")
+	return err
+}
+
+func (s *Story) syncAndJoin(ctx context.Context) error {
+	content, err := os.ReadFile(filepath.Join(s.Dir, sourcesFile))
+	if err != nil {
+		return err
+	}
+	if err := s.Hub.apply(ctx, sourcesFile, content); err != nil {
+		return err
+	}
+	if _, err := s.Hub.await(ctx, sources, "", "platform", is(keys.Synced)); err != nil {
+		return err
+	}
+	s.out.printf("The hub follows %s", s.repo.server.URL)
+	if err := s.Hub.JoinAgents(ctx, s.Spokes, s.StartAgent); err != nil {
+		return err
+	}
+	s.out.printf("%d spokes are Reachable, and their agents are connected", len(s.Spokes))
+	return nil
+}
+
+// A repository is the git repository that the hub follows.
+type repository struct {
+	server *gitserver.Server
+	hub    *Hub
+	out    stepWriter
+}
+
+// edit replaces text in a file of the work tree.
+func (r *repository) edit(file, old, replacement string) error {
+	path := filepath.Join(r.server.Dir, file)
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if !bytes.Contains(content, []byte(old)) {
+		return fmt.Errorf("%s does not contain %q", file, old)
+	}
+	return os.WriteFile(path, []byte(strings.ReplaceAll(string(content), old, replacement)), 0o644)
+}
+
+func (r *repository) commit(message string) (string, error) {
+	hash, err := r.server.Commit(message, nil)
+	if err == nil {
+		r.out.printf("git commit %.7s  %s", hash, message)
+	}
+	return hash, err
+}
+
+// push publishes one edit.
+func (r *repository) push(ctx context.Context, message, file, old, replacement string) error {
+	if err := r.edit(file, old, replacement); err != nil {
+		return err
+	}
+	return r.publish(ctx, message)
+}
+
+// publish commits the work tree, wakes the Sources as a webhook would, and waits until all have applied it.
+func (r *repository) publish(ctx context.Context, message string) error {
+	hash, err := r.commit(message)
+	if err != nil {
+		return err
+	}
+	all, err := r.hub.list(ctx, sources)
+	if err != nil {
+		return err
+	}
+	wake := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{"fleet.axle.dev/sync-requested":%q}}}`, hash))
+	for _, source := range all {
+		if err := r.hub.client.Patch(ctx, source.Unstructured, wake); err != nil {
+			return err
+		}
+	}
+	for _, source := range all {
+		if _, err := r.hub.await(ctx, sources, "", source.GetName(), has("status.commit", hash)); err != nil {
+			return err
+		}
+	}
+	return nil
 }

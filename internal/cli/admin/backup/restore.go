@@ -5,18 +5,24 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	"github.com/axle-hub/axle/apis/field"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
+	pkgv1 "github.com/axle-hub/axle/apis/pkg/v1"
 	"github.com/axle-hub/axle/internal/composition/xcrd"
 )
 
@@ -177,6 +183,97 @@ func awaitServed(ctx context.Context, hub client.Client, crd *unstructured.Unstr
 	})
 	if err != nil {
 		return fmt.Errorf("wait for it to be served: %w", errors.Join(missing, err))
+	}
+	return nil
+}
+
+// A stage is a set of resources that can be restored together. A hub may be running, so a resource
+// that makes it act comes after everything that it then reads.
+type stage int
+
+const (
+	stageKinds stage = iota
+	stageSecrets
+	stageSettings
+	stageRules
+	stageResources
+	stageDefinitions
+	stagePackages
+	stageRetained
+	stageSources
+)
+
+var stageNames = [...]string{
+	stageKinds:       "namespaces and CRDs",
+	stageSecrets:     "keys, Secrets and ConfigMaps",
+	stageSettings:    "revisions, ProviderConfigs and other settings",
+	stageRules:       "Compositions and Environments",
+	stageResources:   "claims, composites and their resources",
+	stageDefinitions: "XRDs",
+	stagePackages:    "packages",
+	stageRetained:    "RetainedResources",
+	stageSources:     "Sources",
+}
+
+func stageOf(u *unstructured.Unstructured) stage {
+	switch kind := idOf(u).GroupKind; {
+	case kind == namespaceKind.GroupKind() || kind == crdKind.GroupKind():
+		return stageKinds
+	case kind == secretKind.GroupKind() || kind == configMapKind.GroupKind():
+		return stageSecrets
+	case kind == environmentKind.GroupKind() || kind == xpv1.GroupVersion.WithKind("Composition").GroupKind():
+		return stageRules
+	case kind == xrdKind.GroupKind():
+		return stageDefinitions // Only now do the controllers of claims and composites start.
+	case kind == retainedKind.GroupKind():
+		return stageRetained // The record of a resource on the hub must find that resource.
+	case kind == sourceKind.GroupKind():
+		return stageSources
+	case kind.Group == pkgv1.GroupVersion.Group && slices.Contains([]pkgv1.Kind{pkgv1.KindConfiguration, pkgv1.KindProvider, pkgv1.KindFunction}, pkgv1.Kind(kind.Kind)):
+		return stagePackages
+	case kind.Group == pkgv1.GroupVersion.Group || kind.Group == xpv1.GroupVersion.Group || strings.HasSuffix(kind.Kind, "ProviderConfig"):
+		return stageSettings
+	}
+	return stageResources
+}
+
+func groupByStage(resources []*unstructured.Unstructured) (stages [len(stageNames)][]*unstructured.Unstructured) {
+	for _, u := range resources {
+		stages[stageOf(u)] = append(stages[stageOf(u)], u)
+	}
+	return stages
+}
+
+// The marker is a ConfigMap in the hub's namespace that lasts as long as a restore is unfinished. It
+// distinguishes a cluster that this backup has partly filled from one that has state of its own.
+const (
+	markerName = "axle-restore"
+	markerKey  = "backup"
+)
+
+func (b *Backup) identity() string { return b.Created.Format(time.RFC3339Nano) }
+
+// unfinishedRestore returns the identity of the backup that is being restored, or "".
+func unfinishedRestore(ctx context.Context, hub client.Reader, namespace string) (string, error) {
+	var marker corev1.ConfigMap
+	if err := hub.Get(ctx, client.ObjectKey{Namespace: namespace, Name: markerName}, &marker); client.IgnoreNotFound(err) != nil {
+		return "", fmt.Errorf("look for an unfinished restore: %w", err)
+	}
+	return marker.Data[markerKey], nil
+}
+
+func (b *Backup) createMarker(ctx context.Context, hub client.Writer) error {
+	marker := corev1ac.ConfigMap(markerName, b.Namespace).WithData(map[string]string{markerKey: b.identity()})
+	if err := hub.Apply(ctx, marker, client.FieldOwner(fieldManager), client.ForceOwnership); err != nil {
+		return fmt.Errorf("record that the restore has begun: %w", err)
+	}
+	return nil
+}
+
+func (b *Backup) deleteMarker(ctx context.Context, hub client.Writer) error {
+	marker := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: b.Namespace, Name: markerName}}
+	if err := hub.Delete(ctx, marker); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("record that the restore has finished: %w", err)
 	}
 	return nil
 }

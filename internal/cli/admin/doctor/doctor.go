@@ -1,3 +1,5 @@
+// Package doctor checks an installation through the hub's API, and says how to fix what it finds. It only
+// reads. Run has the list of checks.
 package doctor
 
 import (
@@ -15,7 +17,6 @@ import (
 // maxFindings bounds what one check lists, since one fault can touch thousands of resources.
 const maxFindings = 10
 
-// Severity is OK, Warning or Problem.
 type Severity string
 
 // Severities. A Problem means that something does not work now.

@@ -2,11 +2,19 @@ package diff
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"reflect"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/internal/cli/deliver/retained"
 	"github.com/axle-hub/axle/internal/cli/fate"
+	"github.com/axle-hub/axle/internal/cli/hubclient"
+	"github.com/axle-hub/axle/internal/content/folder"
 	"github.com/axle-hub/axle/internal/converge/deletion"
 )
 
@@ -126,5 +134,144 @@ func (c *comparison) compareUnknown() {
 		if old, next := c.before.unknown[at], c.after.unknown[at]; old == nil || next == nil || !reflect.DeepEqual(old.input, next.input) {
 			c.changes = append(c.changes, all[at].changeOf(Unknown, at.id))
 		}
+	}
+}
+
+// deletionFacts gathers the facts by which the hub will decide the fate of a delivery that the change drops.
+func (c *comparison) deletionFacts(old *delivery) fate.Resource {
+	r := old.Resource
+	r.Cause = c.causeOf(old)
+	r.DeleteData = c.after.environments.Named(old.policyEnvironment).DeletesData()
+	if old.pruneExemption != "" && !c.after.origins[old.origin] {
+		r.KeptBy = old.pruneExemption
+	}
+	for _, composite := range old.composites {
+		if composite.entryPath != "" && c.after.renders[composite] == nil && r.Composite == nil {
+			r.Composite = &c.before.renders[composite].resource
+		}
+	}
+	fenced := func(namespace string) bool { return c.isFencedFrom(old, namespace) }
+	for _, d := range c.after.delivered[old.Key()] {
+		if d.CanTakeOver {
+			r.AddHolder(d.String(), fenced(d.origin.Namespace))
+		}
+	}
+	c.live.addFacts(&r, c.before.origins, fenced)
+	return r
+}
+
+// isFencedFrom reports whether the fence keeps a delivery's resource from the claims of a namespace.
+func (c *comparison) isFencedFrom(d *delivery, claimNamespace string) bool {
+	return d.entryPath != "" && d.Spoke != "" && fate.Fenced(c.after.environments, d.origin.Namespace, claimNamespace)
+}
+
+func (c *comparison) causeOf(old *delivery) deletion.Cause {
+	switch remains := c.after.origins[old.origin]; {
+	case !remains && old.deletedByName:
+		return deletion.ByName
+	case !remains:
+		return deletion.LeftFolder
+	case old.copy != "" && !c.after.copies[holder{origin: old.origin, copy: old.copy}]:
+		return deletion.Moved
+	case old.entryPath == "":
+		return deletion.TargetChanged
+	}
+	return deletion.LeftRender
+}
+
+// turnsEmpty reports whether a composite renders something before the change, and nothing after it.
+func (c *comparison) turnsEmpty(composite holder) bool {
+	old, next := c.before.renders[composite], c.after.renders[composite]
+	return old != nil && !old.empty && next != nil && next.empty
+}
+
+// findEmptyRenders reports the composites that the hub will hold.
+func (c *comparison) findEmptyRenders() {
+	for _, composite := range slices.SortedFunc(maps.Keys(c.after.renders), holder.compare) {
+		if r := c.after.renders[composite]; c.turnsEmpty(composite) {
+			change := r.changeOf(Held, r.id)
+			change.Confirm = "axle rollout confirm " + r.argument
+			c.changes = append(c.changes, change)
+		}
+	}
+}
+
+// awaitsConfirmation reports whether a delivery goes only once an empty render is confirmed.
+func (c *comparison) awaitsConfirmation(old *delivery) bool {
+	return slices.ContainsFunc(old.composites, c.turnsEmpty)
+}
+
+func (h holder) compare(other holder) int {
+	return cmp.Or(h.origin.Compare(other.origin), cmp.Compare(h.copy, other.copy), cmp.Compare(h.entryPath, other.entryPath))
+}
+
+// liveHub has the facts about deletion that only a hub knows. It is nil without --hub, and its methods then do nothing.
+type liveHub struct {
+	objects fate.Objects
+	// onHub has the resources on the hub that the change lets go.
+	onHub map[fate.Key]fate.Resource
+	// records names the RetainedResource of each resource that has one.
+	records map[fate.Key]string
+}
+
+func readHub(ctx context.Context, h hubclient.Client, before, after *prediction) (*liveHub, error) {
+	records, err := retained.List(ctx, h, retained.Filter{})
+	if err != nil {
+		return nil, err
+	}
+	l := &liveHub{onHub: map[fate.Key]fate.Resource{}, records: map[fate.Key]string{}}
+	for _, r := range records {
+		l.records[fate.KeyOf(r.Spoke, r.Resource)] = r.Name
+	}
+	for key, deliveries := range before.delivered {
+		if key.Spoke != "" || after.delivered[key] != nil || key.Name == "" {
+			continue
+		}
+		kind := schema.FromAPIVersionAndKind(deliveries[0].Ref.APIVersion, key.Kind.Kind)
+		u, err := h.Read(ctx, kind, types.NamespacedName{Namespace: key.Namespace, Name: key.Name})
+		if u != nil {
+			l.onHub[key], err = fate.ResourceOf(u)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	l.objects, err = fate.ReadObjects(ctx, h)
+	return l, err
+}
+
+func (l *liveHub) recordOf(resource fate.Key) string {
+	if l == nil {
+		return ""
+	}
+	return l.records[resource]
+}
+
+// addFacts adds who made the resource, what it says of its data, and who wants it from outside the repository.
+func (l *liveHub) addFacts(r *fate.Resource, origins map[folder.ID]bool, fenced func(claimNamespace string) bool) {
+	if l == nil {
+		return
+	}
+	inRepository := func(o fate.Object) bool {
+		namespace, name := o.Labels[keys.LabelClaimNamespace], cmp.Or(o.Labels[keys.LabelClaimName], o.Labels[keys.LabelComposite], o.Name)
+		for id := range origins {
+			if id.Namespace == namespace && id.Name == name {
+				return true
+			}
+		}
+		return false
+	}
+	live, found := l.onHub[r.Key()]
+	for _, o := range l.objects[r.Key()] {
+		// Of several Objects, the one that made the resource has the facts.
+		if inRepository(o) && (!found || o.Origin == deletion.Made) {
+			live, found = o.Resource, true
+		}
+	}
+	if found {
+		r.Origin, r.Owned, r.Data = live.Origin, r.Owned || live.Owned, live.Data
+	}
+	for _, o := range l.objects.OtherHolders(r.Key(), inRepository) {
+		r.AddHolder(o.String(), fenced(o.ClaimNamespace()))
 	}
 }

@@ -132,16 +132,24 @@ func (u unknownKey) compare(other unknownKey) int {
 	return cmp.Or(u.id.Compare(other.id), cmp.Compare(u.entryPath, other.entryPath))
 }
 
-func predict(ctx context.Context, repo fs.FS, opts Options, earlier *prediction) (*prediction, error) {
-	p := &prediction{
+func newPrediction(earlier *prediction) *prediction {
+	return &prediction{
 		hubState: hubState{all: map[folder.ID]manifest.Document{}}, earlier: earlier,
 		delivered: map[fate.Key][]*delivery{}, unknown: map[unknownKey]*unknown{}, renders: map[holder]*compositeRender{},
 		copies: map[holder]bool{}, environmentNames: map[string]bool{}, origins: map[folder.ID]bool{},
 		programs: map[string]*render.Program{}, chosenSpokes: map[folder.ID][]string{}, onUnlistedSpokes: map[folder.ID]bool{}, unknownByOrigin: map[folder.ID][]provenance{},
 	}
+}
+
+func predict(ctx context.Context, repo fs.FS, opts Options, earlier *prediction) (*prediction, error) {
+	p := newPrediction(earlier)
 	if err := p.load(ctx, repo, opts); err != nil {
 		return nil, err
 	}
+	return p, p.predictFolders(ctx)
+}
+
+func (p *prediction) predictFolders(ctx context.Context) error {
 	for _, f := range p.folders {
 		for _, d := range f.docs {
 			if isDefinition(d.Unstructured) {
@@ -152,7 +160,7 @@ func predict(ctx context.Context, repo fs.FS, opts Options, earlier *prediction)
 			}
 		}
 	}
-	return p, ctx.Err()
+	return ctx.Err()
 }
 
 // predictOrigin predicts all that comes of one resource in a folder.

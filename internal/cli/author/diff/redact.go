@@ -24,8 +24,8 @@ type redactor struct {
 	words     redact.Vocabulary
 }
 
-func newRedactor(before, after *prediction, opts Options) *redactor {
-	r := &redactor{secretTracer: secretTracer{opts: opts, secretInputs: sets.New[input]()}, before: findSecretSources(before), after: findSecretSources(after), words: redact.Vocabulary{}}
+func newRedactor(before, after *prediction) *redactor {
+	r := &redactor{secretTracer: secretTracer{secretInputs: sets.New[input]()}, before: findSecretSources(before), after: findSecretSources(after), words: redact.Vocabulary{}}
 	for _, s := range []*secretSources{r.before, r.after} {
 		r.hasSecrets = r.hasSecrets || s.hasSecrets
 		for id, d := range s.all {

@@ -110,24 +110,16 @@ func (f sourceFolder) rebuild(ctx context.Context, repo fs.FS, values map[string
 	return docs, nil
 }
 
-// A replay takes the place of a repository, for a prediction from edited inputs.
-type replay struct {
-	definitionsOnDisk []manifest.Document
-	folders           []sourceFolder
-	// origins are the only resources to follow.
-	origins sets.Set[folder.ID]
-}
-
-// loadReplay is load for a replay.
-func (p *prediction) loadReplay(r *replay) {
-	for _, d := range slices.Backward(r.definitionsOnDisk) {
+// loadEdited is load for edited copies of what was loaded before. Only the origins are then predicted.
+func (p *prediction) loadEdited(definitionsOnDisk []manifest.Document, folders []sourceFolder, origins sets.Set[folder.ID]) {
+	for _, d := range slices.Backward(definitionsOnDisk) {
 		_ = p.add(d) // as in load
 	}
 	wanted := sets.New[folder.ID]()
-	for id := range r.origins {
+	for id := range origins {
 		wanted.Insert(withoutNamespace(id))
 	}
-	for _, f := range r.folders {
+	for _, f := range folders {
 		for _, d := range f.docs {
 			_ = p.add(d) // After an error, what needs the definition renders nothing, and counts as changed.
 		}

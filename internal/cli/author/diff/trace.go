@@ -25,7 +25,6 @@ const (
 // A secretTracer finds which inputs feed a Secret, by rendering again with other values for them. An input
 // that feeds one in either state of the repository is secret in both.
 type secretTracer struct {
-	opts         Options
 	secretInputs sets.Set[input]
 	copies       redact.Copies
 }
@@ -34,7 +33,7 @@ type secretTracer struct {
 // values. A chart that then fails is left out, and is named in failed. With no editValue, those that make
 // Secrets are built as they are.
 func (t *secretTracer) predictAgain(ctx context.Context, s *secretSources, origins sets.Set[folder.ID], editDoc func(manifest.Document), editValue inputEdit) (p *prediction, failed []sourceFolder, err error) {
-	r := &replay{definitionsOnDisk: editedCopies(s.definitionsOnDisk, editDoc), folders: slices.Clone(s.folders), origins: origins}
+	folders := slices.Clone(s.folders)
 	for i, f := range s.folders {
 		docs := f.docs
 		values := runtime.DeepCopyJSON(s.charts[f.source.Name])
@@ -46,12 +45,11 @@ func (t *secretTracer) predictAgain(ctx context.Context, s *secretSources, origi
 				failed = append(failed, f)
 			}
 		}
-		r.folders[i].docs = editedCopies(docs, editDoc)
+		folders[i].docs = editedCopies(docs, editDoc)
 	}
-	opts := t.opts
-	opts.replay = r
-	p, err = predict(ctx, s.repo, opts, s.earlier)
-	return p, failed, err
+	p = newPrediction(s.earlier)
+	p.loadEdited(editedCopies(s.definitionsOnDisk, editDoc), folders, origins)
+	return p, failed, p.predictFolders(ctx)
 }
 
 // eachInput visits the values of all inputs.

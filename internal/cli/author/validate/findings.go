@@ -16,7 +16,6 @@ import (
 // Severity says whether a finding fails the check.
 type Severity string
 
-// The severities.
 const (
 	Error   Severity = "error"
 	Warning Severity = "warning"

@@ -3,6 +3,7 @@ package status
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -96,7 +97,6 @@ func (c Claim) revisionState() fleetv1.RevisionState {
 	return fleetv1.RevisionProgressing
 }
 
-// Print prints a table.
 func (rs Revisions) Print(p output.Printer) {
 	if len(rs) == 0 {
 		p.Line("No revisions: they are followed only in Environments that have a spec.rollout.")
@@ -106,4 +106,27 @@ func (rs Revisions) Print(p output.Printer) {
 	for _, r := range rs {
 		p.Row(r.Composition, r.Environment, r.Current, output.State(r.State), r.Candidate, output.Warn.Of(r.WaitingFor), r.Message)
 	}
+}
+
+// inPromotionOrder puts each Environment after the one that it follows.
+func inPromotionOrder(all fleetv1.Environments) fleetv1.Environments {
+	depth := make(map[string]int, len(all))
+	for i := range all {
+		for e := all.Named(all[i].After()); e != nil && depth[all[i].Name] < len(all); e = all.Named(e.After()) {
+			depth[all[i].Name]++
+		}
+	}
+	return slices.SortedFunc(slices.Values(all), func(a, b fleetv1.Environment) int {
+		return cmp.Or(depth[a.Name]-depth[b.Name], cmp.Compare(a.Name, b.Name))
+	})
+}
+
+// listEnvironments returns all Environments in the order of promotion. It fails if the one that was
+// asked for does not exist.
+func listEnvironments(ctx context.Context, h hubclient.Client, asked string) (fleetv1.Environments, error) {
+	all, err := h.Environments(ctx)
+	if err == nil && asked != "" && all.Named(asked) == nil {
+		return nil, fmt.Errorf("there is no Environment %s", asked)
+	}
+	return inPromotionOrder(all), err
 }

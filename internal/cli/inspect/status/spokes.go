@@ -93,7 +93,6 @@ func scheduling(config *spokev1.ProviderConfig) string {
 	return "Open"
 }
 
-// Print prints a table.
 func (ss Spokes) Print(p output.Printer) {
 	if len(ss) == 0 {
 		p.Line("No spokes.")

@@ -1,3 +1,5 @@
+// Package command has what the commands of all groups share: the flags that choose a cluster,
+// shell completion, and Session, which connects a command to a hub and prints its result.
 package command
 
 import (
@@ -6,14 +8,27 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	fleetv1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	spokev1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
+	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
+	pkgv1 "github.com/axle-hub/axle/apis/pkg/v1"
 	"github.com/axle-hub/axle/internal/cli/hubclient"
 	"github.com/axle-hub/axle/internal/cli/output"
 )
@@ -140,4 +155,67 @@ func printOnce(out io.Writer) func(line string) {
 			output.Printer{Out: out}.Line(line)
 		}
 	}
+}
+
+// KubeFlags choose a cluster as kubectl does.
+type KubeFlags struct {
+	Kubeconfig, Context string
+}
+
+// AddFlags adds --kubeconfig and --context.
+func (k *KubeFlags) AddFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&k.Kubeconfig, "kubeconfig", "", "Path of the kubeconfig; otherwise KUBECONFIG, ~/.kube/config or the pod's identity")
+	flags.StringVar(&k.Context, "context", "", "Context of the kubeconfig to use")
+}
+
+// AddHubNamespaceFlag adds --namespace, for commands that read or write the hub's keys.
+func AddHubNamespaceFlag(flags *pflag.FlagSet, namespace *string) {
+	flags.StringVar(namespace, "namespace", "axle-system", "The hub's namespace")
+}
+
+func (k *KubeFlags) loader() clientcmd.ClientConfig {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = k.Kubeconfig
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: k.Context})
+}
+
+// Config returns the REST config, without client-side rate limiting.
+func (k *KubeFlags) Config() (*rest.Config, error) {
+	cfg, err := k.loader().ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("load the kubeconfig: %w", err)
+	}
+	cfg.QPS = -1
+	return cfg, nil
+}
+
+// Client returns a client without a cache, which knows the hub's kinds.
+func (k *KubeFlags) Client() (client.WithWatch, error) {
+	cfg, err := k.Config()
+	if err != nil {
+		return nil, err
+	}
+	scheme := runtime.NewScheme()
+	kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, extv1.AddToScheme,
+		xpv1.AddToScheme, fleetv1.AddToScheme, spokev1.AddToScheme, objectv1.AddToScheme, pkgv1.AddToScheme)
+	if err := kinds.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	return client.NewWithWatch(cfg, client.Options{Scheme: scheme, FieldOwner: "axle-cli"})
+}
+
+// WriteNewFile creates a file that only its owner may read. It never replaces a file, and leaves none
+// behind if write fails. The path - is standard output.
+func WriteNewFile(cmd *cobra.Command, path string, write func(io.Writer) error) error {
+	if path == "-" {
+		return write(cmd.OutOrStdout())
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(write(file), file.Sync(), file.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
 }
