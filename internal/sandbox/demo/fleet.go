@@ -38,26 +38,13 @@ type Fleet struct {
 	// GatewayAddress is what agents dial, and MetricsAddress serves the hub's /metrics.
 	GatewayAddress, MetricsAddress string
 
-	dir    string
-	failed chan error
+	dir string
+	// fail is called when the hub or an agent ends.
+	fail context.CancelCauseFunc
 
 	mu      sync.Mutex
 	agents  map[string]*sandbox.Process
 	closers []func()
-}
-
-// StartFleet returns once the hub is ready. It knows of no spoke yet. On an error nothing is left running.
-func StartFleet(ctx context.Context, o FleetOptions) (*Fleet, error) {
-	f := &Fleet{dir: o.Dir, failed: make(chan error, 1), agents: map[string]*sandbox.Process{}}
-	err := f.startClusters(ctx, o)
-	if err == nil {
-		err = f.startHub(ctx, o.HubFlags)
-	}
-	if err != nil {
-		f.Close()
-		return nil, err
-	}
-	return f, nil
 }
 
 func (f *Fleet) startClusters(ctx context.Context, o FleetOptions) error {
@@ -93,6 +80,7 @@ func (f *Fleet) startClusters(ctx context.Context, o FleetOptions) error {
 	return err
 }
 
+// startHub returns once the hub is ready. It knows of no spoke yet.
 func (f *Fleet) startHub(ctx context.Context, flags []string) (err error) {
 	if f.GatewayAddress, err = f.address(); err != nil {
 		return err
@@ -171,25 +159,9 @@ func (f *Fleet) launch(ctx context.Context, log string, command []string) (*sand
 	}
 	go func() {
 		_ = p.Wait()
-		select {
-		case f.failed <- fmt.Errorf("the process that logs to %s ended:\n%s", log, p.Tail(15)):
-		default:
-		}
+		f.fail(fmt.Errorf("the process that logs to %s ended:\n%s", log, p.Tail(15)))
 	}()
 	return p, nil
-}
-
-// watch returns a context that also ends, with a cause, if the hub or an agent does.
-func (f *Fleet) watch(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	go func() {
-		select {
-		case err := <-f.failed:
-			cancel(err)
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, func() { cancel(nil) }
 }
 
 func (f *Fleet) address() (string, error) {

@@ -1,3 +1,8 @@
+// Package status gathers the state of claims, spokes, drift, revisions and placement from a hub. It only
+// reads. Each result is data for -o, and has a Print method for text. Start at ListClaims.
+//
+// Where the user may not read cluster-scoped resources, the results come from the report that the hub
+// keeps in each claim's status, and may be incomplete.
 package status
 
 import (
@@ -109,14 +114,11 @@ func (cs Claims) Retained(ctx context.Context, h hubclient.Client, f retained.Fi
 
 // Print prints a table, and below it what is held and retained.
 func (cs Claims) Print(p output.Printer, records Retained) {
-	footer := notices{fromClaimStatus: records.fromClaimStatus, omitted: records.omitted}
+	footer := notices{retained: records}
 	for _, c := range cs {
 		if c.Held {
-			footer.addHeld(c.claim.Unstructured)
+			footer.held = append(footer.held, c.claim)
 		}
-	}
-	for _, r := range records.list {
-		footer.addRetained(r)
 	}
 	cs.printTable(p)
 	footer.print(p)
