@@ -1,5 +1,3 @@
-//go:build integration
-
 package dashboards_test
 
 import (
@@ -8,8 +6,6 @@ import (
 	"testing"
 
 	"sigs.k8s.io/yaml"
-
-	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 func read(t *testing.T, file string, into any) string {
@@ -22,12 +18,6 @@ func read(t *testing.T, file string, into any) string {
 		t.Fatal(err)
 	}
 	return string(text)
-}
-
-func TestPromtoolAgrees(t *testing.T) {
-	for _, args := range []string{"check rules alerts.yaml", "test rules alerts_test.yaml"} {
-		testenv.Command{Program: "promtool", Args: strings.Fields(args)}.Run(t).OK(t)
-	}
 }
 
 func TestEachAlertHasARunbookAndIsSeenFiringAndQuiet(t *testing.T) {

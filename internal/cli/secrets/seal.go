@@ -64,7 +64,7 @@ type CertFlags struct {
 
 // AddFlags adds --cert, and the flags that choose a hub and its namespace.
 func (c *CertFlags) AddFlags(flags *pflag.FlagSet) {
-	c.keyringFlags.addFlags(flags)
+	c.addFlags(flags)
 	flags.StringVar(&c.file, "cert", "", `Seal with this file from "axle cert", and do not ask the hub`)
 }
 

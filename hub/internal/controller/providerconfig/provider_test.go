@@ -89,7 +89,8 @@ func TestAVersionThatWasWrittenOverIsNotReconciled(t *testing.T) {
 		t.Error("a write that changed nothing holds up the reconciler")
 	}
 	_ = writes.track(config, func() error { config.ResourceVersion = "2"; return nil })
-	if !writes.cacheIsBehind(cached) || !writes.cacheIsBehind(cached) || writes.cacheIsBehind(config) {
+	first, again := writes.cacheIsBehind(cached), writes.cacheIsBehind(cached)
+	if !first || !again || writes.cacheIsBehind(config) {
 		t.Error("the cache must count as behind until it has the new version")
 	}
 }

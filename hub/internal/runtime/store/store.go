@@ -59,7 +59,7 @@ func (s *Store) resource(gvk schema.GroupVersionKind, namespace string) (dynamic
 // apierrors.IsNotFound if there is none, and meta.IsNoMatchError if the kind is not served. The
 // namespace of a cluster-scoped resource is ignored.
 func (s *Store) Get(ctx context.Context, gvk schema.GroupVersionKind, key types.NamespacedName) (*Item, error) {
-	if k := s.caches.of(gvk); k != nil && k.waitForSync(ctx) {
+	if k := s.of(gvk); k != nil && k.waitForSync(ctx) {
 		switch item := k.get(key); {
 		case item == nil:
 			return nil, apierrors.NewNotFound(schema.GroupResource{Group: gvk.Group, Resource: gvk.Kind}, key.Name)
@@ -85,7 +85,7 @@ func (s *Store) Live(ctx context.Context, gvk schema.GroupVersionKind, key types
 
 // List returns every resource of a kind in no order, from the cache if the kind is being watched.
 func (s *Store) List(ctx context.Context, gvk schema.GroupVersionKind) ([]*Item, error) {
-	if k := s.caches.of(gvk); k != nil && k.waitForSync(ctx) {
+	if k := s.of(gvk); k != nil && k.waitForSync(ctx) {
 		return k.list(), nil
 	}
 	r, err := s.resource(gvk, "")
