@@ -21,6 +21,10 @@ const (
 	OutcomeRefused  Outcome = "Refused"
 )
 
+var outcomeOf = map[Fate]Outcome{
+	Stays: OutcomePlaced, Leaves: OutcomeLeaving, Deleting: OutcomeLeaving, Anchored: OutcomeAnchored, Stranded: OutcomeStranded,
+}
+
 // Verdict is one spoke's score or refusal.
 type Verdict struct {
 	Spoke   string  `json:"spoke"`
@@ -36,18 +40,12 @@ func Explain(q Request) (Decision, []Verdict) {
 	chosen := sets.New(d.Add...)
 	verdicts := make([]Verdict, 0, len(q.Spokes))
 	for name, standing := range d.Standings {
-		v := Verdict{Spoke: name, Reason: standing.Reason}
+		v := Verdict{Spoke: name, Outcome: outcomeOf[standing.Fate], Reason: standing.Reason}
 		switch standing.Fate {
 		case Stays:
-			v.Outcome, v.Score = OutcomePlaced, new(q.score(Find(q.Spokes, name)))
-		case Leaves:
-			v.Outcome = OutcomeLeaving
+			v.Score = new(q.score(Find(q.Spokes, name)))
 		case Deleting:
-			v.Outcome, v.Reason = OutcomeLeaving, "its copy is being deleted"
-		case Anchored:
-			v.Outcome = OutcomeAnchored
-		case Stranded:
-			v.Outcome = OutcomeStranded
+			v.Reason = "its copy is being deleted"
 		}
 		verdicts = append(verdicts, v)
 	}

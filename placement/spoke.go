@@ -80,9 +80,7 @@ func SpokeOf(config *kubernetesv1alpha1.ProviderConfig) Spoke {
 		Cordoned: config.Spec.Unschedulable || config.DeletionTimestamp != nil,
 		Pruned:   config.Annotations[keys.AnnotationPrunedBy] != "",
 	}
-	if v, err := version.ParseGeneric(config.Status.Version); err == nil {
-		s.Version = v
-	}
+	s.Version, _ = version.ParseGeneric(config.Status.Version) // One that cannot be read counts as not reported.
 	switch c := meta.FindStatusCondition(config.Status.Conditions, keys.Reachable); {
 	case c == nil:
 	case c.Status == metav1.ConditionTrue:

@@ -100,10 +100,7 @@ func Current(ctx context.Context, r client.Reader, composition string, with map[
 		return nil, client.IgnoreNotFound(err)
 	}
 	revisions, err := List(ctx, r, composition, with)
-	if err != nil {
-		return nil, err
-	}
-	return Newest(revisions), nil
+	return Newest(revisions), err
 }
 
 // BelongsTo reports whether r is a revision of the Composition.

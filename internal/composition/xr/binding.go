@@ -77,12 +77,15 @@ type Binding struct {
 }
 
 // ReadBinding returns the claim's Binding. One that is missing or unreadable is empty.
-func ReadBinding(claim metav1.Object) Binding {
-	var binding Binding
-	if json.Unmarshal([]byte(claim.GetAnnotations()[AnnotationBinding]), &binding) != nil {
-		return Binding{}
+func ReadBinding(claim metav1.Object) Binding { return readOrZero[Binding](claim, AnnotationBinding) }
+
+// readOrZero decodes an annotation, and keeps no part of one that is unreadable.
+func readOrZero[T any](o metav1.Object, annotation string) T {
+	var stored, zero T
+	if json.Unmarshal([]byte(o.GetAnnotations()[annotation]), &stored) != nil {
+		return zero
 	}
-	return binding
+	return stored
 }
 
 // SpokeOf returns the spoke of a copy, or "" for a composite without placement.

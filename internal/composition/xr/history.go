@@ -1,7 +1,6 @@
 package xr
 
 import (
-	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
@@ -73,13 +72,7 @@ const (
 )
 
 // ReadHistory returns the claim's History. One that is missing or unreadable is empty.
-func ReadHistory(claim metav1.Object) History {
-	var history History
-	if json.Unmarshal([]byte(claim.GetAnnotations()[AnnotationHistory]), &history) != nil {
-		return History{}
-	}
-	return history
-}
+func ReadHistory(claim metav1.Object) History { return readOrZero[History](claim, AnnotationHistory) }
 
 // Latest returns the last Change, which is the zero one for an empty History.
 func (h *History) Latest() Change {

@@ -7,6 +7,7 @@
 package xr
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -89,7 +90,7 @@ func (k Kind) FlowsUp(name string) bool {
 // Manual reports whether the claim stays on one revision, by its own policy or the XRD's default.
 func (k Kind) Manual(claim *unstructured.Unstructured) bool {
 	policy := apiextensionsv1.UpdatePolicy(field.Text(claim.Object, "spec", "compositionUpdatePolicy"))
-	return policy == apiextensionsv1.UpdateManual || policy == "" && k.defaultPolicy == apiextensionsv1.UpdateManual
+	return cmp.Or(policy, k.defaultPolicy) == apiextensionsv1.UpdateManual
 }
 
 // Placement returns the claim's spec.placement, or nil if it has none.

@@ -13,6 +13,7 @@ import (
 	"github.com/axle-hub/axle/apis/field"
 	fleetv1alpha1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/internal/composition/internal/value"
 )
 
 // A Template is what a claim and its Environment give to every copy of the claim.
@@ -34,9 +35,9 @@ type Spoke struct {
 // template returns what flows down from the claim. The Environment may be nil.
 func (k Kind) template(claim *unstructured.Unstructured, env *fleetv1alpha1.Environment) (Template, error) {
 	t := Template{Labels: inherited(claim.GetLabels()), Annotations: inherited(claim.GetAnnotations()), Spec: map[string]any{}}
-	for name, value := range field.Map(claim.Object, "spec") {
+	for name, given := range field.Map(claim.Object, "spec") {
 		if k.flowsDown(claim, name) {
-			t.Spec[name] = runtime.DeepCopyJSONValue(value)
+			t.Spec[name] = runtime.DeepCopyJSONValue(given)
 		}
 	}
 	if env == nil || k.AuthorsSpec("fleet") {
@@ -137,12 +138,7 @@ func (k Kind) FromClaim(claim *unstructured.Unstructured, env *fleetv1alpha1.Env
 // ensureMap returns the object at the path, making what is missing.
 func ensureMap(object map[string]any, path ...string) map[string]any {
 	for _, name := range path {
-		next, ok := object[name].(map[string]any)
-		if !ok {
-			next = map[string]any{}
-			object[name] = next
-		}
-		object = next
+		object = value.Child(object, name)
 	}
 	return object
 }

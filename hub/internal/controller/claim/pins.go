@@ -1,6 +1,7 @@
 package claim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -69,10 +70,7 @@ func (r *pinReader) latest(ctx context.Context, pin fleetv1alpha1.Pin) ([]string
 		return nil, nil
 	}
 	name, err := r.gates.ChooseNested(ctx, pin.Name, pin.MatchLabels, pin.Revisions[0])
-	if name == "" {
-		return pin.Revisions, err
-	}
-	return []string{name}, err
+	return []string{cmp.Or(name, pin.Revisions[0])}, err
 }
 
 // baseline reads the old and the new content behind the outdated Pins of the last good state, which may be nil.

@@ -1,6 +1,7 @@
 package claim
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -60,10 +61,7 @@ func spokeForUnplaced(s *snapshot, p *placementPlan, c *composite, below descend
 	if below.Delivered {
 		return "", blocked.Waitingf("%s %s runs on spoke %s, which cannot take its copy", s.kind.Composite.Kind, c.key.Name, below.Spoke)
 	}
-	if chosen := placement.Decide(p.request(s)).Add; len(chosen) > 0 {
-		return chosen[0], nil
-	}
-	return "", nil
+	return cmp.Or(placement.Decide(p.request(s)).Add...), nil
 }
 
 // adviseOnLostSpokes adds what a person can do to the reason of each copy whose ProviderConfig is gone.

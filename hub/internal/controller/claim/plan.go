@@ -1,6 +1,7 @@
 package claim
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -171,9 +172,7 @@ func planPlacement(ctx context.Context, o *observer, s *snapshot, rules placemen
 	request := p.request(s)
 	request.State = func(spoke string) string {
 		below, readErr := descendants.Of(ctx, o.read, s.copies.on(spoke).decode())
-		if readErr != nil {
-			err = readErr
-		}
+		err = cmp.Or(readErr, err)
 		p.states[spoke] = below.State
 		return below.State
 	}

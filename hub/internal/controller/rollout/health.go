@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -75,9 +76,7 @@ func assessRevision(env *fleetv1alpha1.Environment, composition, current string,
 		h.State, h.Message = fleetv1alpha1.RevisionProgressing, aboutClaim(heldBack, " has yet to get it, after an undo")
 	default:
 		h.State, h.Message = fleetv1alpha1.RevisionHealthy, aboutClaim(failedBefore, " does not count: it had failed before this revision")
-		if h.HealthySince = last.HealthySince; h.HealthySince == nil {
-			h.HealthySince = &metav1.MicroTime{Time: now.Truncate(time.Microsecond)}
-		}
+		h.HealthySince = cmp.Or(last.HealthySince, &metav1.MicroTime{Time: now.Truncate(time.Microsecond)})
 	}
 	return h
 }
