@@ -82,10 +82,8 @@ func (b board) build() (dashboard.Dashboard, error) { //nolint:staticcheck // Gr
 		builder.WithPanel(p)
 	}
 	built, err := builder.Build()
-	var id uint32
-	for _, p := range built.Panels {
-		id++
-		p.Panel.Id = new(id)
+	for i, p := range built.Panels {
+		p.Panel.Id = new(uint32(i + 1))
 	}
 	return built, err
 }

@@ -73,15 +73,14 @@ func (f *fields) below(parent string, s schema) {
 		innerPath, inner := elements(path, field)
 		meaning := field.Description + constraints(inner)
 		shape := literal(inner.Properties)
-		if first, ok := f.described[shape]; ok {
-			f.rows = append(f.rows, []string{code(path), kind, code(value), meaning + " It has the fields of " + code(first) + "."})
-			continue
-		}
-		if len(inner.Properties) >= repeatsFrom {
+		first, repeated := f.described[shape]
+		if repeated {
+			meaning += " It has the fields of " + code(first) + "."
+		} else if len(inner.Properties) >= repeatsFrom {
 			f.described[shape] = innerPath
 		}
 		f.rows = append(f.rows, []string{code(path), kind, code(value), meaning})
-		if name != "conditions" {
+		if !repeated && name != "conditions" {
 			f.below(innerPath, inner)
 		}
 	}

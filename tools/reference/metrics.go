@@ -77,18 +77,9 @@ type declaration struct {
 func declarations(files []*ast.File) (found []declaration) {
 	for _, file := range files {
 		ast.PreorderStack(file, nil, func(node ast.Node, stack []ast.Node) bool {
-			call, ok := node.(*ast.CallExpr)
-			if !ok || !constructor.MatchString(callee(call)) || copiesName(call) {
-				return true
+			if call, ok := node.(*ast.CallExpr); ok && constructor.MatchString(callee(call)) && !copiesName(call) {
+				found = append(found, declaredBy(files, call, stack)...)
 			}
-			direct := declaration{call: call}
-			if _, complete := direct.metric(); !complete {
-				if indirect := throughHelper(files, call, stack); len(indirect) > 0 {
-					found = append(found, indirect...)
-					return true
-				}
-			}
-			found = append(found, direct)
 			return true
 		})
 	}
@@ -102,14 +93,22 @@ func copiesName(call *ast.CallExpr) bool {
 	return ok && callee(name) == "GetName"
 }
 
-func throughHelper(files []*ast.File, call *ast.CallExpr, stack []ast.Node) (found []declaration) {
+// declaredBy returns what a constructor's call declares: itself if it is complete or its helper has no callers.
+func declaredBy(files []*ast.File, call *ast.CallExpr, stack []ast.Node) (found []declaration) {
+	direct := declaration{call: call}
 	helper, signature := enclosingFunction(stack)
+	if _, complete := direct.metric(); complete || signature == nil {
+		return []declaration{direct}
+	}
 	for _, file := range files {
 		for node := range ast.Preorder(file) {
-			if use, ok := node.(*ast.CallExpr); ok && signature != nil && callee(use) == helper {
+			if use, ok := node.(*ast.CallExpr); ok && callee(use) == helper {
 				found = append(found, declaration{call, bind(signature, use.Args)})
 			}
 		}
+	}
+	if len(found) == 0 {
+		return []declaration{direct}
 	}
 	return found
 }

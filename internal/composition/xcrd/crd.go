@@ -51,8 +51,7 @@ func ForClaim(xrd *v1.CompositeResourceDefinition) (*extv1.CustomResourceDefinit
 func AuthorDefines(xrd *v1.CompositeResourceDefinition, section, name string) bool {
 	for _, version := range xrd.Spec.Versions {
 		if authored, err := authoredSchema(version); version.Referenceable && err == nil {
-			_, ok := authored.Properties[section].Properties[name]
-			return ok
+			return has(authored.Properties[section].Properties, name)
 		}
 	}
 	return false

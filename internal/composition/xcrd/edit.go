@@ -83,47 +83,44 @@ func (e Edit) ChangesSpec() bool { return len(e.changes) > 0 }
 // Drops returns the fields that a resource would lose, sorted. A value that is only the old schema's
 // default does not count: removing it would bring it back.
 func (e Edit) Drops(u *unstructured.Unstructured) []Drop {
-	found := dropFinder{resource: u}
+	var drops []Drop
 	for _, c := range e.changes {
 		before, _, _ := unstructured.NestedMap(u.Object, "spec")
 		deleteFields(before, e.reserved)
 		pruning.Prune(before, c.from, false)
 		after := runtime.DeepCopyJSON(before)
 		pruning.Prune(after, c.to, false)
-		found.compare(fieldpath.Segments{fieldpath.Field("spec")}, before, after, c.from)
+		drops = append(drops, findDrops(u, fieldpath.Segments{fieldpath.Field("spec")}, before, after, c.from)...)
 	}
-	slices.SortFunc(found.drops, func(a, b Drop) int { return cmp.Compare(a.Path, b.Path) })
-	return slices.Compact(found.drops)
+	slices.SortFunc(drops, func(a, b Drop) int { return cmp.Compare(a.Path, b.Path) })
+	return slices.Compact(drops)
 }
 
-type dropFinder struct {
-	resource *unstructured.Unstructured
-	drops    []Drop
-}
-
-// compare finds what pruning took from before. s is the old schema, or nil below an open object.
-func (f *dropFinder) compare(path fieldpath.Segments, before, after any, s *structural.Structural) {
+// findDrops finds what pruning took from before, the value at a path of u. s is the old schema, or nil
+// below an open object.
+func findDrops(u *unstructured.Unstructured, path fieldpath.Segments, before, after any, s *structural.Structural) (drops []Drop) {
 	s = cmp.Or(s, &structural.Structural{})
 	switch before := before.(type) {
 	case []any:
 		for i, item := range before {
 			at := append(slices.Clip(path), fieldpath.Segment{Type: fieldpath.SegmentIndex, Index: uint(i)})
-			f.compare(at, item, after.([]any)[i], s.Items)
+			drops = append(drops, findDrops(u, at, item, after.([]any)[i], s.Items)...)
 		}
 	case map[string]any:
 		for name, value := range before {
 			at, field := append(slices.Clip(path), fieldpath.Field(name)), fieldSchema(s, name)
 			kept, isKept := after.(map[string]any)[name]
 			switch {
-			case value == nil, isDefault(value, field) && !wasApplied(f.resource, at):
+			case value == nil, isDefault(value, field) && !wasApplied(u, at):
 			case isKept:
-				f.compare(at, value, kept, field)
+				drops = append(drops, findDrops(u, at, value, kept, field)...)
 			default:
 				required := s.ValueValidation != nil && slices.Contains(s.ValueValidation.Required, name)
-				f.drops = append(f.drops, Drop{Path: wildcardPath(at), Required: required && (field == nil || field.Default.Object == nil)})
+				drops = append(drops, Drop{Path: wildcardPath(at), Required: required && (field == nil || field.Default.Object == nil)})
 			}
 		}
 	}
+	return drops
 }
 
 func fieldSchema(s *structural.Structural, name string) *structural.Structural {

@@ -32,25 +32,15 @@ func (r *reconciler) reconcileDelete(ctx context.Context, c composite, read *rea
 	if err == nil {
 		err = r.write.confirmAbsent(ctx, c, unaccountedFor(found, read.indexed))
 	}
-	out := outcome{composite: c, children: found, err: err}
+	if err == nil {
+		found, err = r.removeChildren(ctx, c, found, read.kinds, mem)
+	}
 	if err != nil {
-		return out
-	}
-	switch cause, err := deletionCause(ctx, r.h.Causes, c, found, mem); {
-	case err != nil:
-		out.err = err
-	case deletion.Decide(deletion.Facts{Cause: cause}) == deletion.Left:
-		out.err = r.write.orphanChildren(ctx, c, found)
-	default:
-		out.children, out.err = r.deleteChildren(ctx, c, found, read.kinds, cause)
-	}
-	if out.err != nil {
-		return out
+		return outcome{composite: c, children: found, err: err}
 	}
 	finalizers = slices.DeleteFunc(finalizers, func(f string) bool { return f == keys.FinalizerComposite })
 	if _, err := r.write.patchMetadata(ctx, c.object, map[string]any{"finalizers": finalizers}); err != nil {
-		out.err = fmt.Errorf("remove the finalizer: %w", err)
-		return out
+		return outcome{composite: c, children: found, err: fmt.Errorf("remove the finalizer: %w", err)}
 	}
 	return outcome{composite: c, released: true}
 }
@@ -107,9 +97,16 @@ func (w writer) orphanChildren(ctx context.Context, c composite, found children)
 	return nil
 }
 
-// deleteChildren removes the children, and once they are gone the connection secret. It returns the
-// children that it waits for, and no error only when there are none.
-func (r *reconciler) deleteChildren(ctx context.Context, c composite, found children, kinds definedKinds, cause deletion.Cause) (children, error) {
+// removeChildren orphans the children, or deletes them and, once they are gone, the connection secret.
+// It returns the children to report on, and no error only when it waits for none.
+func (r *reconciler) removeChildren(ctx context.Context, c composite, found children, kinds definedKinds, mem *memory) (children, error) {
+	cause, err := deletionCause(ctx, r.h.Causes, c, found, mem)
+	if err != nil {
+		return found, err
+	}
+	if deletion.Decide(deletion.Facts{Cause: cause}) == deletion.Left {
+		return found, r.write.orphanChildren(ctx, c, found)
+	}
 	if err := r.usages.Check(ctx, c.ref.ID(), c.ref.GroupKind(), c.object); err != nil {
 		return found, err
 	}

@@ -179,11 +179,7 @@ func (r *reconciler) updateCRDs(ctx context.Context, xrd *v1.CompositeResourceDe
 	if err != nil {
 		return outcome{}, err
 	}
-	var awaited []schema.GroupVersionKind
-	if p.refusal.reason == reasonFieldInUse {
-		awaited = p.liveKinds()
-	}
-	if r.instances.set(xrd.Name, awaited); p.refusal.reason != "" {
+	if r.instances.set(xrd.Name, p.awaitedKinds()); p.refusal.reason != "" {
 		return bothKinds(p.refusal), nil
 	}
 	return r.crds.apply(ctx, p)

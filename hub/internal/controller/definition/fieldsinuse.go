@@ -94,7 +94,11 @@ func (c *crdChange) liveKind() (schema.GroupVersionKind, bool) {
 	return kind, serves(c.live, kind)
 }
 
-func (p plan) liveKinds() (kinds []schema.GroupVersionKind) {
+// awaitedKinds returns the kinds whose resources hold back the edit, by the fields that they use.
+func (p plan) awaitedKinds() (kinds []schema.GroupVersionKind) {
+	if p.refusal.reason != reasonFieldInUse {
+		return nil
+	}
 	for _, c := range p.changes() {
 		if kind, ok := c.liveKind(); ok {
 			kinds = append(kinds, kind)

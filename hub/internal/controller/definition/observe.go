@@ -109,8 +109,11 @@ func canReconcile(crd *extv1.CustomResourceDefinition, xrd *v1.CompositeResource
 	return crd.Annotations[annotationDefinition] == xrd.Name || xrd.DeletionTimestamp != nil && len(xcrd.Validate(xrd)) == 0
 }
 
-// checkOwner fails unless the CRD was made for this XRD, by Axle or by Crossplane.
+// checkOwner fails unless the CRD was made for this XRD, by Axle or by Crossplane, or is nil.
 func checkOwner(crd *extv1.CustomResourceDefinition, xrd *v1.CompositeResourceDefinition, ref crdRef) error {
+	if crd == nil {
+		return nil
+	}
 	definition := crd.Annotations[annotationDefinition]
 	if owner := metav1.GetControllerOfNoCopy(crd); owner != nil && definition == "" {
 		if owner.Kind != v1.CompositeResourceDefinitionKind {

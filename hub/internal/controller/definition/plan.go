@@ -75,10 +75,8 @@ func (c crdClient) plan(ctx context.Context, xrd *v1.CompositeResourceDefinition
 
 // planCRDs plans from the XRD and the CRDs that have its names. Either CRD may be nil.
 func planCRDs(xrd *v1.CompositeResourceDefinition, liveComposite, liveClaim *extv1.CustomResourceDefinition) (plan, error) {
-	if liveComposite != nil {
-		if err := checkOwner(liveComposite, xrd, compositeCRD(xrd)); err != nil {
-			return refused(reasonConflict, err), nil
-		}
+	if err := checkOwner(liveComposite, xrd, compositeCRD(xrd)); err != nil {
+		return refused(reasonConflict, err), nil
 	}
 	if err := xcrd.CheckScope(xrd, liveComposite); err != nil {
 		return refused(reasonUnsupportedScope, err), nil
@@ -94,11 +92,9 @@ func planCRDs(xrd *v1.CompositeResourceDefinition, liveComposite, liveClaim *ext
 	if !xrd.OffersClaim() {
 		return p, nil
 	}
-	if liveClaim != nil {
-		if err := checkOwner(liveClaim, xrd, claimCRD(xrd)); err != nil {
-			p.claimConflict = problem{reasonConflict, err.Error()}
-			return p, nil
-		}
+	if err := checkOwner(liveClaim, xrd, claimCRD(xrd)); err != nil {
+		p.claimConflict = problem{reasonConflict, err.Error()}
+		return p, nil
 	}
 	if want, err = xcrd.ForClaim(xrd); err != nil {
 		return refused(reasonInvalid, err), nil
