@@ -189,8 +189,9 @@ func sameTime(a, b any) bool {
 }
 
 func isNumeric(value any) bool {
-	_, ok := asFloat(value)
-	return ok
+	_, isInteger := value.(int64)
+	_, isFloat := value.(float64)
+	return isInteger || isFloat
 }
 
 func empty(value any) bool {

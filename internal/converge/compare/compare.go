@@ -185,8 +185,7 @@ func (s Subset) Holds(want, got any) bool {
 }
 
 func (s Subset) sameScalar(want, got any) bool {
-	w, isNumber := asFloat(want)
-	if g, ok := asFloat(got); want == got || (isNumber && ok && w == g) {
+	if want == got || roundsTo(want, got) || roundsTo(got, want) {
 		return true
 	}
 	if !s.BuiltIn {
@@ -199,12 +198,9 @@ func (s Subset) sameScalar(want, got any) bool {
 	return err == nil && quantity.String() == got
 }
 
-func asFloat(v any) (float64, bool) {
-	switch v := v.(type) {
-	case int64:
-		return float64(v), true
-	case float64:
-		return v, true
-	}
-	return 0, false
+// roundsTo reports whether a float is the nearest to an integer. Two integers are never compared in this
+// way, since above 2^53 several round to one float.
+func roundsTo(integer, float any) bool {
+	i, ok := integer.(int64)
+	return ok && float == float64(i)
 }

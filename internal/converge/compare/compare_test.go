@@ -67,3 +67,23 @@ func TestAQuantityOrADurationMayBeRespelledButNoVersion(t *testing.T) {
 		}
 	}
 }
+
+func TestASubsetComparesIntegersExactly(t *testing.T) {
+	const large = int64(1) << 53
+	for _, c := range []struct {
+		a, b any
+		same bool
+	}{
+		{large, large + 1, false}, {-large, -large - 1, false}, {large + 1, large + 1, true},
+		{int64(2), 2.0, true}, {int64(2), 2.5, false}, {2.5, 2.5, true},
+		// A float has lost the last digit already, so writing it again would not remove the difference.
+		{large + 1, float64(large), true},
+	} {
+		for _, s := range []Subset{{}, {BuiltIn: true}, {UnorderedLists: true}} {
+			a, b := map[string]any{"ids": []any{c.a}}, map[string]any{"ids": []any{c.b}}
+			if s.Holds(a, b) != c.same || s.Holds(b, a) != c.same {
+				t.Errorf("%+v: %T %[2]v and %T %[3]v count as the same: want %t", s, c.a, c.b, c.same)
+			}
+		}
+	}
+}
