@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -212,16 +213,12 @@ func (f *Feed) resume() {
 // its error. Subscribers are woken for a first error, and when a refusal turns into an outage or back.
 func (f *Feed) fail(cause error, final bool) {
 	f.update(func() sets.Set[string] {
-		if cause != nil {
-			f.cause = cause
-		}
+		f.cause = cmp.Or(cause, f.cause)
 		if !final {
 			return nil
 		}
 		before := f.err
-		if f.err = f.cause; f.err == nil {
-			f.err = context.DeadlineExceeded
-		}
+		f.err = cmp.Or(f.cause, context.DeadlineExceeded)
 		if before != nil && !errors.Is(before, ErrPending) && Denied(before) == Denied(f.err) {
 			return nil
 		}
