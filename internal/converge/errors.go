@@ -123,6 +123,15 @@ const (
 	maxListed  = 5
 )
 
+// textsOf returns the text of each item.
+func textsOf[T any](items []T, text func(T) string) []string {
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = text(item)
+	}
+	return texts
+}
+
 // listSome lists the first few of the names, sorted, and counts the rest.
 func listSome(names []string) string {
 	names = slices.Compact(slices.Sorted(slices.Values(names)))

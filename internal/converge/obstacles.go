@@ -71,21 +71,13 @@ func (w *writer) removeObstacles(ctx context.Context, plan applyPlan, refused er
 		}
 		return w.handleError(ctx, err)
 	}
-	w.logRemoval(search.Obstacles)
+	if paths := textsOf(search.Obstacles, field.Path.String); len(paths) > 0 && !s.Withheld {
+		w.log.Info("Removed fields that stood in the way of the manifest", "object", s.Name, "fields", res.secrets.Text(strings.Join(paths, ", ")))
+	}
 	w.recordWrite(plan.assessment, after)
 	// The server counts a patch as an update, so the fields that it set have yet to become those of our apply.
 	w.progress.removedObstacles, w.progress.unfinished, w.memory.patched = true, true, true
 	return errChanged
-}
-
-func (w *writer) logRemoval(obstacles []field.Path) {
-	paths := make([]string, len(obstacles))
-	for i, path := range obstacles {
-		paths[i] = path.String()
-	}
-	if len(paths) > 0 && !w.spec.Withheld {
-		w.log.Info("Removed fields that stood in the way of the manifest", "object", w.spec.Name, "fields", w.resource.secrets.Text(strings.Join(paths, ", ")))
-	}
 }
 
 // mergeForApply returns what an apply of body would make of the resource, and the fields beyond body that

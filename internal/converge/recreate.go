@@ -166,9 +166,6 @@ func narrowFields(fields []string, changed []compare.Difference) []string {
 	return []string{"one of " + listSome(paths)}
 }
 
-func pathsOf(differences []compare.Difference) (paths []string) {
-	for _, d := range differences {
-		paths = append(paths, d.Path.String())
-	}
-	return paths
+func pathsOf(differences []compare.Difference) []string {
+	return textsOf(differences, func(d compare.Difference) string { return d.Path.String() })
 }

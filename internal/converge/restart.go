@@ -205,9 +205,6 @@ func healthBeforeRestart(h Health, workload cluster.Ref, changed []restart.Sourc
 	if len(changed) == 0 || h.State != Healthy {
 		return h
 	}
-	var names []string
-	for _, source := range changed {
-		names = append(names, sourceRef(workload, source).String())
-	}
+	names := textsOf(changed, func(source restart.Source) string { return sourceRef(workload, source).String() })
 	return Health{Progressing, "its pods have yet to restart for a change of " + listSome(names)}
 }

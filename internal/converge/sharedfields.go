@@ -87,11 +87,7 @@ func pullSecretsFor(s *spec, live *unstructured.Unstructured) (list []any, recor
 	}
 	id := func(entry any) string { return mark.Hash(encode(entry))[:8] }
 	want := field.List(s.manifest, pullSecrets)
-	var ids []string
-	for _, entry := range want {
-		ids = append(ids, id(entry))
-	}
-	if record = strings.Join(ids, ","); live == nil {
+	if record = strings.Join(textsOf(want, id), ","); live == nil {
 		return nil, record
 	}
 

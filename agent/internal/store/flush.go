@@ -43,10 +43,7 @@ func (s *Store) Prune(ctx context.Context) error {
 		return nil
 	}
 	used := slices.Concat(s.pages()...)
-	for name := range s.written {
-		if slices.Contains(used, name) {
-			continue
-		}
+	for name := range s.written.Clone().Delete(used...) {
 		if err := s.secrets.Delete(ctx, name); err != nil {
 			return err
 		}
@@ -103,7 +100,8 @@ func (s *Store) writePage(ctx context.Context, entries []*entry) error {
 	p := &page{entries: entries}
 	for part := range slices.Chunk(data, partBytes) {
 		name := headName + "-" + strings.ToLower(rand.Text()[:12])
-		p.parts, s.written[name] = append(p.parts, name), true
+		p.parts = append(p.parts, name)
+		s.written.Insert(name)
 		err := s.secrets.Put(ctx, &secrets.Secret{
 			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{pageLabel: "true"}},
 			Data:       map[string][]byte{dataKey: part},

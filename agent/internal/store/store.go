@@ -17,6 +17,7 @@ import (
 	"sync"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/axle-hub/axle/agent/internal/secrets"
 	"github.com/axle-hub/axle/internal/converge"
@@ -34,7 +35,7 @@ type Store struct {
 	head  *secrets.Secret
 	dirty bool
 	// written lists the page Secrets that may exist, whether or not the head names them.
-	written map[string]bool
+	written sets.Set[string]
 }
 
 type entry struct {
@@ -56,7 +57,7 @@ func Load(ctx context.Context, client secrets.Client, log logr.Logger) (*Store, 
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{secrets: client, entries: map[string]*entry{}, head: head, written: map[string]bool{}}
+	s := &Store{secrets: client, entries: map[string]*entry{}, head: head, written: sets.New[string]()}
 	if head.ResourceVersion == "" {
 		return s, nil
 	}
@@ -64,9 +65,7 @@ func Load(ctx context.Context, client secrets.Client, log logr.Logger) (*Store, 
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range existing {
-		s.written[name] = true
-	}
+	s.written.Insert(existing...)
 
 	doc, err := decode(head.Data[dataKey])
 	if err != nil {

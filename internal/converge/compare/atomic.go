@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/axle-hub/axle/apis/field"
 )
@@ -126,7 +127,7 @@ func (v atomic) sameScalar(at field.Path, want, got any) bool {
 		return empty(want) || sameQuantity(want, got) || sameTime(want, got)
 	}
 	// Elsewhere, 1.10 and 1.1 may well be two versions.
-	return slices.ContainsFunc(at, holdsQuantities) && sameQuantity(want, got)
+	return slices.ContainsFunc(at, quantityFields.Has) && sameQuantity(want, got)
 }
 
 func (v atomic) acceptsRespelling(at field.Path, want, got any) bool {
@@ -149,13 +150,7 @@ func isRespelling(want, got any) bool {
 	return !strings.Contains(fmt.Sprint(got), ".") || strings.ContainsAny(fmt.Sprint(want, got), "numkKMGTPi")
 }
 
-func holdsQuantities(name string) bool {
-	switch name {
-	case "resources", "limits", "requests", "hard", "capacity", "overhead", "sizeLimit", "divisor", "metrics":
-		return true
-	}
-	return false
-}
+var quantityFields = sets.New("resources", "limits", "requests", "hard", "capacity", "overhead", "sizeLimit", "divisor", "metrics")
 
 // Comparing quantities takes time and memory in proportion to their exponents, and a short commit
 // hash such as 12e45678 reads as one.

@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -51,10 +52,7 @@ func (m Merger) merge(at position, want, got any) (any, []Extra) {
 			return m.items(at, field.List(want), items, keys)
 		}
 	}
-	if want == nil {
-		return got, nil
-	}
-	return want, nil
+	return cmp.Or(want, got), nil
 }
 
 // keysOf returns nothing for an atomic list. One that nobody holds is taken to be keyed by name, if it can be.

@@ -90,23 +90,21 @@ func Parse(text string) Mark {
 	}
 	m := Mark{Holder: words[0], Digest: words[1]}
 	for _, flag := range words[2:] {
-		switch flag {
-		case "guest":
+		switch _, value, _ := strings.Cut(flag, "="); {
+		case flag == "guest":
 			m.Guest = true
-		case "yielded":
+		case flag == "yielded":
 			m.Yielded = true
-		case "adopted":
+		case flag == "adopted":
 			m.Adopted = true
-		case string(Retained), string(HandedOver):
+		case flag == string(Retained), flag == string(HandedOver):
 			m.State = State(flag)
-		default:
-			if id, ok := strings.CutPrefix(flag, hubFlag); ok {
-				m.Hub = id
-			} else if namespace, ok := strings.CutPrefix(flag, namespaceFlag); ok {
-				m.ClaimNamespace = namespace
-			} else if ids, ok := strings.CutPrefix(flag, pullSecretsFlag); ok {
-				m.PullSecrets = ids
-			}
+		case strings.HasPrefix(flag, hubFlag):
+			m.Hub = value
+		case strings.HasPrefix(flag, namespaceFlag):
+			m.ClaimNamespace = value
+		case strings.HasPrefix(flag, pullSecretsFlag):
+			m.PullSecrets = value
 		}
 	}
 	return m
