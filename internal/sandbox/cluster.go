@@ -55,30 +55,19 @@ type Cluster struct {
 }
 
 func newCluster(spec Spec, dir string, servers Servers, store *etcd) (*Cluster, error) {
-	keys, err := newPKI(spec.Name)
-	if err != nil {
-		return nil, err
-	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	for name, content := range map[string][]byte{
-		"ca.crt": keys.ca.certPEM, "tls.crt": keys.serving.certPEM, "tls.key": keys.serving.keyPEM, "tokens.key": keys.tokens.keyPEM,
-	} {
-		if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
-			return nil, err
-		}
+	admin, err := writePKI(spec.Name, dir)
+	if err != nil {
+		return nil, err
 	}
 
 	c := &Cluster{Name: spec.Name, Kubeconfig: filepath.Join(dir, "kubeconfig"), spec: spec, dir: dir, servers: servers, etcd: store}
 	if c.Address, c.releaseAddress, err = ReserveAddress(); err != nil {
 		return nil, err
 	}
-	c.config = &rest.Config{
-		Host:            "https://" + c.Address,
-		TLSClientConfig: rest.TLSClientConfig{CAData: keys.ca.certPEM, CertData: keys.admin.certPEM, KeyData: keys.admin.keyPEM},
-		QPS:             -1,
-	}
+	c.config = &rest.Config{Host: "https://" + c.Address, TLSClientConfig: admin, QPS: -1}
 	if err := clientcmd.WriteToFile(Kubeconfig(c.Name, c.config), c.Kubeconfig); err != nil {
 		c.releaseAddress()
 		return nil, err

@@ -39,9 +39,7 @@ func startKubelet(ctx context.Context, cluster string, cfg *rest.Config) (stop f
 	var running sync.WaitGroup
 	running.Go(func() { control(ctx, api.RESTClient(), "pods", &corev1.Pod{}, k.advance) })
 	running.Go(func() {
-		control(ctx, api.RESTClient(), "persistentvolumeclaims", &corev1.PersistentVolumeClaim{}, func(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
-			return bindVolumeClaim(ctx, api, claim)
-		})
+		control(ctx, api.RESTClient(), "persistentvolumeclaims", &corev1.PersistentVolumeClaim{}, k.bindVolumeClaim)
 	})
 	return func() {
 		cancel()

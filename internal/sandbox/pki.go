@@ -7,10 +7,14 @@ import (
 	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/pem"
 	"errors"
 	"net"
+	"os"
+	"path/filepath"
 	"time"
 
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 )
@@ -22,21 +26,15 @@ type keyPair struct {
 	certPEM, keyPEM []byte
 }
 
-// pki is what one cluster trusts. No two clusters share any of it, so one's credentials do not
-// open another.
-type pki struct {
-	ca, serving, admin keyPair
-	// tokens signs the tokens of ServiceAccounts.
-	tokens keyPair
-}
-
-func newPKI(cluster string) (pki, error) {
+// writePKI writes a new cluster's keys and certificates into dir, and returns an administrator's
+// credentials. No two clusters share any of them, so one's credentials do not open another.
+func writePKI(cluster, dir string) (rest.TLSClientConfig, error) {
 	ca, err := issue(nil, &x509.Certificate{
 		Subject: pkix.Name{CommonName: "axle-sandbox-" + cluster},
 		IsCA:    true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
 	})
 	if err != nil {
-		return pki{}, err
+		return rest.TLSClientConfig{}, err
 	}
 	serving, servingErr := issue(&ca, &x509.Certificate{
 		Subject:  pkix.Name{CommonName: apiServer},
@@ -47,8 +45,18 @@ func newPKI(cluster string) (pki, error) {
 		Subject:     pkix.Name{CommonName: "admin", Organization: []string{"system:masters"}},
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	})
-	tokens, tokensErr := issue(nil, &x509.Certificate{})
-	return pki{ca: ca, serving: serving, admin: admin, tokens: tokens}, errors.Join(servingErr, adminErr, tokensErr)
+	tokensKey, tokensErr := keyutil.MakeEllipticPrivateKeyPEM() // It signs the tokens of ServiceAccounts.
+	if err := errors.Join(servingErr, adminErr, tokensErr); err != nil {
+		return rest.TLSClientConfig{}, err
+	}
+	for name, content := range map[string][]byte{
+		"ca.crt": ca.certPEM, "tls.crt": serving.certPEM, "tls.key": serving.keyPEM, "tokens.key": tokensKey,
+	} {
+		if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
+			return rest.TLSClientConfig{}, err
+		}
+	}
+	return rest.TLSClientConfig{CAData: ca.certPEM, CertData: admin.certPEM, KeyData: admin.keyPEM}, nil
 }
 
 // issue makes a key and has ca sign template for it. With no ca the key signs for itself.
@@ -66,11 +74,8 @@ func issue(ca *keyPair, template *x509.Certificate) (keyPair, error) {
 	if err != nil {
 		return keyPair{}, err
 	}
-	pair := keyPair{key: key}
+	pair := keyPair{key: key, certPEM: pem.EncodeToMemory(&pem.Block{Type: cert.CertificateBlockType, Bytes: der})}
 	if pair.cert, err = x509.ParseCertificate(der); err != nil {
-		return keyPair{}, err
-	}
-	if pair.certPEM, err = cert.EncodeCertificates(pair.cert); err != nil {
 		return keyPair{}, err
 	}
 	pair.keyPEM, err = keyutil.MarshalPrivateKeyToPEM(key)

@@ -8,6 +8,8 @@ import (
 	"errors"
 	"io/fs"
 	"net"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -201,14 +203,20 @@ func TestOwnServerServesItsCommitsAndThoseOfGit(t *testing.T) {
 	}
 	defer func() { _ = server.Close() }()
 	remote := gitrepo.Remote{URL: server.URL}
-	for _, files := range []map[string][]byte{{"a/f": []byte("one"), "gone/f": {}}, {"a/f": []byte("two"), "gone": nil}} {
-		if _, err := server.Commit("Change", files); err != nil {
+	commit := func(want string, editErrs ...error) {
+		t.Helper()
+		if err := errors.Join(editErrs...); err != nil {
 			t.Fatal(err)
 		}
-		if got, want := read(t, remote, "main", "a/f"), string(files["a/f"]); got != want {
+		if _, err := server.Commit("Change"); err != nil {
+			t.Fatal(err)
+		}
+		if got := read(t, remote, "main", "a/f"); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
+	commit("one", os.CopyFS(repo.Dir, fstest.MapFS{"a/f": {Data: []byte("one")}, "gone/f": {}}))
+	commit("two", os.WriteFile(filepath.Join(repo.Dir, "a", "f"), []byte("two"), 0o600), os.RemoveAll(filepath.Join(repo.Dir, "gone")))
 	repo.Commit(gittest.Files{"a/f": "three"})
 	if got := read(t, remote, "main", "a/f"); got != "three" {
 		t.Errorf("got %q, want git's commit", got)

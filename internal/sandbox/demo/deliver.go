@@ -30,12 +30,11 @@ func (s *Story) getShop(ctx context.Context, spoke Spoke) (resource, error) {
 	return s.clusters[spoke.Name].get(ctx, deployments, shopNamespace(spoke), claimName)
 }
 
-func (s *Story) awaitShop(ctx context.Context, spoke Spoke, check func(resource) error) (resource, error) {
-	r, err := s.clusters[spoke.Name].await(ctx, deployments, shopNamespace(spoke), claimName, check)
-	if err != nil {
-		return r, fmt.Errorf("spoke %s: %w", spoke.Name, err)
+func (s *Story) awaitShop(ctx context.Context, spoke Spoke, check func(resource) error) error {
+	if _, err := s.clusters[spoke.Name].await(ctx, deployments, shopNamespace(spoke), claimName, check); err != nil {
+		return fmt.Errorf("spoke %s: %w", spoke.Name, err)
 	}
-	return r, nil
+	return nil
 }
 
 // rolloutComplete accepts a claim that is Healthy, with no rollout under way.
@@ -105,7 +104,7 @@ func (s *Story) driftAndRepair(ctx context.Context) error {
 	s.out.printf("The agent reports on Object %s:\n  path    %s\n  wanted  %s\n  found   %s\n  by      %s", object.GetName(),
 		object.field(drift+".path"), object.field(drift+".wanted"), object.field(drift+".found"), object.field(drift+".manager"))
 
-	if _, err := s.awaitShop(ctx, spoke, func(r resource) error { return cmp.Or(has(appImage, wanted)(r), rolledOut(r)) }); err != nil {
+	if err := s.awaitShop(ctx, spoke, func(r resource) error { return cmp.Or(has(appImage, wanted)(r), rolledOut(r)) }); err != nil {
 		return err
 	}
 	s.out.printf("Repaired: %s runs %s again", spoke.Name, wanted)
@@ -128,7 +127,7 @@ func (s *Story) changeDev(ctx context.Context) error {
 	if err := s.repo.push(ctx, "Release shop 2.2.0 to dev", devClaimFile, "registry.example.com/shop:2.1.0", release); err != nil {
 		return err
 	}
-	if _, err := s.awaitShop(ctx, s.spokesOf("dev")[0], has(appImage, release)); err != nil {
+	if err := s.awaitShop(ctx, s.spokesOf("dev")[0], has(appImage, release)); err != nil {
 		return err
 	}
 	if err := s.awaitDelivery(ctx); err != nil {

@@ -42,7 +42,7 @@ func (s *Story) rollOutBroken(ctx context.Context) error {
 		return err
 	}
 	s.out.printf("dev is Undone: %s", claim.field("status.rollout.message"))
-	if _, err := s.awaitShop(ctx, dev, has(proxyImage, oldProxy)); err != nil {
+	if err := s.awaitShop(ctx, dev, has(proxyImage, oldProxy)); err != nil {
 		return err
 	}
 	if err := untouched(); err != nil {
@@ -72,7 +72,7 @@ func (s *Story) rollOutGood(ctx context.Context) error {
 	}
 	for _, environment := range environmentNames[:2] {
 		spoke := s.spokesOf(environment)[0]
-		if _, err := s.awaitShop(ctx, spoke, runsNewProxy); err != nil {
+		if err := s.awaitShop(ctx, spoke, runsNewProxy); err != nil {
 			return err
 		}
 		s.out.printf("%s runs it, and soaks for %s", spoke.Name, soak)

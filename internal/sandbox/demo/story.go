@@ -166,7 +166,7 @@ func (r *repository) edit(file, old, replacement string) error {
 }
 
 func (r *repository) commit(message string) (string, error) {
-	hash, err := r.server.Commit(message, nil)
+	hash, err := r.server.Commit(message)
 	if err == nil {
 		r.out.printf("git commit %.7s  %s", hash, message)
 	}

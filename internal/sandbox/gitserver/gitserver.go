@@ -5,11 +5,8 @@ package gitserver
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"net/http"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/go-git/go-git/v5"
@@ -56,14 +53,8 @@ func Start(dir string) (*Server, error) {
 // Close stops serving, and leaves the folder.
 func (s *Server) Close() error { return s.http.Close() }
 
-// Commit writes files into the work tree, commits everything there and returns the commit's hash.
-// Names are relative and use slashes; a nil content removes the file or folder.
-func (s *Server) Commit(message string, files map[string][]byte) (string, error) {
-	for name, content := range files {
-		if err := s.write(name, content); err != nil {
-			return "", fmt.Errorf("write %s: %w", name, err)
-		}
-	}
+// Commit commits everything in the work tree, and returns the commit's hash.
+func (s *Server) Commit(message string) (string, error) {
 	repo, err := git.PlainOpen(s.Dir)
 	if err != nil {
 		return "", fmt.Errorf("open %s: %w", s.Dir, err)
@@ -81,20 +72,6 @@ func (s *Server) Commit(message string, files map[string][]byte) (string, error)
 		return "", fmt.Errorf("commit in %s: %w", s.Dir, err)
 	}
 	return hash.String(), nil
-}
-
-func (s *Server) write(name string, content []byte) error {
-	if !fs.ValidPath(name) || name == "." {
-		return fs.ErrInvalid
-	}
-	path := filepath.Join(s.Dir, filepath.FromSlash(name))
-	if content == nil {
-		return os.RemoveAll(path)
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
-		return err
-	}
-	return os.WriteFile(path, content, 0o600)
 }
 
 type service func(http.ResponseWriter, *http.Request, transport.UploadPackSession) error

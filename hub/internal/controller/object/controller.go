@@ -57,7 +57,8 @@ type reconciler struct {
 
 // Setup adds the Object controller to the hub.
 func Setup(_ context.Context, h *host.Host) error {
-	r := &reconciler{memories: newMemories(h.Fleet), hub: &hubReader{cached: h.Client, fleet: h.Fleet}, store: h.Store, events: h.Events}
+	r := &reconciler{hub: &hubReader{cached: h.Client, fleet: h.Fleet}, store: h.Store, events: h.Events}
+	r.memories = &memories{fleet: h.Fleet, byID: map[lineage.ID]*memory{}}
 	r.queue = fair.NewController(fair.Options[lineage.ID]{
 		Kind: "Object", Workers: workers, Lane: r.memories.lane, Reconciler: r,
 		Watch: func(ctx context.Context) error { return r.start(ctx, h) },

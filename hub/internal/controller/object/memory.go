@@ -92,10 +92,6 @@ type memories struct {
 	byID  map[lineage.ID]*memory
 }
 
-func newMemories(fleet *delivery.Fleet) *memories {
-	return &memories{fleet: fleet, byID: map[lineage.ID]*memory{}}
-}
-
 // update runs change on an Object's memory under the lock, and creates the memory if there is none.
 func (ms *memories) update(id lineage.ID, change func(*memory)) {
 	ms.mu.Lock()

@@ -67,10 +67,10 @@ func (c *certificateIssuer) ensure(ctx context.Context, p *packageState, ca *pki
 		return fmt.Errorf("read Secret %s: %w", at, err)
 	}
 	exists := err == nil
-	if exists && len(owners) > 0 && !slices.ContainsFunc(secret.OwnerReferences, isPackageOwner) && secret.Data[pki.KeyCA] == nil {
-		return fmt.Errorf("the Secret %s is in the way of the package's certificate", at)
-	}
 	if len(owners) > 0 {
+		if exists && !slices.ContainsFunc(secret.OwnerReferences, isPackageOwner) && secret.Data[pki.KeyCA] == nil {
+			return fmt.Errorf("the Secret %s is in the way of the package's certificate", at)
+		}
 		if err := checkAdoption(ctx, c.live, p, secret); err != nil {
 			return err
 		}

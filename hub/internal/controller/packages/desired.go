@@ -8,6 +8,7 @@ import (
 	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/apis/keys"
@@ -33,14 +34,12 @@ func (k key) installedAs(ref pkgv1.ObjectReference) pkgv1.ObjectReference {
 // setDesired turns an object from a package's image into what is installed. rt is nil for a Configuration.
 func setDesired(u *unstructured.Unstructured, p *packageState, rt *packageRuntime) {
 	ref := pkgv1.ObjectReference{APIVersion: u.GetAPIVersion(), Kind: u.GetKind(), Name: u.GetName()}
-	labels, annotations := map[string]string{}, u.GetAnnotations()
-	maps.Copy(labels, u.GetLabels())
-	maps.Copy(labels, p.pkg.GetSpec().CommonLabels)
+	ownLabels, annotations := u.GetLabels(), u.GetAnnotations()
 	maps.DeleteFunc(annotations, func(name, _ string) bool { return keys.IsState(name) })
 	delete(u.Object, "metadata")
 	delete(u.Object, "status")
 	u.SetName(p.installedAs(ref).Name)
-	u.SetLabels(labels)
+	u.SetLabels(labels.Merge(ownLabels, p.pkg.GetSpec().CommonLabels))
 	u.SetAnnotations(annotations)
 	setAnnotation(u, annotationPackage, p.String())
 

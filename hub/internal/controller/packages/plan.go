@@ -11,8 +11,8 @@ import (
 	"github.com/Masterminds/semver/v3"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	pkgv1 "github.com/axle-hub/axle/apis/pkg/v1"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
@@ -190,7 +190,7 @@ func checkAvailable(d *appsv1.Deployment) error {
 		}
 	}
 	// A strategy that allows every pod to be down makes the condition true with none up.
-	if !available || d.Status.AvailableReplicas == 0 && !equality.Semantic.DeepEqual(d.Spec.Replicas, new(int32(0))) {
+	if !available || d.Status.AvailableReplicas == 0 && ptr.Deref(d.Spec.Replicas, 1) != 0 {
 		return blocked.Waitingf("Deployment %s/%s is not available: %s", d.Namespace, d.Name, why)
 	}
 	return nil

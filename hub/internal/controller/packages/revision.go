@@ -26,10 +26,7 @@ const (
 // lookupError is a failure to learn what an image reference points to. It says nothing about the package itself.
 type lookupError struct{ error }
 
-func isLookupError(err error) bool {
-	_, is := errors.AsType[lookupError](err)
-	return is
-}
+func isLookupError(err error) bool { return errors.As(err, new(lookupError)) }
 
 // A revisionHistory creates, numbers and adopts the revisions of a package.
 type revisionHistory struct {

@@ -3,13 +3,13 @@ package packages
 import (
 	"context"
 	"fmt"
-	"maps"
 	"reflect"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -98,8 +98,5 @@ func emptyLike(object client.Object) client.Object {
 }
 
 func setAnnotation(object metav1.Object, name, value string) {
-	annotations := map[string]string{}
-	maps.Copy(annotations, object.GetAnnotations())
-	annotations[name] = value
-	object.SetAnnotations(annotations)
+	object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{name: value}))
 }

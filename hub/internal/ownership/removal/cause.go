@@ -136,8 +136,7 @@ func (c *Causes) Of(ctx context.Context, kind schema.GroupVersionKind, holder me
 // says whether it is being deleted.
 func (c *Causes) parent(ctx context.Context, ref lineage.Ref, uid types.UID) (parent metav1.Object, deleting bool, _ error) {
 	if last, ok := c.unfinalized.Get(uid); ok {
-		parent, _ = last.(metav1.Object)
-		return parent, true, nil
+		return last.(*store.Item), true, nil
 	}
 	key := types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}
 	if cached, err := c.store.Get(ctx, ref.GroupVersionKind, key); err == nil && cached.UID == uid && cached.DeletionTimestamp != nil {

@@ -11,7 +11,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/axle-hub/axle/apis/field"
@@ -46,9 +45,7 @@ func Of(spoke string, manifest *unstructured.Unstructured) Record {
 
 // Same reports whether two records name one resource, in whatever API version.
 func (r Record) Same(other Record) bool {
-	group := func(r Record) string { return schema.FromAPIVersionAndKind(r.APIVersion, r.Kind).Group }
-	return r.Spoke == other.Spoke && group(r) == group(other) && r.Kind == other.Kind &&
-		r.Namespace == other.Namespace && r.Name == other.Name
+	return r.Key() == other.Key() && r.Namespace == other.Namespace
 }
 
 // Records are an Object's targets: the earlier ones that are still to be removed, and then the current one.

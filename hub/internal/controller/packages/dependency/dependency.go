@@ -123,7 +123,7 @@ func (g Graph) Plan(self Package) (Plan, error) {
 		case have.Movable:
 			plan.Install = append(plan.Install, Install{Need: need, Demands: g.demands(need.Repository), Upgrade: have})
 		default:
-			return Plan{}, fmt.Errorf("version conflict: %s is at %s, but %s", have, have.Wanted, join(g.demands(need.Repository)))
+			return Plan{}, fmt.Errorf("version conflict: %s is at %s, but %s", have, have.Wanted, join(g.demands(need.Repository), " and "))
 		}
 	}
 	if len(first.Install)+len(first.Await) > 0 {
@@ -136,11 +136,7 @@ func (g Graph) Plan(self Package) (Plan, error) {
 func (g Graph) cycle(path []Package, seen map[string]bool) error {
 	for _, need := range path[len(path)-1].Needs {
 		if need.Repository == path[0].Repository {
-			var names []string
-			for _, p := range append(path, path[0]) {
-				names = append(names, p.String())
-			}
-			return fmt.Errorf("dependency cycle: %s", strings.Join(names, " -> "))
+			return fmt.Errorf("dependency cycle: %s", join(append(path, path[0]), " -> "))
 		}
 		if next := g.find(need.Repository); next != nil && !seen[need.Repository] {
 			seen[need.Repository] = true
@@ -168,21 +164,21 @@ func (i Install) Choose(tags []string) (string, error) {
 		}
 	}
 	if best == nil {
-		return "", fmt.Errorf("version conflict: no version of %s fits: %s", i.Package, join(i.Demands))
+		return "", fmt.Errorf("version conflict: no version of %s fits: %s", i.Package, join(i.Demands, " and "))
 	}
 	if i.Upgrade != nil {
 		if now, err := semver.NewVersion(i.Upgrade.Wanted.Tag); err != nil || best.LessThan(now) {
 			return "", fmt.Errorf("version conflict: %s is at %s, but %s; %s would do, if you set it in its spec.package",
-				i.Upgrade, i.Upgrade.Wanted, join(i.Demands), chosen)
+				i.Upgrade, i.Upgrade.Wanted, join(i.Demands, " and "), chosen)
 		}
 	}
 	return chosen, nil
 }
 
-func join(demands []Demand) string {
-	words := make([]string, len(demands))
-	for i, d := range demands {
-		words[i] = d.String()
+func join[T fmt.Stringer](items []T, separator string) string {
+	words := make([]string, len(items))
+	for i, item := range items {
+		words[i] = item.String()
 	}
-	return strings.Join(words, " and ")
+	return strings.Join(words, separator)
 }
