@@ -42,7 +42,13 @@ func (es Environments) Named(name string) *Environment {
 // ForNamespace returns the Environment that lists the namespace, or nil if none does. It is an
 // error for several to list it.
 func (es Environments) ForNamespace(namespace string) (*Environment, error) {
-	owners := es.names(func(e *Environment) bool { return e.HasNamespace(namespace) })
+	var owners []string
+	for i := range es {
+		if es[i].HasNamespace(namespace) {
+			owners = append(owners, es[i].Name)
+		}
+	}
+	slices.Sort(owners)
 	switch len(owners) {
 	case 0:
 		return nil, nil
@@ -62,15 +68,4 @@ func (es Environments) Cycle(name string) []string {
 		}
 	}
 	return nil
-}
-
-func (es Environments) names(match func(*Environment) bool) []string {
-	var names []string
-	for i := range es {
-		if match(&es[i]) {
-			names = append(names, es[i].Name)
-		}
-	}
-	slices.Sort(names)
-	return names
 }

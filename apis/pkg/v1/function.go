@@ -1,6 +1,10 @@
 package v1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"cmp"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // A Function runs a package that Composition pipelines call.
 //
@@ -89,8 +93,5 @@ const (
 
 // Endpoint returns the gRPC target to call, or "" if there is none yet.
 func (p *Function) Endpoint() string {
-	if endpoint := p.Annotations[AnnotationEndpoint]; endpoint != "" {
-		return endpoint
-	}
-	return p.Status.Endpoint
+	return cmp.Or(p.Annotations[AnnotationEndpoint], p.Status.Endpoint)
 }

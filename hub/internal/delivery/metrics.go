@@ -25,19 +25,18 @@ func init() { metrics.Registry.MustRegister(driftTotal, repairSeconds, deliveryS
 
 // spokeMetrics are one spoke's series. A nil *spokeMetrics counts nothing.
 type spokeMetrics struct {
-	spoke            string
 	drift            prometheus.Counter
 	repair, delivery prometheus.Observer
 }
 
 func newSpokeMetrics(spoke string) *spokeMetrics {
-	return &spokeMetrics{spoke, driftTotal.WithLabelValues(spoke), repairSeconds.WithLabelValues(spoke), deliverySeconds.WithLabelValues(spoke)}
+	return &spokeMetrics{driftTotal.WithLabelValues(spoke), repairSeconds.WithLabelValues(spoke), deliverySeconds.WithLabelValues(spoke)}
 }
 
-func (m *spokeMetrics) remove() {
-	driftTotal.DeleteLabelValues(m.spoke)
-	repairSeconds.DeleteLabelValues(m.spoke)
-	deliverySeconds.DeleteLabelValues(m.spoke)
+func deleteSpokeMetrics(spoke string) {
+	driftTotal.DeleteLabelValues(spoke)
+	repairSeconds.DeleteLabelValues(spoke)
+	deliverySeconds.DeleteLabelValues(spoke)
 }
 
 func (m *spokeMetrics) drifted() {

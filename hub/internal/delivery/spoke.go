@@ -83,7 +83,7 @@ func (s *spoke) setMode(m mode) {
 	}
 	switch {
 	case m == modeUnregistered:
-		s.metrics.remove()
+		deleteSpokeMetrics(s.name)
 		s.metrics, s.unreachable = nil, ""
 	case s.mode == modeUnregistered:
 		s.metrics = newSpokeMetrics(s.name)

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -46,9 +47,7 @@ func (s *stream) run(ctx context.Context, recheck chan struct{}) error {
 		next, out, changed := s.reply, s.pipe.out, s.session.Changed()
 		if len(s.outbox) > 0 {
 			changed = nil
-			if next == nil {
-				next = s.outbox[0]
-			}
+			next = cmp.Or(s.reply, s.outbox[0])
 		}
 		if next == nil {
 			out = nil

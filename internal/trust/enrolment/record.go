@@ -100,12 +100,10 @@ func (r *Record) revokeAll() {
 // revokes it if the one that it was bound to is gone.
 func (r *Record) Sync(providerConfig types.UID) {
 	switch {
-	case r.Agent == nil:
+	case r.InSync(providerConfig):
 	case r.Agent.RecordUID == r.uid:
-		if r.Agent.ProviderConfigUID != providerConfig {
-			r.revokeAgent()
-		}
-	case providerConfig != "":
+		r.revokeAgent()
+	default:
 		r.Agent.ProviderConfigUID, r.Agent.RecordUID = providerConfig, r.uid
 	}
 }

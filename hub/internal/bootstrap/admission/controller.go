@@ -138,10 +138,8 @@ func (c *Controller) OnChange(changed func()) {
 
 // apply makes the cluster's policies and bindings those wanted. It writes only what differs.
 func apply(ctx context.Context, live client.Reader, writer client.Writer, wanted []policy) error {
-	var (
-		definitions admissionv1.ValidatingAdmissionPolicyList
-		bindings    admissionv1.ValidatingAdmissionPolicyBindingList
-	)
+	var definitions admissionv1.ValidatingAdmissionPolicyList
+	var bindings admissionv1.ValidatingAdmissionPolicyBindingList
 	for _, list := range []client.ObjectList{&definitions, &bindings} {
 		if err := live.List(ctx, list); err != nil {
 			return fmt.Errorf("list admission policies and their bindings: %w", err)

@@ -41,7 +41,7 @@ func (p *Provider) Setup(ctx context.Context, h *host.Host, mgr mcmanager.Manage
 	p.controller = fair.NewController(fair.Options[string]{Kind: "ProviderConfig", Workers: 4, Watch: r.watch, Reconciler: r})
 	r.secrets = fair.NewController(fair.Options[client.ObjectKey]{
 		Kind: "SpokeSecret", Workers: 2, Watch: r.objects.waitUntilListed,
-		Reconciler: secretReconciler{client: h.Client, objects: r.objects},
+		Reconciler: reconcile.TypedFunc[client.ObjectKey](r.reconcileSecret),
 	})
 	h.Fleet.AgentChanged = p.controller.Add
 	h.Fleet.RequestFailed = func(name string) {

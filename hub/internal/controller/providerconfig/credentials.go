@@ -138,8 +138,9 @@ func (l credentialLoader) restConfig(ctx context.Context, c credentials) (cfg *r
 // parseKubeconfig returns the configuration and the cluster's name of a kubeconfig's current
 // context, or of its only one. With cloudLogin its user is not used. No error quotes a secret.
 func parseKubeconfig(data []byte, cloudLogin, allowLocal bool) (*rest.Config, string, error) {
-	file, err := loadKubeconfig(data)
-	if err != nil {
+	data, decodeErr := text.Decode(data)
+	file, err := clientcmd.Load(data)
+	if decodeErr != nil || err != nil {
 		return nil, "", errors.New("the credentials are not a kubeconfig in YAML or JSON") // The parser quotes its input.
 	}
 	if file.CurrentContext == "" && len(file.Contexts) == 1 {
@@ -183,14 +184,6 @@ func parseKubeconfig(data []byte, cloudLogin, allowLocal bool) (*rest.Config, st
 		cfg.ExecProvider = plugin // cloudlogin.Wrap reads the plugin's arguments, and removes it.
 	}
 	return cfg, current.Cluster, nil
-}
-
-func loadKubeconfig(data []byte) (*clientcmdapi.Config, error) {
-	data, err := text.Decode(data)
-	if err != nil {
-		return nil, err
-	}
-	return clientcmd.Load(data)
 }
 
 // localFields names what would have the hub run a program, or read a file of its own.

@@ -115,23 +115,18 @@ const (
 	indexBySecret = "spoke.secrets"
 )
 
-// secretReconciler keeps a Secret from deletion while it has the credentials of any spoke with Objects.
-type secretReconciler struct {
-	client  client.Client
-	objects *objectIndex
-}
-
-func (r secretReconciler) Reconcile(ctx context.Context, key client.ObjectKey) (reconcile.Result, error) {
+// reconcileSecret keeps a Secret from deletion while it has the credentials of any spoke with Objects.
+func (r *reconciler) reconcileSecret(ctx context.Context, key client.ObjectKey) (reconcile.Result, error) {
 	secret := &corev1.Secret{}
-	if err := r.client.Get(ctx, key, secret); err != nil {
+	if err := r.h.Client.Get(ctx, key, secret); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	configs, err := configsUsing(ctx, r.client, key)
+	configs, err := configsUsing(ctx, r.h.Client, key)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
 	needed := slices.ContainsFunc(configs, func(c spokev1.ProviderConfig) bool { return r.objects.inUse(c.Name) })
-	return reconcile.Result{}, client.IgnoreNotFound(setFinalizer(ctx, r.client, secret, finalizerSecret, needed))
+	return reconcile.Result{}, client.IgnoreNotFound(setFinalizer(ctx, r.h.Client, secret, finalizerSecret, needed))
 }
 
 // configsUsing returns the ProviderConfigs that take credentials from a Secret. They belong to the cache.

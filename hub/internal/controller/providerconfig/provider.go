@@ -124,15 +124,14 @@ func (p *Provider) spoke(name string) *spoke {
 
 // spokeFor returns a ProviderConfig's spoke. One that was deleted and made again starts afresh.
 func (p *Provider) spokeFor(config *spokev1.ProviderConfig) *spoke {
-	s := p.spoke(config.Name)
-	if s != nil && s.uid != config.UID {
+	if s := p.spoke(config.Name); s != nil {
+		if s.uid == config.UID {
+			return s
+		}
 		p.remove(config.Name)
-		s = nil
 	}
-	if s == nil {
-		s = newSpoke(p, config)
-		p.spokes.Store(config.Name, s)
-	}
+	s := newSpoke(p, config)
+	p.spokes.Store(config.Name, s)
 	return s
 }
 

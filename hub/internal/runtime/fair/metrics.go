@@ -2,6 +2,8 @@ package fair
 
 import (
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 
@@ -17,7 +19,7 @@ var (
 		GaugeVec: prometheus.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "axle_queue_depth", Help: "Resources that wait to be reconciled, by kind.",
 		}, []string{"kind"}),
-		queues: map[string]map[measured]struct{}{},
+		queues: map[measured]string{},
 	}
 )
 
@@ -31,19 +33,19 @@ type depths struct {
 	*prometheus.GaugeVec
 
 	mu sync.Mutex
-	// queues may have two of a kind: a restarted controller's starts before the old one has drained.
-	queues map[string]map[measured]struct{}
+	// queues holds each queue's kind. Two may share one: a restarted controller's starts before the old one has drained.
+	queues map[measured]string
 }
 
 func (d *depths) Collect(to chan<- prometheus.Metric) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for kind, queues := range d.queues {
-		waiting := 0
-		for q := range queues {
-			waiting += q.Len()
-		}
-		d.WithLabelValues(kind).Set(float64(waiting))
+	waiting := map[string]int{}
+	for q, kind := range d.queues {
+		waiting[kind] += q.Len()
+	}
+	for kind, n := range waiting {
+		d.WithLabelValues(kind).Set(float64(n))
 	}
 	d.GaugeVec.Collect(to)
 }
@@ -52,18 +54,15 @@ func (d *depths) Collect(to chan<- prometheus.Metric) {
 func registerQueue(kind string, q measured) (release func()) {
 	depth.mu.Lock()
 	defer depth.mu.Unlock()
-	if depth.queues[kind] == nil {
-		depth.queues[kind] = map[measured]struct{}{}
-	}
-	depth.queues[kind][q] = struct{}{}
+	depth.queues[q] = kind
 	reconciles.WithLabelValues(kind, "success")
 	reconciles.WithLabelValues(kind, "error")
 	return func() {
 		vectors := controllerVectors() // It collects depth, so it comes before the lock.
 		depth.mu.Lock()
 		defer depth.mu.Unlock()
-		if delete(depth.queues[kind], q); len(depth.queues[kind]) == 0 {
-			delete(depth.queues, kind)
+		delete(depth.queues, q)
+		if !slices.Contains(slices.Collect(maps.Values(depth.queues)), kind) {
 			reconciles.DeletePartialMatch(prometheus.Labels{"kind": kind})
 			depth.DeleteLabelValues(kind)
 			for _, vector := range vectors {

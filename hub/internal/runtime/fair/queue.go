@@ -21,7 +21,10 @@ type queue[K comparable] struct {
 // newQueue gives the queue no name, and so no workqueue_* series: those could not be deleted safely while
 // a restarted controller shares the name. axle_queue_depth stands in for them.
 func newQueue[K comparable](laneOf func(K) string) *queue[K] {
-	order := newOrder(laneOf)
+	if laneOf == nil {
+		laneOf = func(K) string { return "" }
+	}
+	order := &order[K]{laneOf: laneOf, changed: map[K]bool{}, resync: map[K]*list.Element{}}
 	base := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[K]{Queue: order})
 	delaying := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[K]{Queue: base})
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[K](firstRetry, lastRetry)
@@ -44,13 +47,6 @@ type order[K comparable] struct {
 	resyncs list.List
 	resync  map[K]*list.Element
 	popped  int
-}
-
-func newOrder[K comparable](laneOf func(K) string) *order[K] {
-	if laneOf == nil {
-		laneOf = func(K) string { return "" }
-	}
-	return &order[K]{laneOf: laneOf, changed: map[K]bool{}, resync: map[K]*list.Element{}}
 }
 
 func (o *order[K]) markChanged(key K) {

@@ -67,11 +67,10 @@ func (k *kindCache) waitForSync(ctx context.Context) bool {
 	select {
 	case <-k.tried:
 	default:
-		ctx, cancel := context.WithTimeout(ctx, firstListWait)
-		defer cancel()
 		select {
 		case <-k.tried:
 		case <-ctx.Done():
+		case <-time.After(firstListWait):
 		}
 	}
 	return k.hasSynced()

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
+	ctrlcache "sigs.k8s.io/controller-runtime/pkg/cache"
 )
 
 var (
@@ -27,14 +28,9 @@ func TrimSecret(s *corev1.Secret) {
 
 func isTrimmed(s *corev1.Secret) bool { return s != nil && s.Type == "helm.sh/release.v1" }
 
-// An Informer is the part of a shared informer that the store needs.
-type Informer interface {
-	AddEventHandler(cache.ResourceEventHandler) (cache.ResourceEventHandlerRegistration, error)
-}
-
 // ShareSecrets has the store take Secrets from an informer that holds them all anyway, so that they
 // are watched and held in memory once. Call it before anything else uses the store.
-func (c *caches) ShareSecrets(ctx context.Context, informer Informer) error {
+func (c *caches) ShareSecrets(ctx context.Context, informer ctrlcache.Informer) error {
 	k := newKindCache()
 	k.namespaced, k.shared = true, true
 	h := &secretHandler{k: k}
