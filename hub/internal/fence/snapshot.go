@@ -86,10 +86,8 @@ func (f *Fence) snapshot(ctx context.Context) (_ *snapshot, err error) {
 	if f.cached != nil {
 		return f.cached, nil
 	}
-	var (
-		environments fleetv1alpha1.EnvironmentList
-		revisions    xpv1.CompositionRevisionList
-	)
+	var environments fleetv1alpha1.EnvironmentList
+	var revisions xpv1.CompositionRevisionList
 	for _, list := range []client.ObjectList{&environments, &revisions} {
 		if err := f.host.Client.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
 			return nil, fmt.Errorf("list %T: %w", list, err)

@@ -20,14 +20,14 @@ import (
 const missingKey = "(the key of this certificate was never stored)"
 
 // printsMissingKey reports whether the placeholder for a missing key has reached a resource.
-func (r *renderer) printsMissingKey(t *attempt) bool {
+func (r *renderer[R]) printsMissingKey(t *attempt[R]) bool {
 	return slices.ContainsFunc(t.values, func(v value) bool { return bytes.Contains(v.Result, []byte(missingKey)) }) &&
 		len(fieldsOf(t.encoded, r.namespace).decoded().placesContaining(missingKey)) > 0
 }
 
 // findApplied finds the values of an earlier render in the applied resources. For each value of the attempt, by
 // index, it returns the texts that those resources have in the same position.
-func (r *renderer) findApplied(t *attempt) map[int]map[string]string {
+func (r *renderer[R]) findApplied(t *attempt[R]) map[int]map[string]string {
 	if len(r.applied) == 0 {
 		return nil
 	}
@@ -93,7 +93,7 @@ func patternOf(content string, texts []string) (_ *regexp.Regexp, holes []string
 
 // adopt turns texts that were found in applied resources into a value. fits is true if the call could have returned
 // them. fresh is the call's new result.
-func (r *renderer) adopt(c call, fresh value, texts map[string]string) (_ value, fits bool) {
+func (r *renderer[R]) adopt(c call, fresh value, texts map[string]string) (_ value, fits bool) {
 	var result any = texts[""]
 	switch {
 	case texts["Cert"] != "":

@@ -41,13 +41,7 @@ func (k *Keeper) Record() (Record, error) {
 // chart must render with the functions that it is given in place of its engine's own. Those are funcs, and the
 // generating functions.
 func Render[R Resource](k *Keeper, funcs template.FuncMap, chart func(template.FuncMap) ([]R, error)) (resources []R, generates bool, _ error) {
-	r := &renderer{Keeper: k, funcs: funcs, chart: func(funcs template.FuncMap) (all []Resource, _ error) {
-		rendered, err := chart(funcs)
-		for _, resource := range rendered {
-			all = append(all, resource)
-		}
-		return all, err
-	}}
+	r := &renderer[R]{Keeper: k, funcs: funcs, chart: chart}
 	t, err := r.renderStable()
 	if (err != nil || r.printsMissingKey(t)) && r.dropKeylessCertificates() {
 		t, err = r.renderStable()
@@ -55,19 +49,16 @@ func Render[R Resource](k *Keeper, funcs template.FuncMap, chart func(template.F
 	if err != nil {
 		return nil, false, err
 	}
-	for _, resource := range t.resources {
-		resources = append(resources, resource.(R))
-	}
 	if generates = len(t.values)+len(r.times) > 0; generates {
 		r.save(t)
 	}
-	return resources, generates, nil
+	return t.resources, generates, nil
 }
 
 // A renderer is the state of one call of Render.
-type renderer struct {
+type renderer[R Resource] struct {
 	*Keeper
-	chart func(template.FuncMap) ([]Resource, error)
+	chart func(template.FuncMap) ([]R, error)
 	funcs template.FuncMap
 	// times are the results of the functions that read the clock. Equal calls share one.
 	times []value
@@ -76,13 +67,13 @@ type renderer struct {
 }
 
 // An attempt is one render of the chart.
-type attempt struct {
+type attempt[R Resource] struct {
 	// values has the result of each call of a random function.
 	values []value
 	// taken has the indexes of the stored values that were reused.
 	taken map[int]bool
 
-	resources []Resource
+	resources []R
 	encoded   [][]byte
 	// output is the digest of resources, and size their length as JSON.
 	output string
@@ -92,8 +83,8 @@ type attempt struct {
 // renderStable renders with the stored values in their recorded order. If the chart gives the same output as
 // before, that is the result. Otherwise this first attempt shows where the result of each call goes, and a second
 // attempt matches the stored values to the calls by those places.
-func (r *renderer) renderStable() (*attempt, error) {
-	first, err := r.renderOnce(func(t *attempt, c call) value {
+func (r *renderer[R]) renderStable() (*attempt[R], error) {
+	first, err := r.renderOnce(func(t *attempt[R], c call) value {
 		if v, found := r.takeStored(t, c, func(int) bool { return true }); found {
 			return v
 		}
@@ -108,7 +99,7 @@ func (r *renderer) renderStable() (*attempt, error) {
 	}
 
 	belongs, inherited := matcher(r.stored.Values, first.values), r.findApplied(first)
-	second, err := r.renderOnce(func(t *attempt, c call) value {
+	second, err := r.renderOnce(func(t *attempt[R], c call) value {
 		i := len(t.values)
 		if i >= len(first.values) || first.values[i].Function != c.function {
 			return c.invoke() // With these values the chart makes other calls than in the first attempt.
@@ -135,8 +126,8 @@ func (r *renderer) renderStable() (*attempt, error) {
 }
 
 // renderOnce makes one attempt. choose gives the result of each call of a random function.
-func (r *renderer) renderOnce(choose func(*attempt, call) value) (_ *attempt, err error) {
-	t := &attempt{taken: map[int]bool{}}
+func (r *renderer[R]) renderOnce(choose func(*attempt[R], call) value) (_ *attempt[R], err error) {
+	t := &attempt[R]{taken: map[int]bool{}}
 	t.resources, err = r.chart(interceptGenerators(r.funcs, func(c call) value {
 		if slices.Contains(clockFuncs, c.function) {
 			return r.timeOf(c)
@@ -158,7 +149,7 @@ func (r *renderer) renderOnce(choose func(*attempt, call) value) (_ *attempt, er
 
 // takeStored returns the first stored value of the same function and arguments that the attempt has not used yet,
 // and that may accepts.
-func (r *renderer) takeStored(t *attempt, c call, may func(stored int) bool) (value, bool) {
+func (r *renderer[R]) takeStored(t *attempt[R], c call, may func(stored int) bool) (value, bool) {
 	for i, v := range r.stored.Values {
 		if v.Call == c.digest && !t.taken[i] && may(i) {
 			t.taken[i] = true
@@ -169,7 +160,7 @@ func (r *renderer) takeStored(t *attempt, c call, may func(stored int) bool) (va
 }
 
 // timeOf returns the result of a call that reads the clock: that of an equal earlier call, if there was one.
-func (r *renderer) timeOf(c call) value {
+func (r *renderer[R]) timeOf(c call) value {
 	same := func(v value) bool { return v.Call == c.digest }
 	if i := slices.IndexFunc(r.times, same); i >= 0 {
 		return r.times[i]
@@ -186,7 +177,7 @@ func (r *renderer) timeOf(c call) value {
 
 // dropKeylessCertificates stops reusing certificates that were adopted without their keys. It reports whether there
 // may have been any, so that another render is worthwhile.
-func (r *renderer) dropKeylessCertificates() bool {
+func (r *renderer[R]) dropKeylessCertificates() bool {
 	before := len(r.stored.Values)
 	r.stored.Values = slices.DeleteFunc(r.stored.Values, func(v value) bool { return bytes.Contains(v.Result, []byte(missingKey)) })
 	r.needsKeys = true
@@ -194,7 +185,7 @@ func (r *renderer) dropKeylessCertificates() bool {
 }
 
 // save moves an attempt's values from the stored ones into the next Record.
-func (r *renderer) save(t *attempt) {
+func (r *renderer[R]) save(t *attempt[R]) {
 	k := r.Keeper
 	k.next.Values = slices.Concat(k.next.Values, t.values, r.times)
 	k.next.Outputs = append(k.next.Outputs, t.output)

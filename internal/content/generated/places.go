@@ -24,7 +24,7 @@ const (
 )
 
 // locate sets the Places of each of an attempt's values.
-func (r *renderer) locate(t *attempt) {
+func (r *renderer[R]) locate(t *attempt[R]) {
 	output := fieldsOf(t.encoded, r.namespace)
 	searched := output.decoded()
 	probes := min(maxProbes, maxProbedBytes/max(t.size, 1))
@@ -43,8 +43,8 @@ func (r *renderer) locate(t *attempt) {
 
 // probe finds the places of a value that the chart hashes or rewrites. It renders again with only that value
 // changed, and returns the fields that differ.
-func (r *renderer) probe(t *attempt, varied int, output fields) []string {
-	other, err := r.renderOnce(func(so *attempt, c call) value {
+func (r *renderer[R]) probe(t *attempt[R], varied int, output fields) []string {
+	other, err := r.renderOnce(func(so *attempt[R], c call) value {
 		i := len(so.values)
 		if i >= len(t.values) || t.values[i].Call != c.digest {
 			return c.invoke()

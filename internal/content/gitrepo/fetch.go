@@ -40,27 +40,18 @@ func fetch(ctx context.Context, s session, commit plumbing.Hash, limit int64) (*
 	} else if err != nil {
 		return nil, err
 	}
-	tree, err := treeOf(objects, commit)
-	if err != nil {
-		return nil, err
-	}
-	tree.size = size
-	return tree, nil
+	return treeOf(objects, commit, size)
 }
 
 func uploadRequest(refs *packp.AdvRefs, commit plumbing.Hash) (*packp.UploadPackRequest, error) {
 	req := packp.NewUploadPackRequestFromCapabilities(refs.Capabilities)
 	req.Capabilities.Delete(capability.Sideband)
 	want, advertised := advertisedTip(refs, commit)
-	switch {
-	case advertised:
-		req.Wants = []plumbing.Hash{want}
-	case refs.Capabilities.Supports(capability.AllowReachableSHA1InWant):
-		req.Wants = []plumbing.Hash{commit}
-	default:
+	if !advertised && !refs.Capabilities.Supports(capability.AllowReachableSHA1InWant) {
 		req.Wants = branchesAndTags(refs)
 		return req, nil
 	}
+	req.Wants = []plumbing.Hash{want}
 	if !refs.Capabilities.Supports(capability.Shallow) {
 		return req, nil
 	}
@@ -97,7 +88,7 @@ func resolve(refs *packp.AdvRefs, ref string) (plumbing.Hash, error) {
 	return plumbing.ZeroHash, fmt.Errorf("%q is both a branch and a tag: write %s or %s", ref, names[0], names[1])
 }
 
-// advertisedTip returns the advertised reference's object that is, or is a tag of, the commit.
+// advertisedTip returns the advertised reference's object that is, or is a tag of, the commit, or else the commit.
 func advertisedTip(refs *packp.AdvRefs, commit plumbing.Hash) (plumbing.Hash, bool) {
 	if refs.Head != nil && *refs.Head == commit {
 		return commit, true
@@ -107,7 +98,7 @@ func advertisedTip(refs *packp.AdvRefs, commit plumbing.Hash) (plumbing.Hash, bo
 			return hash, true
 		}
 	}
-	return plumbing.ZeroHash, false
+	return commit, false
 }
 
 // branchesAndTags lists the objects from which all of the repository's history can be reached.

@@ -38,14 +38,15 @@ type Tree struct {
 
 var _ fs.ReadLinkFS = (*Tree)(nil)
 
-func treeOf(objects storer.EncodedObjectStorer, hash plumbing.Hash) (*Tree, error) {
+func treeOf(objects storer.EncodedObjectStorer, hash plumbing.Hash, size int64) (*Tree, error) {
 	commit, err := object.GetCommit(objects, hash)
 	if errors.Is(err, plumbing.ErrObjectNotFound) {
 		return nil, fmt.Errorf("the repository has no commit %s", hash)
 	} else if err != nil {
 		return nil, fmt.Errorf("read commit %s: %w", hash, err)
 	}
-	return &Tree{Commit: hash.String(), Author: commit.Author.Name, root: commit.TreeHash, objects: objects, dirs: map[plumbing.Hash][]object.TreeEntry{}}, nil
+	dirs := map[plumbing.Hash][]object.TreeEntry{}
+	return &Tree{Commit: hash.String(), Author: commit.Author.Name, size: size, root: commit.TreeHash, objects: objects, dirs: dirs}, nil
 }
 
 func (t *Tree) entries(dir plumbing.Hash) ([]object.TreeEntry, error) {
@@ -245,7 +246,7 @@ func (l *Local) At(revision string) (*Tree, error) {
 	if err != nil {
 		return nil, fmt.Errorf("find revision %q: %w", revision, err)
 	}
-	return treeOf(l.repo.Storer, *hash)
+	return treeOf(l.repo.Storer, *hash, 0)
 }
 
 // Remotes lists the repositories that the clone fetches from, as Identify names them.

@@ -200,17 +200,13 @@ func (p *Package) describe(doc manifest.Document) error {
 }
 
 func (d dependency) parse() (pkgv1.Dependency, error) {
-	var named []pkgv1.Dependency
-	for _, spelling := range []pkgv1.Dependency{
+	spellings := []pkgv1.Dependency{
 		{Kind: d.Kind, Package: d.Package},
 		{Kind: pkgv1.KindConfiguration, Package: d.Configuration},
 		{Kind: pkgv1.KindProvider, Package: d.Provider},
 		{Kind: pkgv1.KindFunction, Package: d.Function},
-	} {
-		if spelling.Package != "" {
-			named = append(named, spelling)
-		}
 	}
+	named := slices.DeleteFunc(spellings, func(s pkgv1.Dependency) bool { return s.Package == "" })
 	if len(named) != 1 || allowedKinds[named[0].Kind] == nil {
 		return pkgv1.Dependency{}, errors.New("give one of configuration, provider and function, or package with such a kind")
 	}

@@ -2,6 +2,7 @@ package sealedsecret
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -65,12 +66,8 @@ func nextSecret(s *bitnami.SealedSecret, c content, existing *corev1.Secret) (*c
 		secret.Data = nil
 	}
 	secret.Data = merged(secret.Data, nil, values)
-	if template.Type != "" {
-		secret.Type = corev1.SecretType(template.Type)
-	}
-	if template.Immutable != nil {
-		secret.Immutable = template.Immutable
-	}
+	secret.Type = cmp.Or(corev1.SecretType(template.Type), secret.Type)
+	secret.Immutable = cmp.Or(template.Immutable, secret.Immutable)
 	labels, annotations := withoutState(template.Metadata.Labels), withoutState(template.Metadata.Annotations)
 	secret.Labels = merged(secret.Labels, was.Labels, labels)
 	secret.Annotations = merged(secret.Annotations, was.Annotations, annotations)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -44,15 +45,13 @@ func (a applier) apply(ctx context.Context, desired []*desiredResource, next inv
 	}
 	for s, differing := range stages {
 		a.applyDue(ctx, differing, next)
-		rejected := false
 		for _, d := range differing {
 			if !d.matches {
 				out.merge(d.explain(time.Now()))
-				rejected = rejected || d.err != nil
 			}
 		}
 		// A claim must not arrive without its Environment's fence, or meet an outdated Composition.
-		if rejected && stage(s) == stageDefinitions {
+		if stage(s) == stageDefinitions && slices.ContainsFunc(differing, func(d *desiredResource) bool { return d.err != nil }) {
 			break
 		}
 	}

@@ -52,22 +52,19 @@ func (l *loader) outdated(ctx context.Context, source string, rev *revision) boo
 
 // build fills a revision. Its generated values are stored when it returns, so no crash can lose one that is applied.
 func (l *loader) build(ctx context.Context, rev *revision, repo fs.FS, in input) error {
-	secret, err := l.readRecord(ctx, l.Client, in.source)
-	if err != nil {
-		return hubError{err}
-	}
-	err = l.buildWith(ctx, rev, repo, in, secret)
+	err := l.buildWith(ctx, l.Client, rev, repo, in)
 	if apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) || apierrors.IsNotFound(err) { // The cache was behind.
-		if secret, err = l.readRecord(ctx, l.Reader, in.source); err != nil {
-			return hubError{err}
-		}
-		err = l.buildWith(ctx, rev, repo, in, secret)
+		return l.buildWith(ctx, l.Reader, rev, repo, in)
 	}
 	return err
 }
 
-// buildWith is build with the generated values that secret holds.
-func (l *loader) buildWith(ctx context.Context, rev *revision, repo fs.FS, in input, secret *corev1.Secret) error {
+// buildWith is build with the generated values that it reads from records.
+func (l *loader) buildWith(ctx context.Context, records client.Reader, rev *revision, repo fs.FS, in input) error {
+	secret, err := l.readRecord(ctx, records, in.source)
+	if err != nil {
+		return hubError{err}
+	}
 	stored := secret.Data[keyGenerated]
 	rev.record, rev.capabilities = "", ""
 	var served capabilities.Capabilities
@@ -100,7 +97,6 @@ func (l *loader) buildWith(ctx context.Context, rev *revision, repo fs.FS, in in
 	// A chart that brings a CRD only where it is missing would have it pruned and made in turns. So it is
 	// built again with the Source's own CRDs hidden, and that build counts if it brings one of them back.
 	if rev.capabilities != "" {
-		var err error
 		if hidden, err = droppedCRDs(ctx, l.Client, in.source, rev); err != nil {
 			return hubError{err}
 		}
@@ -114,7 +110,6 @@ func (l *loader) buildWith(ctx context.Context, rev *revision, repo fs.FS, in in
 
 	// Without a stored record, the generated values are taken from the resources that are on the hub.
 	if len(record) > 0 && len(stored) == 0 {
-		var err error
 		if setting.Applied, err = l.applied(ctx, in, rev); err != nil {
 			return hubError{err}
 		}
@@ -124,7 +119,7 @@ func (l *loader) buildWith(ctx context.Context, rev *revision, repo fs.FS, in in
 			}
 		}
 	}
-	if len(rev.generates) == 0 {
+	if !slices.ContainsFunc(rev.resources, func(res *resource) bool { return res.generates }) {
 		return nil // A record from earlier commits stays, for one that is reverted.
 	}
 	if !bytes.Equal(record, stored) {
@@ -138,7 +133,7 @@ func (l *loader) buildWith(ctx context.Context, rev *revision, repo fs.FS, in in
 
 // fill replaces the revision's resources.
 func (r *revision) fill(built []*folder.Resource) error {
-	r.resources, r.stated, r.generates = nil, make(map[folder.ID]bool, 2*len(built)), map[folder.ID]bool{}
+	r.resources, r.stated = nil, make(map[folder.ID]bool, 2*len(built))
 	// Decoded, a resource takes many times its size, so only one is decoded at a time.
 	for i, encoded := range built {
 		doc, err := encoded.Document()
@@ -150,12 +145,10 @@ func (r *revision) fill(built []*folder.Resource) error {
 			return err
 		}
 		res.values, built[i] = encoded.Values, nil
+		res.generates = encoded.Generates
 		r.resources = append(r.resources, res)
 		r.stated[res.stated] = true
 		r.stated[folder.ID{GroupKind: res.stated.GroupKind, Namespace: anyNamespace, Name: res.stated.Name}] = true
-		if encoded.Generates {
-			r.generates[res.stated] = true
-		}
 	}
 	return nil
 }
@@ -192,7 +185,7 @@ func (l *loader) writeRecord(ctx context.Context, secret *corev1.Secret, record 
 // applied returns, as JSON, what the hub has of a revision's resources that may hold generated values.
 func (l *loader) applied(ctx context.Context, in input, rev *revision) (all [][]byte, _ error) {
 	for _, res := range rev.resources {
-		if !rev.generates[res.stated] {
+		if !res.generates {
 			continue
 		}
 		live, err := l.live(ctx, res, rev.namespace)

@@ -174,14 +174,10 @@ func (c *change) merged(rev *revision, written writes, replaced sets.Set[folder.
 		return nil
 	}
 	next := *cmp.Or(c, &change{})
-	next.revision, next.replaced = rev.id, replaced
-	earlier := next.written
-	next.written = writes{}
-	for id, kind := range earlier {
-		if rev.has(id) {
-			next.written[id] = kind
-		}
-	}
+	kept := writes{}
+	maps.Copy(kept, next.written)
+	maps.DeleteFunc(kept, func(id folder.ID, _ schema.GroupVersionKind) bool { return !rev.has(id) })
+	next.revision, next.written, next.replaced = rev.id, kept, replaced
 	if len(written) > 0 {
 		maps.Copy(next.written, written)
 		next.applied = false

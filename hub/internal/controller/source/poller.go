@@ -98,23 +98,21 @@ func (ps *pollers) peek(src *fleet.Source, notBefore time.Time) pollResult {
 
 // pollRepository has every Source on a repository poll it now.
 func (ps *pollers) pollRepository(url string, now time.Time) {
-	ps.mu.Lock()
-	defer ps.mu.Unlock()
 	repository := gitrepo.Identify(url)
-	for _, p := range ps.byName {
-		if !p.input.suspended && gitrepo.Identify(p.input.remote.URL) == repository {
-			p.request(now)
-		}
-	}
+	ps.requestEach(now, func(p *poller) bool { return gitrepo.Identify(p.input.remote.URL) == repository })
 }
 
 // pollCharts has the Sources poll again whose charts asked for the hub's capabilities.
 func (ps *pollers) pollCharts() {
+	ps.requestEach(time.Now(), func(p *poller) bool { return p.rev != nil && p.rev.capabilities != "" })
+}
+
+func (ps *pollers) requestEach(notBefore time.Time, match func(*poller) bool) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	for _, p := range ps.byName {
-		if !p.input.suspended && p.rev != nil && p.rev.capabilities != "" {
-			p.request(time.Now())
+		if !p.input.suspended && match(p) {
+			p.request(notBefore)
 		}
 	}
 }

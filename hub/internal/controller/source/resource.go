@@ -35,6 +35,8 @@ type resource struct {
 	json    []byte
 	digest  string
 	values  int // how many mappings, lists and scalars json has
+	// generates is true if it is from a chart that generates values.
+	generates bool
 	// origin gives positions for errors. It has no content.
 	origin manifest.Document
 	reach  reach

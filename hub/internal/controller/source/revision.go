@@ -50,8 +50,6 @@ type revision struct {
 	resources []*resource
 	// stated has each resource's ID as its manifest has it, and again with anyNamespace.
 	stated map[folder.ID]bool
-	// generates are the resources of charts that generate values.
-	generates map[folder.ID]bool
 	// namespace is that of resources which state none.
 	namespace string
 	// missing is true if the commit has no such folder.
