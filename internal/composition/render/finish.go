@@ -34,19 +34,19 @@ func (p *Program) Finish(in Input, result *Result) (*Plan, error) {
 	f := finisher{Program: p, in: in, result: result}
 	plan := &Plan{Resources: make([]Resource, 0, len(result.Resources))}
 	observed := p.associate(in.Observed)
-	wanted := map[identity]string{}
+	positions := make(map[identity]int, len(result.Resources))
 	for _, r := range result.Resources {
 		if err := f.finishResource(&r, observed[r.Name].Resource); err != nil {
 			return nil, p.wrapError(fmt.Errorf("resource %q: %w", r.Name, err))
 		}
 		id := identify(r.Object)
-		if other, twice := wanted[id]; twice {
+		if i, twice := positions[id]; twice {
 			// Applying both would have them overwrite each other for ever.
-			f.warnf("resource %q was left out: it is %s %q, and so is resource %q", r.Name, id.kind, id.name, other)
+			f.warnf("resource %q was left out: it is %s %q, and so is resource %q", r.Name, id.kind, id.name, plan.Resources[i].Name)
 			plan.Unready = append(plan.Unready, r.Name)
 			continue
 		}
-		wanted[id], plan.Resources = r.Name, append(plan.Resources, r)
+		positions[id], plan.Resources = len(plan.Resources), append(plan.Resources, r)
 		if !r.Ready {
 			plan.Unready = append(plan.Unready, r.Name)
 		}
@@ -56,7 +56,7 @@ func (p *Program) Finish(in Input, result *Result) (*Plan, error) {
 		kept[observed[skipped.Name].Resource] = true
 		plan.Unready = append(plan.Unready, skipped.Name)
 	}
-	f.classifyObserved(plan, kept)
+	f.classifyObserved(plan, positions, kept)
 	slices.Sort(plan.Unready)
 	plan.Unready = slices.Compact(plan.Unready)
 	plan.Ready = result.Ready == metav1.ConditionTrue || result.Ready == "" && len(plan.Unready) == 0
@@ -80,17 +80,14 @@ func identify(u *unstructured.Unstructured) identity {
 }
 
 // classifyObserved makes each observed resource the Existing of a desired one, or puts it in Keep or Prune. It
-// matches by identity, so that a resource whose template was only renamed is not pruned.
-func (f finisher) classifyObserved(plan *Plan, kept map[*unstructured.Unstructured]bool) {
-	index := make(map[identity]int, len(plan.Resources))
-	for i, r := range plan.Resources {
-		index[identify(r.Object)] = i
-	}
+// matches by identity, so that a resource whose template was only renamed is not pruned. positions indexes
+// plan.Resources.
+func (f finisher) classifyObserved(plan *Plan, positions map[identity]int, kept map[*unstructured.Unstructured]bool) {
 	for _, o := range f.in.Observed {
 		if o.Resource == nil {
 			continue
 		}
-		switch i, wanted := index[identify(o.Resource)]; {
+		switch i, wanted := positions[identify(o.Resource)]; {
 		case wanted:
 			plan.Resources[i].Existing = o.Resource
 		// In a pipeline, a resource without the name annotation cannot be matched to a template, so it may still be

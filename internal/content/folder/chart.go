@@ -186,10 +186,7 @@ func (b *builder) chartValues(dir string, c *chart.Chart) (map[string]any, error
 	if err := chartutil.ProcessDependencies(c, given); err != nil {
 		return nil, fmt.Errorf("%s: %s", path.Join(dir, chartFile), redact.Helm(err.Error()))
 	}
-	if err := checkSchemas(dir, c); err != nil {
-		return nil, err
-	}
-	return given, nil
+	return given, checkSchemas(dir, c)
 }
 
 // checkSchemas refuses a values schema that refers outside itself. Helm would follow the reference

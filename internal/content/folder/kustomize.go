@@ -25,7 +25,12 @@ import (
 )
 
 func (b *builder) buildKustomization(dir string) error {
-	files := newKustomizeFS(b.reader)
+	files := &kustomizeFS{
+		FileSystem: filesys.MakeFsInMemory(),
+		reader:     b.reader,
+		resources:  map[string][]manifest.Document{},
+		verbatim:   map[string]bool{},
+	}
 	built, err := runKustomize(files, dir)
 	if files.firstErr != nil {
 		return files.firstErr // Kustomize drops some errors of its file system, and flattens the rest into text.
@@ -137,15 +142,6 @@ type kustomizeFS struct {
 	loaded int
 	// firstErr is the first error of ReadFile. Every later call returns it too.
 	firstErr error
-}
-
-func newKustomizeFS(r *reader) *kustomizeFS {
-	return &kustomizeFS{
-		FileSystem: filesys.MakeFsInMemory(),
-		reader:     r,
-		resources:  map[string][]manifest.Document{},
-		verbatim:   map[string]bool{},
-	}
 }
 
 // inRepo turns one of kustomize's paths into one of the reader's. A path outside stays absolute,

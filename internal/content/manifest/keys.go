@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -73,9 +74,7 @@ var booleanWords = []string{"y", "n", "yes", "no", "on", "off"}
 
 // keyOf returns a key as Kubernetes reads it, where yes and on are one key, as are 1 and 0x1.
 func keyOf(node *yaml.Node) string {
-	if node.Alias != nil {
-		node = node.Alias
-	}
+	node = cmp.Or(node.Alias, node)
 	isString := node.ShortTag() == "!!str" && !slices.Contains(booleanWords, strings.ToLower(node.Value))
 	var resolved any
 	if isString || node.Style != 0 || yaml11.Unmarshal([]byte(node.Value), &resolved) != nil {

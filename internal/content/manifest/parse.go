@@ -76,13 +76,11 @@ func (p parser) mappings(file string, data []byte) ([]Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	docs := make([]Document, 0, len(values))
-	for _, v := range values {
-		d, err := v.document(file)
-		if err != nil {
+	docs := make([]Document, len(values))
+	for i, v := range values {
+		if docs[i], err = v.document(file); err != nil {
 			return nil, err
 		}
-		docs = append(docs, d)
 	}
 	return docs, nil
 }

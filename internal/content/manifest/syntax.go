@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"sync"
 
@@ -150,9 +151,7 @@ func (d Document) Outline(limit int) Outline {
 			out = append(binary.AppendUvarint(out, uint64(len(node.Value))), node.Value...)
 			return
 		}
-		if node.Alias != nil {
-			node = node.Alias
-		}
+		node = cmp.Or(node.Alias, node)
 		below := node.Content
 		if limit -= len(below) / 2; limit < 0 {
 			below = nil

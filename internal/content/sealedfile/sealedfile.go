@@ -7,6 +7,7 @@ import (
 	"errors"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	bitnami "github.com/axle-hub/axle/apis/bitnami/v1alpha1"
 	"github.com/axle-hub/axle/internal/content/manifest"
@@ -29,10 +30,7 @@ func SealDocuments(documents []manifest.Document, public *rsa.PublicKey, scope *
 		if len(secret.Data)+len(secret.StringData) == 0 {
 			return nil, d.Errorf("", "the Secret %s has no data and no stringData", secret.Name)
 		}
-		chosen := sealing.ScopeOf(secret)
-		if scope != nil {
-			chosen = *scope
-		}
+		chosen := ptr.Deref(scope, sealing.ScopeOf(secret))
 		if all[i], err = sealing.Seal(secret, public, chosen); err != nil {
 			return nil, d.Errorf("", "%w", err)
 		}

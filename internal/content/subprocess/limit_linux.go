@@ -2,6 +2,7 @@ package subprocess
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/exec"
 	"syscall"
@@ -40,13 +41,11 @@ func setResourceLimits(l limits) error {
 	if err != nil {
 		return err
 	}
-	if err := lowerLimit(syscall.RLIMIT_AS, uint64(stat.VirtualMemory())+uint64(l.Memory)+spareAddresses*raceFactor); err != nil {
-		return err
-	}
-	if err := lowerLimit(syscall.RLIMIT_CPU, uint64(l.Time/time.Second)+2); err != nil {
-		return err
-	}
-	return lowerLimit(syscall.RLIMIT_CORE, 0)
+	return errors.Join(
+		lowerLimit(syscall.RLIMIT_AS, uint64(stat.VirtualMemory())+uint64(l.Memory)+spareAddresses*raceFactor),
+		lowerLimit(syscall.RLIMIT_CPU, uint64(l.Time/time.Second)+2),
+		lowerLimit(syscall.RLIMIT_CORE, 0),
+	)
 }
 
 func lowerLimit(resource int, to uint64) error {

@@ -1,6 +1,8 @@
 package autoready
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/axle-hub/axle/apis/keys"
@@ -48,12 +50,9 @@ var standardKinds = map[schema.GroupKind]func(object) bool{
 		return value.At[bool](o, "spec", "suspend") || len(value.At[[]any](o, "status", "active")) > 0 || succeeded
 	},
 	{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}: func(o object) bool {
-		for _, failure := range []string{"FailedGetScale", "FailedUpdateScale", "FailedGetResourceMetric", "InvalidSelector"} {
-			if o.hasCondition(failure) {
-				return false
-			}
-		}
-		return o.hasCondition("ScalingActive") || o.hasCondition("ScalingLimited")
+		failures := []string{"FailedGetScale", "FailedUpdateScale", "FailedGetResourceMetric", "InvalidSelector"}
+		scaling := o.hasCondition("ScalingActive") || o.hasCondition("ScalingLimited")
+		return scaling && !slices.ContainsFunc(failures, o.hasCondition)
 	},
 }
 
@@ -78,10 +77,5 @@ func (o object) replicas() int64 {
 }
 
 func (o object) statusCountsAre(want int64, statusFields ...string) bool {
-	for _, field := range statusFields {
-		if o.statusInt(field) != want {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(statusFields, func(field string) bool { return o.statusInt(field) != want })
 }

@@ -6,6 +6,7 @@
 package patch
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 
@@ -58,9 +59,7 @@ func AnonymousName(position int) string { return "resource-" + strconv.Itoa(posi
 func Names(templates []v1.ComposedTemplate) []string {
 	names := make([]string, len(templates))
 	for i, t := range templates {
-		if names[i] = t.Name; t.Name == "" {
-			names[i] = AnonymousName(i)
-		}
+		names[i] = cmp.Or(t.Name, AnonymousName(i))
 	}
 	return names
 }

@@ -17,7 +17,9 @@ type patchObjects struct{ from, to [3]map[string]any }
 func (p *program) run(ctx context.Context, s *step.State) error {
 	xr := s.ObservedComposite.Object
 	s.Composite.Object["apiVersion"], s.Composite.Object["kind"] = xr["apiVersion"], xr["kind"]
+	render := renderLegacy
 	if p.dialect == pipeline {
+		render = renderPipeline
 		s.Context[step.EnvironmentKey] = value.Floats(s.Environment())
 	}
 	var on patchObjects
@@ -27,10 +29,6 @@ func (p *program) run(ctx context.Context, s *step.State) error {
 		if err := on.apply(s, patch); err != nil {
 			return err
 		}
-	}
-	render := renderLegacy
-	if p.dialect == pipeline {
-		render = renderPipeline
 	}
 	for _, t := range p.templates {
 		if err := ctx.Err(); err != nil {

@@ -14,6 +14,8 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	"github.com/axle-hub/axle/internal/composition/internal/step"
 	"github.com/axle-hub/axle/internal/composition/internal/value"
@@ -108,10 +110,7 @@ func hexDigest(algorithm func() hash.Hash) transform {
 
 func regexpTransform(c step.Checker, spec *v1.StringRegexp) transform {
 	c.Require("match", spec.Match != "")
-	re, group := compileRegexp(c.At("match"), spec.Match), 0
-	if spec.Group != nil {
-		group = *spec.Group
-	}
+	re, group := compileRegexp(c.At("match"), spec.Match), ptr.Deref(spec.Group, 0)
 	return deferErrors(c, func(c step.Checker) transform {
 		if re != nil && (group < 0 || group > re.NumSubexp()) {
 			c.At("group").Failf("is %d, but the expression has %d groups", group, re.NumSubexp())
