@@ -61,13 +61,7 @@ func retainedActionCommand(action fleetv1.RetainedAction, short string) *cobra.C
 		if err != nil {
 			return err
 		}
-		err = s.Wait(ctx, *timeout, func() ([]string, error) {
-			pending, err := decision.Pending(ctx)
-			if pending == "" {
-				return nil, err
-			}
-			return []string{pending}, nil
-		})
+		err = s.Wait(ctx, *timeout, func() ([]string, error) { return decision.Pending(ctx) })
 		if err != nil {
 			return err
 		}

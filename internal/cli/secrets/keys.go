@@ -22,11 +22,7 @@ func keysCommand() *cobra.Command {
 
 // loadWithIDs also returns the IDs of the hub whose keys they are.
 func (k keyringFlags) loadWithIDs(cmd *cobra.Command) (sealing.Keys, hubid.Set, error) {
-	keys, err := k.load(cmd)
-	if err != nil {
-		return nil, nil, err
-	}
-	hub, err := k.Kube.Client()
+	hub, keys, err := k.load(cmd)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/axle-hub/axle/internal/cli/command"
 	"github.com/axle-hub/axle/internal/cli/output"
@@ -29,29 +30,26 @@ func (k *keyringFlags) addFlags(flags *pflag.FlagSet) {
 	command.AddHubNamespaceFlag(flags, &k.Namespace)
 }
 
-// load returns at least one key, and warns of those that it cannot read.
-func (k keyringFlags) load(cmd *cobra.Command) (sealing.Keys, error) {
+// load returns at least one key, and warns of those that it cannot read. It returns its client also
+// if the hub refuses the read.
+func (k keyringFlags) load(cmd *cobra.Command) (client.Client, sealing.Keys, error) {
 	hub, err := k.Kube.Client()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	keys, err := sealing.LoadKeys(cmd.Context(), hub, k.Namespace, func(err error) { cmd.PrintErrln("Warning:", err) })
 	if err == nil && len(keys) == 0 {
 		err = fmt.Errorf("there is no sealing key in namespace %s: a hub makes one there, unless it runs with --unseal=false", k.Namespace)
 	}
-	return keys, err
+	return hub, keys, err
 }
 
 // certificate returns the current key's certificate. A user who may not read the keys gets the one that the hub publishes.
 func (k keyringFlags) certificate(cmd *cobra.Command) ([]byte, error) {
-	keys, err := k.load(cmd)
+	hub, keys, err := k.load(cmd)
 	if !apierrors.IsForbidden(err) {
 		key, _ := keys.Current()
 		return key.CertificatePEM, err
-	}
-	hub, err := k.Kube.Client()
-	if err != nil {
-		return nil, err
 	}
 	return sealing.PublishedCertificate(cmd.Context(), hub, k.Namespace)
 }

@@ -99,8 +99,7 @@ func createAtHubOnlyVersion(ctx context.Context, hub client.Client, saved *unstr
 // ensureHubOnlyVersion reports whether the CRD is a claim's or a composite's, and now has xcrd.HubOnlyVersion.
 func ensureHubOnlyVersion(ctx context.Context, hub client.Client, name string) (has bool, err error) {
 	err = retry.RetryOnConflict(conflictBackoff, func() error {
-		u, crd := &unstructured.Unstructured{}, &extv1.CustomResourceDefinition{}
-		u.SetGroupVersionKind(crdKind)
+		u, crd := stub(crdKind, "", ""), &extv1.CustomResourceDefinition{}
 		err := hub.Get(ctx, client.ObjectKey{Name: name}, u)
 		if err == nil {
 			err = runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, crd)

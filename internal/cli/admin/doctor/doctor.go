@@ -95,18 +95,13 @@ func Run(ctx context.Context, h hubclient.Client, namespace string) Report {
 }
 
 func resultOf(check string, findings []Finding) Result {
-	r := Result{Check: check, Severity: OK}
-	for _, severity := range []Severity{Problem, Warning} {
-		for _, f := range findings {
-			if f.Severity == severity && len(r.Findings) < maxFindings {
-				r.Findings = append(r.Findings, f)
-			}
-		}
+	if len(findings) == 0 {
+		return Result{Check: check, Severity: OK}
 	}
-	if r.More = len(findings) - len(r.Findings); len(findings) > 0 {
-		r.Severity = r.Findings[0].Severity
-	}
-	return r
+	order := []Severity{Problem, Warning}
+	slices.SortStableFunc(findings, func(a, b Finding) int { return slices.Index(order, a.Severity) - slices.Index(order, b.Severity) })
+	listed := min(len(findings), maxFindings)
+	return Result{Check: check, Severity: findings[0].Severity, Findings: findings[:listed], More: len(findings) - listed}
 }
 
 // Failed reports whether any check found a problem.

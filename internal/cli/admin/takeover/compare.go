@@ -8,7 +8,6 @@ import (
 
 	fnv1 "github.com/crossplane/function-sdk-go/proto/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -161,10 +160,7 @@ func (c *comparer) connectionDetails(ctx context.Context, u *unstructured.Unstru
 		return nil, nil
 	}
 	data, err := c.Secret(ctx, field.Text(u.Object, "spec", "writeConnectionSecretToRef", "namespace"), name)
-	if apierrors.IsNotFound(err) {
-		return nil, nil
-	}
-	return data, err
+	return data, client.IgnoreNotFound(err)
 }
 
 // Secret implements render.Secrets.

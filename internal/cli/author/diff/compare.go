@@ -21,7 +21,7 @@ import (
 // A comparison collects the changes between two predictions.
 type comparison struct {
 	before, after *prediction
-	live          *liveHub
+	live          liveHub
 	changes       []Change
 	// released are the deliveries that are let go. Their fates depend on each other, so they are decided last.
 	released []*delivery
@@ -93,9 +93,9 @@ func (c *comparison) add(next *delivery) {
 	}
 	change := next.change(Added)
 	change.after = next
-	change.Record = c.live.recordOf(next.Key())
+	change.Record = c.live.records[next.Key()]
 	for _, composite := range next.composites {
-		change.Record = cmp.Or(change.Record, c.live.recordOf(c.after.renders[composite].resource.Key()))
+		change.Record = cmp.Or(change.Record, c.live.records[c.after.renders[composite].resource.Key()])
 	}
 	if change.Record != "" {
 		change.Action = TakenBack
@@ -117,7 +117,8 @@ func (c *comparison) decideFates() {
 			continue // It was only observed.
 		}
 		change := old.change(actionOf[outcome.Fate])
-		change.Outcome, change.Live, change.AwaitsConfirmation = outcome, nil, c.awaitsConfirmation(old)
+		change.Outcome, change.Live = outcome, nil
+		change.AwaitsConfirmation = slices.ContainsFunc(old.composites, c.turnsEmpty)
 		if !outcome.Stays() {
 			change.before = old
 		}
@@ -196,16 +197,11 @@ func (c *comparison) findEmptyRenders() {
 	}
 }
 
-// awaitsConfirmation reports whether a delivery goes only once an empty render is confirmed.
-func (c *comparison) awaitsConfirmation(old *delivery) bool {
-	return slices.ContainsFunc(old.composites, c.turnsEmpty)
-}
-
 func (h holder) compare(other holder) int {
 	return cmp.Or(h.origin.Compare(other.origin), cmp.Compare(h.copy, other.copy), cmp.Compare(h.entryPath, other.entryPath))
 }
 
-// liveHub has the facts about deletion that only a hub knows. It is nil without --hub, and its methods then do nothing.
+// liveHub has the facts about deletion that only a hub knows. It is empty without --hub.
 type liveHub struct {
 	objects fate.Objects
 	// onHub has the resources on the hub that the change lets go.
@@ -214,12 +210,12 @@ type liveHub struct {
 	records map[fate.Key]string
 }
 
-func readHub(ctx context.Context, h hubclient.Client, before, after *prediction) (*liveHub, error) {
+func readHub(ctx context.Context, h hubclient.Client, before, after *prediction) (liveHub, error) {
 	records, err := retained.List(ctx, h, retained.Filter{})
 	if err != nil {
-		return nil, err
+		return liveHub{}, err
 	}
-	l := &liveHub{onHub: map[fate.Key]fate.Resource{}, records: map[fate.Key]string{}}
+	l := liveHub{onHub: map[fate.Key]fate.Resource{}, records: map[fate.Key]string{}}
 	for _, r := range records {
 		l.records[fate.KeyOf(r.Spoke, r.Resource)] = r.Name
 	}
@@ -233,25 +229,15 @@ func readHub(ctx context.Context, h hubclient.Client, before, after *prediction)
 			l.onHub[key], err = fate.ResourceOf(u)
 		}
 		if err != nil {
-			return nil, err
+			return liveHub{}, err
 		}
 	}
 	l.objects, err = fate.ReadObjects(ctx, h)
 	return l, err
 }
 
-func (l *liveHub) recordOf(resource fate.Key) string {
-	if l == nil {
-		return ""
-	}
-	return l.records[resource]
-}
-
 // addFacts adds who made the resource, what it says of its data, and who wants it from outside the repository.
-func (l *liveHub) addFacts(r *fate.Resource, origins map[folder.ID]bool, fenced func(claimNamespace string) bool) {
-	if l == nil {
-		return
-	}
+func (l liveHub) addFacts(r *fate.Resource, origins map[folder.ID]bool, fenced func(claimNamespace string) bool) {
 	inRepository := func(o fate.Object) bool {
 		namespace, name := o.Labels[keys.LabelClaimNamespace], cmp.Or(o.Labels[keys.LabelClaimName], o.Labels[keys.LabelComposite], o.Name)
 		for id := range origins {

@@ -177,9 +177,8 @@ func (f *sourceFolder) build(ctx context.Context, repo fs.FS, earlier *predictio
 // scanDefinitions finds the definitions and Sources that are written out anywhere in a repository. A file that
 // does not parse may be a template; if a Source applies it, building that folder says so. A repeated
 // key beside a definition is an error, since it may hide another definition.
-func (p *prediction) scanDefinitions(repo fs.FS) ([]manifest.Document, error) {
-	var found []manifest.Document
-	err := fs.WalkDir(repo, ".", func(name string, entry fs.DirEntry, err error) error {
+func (p *prediction) scanDefinitions() error {
+	return fs.WalkDir(p.repo, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch hidden := name != "." && strings.HasPrefix(entry.Name(), "."); {
 		case err != nil:
 			return err
@@ -191,7 +190,7 @@ func (p *prediction) scanDefinitions(repo fs.FS) ([]manifest.Document, error) {
 		if info, err := entry.Info(); err != nil || info.Size() > manifest.MaxFileBytes {
 			return err
 		}
-		data, err := fs.ReadFile(repo, name)
+		data, err := fs.ReadFile(p.repo, name)
 		if err != nil || !bytes.Contains(data, []byte("crossplane.io")) && !bytes.Contains(data, []byte(fleetv1.GroupVersion.Group)) {
 			return err
 		}
@@ -202,25 +201,24 @@ func (p *prediction) scanDefinitions(repo fs.FS) ([]manifest.Document, error) {
 		if _, err := manifest.ParseStrict(name, data); errors.Is(err, manifest.ErrRepeatedKey) {
 			p.errs = append(p.errs, err)
 		}
-		found = append(found, docs...)
+		p.definitionsOnDisk = append(p.definitionsOnDisk, docs...)
 		return nil
 	})
-	return found, err
 }
 
 // findSources gives a Source for each folder to build: from the options, else the repository's own,
 // else one for each environments/NAME.
-func (p *prediction) findSources(repo fs.FS, written []manifest.Document, opts Options) ([]*fleetv1.Source, error) {
+func (p *prediction) findSources(opts Options) ([]*fleetv1.Source, error) {
 	if len(opts.Folders) > 0 {
 		return sourcesFor(opts.Folders), nil
 	}
-	sources, err := decodeSources(written, opts.Remotes)
+	sources, err := decodeSources(p.definitionsOnDisk, opts.Remotes)
 	// If the change adds the repository's first Source, the conventional folders still count: something
 	// else has applied them until now, and they must not show as deleted.
 	if p.foldersByConvention = len(sources) == 0; err != nil || !p.foldersByConvention && (p.earlier == nil || !p.earlier.foldersByConvention) {
 		return sources, err
 	}
-	entries, err := fs.ReadDir(repo, conventionalFolder)
+	entries, err := fs.ReadDir(p.repo, conventionalFolder)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -273,17 +271,17 @@ func decodeSources(docs []manifest.Document, remotes []string) ([]*fleetv1.Sourc
 
 // load builds a repository's folders, and takes the hub's definitions from them.
 func (p *prediction) load(ctx context.Context, repo fs.FS, opts Options) error {
-	written, err := p.scanDefinitions(repo)
-	if err != nil {
+	p.repo = repo
+	if err := p.scanDefinitions(); err != nil {
 		return fmt.Errorf("read the repository: %w", err)
 	}
-	sources, err := p.findSources(repo, written, opts)
+	sources, err := p.findSources(opts)
 	if err != nil {
 		return err
 	}
 	// A definition outside the folders may be installed by a package or by hand, so it is used unless a
 	// folder replaces it. It may also be a fragment, so its errors are ignored.
-	for _, d := range slices.Backward(written) {
+	for _, d := range slices.Backward(p.definitionsOnDisk) {
 		_ = p.add(d)
 	}
 	// Sources without an Environment go first, since they hold the Environments that the others are built for.
@@ -304,6 +302,5 @@ func (p *prediction) load(ctx context.Context, repo fs.FS, opts Options) error {
 		}
 		p.folders = append(p.folders, f)
 	}
-	p.repo, p.definitionsOnDisk = repo, written
 	return ctx.Err()
 }

@@ -87,8 +87,7 @@ func (f sourceFolder) chartValues(repo fs.FS) (map[string]any, error) {
 }
 
 // rebuild builds a chart with edited values. Its resources keep their names, by which they are compared.
-func (f sourceFolder) rebuild(ctx context.Context, repo fs.FS, values map[string]any) ([]manifest.Document, error) {
-	var err error
+func (f sourceFolder) rebuild(ctx context.Context, repo fs.FS, values map[string]any) (_ []manifest.Document, err error) {
 	if f.options.Values, err = json.Marshal(values); err != nil {
 		return nil, err
 	}

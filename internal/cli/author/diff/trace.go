@@ -32,7 +32,7 @@ type secretTracer struct {
 // predictAgain predicts some origins again. editDoc and editValue change the resources and the charts'
 // values. A chart that then fails is left out, and is named in failed. With no editValue, those that make
 // Secrets are built as they are.
-func (t *secretTracer) predictAgain(ctx context.Context, s *secretSources, origins sets.Set[folder.ID], editDoc func(manifest.Document), editValue inputEdit) (p *prediction, failed []sourceFolder, err error) {
+func (s *secretSources) predictAgain(ctx context.Context, origins sets.Set[folder.ID], editDoc func(manifest.Document), editValue inputEdit) (p *prediction, failed []sourceFolder, err error) {
 	folders := slices.Clone(s.folders)
 	for i, f := range s.folders {
 		docs := f.docs
@@ -81,13 +81,13 @@ func (s *secretSources) scrambler(inputs sets.Set[input]) inputEdit {
 }
 
 // affectedOrigins returns those of the origins whose Secrets differ when the inputs do. A render that then fails counts.
-func (t *secretTracer) affectedOrigins(ctx context.Context, s *secretSources, origins []folder.ID, inputs []input) ([]folder.ID, error) {
+func (s *secretSources) affectedOrigins(ctx context.Context, origins []folder.ID, inputs []input) ([]folder.ID, error) {
 	scramble := s.scrambler(sets.New(inputs...))
 	editValue := scramble
 	if len(inputs) == 0 {
 		editValue = nil
 	}
-	p, _, err := t.predictAgain(ctx, s, sets.New(origins...), func(d manifest.Document) { s.editInputs(d, scramble) }, editValue)
+	p, _, err := s.predictAgain(ctx, sets.New(origins...), func(d manifest.Document) { s.editInputs(d, scramble) }, editValue)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +105,7 @@ func (t *secretTracer) findSecretInputs(ctx context.Context, s *secretSources) e
 		return nil
 	}
 	if len(s.secretCharts) > 0 {
-		random, err := t.affectedOrigins(ctx, s, pending, nil)
+		random, err := s.affectedOrigins(ctx, pending, nil)
 		if err != nil {
 			return err
 		}
@@ -123,7 +123,7 @@ func (t *secretTracer) findSecretInputs(ctx context.Context, s *secretSources) e
 		}
 		for half := range slices.Chunk(inputs, (len(inputs)+1)/2) {
 			budget--
-			differs, err := t.affectedOrigins(ctx, s, []folder.ID{origin}, half)
+			differs, err := s.affectedOrigins(ctx, []folder.ID{origin}, half)
 			if err == nil && len(differs) > 0 {
 				err = narrow(origin, half)
 			}
@@ -141,7 +141,7 @@ func (t *secretTracer) findSecretInputs(ctx context.Context, s *secretSources) e
 		}
 		budget -= len(pending)
 		var err error
-		if pending, err = t.affectedOrigins(ctx, s, pending, open); err != nil || len(pending) == 0 {
+		if pending, err = s.affectedOrigins(ctx, pending, open); err != nil || len(pending) == 0 {
 			return err
 		}
 		known := len(t.secretInputs)
@@ -196,7 +196,7 @@ func (t *secretTracer) predictScrambled(ctx context.Context, s *secretSources, o
 		}
 		redact.ScrambleSecrets(d.Object)
 	}
-	p, failed, err := t.predictAgain(ctx, s, origins, editDoc, scramble)
+	p, failed, err := s.predictAgain(ctx, origins, editDoc, scramble)
 	for _, f := range failed {
 		s.markUntraceable(f.docs)
 	}

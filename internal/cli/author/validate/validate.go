@@ -47,8 +47,7 @@ type Options struct {
 }
 
 // Count returns the number of findings of a severity.
-func (r *Report) Count(severity Severity) int {
-	n := 0
+func (r *Report) Count(severity Severity) (n int) {
 	for _, f := range r.Findings {
 		if f.Severity == severity {
 			n++

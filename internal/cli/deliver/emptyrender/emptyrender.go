@@ -51,18 +51,12 @@ func Find(ctx context.Context, h hubclient.Client, namespace, given string) (*He
 	if err != nil {
 		return nil, err
 	}
-	held := &Held{Subject: tree.Title(), tree: tree}
-	var composites []*status.Node
-	for n := range tree.All() {
-		if n.Held {
-			composites = append(composites, n)
-		}
-	}
+	composites := slices.DeleteFunc(slices.Collect(tree.All()), func(n *status.Node) bool { return !n.Held })
 	if len(composites) == 0 {
 		return nil, nothingHeldError(tree)
 	}
-	held.Renders, err = predictRemovals(ctx, h, tree, composites)
-	return held, err
+	renders, err := predictRemovals(ctx, h, tree, composites)
+	return &Held{Subject: tree.Title(), Renders: renders, tree: tree}, err
 }
 
 func readTree(ctx context.Context, h hubclient.Client, namespace, given string) (*status.Node, error) {
@@ -101,19 +95,18 @@ func nothingHeldError(tree *status.Node) error {
 // after Find stays held.
 func (held *Held) Confirm(ctx context.Context, h hubclient.Client) error {
 	subject := held.tree.Resource()
-	var ids []string
+	ids := sets.New[string]()
 	// An earlier confirmation is kept only while a composite has that render. Otherwise it would also
 	// confirm the same mistake if that were made again.
 	for n := range held.tree.All() {
 		if isComposite(n.Resource()) {
 			if id := xr.EmptyRenderID(n.Resource()); n.Held || xr.ConfirmsEmpty(subject, id) {
-				ids = append(ids, id)
+				ids.Insert(id)
 			}
 		}
 	}
-	slices.Sort(ids)
 	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{
-		"uid": subject.GetUID(), "annotations": map[string]string{keys.AnnotationConfirmedEmpty: strings.Join(slices.Compact(ids), ",")},
+		"uid": subject.GetUID(), "annotations": map[string]string{keys.AnnotationConfirmedEmpty: strings.Join(sets.List(ids), ",")},
 	}})
 	if err == nil {
 		err = h.Patch(ctx, subject, client.RawPatch(types.MergePatchType, patch))

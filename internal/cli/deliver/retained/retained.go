@@ -158,20 +158,20 @@ func Decide(ctx context.Context, h hubclient.Client, name string, action fleetv1
 	return Decision{h, record}, nil
 }
 
-// Pending returns what the decision waits for, or "" once it is carried out. It fails if it never will be.
-func (d Decision) Pending(ctx context.Context) (string, error) {
+// Pending returns what the decision waits for, or nothing once it is carried out. It fails if it never will be.
+func (d Decision) Pending(ctx context.Context) ([]string, error) {
 	now, resource := &fleetv1.RetainedResource{}, d.record.Spec.Describe()
 	switch err := d.hub.Get(ctx, client.ObjectKeyFromObject(d.record), now); {
 	case apierrors.IsNotFound(err):
-		return "", d.checkNotTakenBack(ctx)
+		return nil, d.checkNotTakenBack(ctx)
 	case err != nil:
-		return "", fmt.Errorf("get RetainedResource %s: %w", d.record.Name, err)
+		return nil, fmt.Errorf("get RetainedResource %s: %w", d.record.Name, err)
 	case now.UID != d.record.UID || !now.Spec.Since.Equal(&d.record.Spec.Since):
-		return "", fmt.Errorf("%s was retained anew meanwhile, and this decision does not reach it: see `axle retained`", resource)
+		return nil, fmt.Errorf("%s was retained anew meanwhile, and this decision does not reach it: see `axle retained`", resource)
 	case now.Spec.Action != d.record.Spec.Action:
-		return "", fmt.Errorf("someone else has changed the action on %s: see `axle retained`", resource)
+		return nil, fmt.Errorf("someone else has changed the action on %s: see `axle retained`", resource)
 	}
-	return resource + ": " + recordOf(now).PendingMessage(), nil
+	return []string{resource + ": " + recordOf(now).PendingMessage()}, nil
 }
 
 // checkNotTakenBack looks for a holder, because a record also goes when its resource is wanted again.

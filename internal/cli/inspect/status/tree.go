@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	fleetv1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
@@ -64,12 +65,7 @@ func visibleTree(ctx context.Context, h hubclient.Client, claim hubclient.Claim)
 }
 
 func hasUnreadObjects(root *Node) bool {
-	for n := range root.All() {
-		if n.Unread && n.Kind == objectv1.ObjectKind.Kind {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(slices.Collect(root.All()), func(n *Node) bool { return n.Unread && n.Kind == objectv1.ObjectKind.Kind })
 }
 
 func reportedTree(h hubclient.Client, claim hubclient.Claim) *Tree {
@@ -112,7 +108,7 @@ func cachingReader(h hubclient.Client, labels client.MatchingLabels) descendants
 		if listed[kind] == nil {
 			listed[kind] = map[types.NamespacedName]*unstructured.Unstructured{}
 			err := h.ForEach(ctx, kind, func(u *unstructured.Unstructured) error {
-				listed[kind][types.NamespacedName{Namespace: u.GetNamespace(), Name: u.GetName()}] = u
+				listed[kind][client.ObjectKeyFromObject(u)] = u
 				return nil
 			}, labels)
 			if err != nil && !apierrors.IsForbidden(err) {
@@ -192,18 +188,16 @@ func (w *treePrinter) printNode(n *Node, branch, indent string) {
 }
 
 func (w *treePrinter) printFolded(nodes []*Node, branch string, besideOthers bool) {
-	var spokes []string
+	spokes := sets.New[string]()
 	for _, n := range nodes {
-		spokes = append(spokes, n.Spoke)
+		spokes.Insert(n.Spoke)
 	}
-	slices.Sort(spokes)
-	spokes = slices.Compact(spokes)
-	spoke, title := spokes[0], fmt.Sprint(countResources(nodes), " resources")
+	spoke, title := sets.List(spokes)[0], fmt.Sprint(countResources(nodes), " resources")
 	if besideOthers {
 		title = fmt.Sprint(countResources(nodes), " more resources")
 	}
-	if spokes = slices.DeleteFunc(spokes, func(name string) bool { return name == "" }); len(spokes) > 1 {
-		spoke = fmt.Sprint(len(spokes), " spokes")
+	if named := spokes.Delete("").Len(); named > 1 {
+		spoke = fmt.Sprint(named, " spokes")
 	}
 	w.Row(branch+title, spoke, "", "", "", "", output.Good.Of("all well; --all lists them"))
 }
