@@ -52,8 +52,10 @@ func TestANewJoinEndsTheOldAgentsStreamForGood(t *testing.T) {
 	t.Parallel()
 	name := testenv.Name(t)
 	old := joinedPeer(t, name)
+	// The stream sends no heartbeat, so all that is slow comes before it opens.
+	next, nextToken := newPeer(t), token(t, name)
 	stream := old.connect(nil)
-	must(t, newPeer(t).join(token(t, name)))
+	must(t, next.join(nextToken))
 	expectCode(t, "the open stream", endOf(stream), codes.PermissionDenied)
 	_, err := old.tryConnect(nil)
 	expectCode(t, "a new stream", err, codes.PermissionDenied)

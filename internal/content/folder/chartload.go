@@ -100,7 +100,8 @@ func (b *builder) chartFiles(root string) ([]*archive.BufferedFile, error) {
 			return err
 		})
 	}
-	return files, walk(root, "", nil)
+	err := walk(root, "", nil)
+	return files, err
 }
 
 // unpack replaces a packed subchart by its files, so that they count against the build's limits.
