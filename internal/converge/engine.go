@@ -24,7 +24,9 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 
@@ -98,9 +100,20 @@ func New(cfg *rest.Config, o Options) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	return newEngine(client, o), nil
+}
+
+// NewFor returns an engine that reaches its cluster, which may be simulated, through client. It
+// cannot enumerate kinds, and so deletes a Namespace without looking into it.
+func NewFor(client dynamic.Interface, mapper meta.RESTMapper, o Options) *Engine {
+	o = o.withDefaults()
+	return newEngine(cluster.Wrap(client, mapper, o.Timeout), o)
+}
+
+func newEngine(client *cluster.Client, o Options) *Engine {
 	e := &Engine{opts: o, client: client, queue: workqueue.NewTyped[string](), entries: map[string]*entry{}}
 	e.feeds = cluster.NewFeeds(client, o.Grace, e.wake)
-	return e, nil
+	return e
 }
 
 // Run works until ctx ends, and returns when all that it started has stopped. It can be called once.

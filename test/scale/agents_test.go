@@ -89,7 +89,7 @@ func (f *fleet) start() {
 			TokenFile: env.WriteFile(f, "token", token),
 			Namespace: "axle-system",
 			Client:    spoke,
-			NewEngine: func(o converge.Options) (*converge.Engine, error) { return converge.New(spoke.config(), o) },
+			NewEngine: func(o converge.Options) (*converge.Engine, error) { return converge.NewFor(spoke, mapper(), o), nil },
 			Describe: func(_ context.Context, changed func(clusterinfo.Info)) error {
 				changed(clusterinfo.Info{Version: "v1.34.0"})
 				return nil

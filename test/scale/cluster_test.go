@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
@@ -23,6 +24,12 @@ var (
 	// applier does server-side apply as an API server does for a resource without a schema.
 	applier = managedfieldstest.NewFakeFieldManager(managedfields.NewDeducedTypeConverter(), configMapKind)
 )
+
+func mapper() meta.RESTMapper {
+	m := meta.NewDefaultRESTMapper([]schema.GroupVersion{configMapKind.GroupVersion()})
+	m.Add(configMapKind, meta.RESTScopeNamespace)
+	return m
+}
 
 // cluster is a simulated spoke: the requests that an agent makes to store its state and to apply
 // ConfigMaps, answered from memory. It has no admission, no deletion and no controllers.
@@ -143,7 +150,6 @@ func (c collection) Watch(ctx context.Context, o metav1.ListOptions) (watch.Inte
 	events := make(chan watch.Event)
 	watcher := watch.NewProxyWatcher(events)
 	go func() {
-		defer close(events)
 		for {
 			var out chan<- watch.Event
 			var next watch.Event

@@ -8,10 +8,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -53,15 +55,17 @@ type Scope struct {
 	ChangesOnly bool
 }
 
-// Client makes requests, each with a deadline, and knows the kinds that the cluster serves.
+// Client makes requests, each with a deadline.
 type Client struct {
-	*discovery
+	Kinds
 	dynamic dynamic.Interface
-	raw     *rest.RESTClient
+	// raw and http are nil in a client from Wrap.
+	raw     rest.Interface
+	http    *http.Client
 	timeout time.Duration
 }
 
-// Connect returns a client for a cluster. It makes no request.
+// Connect returns a client for a real cluster. It makes no request.
 func Connect(cfg *rest.Config, timeout time.Duration) (*Client, error) {
 	cfg = dynamic.ConfigFor(cfg)
 	cfg.Timeout = 0 // It would end watches too.
@@ -79,11 +83,20 @@ func Connect(cfg *rest.Config, timeout time.Duration) (*Client, error) {
 		return nil, fmt.Errorf("configure the client: %w", err)
 	}
 	kinds := &discovery{rest: raw, timeout: timeout, versions: map[schema.GroupVersion]*cachedKinds{}}
-	return &Client{discovery: kinds, dynamic: dynamic.New(raw), raw: raw, timeout: timeout}, nil
+	return &Client{Kinds: kinds, dynamic: dynamic.New(raw), raw: raw, http: httpClient, timeout: timeout}, nil
+}
+
+// Wrap returns a client that works through the given ones.
+func Wrap(client dynamic.Interface, mapper meta.RESTMapper, timeout time.Duration) *Client {
+	return &Client{Kinds: mapperKinds{mapper}, dynamic: client, timeout: timeout}
 }
 
 // Close closes idle connections.
-func (c *Client) Close() { utilnet.CloseIdleConnectionsFor(c.raw.Client.Transport) }
+func (c *Client) Close() {
+	if c.http != nil && c.http.Transport != nil {
+		utilnet.CloseIdleConnectionsFor(c.http.Transport)
+	}
+}
 
 func (c *Client) at(r Ref) dynamic.ResourceInterface {
 	return c.dynamic.Resource(r.Kind.GroupVersionResource).Namespace(r.Namespace)
@@ -148,33 +161,28 @@ func (c *Client) merge(ctx context.Context, r Ref, patch map[string]any, options
 // Delete deletes the resource with this UID, and its dependants in the background. If version is
 // not empty, the resource must still have it. Gone is true if the reply shows that nothing held it back.
 func (c *Client) Delete(ctx context.Context, r Ref, uid types.UID, version string) (gone bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
 	only := &metav1.Preconditions{UID: &uid}
 	if version != "" {
 		only.ResourceVersion = &version
 	}
 	options := metav1.DeleteOptions{Preconditions: only, PropagationPolicy: new(metav1.DeletePropagationBackground)}
+	if c.raw == nil {
+		return false, c.at(r).Delete(ctx, r.Name, options)
+	}
 	body, err := kjson.Marshal(options)
 	if err != nil {
 		return false, err
 	}
 	// The dynamic client drops the reply.
-	reply, err := send(ctx, c.timeout, forResource(c.raw.Delete(), r.Kind.GroupVersionResource, r.Namespace).Name(r.Name).Body(body))
-	if err != nil {
+	result := forResource(c.raw.Delete(), r.Kind.GroupVersionResource, r.Namespace).Name(r.Name).Body(body).Do(ctx)
+	if err := result.Error(); err != nil {
 		return false, err
 	}
+	reply, _ := result.Raw() // Its error has been returned.
 	var left metav1.PartialObjectMetadata
 	return kjson.Unmarshal(reply, &left) == nil && left.DeletionTimestamp == nil, nil
-}
-
-// send makes a request and returns the reply. Its error has the server's own status, which that of DoRaw lacks.
-func send(ctx context.Context, timeout time.Duration, request *rest.Request) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	result := request.Do(ctx)
-	if err := result.Error(); err != nil {
-		return nil, err
-	}
-	return result.Raw()
 }
 
 // forResource points a request at a kind's resources, in a namespace if one is given.
@@ -202,8 +210,7 @@ func (c *Client) Each(ctx context.Context, s Scope, visit func(*unstructured.Uns
 		options.Limit = 1
 	}
 	for {
-		request := forResource(c.raw.Get(), s.Resource, s.Namespace).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
-		body, err := send(ctx, c.timeout, request)
+		body, err := c.readPage(ctx, s, options)
 		if err != nil {
 			return "", err
 		}
@@ -228,6 +235,23 @@ func (c *Client) Each(ctx context.Context, s Scope, visit func(*unstructured.Uns
 			return p.ResourceVersion, nil
 		}
 	}
+}
+
+func (c *Client) readPage(ctx context.Context, s Scope, options metav1.ListOptions) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	if c.raw == nil {
+		list, err := c.dynamic.Resource(s.Resource).Namespace(s.Namespace).List(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		return list.MarshalJSON()
+	}
+	result := forResource(c.raw.Get(), s.Resource, s.Namespace).SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Do(ctx)
+	if err := result.Error(); err != nil {
+		return nil, err
+	}
+	return result.Raw()
 }
 
 // List returns the resources in a scope.

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -213,12 +212,16 @@ func (f *Feed) resume() {
 // its error. Subscribers are woken for a first error, and when a refusal turns into an outage or back.
 func (f *Feed) fail(cause error, final bool) {
 	f.update(func() sets.Set[string] {
-		f.cause = cmp.Or(cause, f.cause)
+		if cause != nil {
+			f.cause = cause
+		}
 		if !final {
 			return nil
 		}
 		before := f.err
-		f.err = cmp.Or(f.cause, context.DeadlineExceeded)
+		if f.err = f.cause; f.err == nil {
+			f.err = context.DeadlineExceeded
+		}
 		if before != nil && !errors.Is(before, ErrPending) && Denied(before) == Denied(f.err) {
 			return nil
 		}

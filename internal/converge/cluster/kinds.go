@@ -12,6 +12,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
@@ -41,6 +42,45 @@ func (k Kind) Ref(namespace, name string) Ref {
 	}
 	return Ref{Kind: k, Namespace: cmp.Or(namespace, metav1.NamespaceDefault), Name: name}
 }
+
+// Kinds knows what a cluster serves.
+type Kinds interface {
+	// Kind finds a kind in the given version.
+	Kind(context.Context, schema.GroupVersionKind) (Kind, error)
+	// AnyVersion finds a kind in the given version or, failing that, in another.
+	AnyVersion(context.Context, schema.GroupVersionKind) (Kind, error)
+	// Namespaced returns one version of each kind that can be listed in a namespace.
+	Namespaced(context.Context) ([]Kind, error)
+	// Invalidate drops what is known of a group version.
+	Invalidate(schema.GroupVersion)
+}
+
+// mapperKinds answers from a RESTMapper.
+type mapperKinds struct{ mapper meta.RESTMapper }
+
+func (m mapperKinds) Kind(_ context.Context, gvk schema.GroupVersionKind) (Kind, error) {
+	mapping, err := m.mapper.RESTMapping(gvk.GroupKind(), gvk.Version)
+	if meta.IsNoMatchError(err) {
+		return Kind{}, ErrNoKind
+	} else if err != nil {
+		return Kind{}, err
+	}
+	namespaced := mapping.Scope.Name() == meta.RESTScopeNameNamespace
+	return Kind{GroupVersionResource: mapping.Resource, Name: gvk.Kind, Namespaced: namespaced, HasStatus: true}, nil
+}
+
+func (m mapperKinds) AnyVersion(ctx context.Context, gvk schema.GroupVersionKind) (Kind, error) {
+	kind, err := m.Kind(ctx, gvk)
+	if errors.Is(err, ErrNoKind) {
+		return m.Kind(ctx, gvk.GroupKind().WithVersion(""))
+	}
+	return kind, err
+}
+
+// Namespaced finds nothing, since a RESTMapper cannot enumerate.
+func (mapperKinds) Namespaced(context.Context) ([]Kind, error) { return nil, nil }
+
+func (m mapperKinds) Invalidate(schema.GroupVersion) { meta.MaybeResetRESTMapper(m.mapper) }
 
 type servedKind struct {
 	Kind
@@ -96,7 +136,6 @@ func (s *cachedKinds) find(name string) (Kind, bool) {
 	return s.kinds[i].Kind, true
 }
 
-// Kind finds a kind in the given version.
 func (d *discovery) Kind(ctx context.Context, gvk schema.GroupVersionKind) (Kind, error) {
 	gv := gvk.GroupVersion()
 	d.mu.Lock()
@@ -121,10 +160,12 @@ func (d *discovery) Kind(ctx context.Context, gvk schema.GroupVersionKind) (Kind
 	if kind, known := s.find(gvk.Kind); known {
 		return kind, nil
 	}
-	return Kind{}, cmp.Or(s.err, ErrNoKind)
+	if s.err != nil {
+		return Kind{}, s.err
+	}
+	return Kind{}, ErrNoKind
 }
 
-// AnyVersion finds a kind in the given version or, failing that, in another.
 func (d *discovery) AnyVersion(ctx context.Context, gvk schema.GroupVersionKind) (Kind, error) {
 	kind, err := d.Kind(ctx, gvk)
 	if !errors.Is(err, ErrNoKind) || gvk.Group == "" {
@@ -142,14 +183,12 @@ func (d *discovery) AnyVersion(ctx context.Context, gvk schema.GroupVersionKind)
 	return Kind{}, ErrNoKind
 }
 
-// Invalidate drops what is known of a group version.
 func (d *discovery) Invalidate(gv schema.GroupVersion) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	delete(d.versions, gv)
 }
 
-// Namespaced returns one version of each kind that can be listed in a namespace.
 func (d *discovery) Namespaced(ctx context.Context) ([]Kind, error) {
 	d.all.mu.Lock()
 	defer d.all.mu.Unlock()
@@ -218,11 +257,14 @@ func (d *discovery) kinds(ctx context.Context, gv schema.GroupVersion) ([]served
 
 // get leaves into empty if the server has nothing at path.
 func (d *discovery) get(ctx context.Context, into any, path ...string) error {
-	body, err := send(ctx, d.timeout, d.rest.Get().AbsPath(path...).SetHeader("Accept", "application/json"))
-	if apierrors.IsNotFound(err) {
+	ctx, cancel := context.WithTimeout(ctx, d.timeout)
+	defer cancel()
+	result := d.rest.Get().AbsPath(path...).SetHeader("Accept", "application/json").Do(ctx)
+	if err := result.Error(); apierrors.IsNotFound(err) {
 		return nil
 	} else if err != nil {
 		return err
 	}
+	body, _ := result.Raw() // Its error is the one above.
 	return json.Unmarshal(body, into)
 }
