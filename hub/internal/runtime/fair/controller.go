@@ -106,10 +106,9 @@ func (c *Controller[K]) reconcile(ctx context.Context, key K) (result reconcile.
 	result, err = c.options.Reconciler.Reconcile(ctx, key)
 	switch {
 	case ctx.Err() != nil:
-		result, err = reconcile.Result{}, nil
+		result = reconcile.Result{}
 	case (apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)) && c.queue.NumRequeues(key) < ordinaryConflicts:
-		result, err = reconcile.Result{}, nil
-		result.Requeue = true //nolint:staticcheck // An error would be logged, and RequeueAfter would reset the key's back-off.
+		result = reconcile.Result{Requeue: true} //nolint:staticcheck // An error would be logged, and RequeueAfter would reset the key's back-off.
 	case err != nil:
 		return reconcile.Result{}, err
 	}
