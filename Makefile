@@ -8,8 +8,8 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 TAGS := kustomize_disable_go_plugin_support
 export GOFLAGS := $(shell go env GOFLAGS) -tags=$(TAGS),integration
 
-# A suite keeps about one core busy, so three at once fill two cores.
-TEST_FLAGS ?= -p 3 -parallel 8
+# A suite keeps about one core busy. Raise -p on a machine with more than two cores.
+TEST_FLAGS ?= -p 2 -parallel 8
 GO_TEST := go test -ldflags '-s -w' -timeout 20m
 UNIT_PACKAGES = $(shell go list -tags $(TAGS) -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./... | grep -v /axle/test/)
 RACE_SUITE := ./test/claim

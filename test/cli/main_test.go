@@ -87,6 +87,15 @@ func await(t *testing.T, command string, patterns ...string) (last testenv.Resul
 	return last
 }
 
+// awaitCompletion waits until the command's next argument is offered. A completion offers nothing
+// while the hub is slow to answer, so that the user's shell does not freeze.
+func awaitCompletion(t *testing.T, command, offers string) {
+	t.Helper()
+	testenv.Eventually(t, func() error {
+		return matches(env.Run(t, append(strings.Fields("__complete "+command), "")...).OK(t), offers)
+	})
+}
+
 // team makes an Environment of the test's own on the spoke dev, with more fields of its spec.
 func team(t *testing.T, spec string) string {
 	t.Helper()

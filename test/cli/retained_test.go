@@ -119,7 +119,7 @@ func TestRetainedVolumesAreShownDeletedAndReleased(t *testing.T) {
 	expect(t, run(t, "status -o yaml"+in).OK(t), "retained: true")
 	expect(t, run(t, "tree books"+in).OK(t), "─ "+old+" dev .*RETAINED as "+names["old"], commands)
 	expect(t, run(t, "doctor").Stdout, "^Warning Retained resources", old+" on spoke dev is retained.*\n.*"+commands)
-	expect(t, env.Run(t, "__complete", "retained", "delete", "").OK(t), "^"+names["old"]+"$")
+	awaitCompletion(t, "retained delete", "^"+names["old"]+"$")
 	expect(t, run(t, "retained --spoke prod -o json"+in).OK(t), `\A\[\]\n\z`)
 	if got := env.Axle.Metrics(t).Sum("axle_retained_resources", "environment="+s.namespace); got != 2 {
 		t.Errorf("the metric counts %v retained resources, want 2", got)
@@ -171,7 +171,7 @@ func TestAnEmptyRenderIsShownAndConfirmed(t *testing.T) {
 	await(t, "status"+in, "^Shelf "+s.namespace+"/books is held.*"+command)
 	expect(t, run(t, "tree books"+in).OK(t), "XShelf .* ROOT CAUSE", command)
 	expect(t, run(t, "doctor").Stdout, "^Problem Empty renders", command)
-	expect(t, env.Run(t, "__complete", "rollout", "confirm", "-n", s.namespace, "").OK(t), "^shelf/books$")
+	awaitCompletion(t, "rollout confirm"+in, "^shelf/books$")
 	if got := env.Axle.Metrics(t).Sum("axle_renders_held", "environment="+s.namespace); got != 1 {
 		t.Errorf("the metric counts %v held renders, want 1", got)
 	}

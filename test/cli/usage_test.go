@@ -1,7 +1,6 @@
 package cli_test
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/axle-hub/axle/internal/testing/testenv"
@@ -42,7 +41,7 @@ func TestCompletionsComeFromTheHub(t *testing.T) {
 		"status --environment": "^prod$",
 		"promote prod":         "^webapp$",
 	} {
-		expect(t, env.Run(t, append(strings.Fields("__complete "+command), "")...).OK(t), offers)
+		awaitCompletion(t, command, offers)
 	}
 	expect(t, testenv.Run(t, "__complete", "tree", "").OK(t), `\A:4\n`)
 	for _, shell := range []string{"bash", "zsh", "fish"} {
