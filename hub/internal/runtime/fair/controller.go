@@ -108,7 +108,7 @@ func (c *Controller[K]) reconcile(ctx context.Context, key K) (result reconcile.
 	case ctx.Err() != nil:
 		result = reconcile.Result{}
 	case (apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)) && c.queue.NumRequeues(key) < ordinaryConflicts:
-		result = reconcile.Result{Requeue: true} //nolint:staticcheck // An error would be logged, and RequeueAfter would reset the key's back-off.
+		result = reconcile.Result{Requeue: true} // An error would be logged, and RequeueAfter would reset the key's back-off.
 	case err != nil:
 		return reconcile.Result{}, err
 	}
