@@ -1,7 +1,7 @@
 version: "2"
 run:
   timeout: 30m
-  build-tags: [integration, kustomize_disable_go_plugin_support]
+  build-tags: [grpcnotrace, integration, kustomize_disable_go_plugin_support]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, depguard, errorlint, misspell, nolintlint, unconvert, usestdlibvars, wastedassign]

@@ -3,10 +3,12 @@ TOOLS := $(CURDIR)/.tools
 export PATH := $(TOOLS)/bin:$(PATH)
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
-# Axle runs no Kustomize plugin. The first tag drops their loader, which needs the C linker and
-# keeps all unused code in the program. The second adds the tests that need a server or a program.
-TAGS := kustomize_disable_go_plugin_support
-export GOFLAGS := $(shell go env GOFLAGS) -tags=$(TAGS),integration
+# The tags drop Kustomize's plugin loader and gRPC's debug pages. Axle uses neither, and each keeps the
+# linker from removing unused code. The tag "integration" adds the tests that need a server or a program.
+TAGS := kustomize_disable_go_plugin_support,grpcnotrace
+# Everything is compiled as a release is. So tests run what users get, and all builds share Go's cache.
+export CGO_ENABLED := 0
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath -tags=$(TAGS),integration
 
 # A suite keeps about one core busy. Raise -p on a machine with more than two cores.
 TEST_FLAGS ?= -p 2 -parallel 8
@@ -18,11 +20,10 @@ INTEGRATION_PACKAGES = $(sort $(dir $(addprefix ./,$(shell git grep --untracked 
 
 .PHONY: build demo unit test vet lint generate check-generated tools help
 
-# The agent's tag drops gRPC's debug pages, whose templates keep the linker from removing unused methods.
 # Recent Linux kernels map far more of a file that the linker wrote than of a copy, so both are copied.
 build: ## Write bin/axle and bin/axle-agent
 	go build -ldflags '-s -w -X github.com/axle-hub/axle/internal/cli.version=$(VERSION)' -o bin/.linked/ ./cmd/axle
-	go build -ldflags '-s -w' -tags grpcnotrace -o bin/.linked/ ./cmd/axle-agent
+	go build -ldflags '-s -w' -o bin/.linked/ ./cmd/axle-agent
 	install bin/.linked/axle bin/.linked/axle-agent bin/
 
 demo: build ## Run a hub and its spokes on this machine, and tell their story
@@ -33,9 +34,9 @@ unit: ## Run the tests that need no server
 
 test: tools build ## Run every test, or those in PACKAGES
 ifdef PACKAGES
-	AXLE_TEST_BIN=$(CURDIR)/bin $(GO_TEST) $(TEST_FLAGS) $(PACKAGES)
+	$(if $(filter -race,$(TEST_FLAGS)),CGO_ENABLED=1) AXLE_TEST_BIN=$(CURDIR)/bin $(GO_TEST) $(TEST_FLAGS) $(PACKAGES)
 else
-	@$(GO_TEST) -race -tags $(TAGS) -vet=off $(TEST_FLAGS) $(RACE_SUITE) $(UNIT_PACKAGES)
+	@CGO_ENABLED=1 $(GO_TEST) -race -tags $(TAGS) -vet=off $(TEST_FLAGS) $(RACE_SUITE) $(UNIT_PACKAGES)
 	@AXLE_TEST_BIN=$(CURDIR)/bin $(GO_TEST) -vet=off $(TEST_FLAGS) $(SUITES) $(INTEGRATION_PACKAGES)
 endif
 

@@ -7,7 +7,7 @@ ARCHES ?= amd64 arm64
 
 images: ## Build the images into dist/images, with no Docker daemon
 	for arch in $(ARCHES); do \
-		CGO_ENABLED=0 GOOS=linux GOARCH=$$arch go build -trimpath -tags $(TAGS),grpcnotrace -o dist/linux-$$arch/ \
+		GOOS=linux GOARCH=$$arch go build -tags $(TAGS) -o dist/linux-$$arch/ \
 			-ldflags '-s -w -X github.com/axle-hub/axle/internal/cli.version=v$(TAG)' ./cmd/axle ./cmd/axle-agent || exit; \
 	done
 	go run ./tools/images -registry $(REGISTRY) -tag $(TAG) -out dist/images $(push) $(ARCHES:%=dist/linux-%/*)

@@ -13,7 +13,11 @@ programs=(
 	buf:buf=1.66
 	golangci-lint:golangci-lint=2.12
 	actionlint:actionlint
+	goreleaser:goreleaser=2.11
+	cosign:cosign=3
+	vault:vault
 )
+if [ "$(uname)" = Linux ]; then programs+=(bwrap:bubblewrap); fi
 
 lacks() { ! command -v "$1" >/dev/null; }
 need() { if lacks "$1"; then echo "Install $1, or put these on PATH: $2" >&2; exit 1; fi; }
@@ -38,6 +42,16 @@ if lacks prometheus || lacks promtool; then
 	trap 'rm -rf "$work"' EXIT
 	mkdir -p "$work/lists/partial" "$dir/bin"
 	apt=(apt-get -qq -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work" -o "APT::Sandbox::User=$(id -un)")
-	(cd "$work" && "${apt[@]}" update && "${apt[@]}" download prometheus && dpkg --extract prometheus_*.deb unpacked)
+	(
+		cd "$work"
+		"${apt[@]}" update
+		"${apt[@]}" download prometheus
+		dpkg --extract prometheus_*.deb unpacked
+		# Newer releases of Debian and Ubuntu give promtool a package of its own.
+		if [ ! -e unpacked/usr/bin/promtool ]; then
+			"${apt[@]}" download promtool
+			dpkg --extract promtool_*.deb unpacked
+		fi
+	)
 	install "$work/unpacked/usr/bin/prometheus" "$work/unpacked/usr/bin/promtool" "$dir/bin"
 fi
