@@ -88,8 +88,8 @@ spec:
                     type: string
                   secretRef:
                     description: |-
-                      SecretRef names the credentials. HTTPS reads username and password, or bearerToken, and
-                      ca.crt. SSH reads identity, known_hosts and, for a locked key, password.
+                      SecretRef names the credentials. HTTPS reads username and password, or bearerToken, or githubAppID,
+                      githubAppInstallationID, githubAppPrivateKey and githubAppBaseURL; and ca.crt. SSH reads identity, known_hosts and, for a locked key, password.
                     properties:
                       name:
                         description: Name is the Secret's name.

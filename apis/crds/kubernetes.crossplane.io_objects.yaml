@@ -142,6 +142,15 @@ spec:
               forProvider:
                 description: ForProvider holds the resource.
                 properties:
+                  deletionPropagationPolicy:
+                    description: |-
+                      DeletionPropagationPolicy says what deleting the resource does to those that it owns on the spoke, such
+                      as a Job's pods. Omitted, it is Background.
+                    enum:
+                    - Orphan
+                    - Background
+                    - Foreground
+                    type: string
                   manifest:
                     description: Manifest is the resource. Without a name it takes
                       the Object's.
@@ -467,6 +476,13 @@ spec:
                   is about.
                 format: int64
                 type: integer
+              unknownFields:
+                description: UnknownFields are the manifest's fields that were left
+                  out, because the spoke's schema lacks them.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - spec

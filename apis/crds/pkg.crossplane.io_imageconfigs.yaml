@@ -20,8 +20,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          An ImageConfig sends packages to another registry, or gives them a pull secret. Of several that
-          match, the one with the longest prefix wins.
+          An ImageConfig sends packages to another registry, gives them a pull secret, or says who must have signed them.
+          Of several that match, the one with the longest prefix wins.
         properties:
           apiVersion:
             description: |-
@@ -97,10 +97,106 @@ spec:
                 - prefix
                 type: object
               verification:
-                description: Verification is not supported. The hub refuses to pull
-                  an image that it matches.
+                description: Verification has the image's signature checked before
+                  it is pulled.
+                properties:
+                  cosign:
+                    description: Cosign checks the signatures that cosign makes.
+                    properties:
+                      authorities:
+                        description: 'Authorities are alternatives: one that vouches
+                          for the image is enough.'
+                        items:
+                          description: A CosignAuthority is a signer. It has one of
+                            key and keyless.
+                          properties:
+                            attestations:
+                              description: Attestations ask for a signed statement
+                                of one of these types, in place of a plain signature.
+                              items:
+                                description: An Attestation is a type of signed statement
+                                  about an image.
+                                properties:
+                                  name:
+                                    type: string
+                                  predicateType:
+                                    description: PredicateType is a URI, or a name
+                                      that `cosign attest --type` takes, such as spdxjson.
+                                    type: string
+                                required:
+                                - name
+                                - predicateType
+                                type: object
+                              type: array
+                            key:
+                              description: KeyReference names a public key.
+                              properties:
+                                hashAlgorithm:
+                                  default: sha256
+                                  description: HashAlgorithm is sha224, sha256, sha384
+                                    or sha512.
+                                  type: string
+                                secretRef:
+                                  description: SecretKeyReference names a key of a
+                                    Secret in the namespace where packages run.
+                                  properties:
+                                    key:
+                                      type: string
+                                    name:
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              required:
+                              - secretRef
+                              type: object
+                            keyless:
+                              description: Keyless trusts the certificates that Sigstore
+                                has issued to some identities.
+                              properties:
+                                identities:
+                                  description: Identities are alternatives.
+                                  items:
+                                    description: An Identity needs an issuer and a
+                                      subject. A regular expression wins over the
+                                      exact value.
+                                    properties:
+                                      issuer:
+                                        type: string
+                                      issuerRegExp:
+                                        type: string
+                                      subject:
+                                        type: string
+                                      subjectRegExp:
+                                        type: string
+                                    type: object
+                                  type: array
+                                insecureIgnoreSCT:
+                                  description: InsecureIgnoreSCT accepts a certificate
+                                    that has no proof of being in a certificate transparency
+                                    log.
+                                  type: boolean
+                              required:
+                              - identities
+                              type: object
+                            name:
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        maxItems: 64
+                        type: array
+                    required:
+                    - authorities
+                    type: object
+                  provider:
+                    enum:
+                    - Cosign
+                    type: string
+                required:
+                - provider
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
             required:
             - matchImages
             type: object

@@ -23,6 +23,12 @@ const (
 	FinalizerSpoke     = "in-use.crossplane.io"
 )
 
+// LeaseName is that of the hub's Lease, in its namespace.
+const LeaseName = "axle-hub"
+
+// LabelAdmissionPolicy is on each admission policy and binding that the hub keeps.
+const LabelAdmissionPolicy = "axle.dev/admission-policy"
+
 // Annotations by which people steer deletion.
 const (
 	// AnnotationOwn, when "true" on a holder, makes a resource that it adopted count as one that it made.
@@ -41,6 +47,8 @@ const StatePrefix = "state.axle.dev/"
 const (
 	// AnnotationTargets lists where an Object has been, or is about to be, applied.
 	AnnotationTargets = StatePrefix + "targets"
+	// AnnotationReferents lists the resources on the hub that may have an Object's reference finalizer.
+	AnnotationReferents = StatePrefix + "holds"
 	// AnnotationFirstUID is the UID that a composite was created with, and that rendering sees.
 	AnnotationFirstUID = StatePrefix + "first-uid"
 	// AnnotationRendered is a digest of what a composite last applied to a child. It shows that a field
@@ -69,6 +77,7 @@ const (
 	Healthy        = "Healthy"
 	Drifted        = "Drifted"
 	Stalled        = "Stalled"
+	Reconciling    = "Reconciling"
 	Reachable      = "Reachable"
 	AgentConnected = "AgentConnected"
 	// UnsupportedFields is present only while fields are set that have no effect.

@@ -50,6 +50,7 @@ type Desired struct {
 	Overrides      *Overrides `protobuf:"bytes,20,opt,name=overrides,proto3" json:"overrides,omitempty"`
 	ClaimNamespace string     `protobuf:"bytes,21,opt,name=claim_namespace,json=claimNamespace,proto3" json:"claim_namespace,omitempty"`
 	Withheld       bool       `protobuf:"varint,22,opt,name=withheld,proto3" json:"withheld,omitempty"`
+	Inherited      bool       `protobuf:"varint,23,opt,name=inherited,proto3" json:"inherited,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -238,10 +239,18 @@ func (x *Desired) GetWithheld() bool {
 	return false
 }
 
+func (x *Desired) GetInherited() bool {
+	if x != nil {
+		return x.Inherited
+	}
+	return false
+}
+
 type Overrides struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Own           bool                   `protobuf:"varint,1,opt,name=own,proto3" json:"own,omitempty"`
 	HoldsData     string                 `protobuf:"bytes,2,opt,name=holds_data,json=holdsData,proto3" json:"holds_data,omitempty"`
+	Propagation   string                 `protobuf:"bytes,3,opt,name=propagation,proto3" json:"propagation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -286,6 +295,13 @@ func (x *Overrides) GetOwn() bool {
 func (x *Overrides) GetHoldsData() string {
 	if x != nil {
 		return x.HoldsData
+	}
+	return ""
+}
+
+func (x *Overrides) GetPropagation() string {
+	if x != nil {
+		return x.Propagation
 	}
 	return ""
 }
@@ -585,6 +601,7 @@ type Report struct {
 	Delivered     string            `protobuf:"bytes,16,opt,name=delivered,proto3" json:"delivered,omitempty"`
 	Retained      []*Retained       `protobuf:"bytes,17,rep,name=retained,proto3" json:"retained,omitempty"`
 	Holders       []string          `protobuf:"bytes,18,rep,name=holders,proto3" json:"holders,omitempty"`
+	UnknownFields []string          `protobuf:"bytes,19,rep,name=unknown_fields,json=unknownFields,proto3" json:"unknown_fields,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -741,6 +758,13 @@ func (x *Report) GetRetained() []*Retained {
 func (x *Report) GetHolders() []string {
 	if x != nil {
 		return x.Holders
+	}
+	return nil
+}
+
+func (x *Report) GetUnknownFields() []string {
+	if x != nil {
+		return x.UnknownFields
 	}
 	return nil
 }
@@ -929,7 +953,7 @@ var File_agent_v1_resource_proto protoreflect.FileDescriptor
 
 const file_agent_v1_resource_proto_rawDesc = "" +
 	"\n" +
-	"\x17agent/v1/resource.proto\x12\raxle.agent.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb4\x05\n" +
+	"\x17agent/v1/resource.proto\x12\raxle.agent.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd2\x05\n" +
 	"\aDesired\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\tR\brevision\x12\x1a\n" +
@@ -956,11 +980,13 @@ const file_agent_v1_resource_proto_rawDesc = "" +
 	"\breplaces\x18\x13 \x03(\tR\breplaces\x126\n" +
 	"\toverrides\x18\x14 \x01(\v2\x18.axle.agent.v1.OverridesR\toverrides\x12'\n" +
 	"\x0fclaim_namespace\x18\x15 \x01(\tR\x0eclaimNamespace\x12\x1a\n" +
-	"\bwithheld\x18\x16 \x01(\bR\bwithheld\"<\n" +
+	"\bwithheld\x18\x16 \x01(\bR\bwithheld\x12\x1c\n" +
+	"\tinherited\x18\x17 \x01(\bR\tinherited\"^\n" +
 	"\tOverrides\x12\x10\n" +
 	"\x03own\x18\x01 \x01(\bR\x03own\x12\x1d\n" +
 	"\n" +
-	"holds_data\x18\x02 \x01(\tR\tholdsData\"o\n" +
+	"holds_data\x18\x02 \x01(\tR\tholdsData\x12 \n" +
+	"\vpropagation\x18\x03 \x01(\tR\vpropagation\"o\n" +
 	"\x06Target\x12\x1f\n" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
 	"apiVersion\x12\x12\n" +
@@ -982,7 +1008,7 @@ const file_agent_v1_resource_proto_rawDesc = "" +
 	"\x06target\x18\x01 \x01(\v2\x15.axle.agent.v1.TargetR\x06target\x12\x1d\n" +
 	"\n" +
 	"field_path\x18\x02 \x01(\tR\tfieldPath\x12\x10\n" +
-	"\x03key\x18\x03 \x01(\tR\x03key\"\x9d\x05\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\"\xc4\x05\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\tR\brevision\x12\x12\n" +
@@ -1005,7 +1031,8 @@ const file_agent_v1_resource_proto_rawDesc = "" +
 	"\aproblem\x18\x0f \x01(\v2\x16.axle.agent.v1.ProblemR\aproblem\x12\x1c\n" +
 	"\tdelivered\x18\x10 \x01(\tR\tdelivered\x123\n" +
 	"\bretained\x18\x11 \x03(\v2\x17.axle.agent.v1.RetainedR\bretained\x12\x18\n" +
-	"\aholders\x18\x12 \x03(\tR\aholders\x1a:\n" +
+	"\aholders\x18\x12 \x03(\tR\aholders\x12%\n" +
+	"\x0eunknown_fields\x18\x13 \x03(\tR\runknownFields\x1a:\n" +
 	"\fDetailsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"8\n" +

@@ -148,8 +148,8 @@ type GitRepository struct {
 	// +optional
 	Ref string `json:"ref,omitempty"`
 
-	// SecretRef names the credentials. HTTPS reads username and password, or bearerToken, and
-	// ca.crt. SSH reads identity, known_hosts and, for a locked key, password.
+	// SecretRef names the credentials. HTTPS reads username and password, or bearerToken, or githubAppID,
+	// githubAppInstallationID, githubAppPrivateKey and githubAppBaseURL; and ca.crt. SSH reads identity, known_hosts and, for a locked key, password.
 	// +optional
 	SecretRef *SourceSecretRef `json:"secretRef,omitempty"`
 }

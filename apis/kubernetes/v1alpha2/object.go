@@ -108,6 +108,10 @@ type ObjectParameters struct {
 	// +kubebuilder:pruning:PreserveUnknownFields
 	// +structType=atomic
 	Manifest runtime.RawExtension `json:"manifest"`
+	// DeletionPropagationPolicy says what deleting the resource does to those that it owns on the spoke, such
+	// as a Job's pods. Omitted, it is Background.
+	// +kubebuilder:validation:Enum=Orphan;Background;Foreground
+	DeletionPropagationPolicy metav1.DeletionPropagation `json:"deletionPropagationPolicy,omitempty"`
 }
 
 // ConfigReference names a ProviderConfig.
@@ -196,6 +200,9 @@ type ObjectStatus struct {
 	// Drift is the last drift that was seen. It stays after the repair.
 	// +listType=atomic
 	Drift []Drift `json:"drift,omitempty"`
+	// UnknownFields are the manifest's fields that were left out, because the spoke's schema lacks them.
+	// +listType=atomic
+	UnknownFields []string `json:"unknownFields,omitempty"`
 }
 
 // ObjectObservation mirrors a resource.

@@ -3,11 +3,10 @@ package v1beta1
 import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// An ImageConfig sends packages to another registry, or gives them a pull secret. Of several that
-// match, the one with the longest prefix wins.
+// An ImageConfig sends packages to another registry, gives them a pull secret, or says who must have signed them.
+// Of several that match, the one with the longest prefix wins.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories={crossplane}
@@ -32,10 +31,9 @@ type ImageConfigSpec struct {
 	// +optional
 	Registry *Registry `json:"registry,omitempty"`
 
-	// Verification is not supported. The hub refuses to pull an image that it matches.
+	// Verification has the image's signature checked before it is pulled.
 	// +optional
-	// +kubebuilder:pruning:PreserveUnknownFields
-	Verification *runtime.RawExtension `json:"verification,omitempty"`
+	Verification *Verification `json:"verification,omitempty"`
 }
 
 // ImageMatch matches the images that start with Prefix.

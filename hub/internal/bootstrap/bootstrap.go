@@ -36,7 +36,7 @@ func Prepare(ctx context.Context, cfg *rest.Config, o Options) error {
 	if err := errors.Join(corev1.AddToScheme(scheme), appsv1.AddToScheme(scheme), apiextensionsv1.AddToScheme(scheme)); err != nil {
 		return err
 	}
-	c, err := client.New(cfg, client.Options{Scheme: scheme, FieldOwner: "axle"})
+	c, err := client.NewWithWatch(cfg, client.Options{Scheme: scheme, FieldOwner: "axle"})
 	if err != nil {
 		return err
 	}

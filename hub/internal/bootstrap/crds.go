@@ -25,20 +25,23 @@ import (
 	"github.com/axle-hub/axle/apis/crds"
 	"github.com/axle-hub/axle/hub/internal/runtime/changes"
 	"github.com/axle-hub/axle/hub/internal/runtime/fair"
+	"github.com/axle-hub/axle/internal/converge/storageversion"
 )
 
 const (
 	// revision orders the CRDs of all releases. It grows with each change to any of them, which a test checks.
-	revision = 1
+	revision = 2
 	// revisionAnnotation holds the revision of the hub that last wrote a CRD.
 	revisionAnnotation = "axle.dev/crd-revision"
 
 	servedTimeout = 2 * time.Minute
+	// switchTimeout bounds the wait for the end of an old schema, which takes a second.
+	switchTimeout = 15 * time.Second
 )
 
 type crd = apiextensionsv1.CustomResourceDefinition
 
-func installCRDs(ctx context.Context, c client.Client, o Options) error {
+func installCRDs(ctx context.Context, c client.WithWatch, o Options) error {
 	wanted, err := wantedCRDs(o)
 	if err != nil {
 		return err
@@ -73,7 +76,7 @@ func wantedCRDs(o Options) (map[string]*crd, error) {
 	return wanted, err
 }
 
-func installCRD(ctx context.Context, c client.Client, want *crd) error {
+func installCRD(ctx context.Context, c client.WithWatch, want *crd) error {
 	have := &crd{}
 	switch err := c.Get(ctx, client.ObjectKeyFromObject(want), have); {
 	case apierrors.IsNotFound(err):
@@ -83,10 +86,33 @@ func installCRD(ctx context.Context, c client.Client, want *crd) error {
 	case revisionOf(have) > revision:
 		log.FromContext(ctx).Info("Leaving a CRD as a newer release installed it", "name", want.Name)
 	}
-	if next := upgraded(have, want); next != nil {
+	switch next := upgraded(have, want); {
+	case next == nil:
+		return nil
+	case equality.Semantic.DeepEqual(have.Spec, next.Spec):
 		return c.Update(ctx, next)
+	default:
+		return replaceSchema(ctx, c, have, next)
 	}
-	return nil
+}
+
+// replaceSchema updates a CRD, and waits until the API server has stopped serving the old schema. Until then a
+// read lacks the fields that only the new one has, and a cache would keep it so. A CRD stays Established all
+// along, and the only sign is that the server ends the watches which it opened under the old schema.
+func replaceSchema(ctx context.Context, c client.WithWatch, have, next *crd) error {
+	watching, cancel := context.WithTimeout(ctx, switchTimeout)
+	defer cancel()
+	none := &metav1.PartialObjectMetadataList{}
+	kind, _ := storageversion.Kind(have)
+	none.SetGroupVersionKind(kind)
+	old, watchErr := c.Watch(watching, none, client.MatchingFields{"metadata.name": "no name"})
+	if err := c.Update(ctx, next); err != nil || watchErr != nil {
+		return err // What cannot be watched, as for a conversion webhook that is gone, cannot be read either.
+	}
+	defer old.Stop()
+	for range old.ResultChan() {
+	}
+	return ctx.Err()
 }
 
 // revisionOf is zero for a CRD that has none.

@@ -14,7 +14,7 @@ import (
 )
 
 // digests has one entry for each revision of the CRDs, oldest first.
-var digests = []string{"c20fa40e0e"}
+var digests = []string{"c20fa40e0e", "2487287f6e"}
 
 func TestAChangeOfTheCRDsRaisesTheRevision(t *testing.T) {
 	all, err := crds.All()

@@ -8,6 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/axle-hub/axle/apis/keys"
 )
 
 // A write is one request that brings a policy or a binding to what is wanted.
@@ -66,7 +68,7 @@ func planKind[T, Spec any, P interface {
 	return writes
 }
 
-func isOurs(o metav1.Object) bool { return o.GetLabels()[label] != "" }
+func isOurs(o metav1.Object) bool { return o.GetLabels()[keys.LabelAdmissionPolicy] != "" }
 
 // unavailableReason says why the cluster takes no policies. It is empty for an error that a retry may mend.
 func unavailableReason(err error) string {

@@ -12,10 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
+	"github.com/axle-hub/axle/apis/keys"
 )
-
-// label is on each policy and binding that the hub keeps.
-const label = "axle.dev/admission-policy"
 
 // policies returns all that a hub with these XRDs keeps.
 func policies(xrds []xpv1.CompositeResourceDefinition) []policy {
@@ -65,7 +63,7 @@ func claimRules(xrds []xpv1.CompositeResourceDefinition, operations ...admission
 }
 
 func (p policy) metadata() metav1.ObjectMeta {
-	return metav1.ObjectMeta{Name: p.name + ".axle.dev", Labels: map[string]string{label: "true"}}
+	return metav1.ObjectMeta{Name: p.name + ".axle.dev", Labels: map[string]string{keys.LabelAdmissionPolicy: "true"}}
 }
 
 // definition spells out the API server's defaults, so that what is stored compares as equal.
