@@ -2,7 +2,10 @@ package source_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/axle-hub/axle/internal/testing/gittest"
@@ -243,5 +246,34 @@ func TestSuspendResumeAndSync(t *testing.T) {
 	tm.Commit(files{"dev/a.yaml": "kind: A\n\tb: c"})
 	if result := env.Run(t, "source", "sync", src.Name); result.Code == 0 || !strings.Contains(result.Stderr, "dev/a.yaml:2") {
 		t.Errorf("sync of a broken commit: %+v", result)
+	}
+}
+
+func TestASourceLogsInAsAGitHubApp(t *testing.T) {
+	t.Parallel()
+	tm := newTeamOver(t, (*gittest.Repo).ServeGitHub)
+	app := tm.server.GitHubApp
+	env.Hub.Patch(t, testenv.Secret.In(testenv.HubNamespace, tm.name), fmt.Sprintf(
+		"stringData: {githubAppID: %q, githubAppInstallationID: %q, githubAppPrivateKey: %q}", app.ID, app.InstallationID, app.PrivateKey))
+	tm.Commit(files{"dev/a.yaml": configMap("a", "")})
+	tm.synced("dev")
+	tm.has("a")
+}
+
+func TestASourceWaitsForAsLongAsItsServerAsks(t *testing.T) {
+	t.Parallel()
+	tm := newTeamOver(t, (*gittest.Repo).ServeHTTP)
+	var calls atomic.Int64
+	limited := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		calls.Add(1)
+		w.Header().Set("Retry-After", "3600")
+		w.WriteHeader(http.StatusTooManyRequests)
+	}))
+	defer limited.Close()
+	src := tm.source("dev", fmt.Sprintf("git: {url: %q}", limited.URL+"/r.git"))
+	env.Hub.WaitCondition(t, src, "Synced", "False", "FetchFailed", "429", "not to be called until")
+	tm.wake(src)
+	if tm.wake(src); calls.Load() != 1 {
+		t.Errorf("the server was called %d times", calls.Load())
 	}
 }

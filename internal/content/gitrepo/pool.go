@@ -44,6 +44,9 @@ type Pool struct {
 	mu    sync.Mutex
 	lists map[remoteKey]*refList
 	trees map[treeKey]*Tree
+	// busy holds the remotes that have asked for a pause, and tokens those of GitHub Apps.
+	busy   map[remoteKey]*BusyError
+	tokens map[remoteKey]*string
 }
 
 type remoteKey = [sha256.Size]byte
@@ -71,7 +74,10 @@ type Head struct {
 // NewPool returns a Pool whose transfers end with ctx, and that refuses a commit which unpacks to
 // more than limit bytes.
 func NewPool(ctx context.Context, limit int64) *Pool {
-	return &Pool{ctx: ctx, limit: limit, lists: map[remoteKey]*refList{}, trees: map[treeKey]*Tree{}}
+	return &Pool{
+		ctx: ctx, limit: limit, lists: map[remoteKey]*refList{}, trees: map[treeKey]*Tree{},
+		busy: map[remoteKey]*BusyError{}, tokens: map[remoteKey]*string{},
+	}
 }
 
 // Resolve finds the commit of a branch, a tag or a full commit hash. It asks the server unless
@@ -87,11 +93,11 @@ func (p *Pool) Resolve(ctx context.Context, r Remote, ref string, notBefore time
 		var err error
 		list, err = doOnce(ctx, p, "list"+string(key[:]), func() (*refList, error) {
 			fresh := &refList{at: time.Now()}
-			fresh.refs, fresh.err = withSession(p.ctx, r, listTimeout, maxListBytes,
+			fresh.refs, fresh.err = withSession(p, r, listTimeout, maxListBytes,
 				func(ctx context.Context, s session) (*packp.AdvRefs, error) {
 					return s.AdvertisedReferencesContext(ctx)
 				})
-			cacheSet(p, p.lists, key, fresh)
+			cacheSet(p, p.lists, key, fresh, cacheTTL)
 			return fresh, nil
 		})
 		if err != nil {
@@ -115,17 +121,15 @@ func (p *Pool) Fetch(ctx context.Context, r Remote, head Head) (*Tree, error) {
 		if tree := cacheGet(p, p.trees, key); tree != nil && tree.Commit == head.Commit {
 			return tree, nil
 		}
-		p.mu.Lock()
-		delete(p.trees, key) // the ref's earlier commit must not stay beside the new one
-		p.mu.Unlock()
-		tree, err := withSession(p.ctx, r, fetchTimeout, p.limit+maxListBytes, func(ctx context.Context, s session) (*Tree, error) {
+		cacheDelete(p, p.trees, key) // the ref's earlier commit must not stay beside the new one
+		tree, err := withSession(p, r, fetchTimeout, p.limit+maxListBytes, func(ctx context.Context, s session) (*Tree, error) {
 			return fetch(ctx, s, plumbing.NewHash(head.Commit), p.limit)
 		})
 		if err != nil {
 			return nil, err
 		}
 		p.evictFor(tree.size)
-		cacheSet(p, p.trees, key, tree)
+		cacheSet(p, p.trees, key, tree, cacheTTL)
 		if tree.size > largeCommit {
 			debug.FreeOSMemory()
 		}
@@ -148,20 +152,48 @@ func (p *Pool) evictFor(size int64) {
 	}
 }
 
-// withSession connects to the server, and runs do with a deadline.
-func withSession[T any](ctx context.Context, r Remote, timeout time.Duration, limit int64, do func(context.Context, session) (*T, error)) (*T, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+// withSession connects to the server, unless that has asked for a pause, and runs do with a deadline.
+func withSession[T any](p *Pool, r Remote, timeout time.Duration, limit int64, do func(context.Context, session) (*T, error)) (*T, error) {
+	key := r.key()
+	if busy := cacheGet(p, p.busy, key); busy != nil && time.Now().Before(busy.Until) {
+		return nil, busy
+	}
+	ctx, cancel := context.WithTimeout(p.ctx, timeout)
 	defer cancel()
 	var result *T
-	s, err := r.dial(ctx, limit)
+	s, err := p.dial(ctx, r, limit)
 	if err == nil {
 		result, err = do(ctx, s)
 		_ = s.Close() // the result stands either way
 	}
-	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+	switch busy, isBusy := errors.AsType[*BusyError](err); {
+	case isBusy:
+		cacheSet(p, p.busy, key, busy, time.Until(busy.Until))
+		return nil, busy
+	case errors.Is(err, ErrDenied):
+		cacheDelete(p, p.tokens, key) // It may have been revoked.
+	case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return nil, fmt.Errorf("the git server did not finish its answer within %s", timeout)
 	}
 	return result, err
+}
+
+// dial is Remote.dial, with an installation's token as the password if the remote has a GitHub App.
+func (p *Pool) dial(ctx context.Context, r Remote, limit int64) (session, error) {
+	if r.GitHubApp == (GitHubApp{}) {
+		return r.dial(ctx, limit)
+	}
+	token := cacheGet(p, p.tokens, r.key())
+	if token == nil {
+		fresh, life, err := r.installationToken(ctx)
+		if err != nil {
+			return nil, err
+		}
+		token = &fresh
+		cacheSet(p, p.tokens, r.key(), token, life)
+	}
+	r.Username, r.Password = appUser, *token
+	return r.dial(ctx, limit)
 }
 
 // doOnce runs do once for all concurrent callers with the same key. It keeps running if a caller gives up.
@@ -181,13 +213,19 @@ func cacheGet[K comparable, V any](p *Pool, m map[K]*V, key K) *V {
 	return m[key]
 }
 
-// cacheSet stores a value until cacheTTL has passed, or another value replaces it.
-func cacheSet[K comparable, V any](p *Pool, m map[K]*V, key K, value *V) {
+func cacheDelete[K comparable, V any](p *Pool, m map[K]*V, key K) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(m, key)
+}
+
+// cacheSet stores a value until ttl has passed, or another value replaces it.
+func cacheSet[K comparable, V any](p *Pool, m map[K]*V, key K, value *V, ttl time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	m[key] = value
 	kept := weak.Make(value) // the timer must not hold a replaced commit in memory
-	time.AfterFunc(cacheTTL, func() {
+	time.AfterFunc(ttl, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if m[key] == kept.Value() {

@@ -33,6 +33,8 @@ type Credentials struct {
 	Username, Password string
 	// BearerToken is for HTTPS, in place of a password.
 	BearerToken string
+	// GitHubApp is for HTTPS too, in place of both.
+	GitHubApp GitHubApp
 	// CA holds PEM certificates to trust beside the system's.
 	CA string
 	// Identity is an SSH private key.

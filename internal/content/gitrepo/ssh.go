@@ -9,7 +9,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"os"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -17,7 +16,6 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/format/pktline"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/plumbing/transport"
-	"github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
 )
 
@@ -42,11 +40,11 @@ func dialSSH(ctx context.Context, ep *transport.Endpoint, c Credentials, limit i
 	if err != nil {
 		return nil, fmt.Errorf("read identity: %w", err)
 	}
-	hosts, err := parseKnownHosts(c.KnownHosts)
+	addr := net.JoinHostPort(strings.Trim(ep.Host, "[]"), strconv.Itoa(cmp.Or(ep.Port, 22)))
+	hosts, err := readKnownHosts(c.KnownHosts, addr)
 	if err != nil {
 		return nil, fmt.Errorf("read known_hosts: %w", err)
 	}
-	addr := net.JoinHostPort(strings.Trim(ep.Host, "[]"), strconv.Itoa(cmp.Or(ep.Port, 22)))
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
 	if err != nil {
 		return nil, err
@@ -65,14 +63,14 @@ func dialSSH(ctx context.Context, ep *transport.Endpoint, c Credentials, limit i
 	return s, nil
 }
 
-func logIn(conn net.Conn, addr, user string, key ssh.Signer, hosts knownhosts.HostKeyCallback) (*ssh.Client, error) {
+func logIn(conn net.Conn, addr, user string, key ssh.Signer, hosts hostTrust) (*ssh.Client, error) {
 	var trusted atomic.Bool
 	c, channels, requests, err := ssh.NewClientConn(conn, addr, &ssh.ClientConfig{
 		User:              user,
 		Auth:              []ssh.AuthMethod{ssh.PublicKeys(key)},
-		HostKeyAlgorithms: hosts.HostKeyAlgorithms(addr),
+		HostKeyAlgorithms: hosts.algorithms,
 		HostKeyCallback: func(host string, remote net.Addr, key ssh.PublicKey) error {
-			if err := hosts(host, remote, key); err != nil {
+			if err := hosts.check(host, remote, key); err != nil {
 				return fmt.Errorf("known_hosts does not vouch for %s with key %s: %w", host, ssh.FingerprintSHA256(key), err)
 			}
 			trusted.Store(true)
@@ -86,26 +84,6 @@ func logIn(conn net.Conn, addr, user string, key ssh.Signer, hosts knownhosts.Ho
 		return nil, fmt.Errorf("%w: %w", ErrDenied, err)
 	}
 	return nil, err
-}
-
-// parseKnownHosts feeds the library, which reads only named files, through a pipe, so that the hub
-// needs no writable disk.
-func parseKnownHosts(text string) (knownhosts.HostKeyCallback, error) {
-	r, w, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = r.Close() }()
-	name := fmt.Sprintf("/dev/fd/%d", r.Fd())
-	go func() {
-		_, _ = io.WriteString(w, text) // a short write shows as a parse error
-		_ = w.Close()
-	}()
-	hosts, err := knownhosts.New(name)
-	if err != nil {
-		return nil, errors.New(strings.ReplaceAll(err.Error(), name+":", "line "))
-	}
-	return hosts, nil
 }
 
 func (s *sshSession) start(client *ssh.Client, path string, limit int64) error {

@@ -2,6 +2,7 @@ package gittest
 
 import (
 	"crypto/ed25519"
+	"crypto/rand"
 	"encoding/pem"
 	"io"
 	"log"
@@ -32,6 +33,8 @@ type Server struct {
 	Down atomic.Bool
 	// Lists and Fetches count an HTTP server's lists of references and packs.
 	Lists, Fetches atomic.Int64
+	// Tokens counts those that a GitHub has issued.
+	Tokens atomic.Int64
 }
 
 // ServeHTTP serves the repository to anyone, without TLS.
@@ -47,7 +50,7 @@ func (r *Repo) ServeHTTP() *Server {
 func (r *Repo) ServeHTTPS() *Server {
 	s := &Server{}
 	backend := r.backend(s)
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+	base := r.serveTLS(s, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		user, password, _ := req.BasicAuth()
 		if user+":"+password != "reader:"+Password && req.Header.Get("Authorization") != "Bearer "+Password {
 			http.Error(w, "no user has the password "+password, http.StatusUnauthorized)
@@ -55,13 +58,18 @@ func (r *Repo) ServeHTTPS() *Server {
 		}
 		backend(w, req)
 	}))
+	s.URL, s.Username, s.Password = base+"/.git", "reader", Password
+	return s
+}
+
+// serveTLS returns the server's URL, and gives s its CA.
+func (r *Repo) serveTLS(s *Server, handler http.Handler) string {
+	server := httptest.NewUnstartedServer(handler)
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	r.t.Cleanup(server.Close)
-	s.URL = server.URL + "/.git"
-	s.Username, s.Password = "reader", Password
 	s.CA = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
-	return s
+	return server.URL
 }
 
 func (r *Repo) backend(s *Server) http.HandlerFunc {
@@ -107,18 +115,39 @@ func NewKey(t testing.TB) (ssh.Signer, string) {
 // ServeSSH serves the repository to one key.
 func (r *Repo) ServeSSH() *Server {
 	r.t.Helper()
+	host, _ := NewKey(r.t)
+	return r.serveSSH(host)
+}
+
+// ServeSSHWithCertificate is ServeSSH by a host that also has an authority's certificate for a name.
+func (r *Repo) ServeSSHWithCertificate(authority ssh.Signer, name string) *Server {
+	r.t.Helper()
+	host, _ := NewKey(r.t)
+	certificate := &ssh.Certificate{Key: host.PublicKey(), CertType: ssh.HostCert, ValidPrincipals: []string{name}, ValidBefore: ssh.CertTimeInfinity}
+	if err := certificate.SignCert(rand.Reader, authority); err != nil {
+		r.t.Fatal(err)
+	}
+	certified, err := ssh.NewCertSigner(certificate, host)
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	return r.serveSSH(host, certified)
+}
+
+// serveSSH puts the first of the host's keys in KnownHosts.
+func (r *Repo) serveSSH(host ...sshserver.Signer) *Server {
+	r.t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		r.t.Fatal(err)
 	}
 	const path = "/team's/platform.git"
-	host, _ := NewKey(r.t)
 	user, identity := NewKey(r.t)
 	s := &Server{}
 	s.URL = "ssh://git@" + listener.Addr().String() + path
-	s.Identity, s.KnownHosts = identity, knownhosts.Line([]string{listener.Addr().String()}, host.PublicKey())+"\n"
+	s.Identity, s.KnownHosts = identity, knownhosts.Line([]string{listener.Addr().String()}, host[0].PublicKey())+"\n"
 	server := &sshserver.Server{
-		HostSigners: []sshserver.Signer{host},
+		HostSigners: host,
 		PublicKeyHandler: func(_ sshserver.Context, key sshserver.PublicKey) bool {
 			return sshserver.KeysEqual(key, user.PublicKey())
 		},

@@ -44,7 +44,7 @@ type revision struct {
 	capabilities, record string
 	// found is a time after the commit was seen.
 	found time.Time
-	// expires is when a build that was cut short gets another try. It is zero for any other.
+	// expires is when a build that was cut short, or a server that asked for a pause, gets another try. It is zero otherwise.
 	expires time.Time
 
 	resources []*resource
@@ -144,7 +144,11 @@ func fetchFailed(in input, id, commit string, err error) *revision {
 	if errors.Is(err, gitrepo.ErrDenied) {
 		reason = fleet.ReasonAccessDenied
 	}
-	return &revision{id: id, from: id, commit: commit, failure: waiting(reason, fmt.Errorf("fetch %s: %s", in.remote, localPort.ReplaceAllString(err.Error(), "")))}
+	rev := &revision{id: id, from: id, commit: commit, failure: waiting(reason, fmt.Errorf("fetch %s: %s", in.remote, localPort.ReplaceAllString(err.Error(), "")))}
+	if busy, ok := errors.AsType[*gitrepo.BusyError](err); ok {
+		rev.expires = busy.Until
+	}
+	return rev
 }
 
 // localPort differs in each try, and would turn one lasting failure into a status write per try.

@@ -94,6 +94,10 @@ func readInput(ctx context.Context, hub client.Reader, snap *snapshot) (input, e
 	in.remote.Credentials = gitrepo.Credentials{
 		Username: text("username"), Password: text("password"), BearerToken: text("bearerToken"), CA: text("ca.crt"),
 		Identity: text("identity"), KnownHosts: text("known_hosts"),
+		GitHubApp: gitrepo.GitHubApp{
+			ID: text("githubAppID"), InstallationID: text("githubAppInstallationID"),
+			PrivateKey: text("githubAppPrivateKey"), BaseURL: text("githubAppBaseURL"),
+		},
 	}
 	return in, nil
 }
