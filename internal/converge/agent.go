@@ -56,7 +56,8 @@ func (r *reconciler) relayAgentReport(res *resource) (_ Report, relayed bool) {
 
 // isSettled reports whether the last report is about the revision, and leaves nothing to do.
 func isSettled(last *Report, revision string) bool {
-	return last != nil && last.Revision == revision && last.Current && last.Removed && !last.Drifted && last.Problem == nil
+	return last != nil && last.Revision == revision && last.Current && last.Removed && !last.Drifted && last.Problem == nil &&
+		len(last.UnknownFields) == 0
 }
 
 // compareAgentVersion orders the state in the agent's report against the newest that this engine has

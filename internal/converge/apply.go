@@ -31,7 +31,7 @@ type writer struct {
 func (w *writer) write(ctx context.Context, plan applyPlan) error {
 	res, s, h := w.resource, w.spec, w.resource.history
 	if res.live != nil && (!plan.current || w.progress.unfinished || len(s.Replaces) > 0) {
-		if patch := takeoverPatch(s, res.live); patch != nil {
+		if patch := takeoverPatch(s, res.live); patch != nil && !canPostponeTakeover(s, res.live, plan.assessment) {
 			return w.takeOver(ctx, patch)
 		}
 	}
@@ -67,13 +67,19 @@ func (w *writer) body(plan applyPlan) (body map[string]any, yielded bool) {
 	return applyBody(w.spec, o, plan, adopts(w.spec, o, w.resource.history.madeUID, w.progress.createRefused))
 }
 
-func (w *writer) send(ctx context.Context, body map[string]any, current, yielded bool) (*unstructured.Unstructured, error) {
+func (w *writer) send(ctx context.Context, body map[string]any, current, yielded bool) (after *unstructured.Unstructured, _ error) {
 	res, s := w.resource, w.spec
-	if res.live == nil && !s.Update {
-		return w.client.Create(ctx, res.ref, body, s.manager)
-	}
-	force := addPreconditions(body, s, res.live, current, yielded, w.progress)
-	return w.client.Apply(ctx, res.ref, body, s.manager, force)
+	createOnly := res.live == nil && !s.Update
+	force := !createOnly && addPreconditions(body, s, res.live, current, yielded, w.progress)
+	err := withoutUnknownFields(s, body, func() (err error) {
+		if createOnly {
+			after, err = w.client.Create(ctx, res.ref, body, s.manager)
+		} else {
+			after, err = w.client.Apply(ctx, res.ref, body, s.manager, force)
+		}
+		return err
+	})
+	return after, err
 }
 
 // patch sends a merge patch that changes none of the manifest's values.

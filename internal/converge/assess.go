@@ -85,13 +85,14 @@ func assess(s *spec, live *unstructured.Unstructured, ev evidence) assessment {
 		a.respelled, a.unmarked = append(a.respelled, d), a.unmarked || !d.Ours && !d.Part
 		return true
 	}
-	for _, d := range comparison.Differences(comparedPart(s.manifest, ev.hasStatus), live.Object) {
+	manifest, _ := knownPart(s, live)
+	for _, d := range comparison.Differences(comparedPart(manifest, ev.hasStatus), live.Object) {
 		got, known := ev.altered[d.Path.String()]
 		switch {
 		case ev.autoscaled && slices.Equal(d.Path, replicasPath):
 		case s.ignore.Cover(d.Path):
 			a.yielded = append(a.yielded, d)
-		case onlyGainedPullSecrets(s, d, live):
+		case onlyGainedPullSecrets(s, d, live), onlyGainedExclusions(s, d, live):
 		case d.Ours && ev.blanked && s.secret.Touch(d.Path):
 		case known && reflect.DeepEqual(got, d.Got):
 			a.altered = append(a.altered, d)
@@ -137,7 +138,8 @@ func markIsStale(s *spec, own mark.Mark) bool {
 // manifest, or nil. Applying again at once would not change them.
 func alteredFields(s *spec, o observation, autoscaled bool) (altered map[string]any) {
 	comparison := compare.Comparison{Manager: s.manager, Exact: s.secret}
-	for _, d := range comparison.Differences(comparedPart(s.manifest, o.ref.Kind.HasStatus), o.live.Object) {
+	manifest, _ := knownPart(s, o.live)
+	for _, d := range comparison.Differences(comparedPart(manifest, o.ref.Kind.HasStatus), o.live.Object) {
 		if s.ignore.Cover(d.Path) || autoscaled && slices.Equal(d.Path, replicasPath) {
 			continue
 		}

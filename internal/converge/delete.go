@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/internal/converge/cluster"
 	"github.com/axle-hub/axle/internal/converge/mark"
 )
@@ -214,7 +215,7 @@ func (r *remover) delete(ctx context.Context, live *unstructured.Unstructured, a
 	if attempt > maxAttempts/2 {
 		version = ""
 	}
-	gone, err := r.observer.client.Delete(ctx, r.ref, live.GetUID(), version)
+	gone, err := r.observer.client.Delete(ctx, r.ref, live.GetUID(), version, r.retired.Propagation)
 	if err != nil {
 		return r.classify("delete", err)
 	}
@@ -276,6 +277,12 @@ func (r *remover) waitForDeletion(live *unstructured.Unstructured) *Problem {
 	message := r.ref.String() + " is being deleted"
 	if finalizers := live.GetFinalizers(); len(finalizers) > 0 {
 		message += ", and waits for its finalizers: " + listSome(finalizers)
+	}
+	// Kubernetes finishes with a Namespace only once every aggregated API answers.
+	for _, c := range field.List(live.Object, "status", "conditions") {
+		if field.Text(c, "type") == "NamespaceDeletionDiscoveryFailure" && field.Text(c, "status") == "True" {
+			message += ": " + field.Text(c, "message")
+		}
 	}
 	return &Problem{RemovalWaiting, message}
 }

@@ -3,6 +3,7 @@ package converge
 import (
 	"encoding/json"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -34,6 +35,8 @@ type Overrides struct {
 	Own bool `json:"own,omitempty"`
 	// HoldsData overrides the judgement of the resource's kind, as in deletion.DataIn.
 	HoldsData string `json:"holdsData,omitempty"`
+	// Propagation says what deleting the resource does to those that it owns. Empty means Background.
+	Propagation metav1.DeletionPropagation `json:"propagation,omitempty"`
 }
 
 // Retired is a resource that a holder has left behind.
@@ -86,6 +89,8 @@ type Desired struct {
 	// ClaimNamespace is the namespace, on the hub, of the holder's claim. It marks the resource, which the
 	// holders of other namespaces then neither write nor remove. It is empty for a holder that is not fenced.
 	ClaimNamespace string `json:"claimNamespace,omitempty"`
+	// Inherited says that provider-kubernetes has seen the resource, so it is read before it is written.
+	Inherited bool `json:"inherited,omitempty"`
 	// Reclaim takes the resource from another hub.
 	Reclaim bool `json:"reclaim,omitempty"`
 	// Replaces names holders that own fields of the resource, and are gone or no longer want it.

@@ -80,6 +80,8 @@ type writeMemory struct {
 	// patched is true from the removal of obstacles until the apply that follows it, which may be in
 	// another reconcile.
 	patched bool
+	// schemaRecheck spaces out the questions whether the schema has gained a field that was left out.
+	schemaRecheck backoff
 }
 
 // history is what this engine knows to have happened to the manifest's resource.

@@ -157,7 +157,7 @@ func readDetailSource(ctx context.Context, res *resource, t Target) (*unstructur
 	}
 	from, watched, err := o.getAndWatch(ctx, ref)
 	if err == nil && !watched && res.unwatched == nil {
-		res.unwatched = fmt.Errorf("watch %s: the cluster refuses", ref)
+		res.unwatched = fmt.Errorf("watch %s: the cluster refuses, and the credentials need the verbs list and watch on %s", ref, kind.GroupResource())
 	}
 	return from, err
 }

@@ -54,7 +54,7 @@ func (w *writer) recreate(ctx context.Context, plan applyPlan, fields []string) 
 	if err := w.dryRunCreate(ctx, body); err != nil {
 		return w.refused("recreate", err)
 	}
-	if _, err := w.client.Delete(ctx, res.ref, res.live.GetUID(), ""); err != nil && !cluster.Outdated(err) {
+	if _, err := w.client.Delete(ctx, res.ref, res.live.GetUID(), "", w.spec.Propagation); err != nil && !cluster.Outdated(err) {
 		return w.refused("recreate", err)
 	}
 	res.history.delivered = noDelivery

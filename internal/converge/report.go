@@ -40,6 +40,8 @@ type Report struct {
 	Retained []Retained `json:"retained,omitempty"`
 	// Holders names the other holders that own fields of the resource.
 	Holders []string `json:"holders,omitempty"`
+	// UnknownFields are the manifest's fields that were left out, because the cluster's schema lacks them.
+	UnknownFields []string `json:"unknownFields,omitempty"`
 
 	Health Health `json:"health"`
 	// Drifted is true while the resource differs from its manifest.

@@ -102,7 +102,7 @@ func (r *resource) find(ctx context.Context, sched *schedule, lagSince *time.Tim
 // if it does, so all that can be lost is a request.
 func (r *resource) mayPresumeAbsent() bool {
 	s, h := r.spec, r.history
-	return !r.observer.readOnly && s.Create && s.Update && !h.requested && !h.wasDelivered(s) && h.jobOutcome(s) == ""
+	return !r.observer.readOnly && s.Create && s.Update && !s.Inherited && !h.requested && !h.wasDelivered(s) && h.jobOutcome(s) == ""
 }
 
 // watch returns the feed that shows the resource. One that is only observed never gets the label.

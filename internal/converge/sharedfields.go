@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -107,6 +108,23 @@ func pullSecretsFor(s *spec, live *unstructured.Unstructured) (list []any, recor
 		return nil, record
 	}
 	return list, cmp.Or(record, "none")
+}
+
+// aksEnforcer is the field manager with which AKS keeps every webhook away from its own namespaces.
+const aksEnforcer = "admissionsenforcer"
+
+// onlyGainedExclusions reports whether a difference is only that AKS has added to a webhook's namespaceSelector.
+func onlyGainedExclusions(s *spec, d compare.Difference, live *unstructured.Unstructured) bool {
+	const selector, expressions = "namespaceSelector", "matchExpressions"
+	if s.target.gvk().Group != admissionV1.Group || d.By == nil || d.By.Name != aksEnforcer || len(d.Path) < 3 || d.Path[2] != selector {
+		return false
+	}
+	want, webhooks := field.Map(s.manifest, d.Path[:2]...), field.List(live.Object, "webhooks")
+	return slices.ContainsFunc(webhooks, func(got any) bool {
+		lacks := func(entry any) bool { return !hasEntry(field.List(got, selector, expressions), entry) }
+		return field.Text(got, "name") == field.Text(want, "name") && !slices.ContainsFunc(field.List(want, selector, expressions), lacks) &&
+			maps.EqualFunc(field.Map(want, selector, "matchLabels"), field.Map(got, selector, "matchLabels"), reflect.DeepEqual)
+	})
 }
 
 func hasEntry(list []any, entry any) bool {

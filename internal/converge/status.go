@@ -53,12 +53,19 @@ func newReport(s *spec, o observation, a assessment, problem *Problem, h *histor
 		return r, healthRule
 	}
 	if readyRule != nil {
-		r.RuleReady, _ = readyRule.Holds(o.live.Object) // A field that is not there yet means not ready.
+		r.RuleReady, _ = readyRule.Holds(withDoubles(o.live.Object)) // A field that is not there yet means not ready.
 	}
+	_, r.UnknownFields = knownPart(s, o.live)
 	if others := mark.OtherHolders(o.live, s.Name); len(others) > 0 {
 		r.Holders = others
 	}
 	return r, healthRule
+}
+
+// withDoubles returns a resource as provider-kubernetes shows it to a readiness rule: every number is a double.
+func withDoubles(resource map[string]any) (copied map[string]any) {
+	_ = json.Unmarshal(encode(resource), &copied) // It has just been encoded.
+	return copied
 }
 
 // undeliveredHealth is the health of a resource that is absent or has not been given this manifest, and
@@ -149,6 +156,9 @@ func completeReport(r Report, s *spec, h *history, drift []Drift, secrets *redac
 	}
 	if s.writes() && (s.ReportOnly || s.expires()) && h.wasDelivered(s) {
 		r.Delivered = s.digest
+	}
+	if len(r.UnknownFields) > 0 {
+		r.UnknownFields = textsOf(r.UnknownFields, secrets.Text)
 	}
 	r.Health.Message = shorten(secrets.Text(r.Health.Message), maxMessage)
 	if r.Problem != nil {

@@ -38,6 +38,9 @@ func (r *reconciler) sync(ctx context.Context, res *resource, restarts *restarte
 		drift.record(a, res.secrets)
 
 		need := decideWrite(res.spec, res.live, a, w.progress, m.patched)
+		if need == noWrite && w.schemaHasChanged(ctx, a, r.schedule) {
+			need = deliver
+		}
 		if res.observer.readOnly || need == noWrite || need == repair && !drift.mayRepair(a) {
 			*retry = writeRetry{}
 			return a, drift.contested(a), nil

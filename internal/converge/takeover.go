@@ -55,28 +55,62 @@ func isPredecessor(s *spec, live *unstructured.Unstructured, m compare.Manager) 
 // takeoverPatch returns the patch that gives our predecessors' fields to our manager, so that the next
 // apply removes those that the manifest no longer has. It returns nil if there are none.
 func takeoverPatch(s *spec, live *unstructured.Unstructured) map[string]any {
-	entries := field.List(live.Object, "metadata", "managedFields")
-	var kept []any
-	var taken []map[string]any
-	var version string
-	var anyPredecessor bool
-	for i, m := range compare.Managers(live.Object) {
-		predecessor := isPredecessor(s, live, m)
-		if !predecessor && m.Name != s.manager {
-			kept = append(kept, entries[i])
-			continue
-		}
-		anyPredecessor, taken, version = anyPredecessor || predecessor, append(taken, m.Fields), field.Text(entries[i], "apiVersion")
-	}
-	if !anyPredecessor || !s.Update {
+	precedes := func(m compare.Manager) bool { return isPredecessor(s, live, m) }
+	if !s.Update || !slices.ContainsFunc(compare.Managers(live.Object), precedes) {
 		return nil
 	}
+	entries := mergeManagers(live, s.manager, func(m compare.Manager) bool { return precedes(m) || m.Name == s.manager })
+	if entries == nil {
+		return nil
+	}
+	return metadataPatch(live, map[string]any{"managedFields": entries})
+}
+
+// HandBackPatch returns the merge patch that gives a holder's fields to provider-kubernetes's manager for the Object of
+// the same name, and takes the holder's mark off. It returns nil if the resource has neither.
+func HandBackPatch(live *unstructured.Unstructured, holder string) map[string]any {
+	patch, theirs := releasePatch(live, holder), providerApplyPrefix+holder
+	if patch == nil {
+		return nil
+	}
+	entries := mergeManagers(live, theirs, func(m compare.Manager) bool {
+		return m.Subresource == "" && (m.Name == theirs || m.Name == mark.Manager(holder))
+	})
+	if entries != nil {
+		field.Map(patch, "metadata")["managedFields"] = entries
+	}
+	return patch
+}
+
+// mergeManagers returns the managedFields in which one apply by the manager into has the fields of all that match.
+// It returns nil if none does.
+func mergeManagers(live *unstructured.Unstructured, into string, matches func(compare.Manager) bool) (kept []any) {
+	entries := field.List(live.Object, "metadata", "managedFields")
+	var taken []map[string]any
+	var version string
+	for i, m := range compare.Managers(live.Object) {
+		if matches(m) {
+			taken, version = append(taken, m.Fields), field.Text(entries[i], "apiVersion")
+		} else {
+			kept = append(kept, entries[i])
+		}
+	}
 	fields, err := unionWithoutFinalizers(taken)
-	if err != nil {
+	if err != nil || len(taken) == 0 {
 		return nil // The server ignores a set that it cannot parse, too.
 	}
-	ours := map[string]any{"manager": s.manager, "operation": "Apply", "apiVersion": version, "fieldsType": "FieldsV1", "fieldsV1": fields}
-	return metadataPatch(live, map[string]any{"managedFields": append(kept, ours)})
+	return append(kept, map[string]any{"manager": into, "operation": "Apply", "apiVersion": version, "fieldsType": "FieldsV1", "fieldsV1": fields})
+}
+
+// canPostponeTakeover reports whether the holder's first apply to a resource of provider-kubernetes would change
+// and remove none of its fields. That apply is then the only write, and the takeover comes with the next change.
+func canPostponeTakeover(s *spec, live *unstructured.Unstructured, a assessment) bool {
+	if len(a.changed) > 0 || len(mark.Holders(live)) > 0 {
+		return false
+	}
+	return !slices.ContainsFunc(compare.Managers(live.Object), func(m compare.Manager) bool {
+		return isPredecessor(s, live, m) && !m.StatedOnly(s.manifest, live.Object)
+	})
 }
 
 // unionWithoutFinalizers joins sets in the FieldsV1 format. A finalizer is its controller's to remove.

@@ -1,6 +1,7 @@
 package composite
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -249,4 +250,35 @@ func TestConnectionSecretDoesNotOverwriteAnother(t *testing.T) {
 	if is := s.untouched(secret); is.GetResourceVersion() != secret.GetResourceVersion() {
 		t.Error("the Secret was changed")
 	}
+}
+
+// Crossplane's Resources mode patches, and the API server drops what it does not know. Its pipelines apply.
+func TestAStaleFieldIsLeftOutInResourcesModeAndRefusedInAPipeline(t *testing.T) {
+	s := parallelScene(t)
+	disk := testenv.KindOf(s.name+"."+group+"/v1", "Disk")
+	define := func(fields string) {
+		strict := "{openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {" + fields + "}}}}}"
+		env.Hub.WaitCondition(s, env.Hub.Apply(s, strings.Replace(crd(s.name+"."+group, "Disk"), openSchema, strict, 1)), "Established", "True")
+	}
+	define("size: {type: integer}")
+	s.composition("NAME", xapp, fmt.Sprintf(`
+resources:
+- {name: disk, readinessChecks: [{type: None}], base: {apiVersion: %s, kind: Disk, spec: {size: 1, zone: a}}}
+- name: map
+  base: {apiVersion: kubernetes.crossplane.io/v1alpha2, kind: Object, spec: {forProvider: {manifest: {apiVersion: v1, kind: ConfigMap, metadata: {namespace: NAME, name: c}, spec: {}}}}}
+`, disk.APIVersion))
+	claim := s.claim("")
+	s.settled(claim)
+	env.Hub.WaitCondition(s, claim, "UnsupportedFields", "True", "spec.zone of resource disk", "spec.forProvider.manifest.spec of resource map")
+	made := env.Hub.List(s, disk, "")[0]
+
+	define("size: {type: integer}, zone: {type: string}")
+	env.Hub.WaitField(s, made.Ref(), "spec", "map[size:1 zone:a]")
+	env.Hub.Wait(s, claim, func(r testenv.Resource) error {
+		return testenv.Expect(!strings.Contains(r.Condition("UnsupportedFields").Message, "spec.zone"), "it still names the field")
+	})
+
+	piped := newScene(t)
+	piped.composition("NAME", xapp, pipeline(resource("disk", disk, "{size: 1, tier: cold}")))
+	env.Hub.WaitCondition(piped, piped.composite(""), "Synced", "False", ".spec.tier: field not declared in schema")
 }

@@ -2,6 +2,7 @@ package delivery_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/axle-hub/axle/apis/keys"
@@ -110,5 +111,47 @@ func TestReadinessFollowsACELQuery(t *testing.T) {
 			phase := cluster.PatchStatus(r, resource, step.status).Str("status.phase")
 			equal(r, "Ready at "+step.status, string(o.waitMirror("status.phase", phase).Condition(keys.Ready).Status), step.want)
 		}
+	})
+}
+
+func TestTheDeletionPropagationPolicyDecidesOnWhatAResourceOwns(t *testing.T) {
+	inEachMode(t, func(r rig) {
+		for _, policy := range []string{"Orphan", "Foreground", "Background"} {
+			name := strings.ToLower(policy)
+			owner := r.deliver(name, "{apiVersion: v1, kind: ConfigMap, metadata: {name: "+name+", namespace: $NS}}")
+			env.Hub.Patch(r, owner.Ref, "spec: {forProvider: {deletionPropagationPolicy: "+policy+"}}")
+			dependent := r.onSpoke(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: of-%s, namespace: $NS, finalizers: [example.com/hold],
+  ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: %[1]s, uid: %s, blockOwnerDeletion: true}]}}`, name, owner.uid()))
+			env.Hub.Delete(r, owner.Ref)
+			if policy == "Foreground" {
+				owner.waitCondition("Synced", "False", "foregroundDeletion")
+				cluster.Patch(r, dependent, "metadata: {finalizers: null}")
+			}
+			env.Hub.WaitGone(r, owner.Ref)
+			switch policy {
+			case "Orphan":
+				left := cluster.Get(r, dependent)
+				equal(r, "what is left", fmt.Sprint(left.GetOwnerReferences(), left.GetDeletionTimestamp()), "[] <nil>")
+			case "Background":
+				cluster.Patch(r, dependent, "metadata: {finalizers: null}")
+				cluster.WaitGone(r, dependent)
+			}
+		}
+	})
+}
+
+func TestAnObjectNamesTheFieldsThatItsSpokeDoesNotKnow(t *testing.T) {
+	inEachMode(t, func(r rig) {
+		manifest := func(more string) string {
+			return "{apiVersion: v1, kind: ConfigMap, metadata: {name: c, namespace: $NS" + more + "}, data: {a: one}}"
+		}
+		o := r.deliver("stale", manifest(", clusterName: old"))
+		o.waitCondition("UnsupportedFields", "True", "spec.forProvider.manifest.metadata.clusterName (not in the schema)")
+		o.expectField("data.a", "one")
+		equal(r, "its drift", o.touch().Len("status.drift"), 0)
+		r.deliver("stale", manifest(""))
+		env.Hub.Wait(r, o.Ref, func(is testenv.Resource) error {
+			return testenv.Expect(is.Condition("UnsupportedFields").Type == "" && is.Len("status.unknownFields") == 0, "it still names the field")
+		})
 	})
 }

@@ -234,3 +234,9 @@ func (s Shape) Conform(composite map[string]any, section string) {
 	defaulting.PruneNonNullableNullsWithoutDefaults(composite[section], &schema)
 	defaulting.Default(composite[section], &schema)
 }
+
+// IsGenerated reports whether a CRD is that of an XRD's composites or claims, whoever made it.
+func IsGenerated(crd *extv1.CustomResourceDefinition) bool {
+	categories := crd.Spec.Names.Categories
+	return slices.Contains(categories, CategoryComposite) || slices.Contains(categories, CategoryClaim)
+}

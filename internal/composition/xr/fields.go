@@ -14,6 +14,9 @@ import (
 // FieldManager writes what flows from claims to composites. The name is Crossplane's.
 const FieldManager = "apiextensions.crossplane.io/claim"
 
+// CompositeManager is the field manager with which the hub updates a composite, and its status.
+const CompositeManager = "axle-composite"
+
 // Fields is a tree of field names, in which a list is a leaf. Unlike managedFields it survives a
 // restore. Its roots are "labels", "annotations" and "spec".
 type Fields map[string]Fields

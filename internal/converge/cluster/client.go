@@ -5,6 +5,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -137,6 +138,15 @@ func (c *Client) Apply(ctx context.Context, r Ref, body map[string]any, manager 
 	return c.at(r).Apply(ctx, r.Name, &unstructured.Unstructured{Object: body}, metav1.ApplyOptions{FieldManager: manager, Force: force})
 }
 
+// DryRunApply returns the error that a forced Apply would, and changes nothing.
+func (c *Client) DryRunApply(ctx context.Context, r Ref, body map[string]any, manager string) error {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	_, err := c.at(r).Apply(ctx, r.Name, &unstructured.Unstructured{Object: body},
+		metav1.ApplyOptions{FieldManager: manager, Force: true, DryRun: []string{metav1.DryRunAll}})
+	return err
+}
+
 // Merge sends a JSON merge patch.
 func (c *Client) Merge(ctx context.Context, r Ref, patch map[string]any, manager string) (*unstructured.Unstructured, error) {
 	return c.merge(ctx, r, patch, metav1.PatchOptions{FieldManager: manager})
@@ -158,16 +168,16 @@ func (c *Client) merge(ctx context.Context, r Ref, patch map[string]any, options
 	return c.at(r).Patch(ctx, r.Name, types.MergePatchType, data, options)
 }
 
-// Delete deletes the resource with this UID, and its dependants in the background. If version is
-// not empty, the resource must still have it. Gone is true if the reply shows that nothing held it back.
-func (c *Client) Delete(ctx context.Context, r Ref, uid types.UID, version string) (gone bool, err error) {
+// Delete deletes the resource with this UID. If version is not empty, the resource must still have it. An empty
+// propagation is Background. Gone is true if the reply shows that nothing held the resource back.
+func (c *Client) Delete(ctx context.Context, r Ref, uid types.UID, version string, propagation metav1.DeletionPropagation) (gone bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	only := &metav1.Preconditions{UID: &uid}
 	if version != "" {
 		only.ResourceVersion = &version
 	}
-	options := metav1.DeleteOptions{Preconditions: only, PropagationPolicy: new(metav1.DeletePropagationBackground)}
+	options := metav1.DeleteOptions{Preconditions: only, PropagationPolicy: new(cmp.Or(propagation, metav1.DeletePropagationBackground))}
 	if c.raw == nil {
 		return false, c.at(r).Delete(ctx, r.Name, options)
 	}

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	apidiscoveryv2 "k8s.io/api/apidiscovery/v2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -49,7 +50,8 @@ type Kinds interface {
 	Kind(context.Context, schema.GroupVersionKind) (Kind, error)
 	// AnyVersion finds a kind in the given version or, failing that, in another.
 	AnyVersion(context.Context, schema.GroupVersionKind) (Kind, error)
-	// Namespaced returns one version of each kind that can be listed in a namespace.
+	// Namespaced returns one version of each kind that can be listed in a namespace. It leaves out an
+	// aggregated API that is down, unless a kind of it has been asked for.
 	Namespaced(context.Context) ([]Kind, error)
 	// Invalidate drops what is known of a group version.
 	Invalidate(schema.GroupVersion)
@@ -236,13 +238,34 @@ func (d *discovery) allKinds(ctx context.Context) ([]servedKind, error) {
 		for _, v := range group.Versions {
 			gv := schema.GroupVersion{Group: group.Name, Version: v.Version}
 			kinds, err := d.kinds(ctx, gv)
-			if err != nil {
+			if err != nil && !d.mayPassOver(ctx, gv) {
 				return nil, fmt.Errorf("discover %s: %w", gv, err)
 			}
 			all = append(all, kinds...)
 		}
 	}
 	return all, nil
+}
+
+// aggregatedDiscovery asks /apis for the form that says how fresh each group version is.
+const aggregatedDiscovery = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList," +
+	"application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList"
+
+// mayPassOver reports whether a group version that cannot be discovered is an aggregated API whose own server is
+// down, as metrics-server often is, and no caller has asked for a kind of it. Any other failure may hide data.
+func (d *discovery) mayPassOver(ctx context.Context, gv schema.GroupVersion) bool {
+	d.mu.Lock()
+	inUse := d.versions[gv] != nil
+	d.mu.Unlock()
+	var groups apidiscoveryv2.APIGroupDiscoveryList
+	if inUse || d.getAs(ctx, aggregatedDiscovery, &groups, "apis") != nil {
+		return false
+	}
+	return slices.ContainsFunc(groups.Items, func(group apidiscoveryv2.APIGroupDiscovery) bool {
+		return group.Name == gv.Group && slices.ContainsFunc(group.Versions, func(v apidiscoveryv2.APIVersionDiscovery) bool {
+			return v.Version == gv.Version && v.Freshness == apidiscoveryv2.DiscoveryFreshnessStale
+		})
+	})
 }
 
 func (d *discovery) kinds(ctx context.Context, gv schema.GroupVersion) ([]servedKind, error) {
@@ -257,9 +280,13 @@ func (d *discovery) kinds(ctx context.Context, gv schema.GroupVersion) ([]served
 
 // get leaves into empty if the server has nothing at path.
 func (d *discovery) get(ctx context.Context, into any, path ...string) error {
+	return d.getAs(ctx, "application/json", into, path...)
+}
+
+func (d *discovery) getAs(ctx context.Context, accept string, into any, path ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, d.timeout)
 	defer cancel()
-	result := d.rest.Get().AbsPath(path...).SetHeader("Accept", "application/json").Do(ctx)
+	result := d.rest.Get().AbsPath(path...).SetHeader("Accept", accept).Do(ctx)
 	if err := result.Error(); apierrors.IsNotFound(err) {
 		return nil
 	} else if err != nil {

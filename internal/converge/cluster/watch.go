@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -63,6 +64,9 @@ func (f *Feed) listAndWatch(ctx context.Context, grace *deadline) error {
 		}
 		return !f.scope.ChangesOnly
 	})
+	if apierrors.IsForbidden(err) {
+		return f.missingVerbs(ctx, err)
+	}
 	for err == nil {
 		version, err = f.watch(ctx, version, func() {
 			late := grace.clear()
@@ -76,7 +80,28 @@ func (f *Feed) listAndWatch(ctx context.Context, grace *deadline) error {
 		})
 		grace.set()
 	}
+	if apierrors.IsForbidden(err) {
+		return f.lacks("the verb watch", err)
+	}
 	return err
+}
+
+// missingVerbs explains a list that was refused. The server names only that verb, so it is asked for a watch too.
+func (f *Feed) missingVerbs(ctx context.Context, refused error) error {
+	ctx, cancel := context.WithTimeout(ctx, f.owner.client.timeout)
+	defer cancel()
+	w, err := f.owner.client.dynamic.Resource(f.scope.Resource).Namespace(f.scope.Namespace).Watch(ctx,
+		metav1.ListOptions{LabelSelector: f.scope.Labels, FieldSelector: f.scope.Fields})
+	if apierrors.IsForbidden(err) {
+		return f.lacks("the verbs list and watch", refused)
+	} else if err == nil {
+		w.Stop()
+	}
+	return f.lacks("the verb list", refused)
+}
+
+func (f *Feed) lacks(verbs string, refused error) error {
+	return fmt.Errorf("the credentials lack %s on %s: %w", verbs, f.scope.Resource.GroupResource(), refused)
 }
 
 // watch handles the events of one request, and returns the version to go on from.

@@ -77,6 +77,27 @@ func disown(at field.Path, spared field.Patterns, theirs, ours map[string]any, w
 	return changed
 }
 
+// StatedOnly reports whether the manager's own manifest is known to have had no field beyond this one's. An
+// update also holds the server's defaults, so there it goes by the annotation LastApplied.
+func (m Manager) StatedOnly(manifest, live map[string]any) bool {
+	if m.Applies {
+		return covers(manifest, m.Fields)
+	}
+	var stated map[string]any
+	err := json.Unmarshal([]byte(field.Text(live, "metadata", "annotations", LastApplied)), &stated)
+	return err == nil && len(stated) > 0 && Subset{}.Holds(stated, manifest)
+}
+
+// covers reports whether value has all that a FieldsV1 names.
+func covers(value any, fields map[string]any) bool {
+	for name := range fields {
+		if below := named(value, name); name != itself && (below == nil || !covers(below, field.Map(fields, name))) {
+			return false
+		}
+	}
+	return true
+}
+
 // named returns the field or item of value that has this name in a FieldsV1, or nil. An item may leave
 // a key to its default, as a port does with its protocol.
 func named(value any, name string) any {

@@ -42,7 +42,9 @@ type Mark struct {
 	ClaimNamespace string
 	// PullSecrets identifies the imagePullSecrets of a ServiceAccount that came from the manifest.
 	PullSecrets string
-	State       State
+	// Unknown identifies the manifest's fields that were left out, because the cluster's schema lacks them.
+	Unknown string
+	State   State
 }
 
 // State says whether the holder still wants the resource. If not, its mark and its fields stay until the
@@ -59,6 +61,7 @@ const (
 	hubFlag         = "hub="
 	namespaceFlag   = "namespace="
 	pullSecretsFlag = "pull-secrets="
+	unknownFlag     = "unknown="
 )
 
 // Made reports whether the mark says that a holder created the resource.
@@ -78,6 +81,7 @@ func (m Mark) String() string {
 	add(m.Hub != "", hubFlag+m.Hub)
 	add(m.ClaimNamespace != "", namespaceFlag+m.ClaimNamespace)
 	add(m.PullSecrets != "", pullSecretsFlag+m.PullSecrets)
+	add(m.Unknown != "", unknownFlag+m.Unknown)
 	add(m.State != Held, string(m.State))
 	return text
 }
@@ -105,6 +109,8 @@ func Parse(text string) Mark {
 			m.ClaimNamespace = value
 		case strings.HasPrefix(flag, pullSecretsFlag):
 			m.PullSecrets = value
+		case strings.HasPrefix(flag, unknownFlag):
+			m.Unknown = value
 		}
 	}
 	return m

@@ -2,6 +2,7 @@
 package wire
 
 import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	agentv1 "github.com/axle-hub/axle/apis/agent/v1"
@@ -32,6 +33,7 @@ func FromDesired(d converge.Desired) *agentv1.Desired {
 		Reclaim:        d.Reclaim,
 		Replaces:       d.Replaces,
 		Overrides:      fromOverrides(d.Overrides),
+		Inherited:      d.Inherited,
 		ReportOnly:     d.ReportOnly,
 		Ignore:         d.Ignore,
 		HealthRule:     d.HealthRule,
@@ -67,6 +69,7 @@ func ToDesired(m *agentv1.Desired) converge.Desired {
 		Reclaim:        m.GetReclaim(),
 		Replaces:       m.GetReplaces(),
 		Overrides:      toOverrides(m.GetOverrides()),
+		Inherited:      m.GetInherited(),
 		ReportOnly:     m.GetReportOnly(),
 		Ignore:         m.GetIgnore(),
 		HealthRule:     m.GetHealthRule(),
@@ -94,11 +97,11 @@ func fromOverrides(o converge.Overrides) *agentv1.Overrides {
 	if o == (converge.Overrides{}) {
 		return nil
 	}
-	return &agentv1.Overrides{Own: o.Own, HoldsData: o.HoldsData}
+	return &agentv1.Overrides{Own: o.Own, HoldsData: o.HoldsData, Propagation: string(o.Propagation)}
 }
 
 func toOverrides(m *agentv1.Overrides) converge.Overrides {
-	return converge.Overrides{Own: m.GetOwn(), HoldsData: m.GetHoldsData()}
+	return converge.Overrides{Own: m.GetOwn(), HoldsData: m.GetHoldsData(), Propagation: metav1.DeletionPropagation(m.GetPropagation())}
 }
 
 func each[A, B any](in []A, convert func(A) B) []B {

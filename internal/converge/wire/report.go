@@ -37,9 +37,10 @@ func FromReport(r converge.Report) *agentv1.Report {
 		Retained: each(r.Retained, func(kept converge.Retained) *agentv1.Retained {
 			return &agentv1.Retained{Target: fromTarget(kept.Target), Data: validUTF8(kept.Data)}
 		}),
-		Holders: r.Holders,
-		Health:  &agentv1.Health{State: string(r.Health.State), Message: validUTF8(r.Health.Message)},
-		Drifted: r.Drifted,
+		Holders:       r.Holders,
+		UnknownFields: each(r.UnknownFields, validUTF8),
+		Health:        &agentv1.Health{State: string(r.Health.State), Message: validUTF8(r.Health.Message)},
+		Drifted:       r.Drifted,
 		Drift: each(r.Drift, func(d converge.Drift) *agentv1.Drift {
 			return &agentv1.Drift{
 				Path: validUTF8(d.Path), Wanted: validUTF8(d.Wanted), Found: validUTF8(d.Found), Manager: validUTF8(d.Manager),
@@ -76,9 +77,10 @@ func ToReport(m *agentv1.Report) (converge.Report, error) {
 		Retained: each(m.GetRetained(), func(kept *agentv1.Retained) converge.Retained {
 			return converge.Retained{Target: toTarget(kept.GetTarget()), Data: fmt.Sprintf("%.1024s", kept.GetData())}
 		}),
-		Holders: m.GetHolders(),
-		Health:  converge.Health{State: converge.HealthState(m.GetHealth().GetState()), Message: m.GetHealth().GetMessage()},
-		Drifted: m.GetDrifted(),
+		Holders:       m.GetHolders(),
+		UnknownFields: m.GetUnknownFields(),
+		Health:        converge.Health{State: converge.HealthState(m.GetHealth().GetState()), Message: m.GetHealth().GetMessage()},
+		Drifted:       m.GetDrifted(),
 		Drift: each(m.GetDrift(), func(d *agentv1.Drift) converge.Drift {
 			return converge.Drift{
 				Path: d.GetPath(), Wanted: d.GetWanted(), Found: d.GetFound(), Manager: d.GetManager(),

@@ -18,11 +18,8 @@ import (
 	"github.com/axle-hub/axle/placement"
 )
 
-// kstatus reads Reconciling and Stalled, which are present only while they are true.
-const (
-	conditionReconciling = "Reconciling"
-	reasonProgressing    = "Progressing"
-)
+// reasonProgressing is that of Reconciling. kstatus reads that and Stalled, which are present only while they are true.
+const reasonProgressing = "Progressing"
 
 // Reasons of the condition Stalled.
 const (
@@ -35,7 +32,7 @@ const (
 
 var (
 	// optionalConditions are removed from a claim when they do not apply.
-	optionalConditions = []string{conditionReconciling, keys.Stalled, fleetv1alpha1.Placed, fleetv1alpha1.Retained, keys.UnsupportedFields}
+	optionalConditions = []string{keys.Reconciling, keys.Stalled, fleetv1alpha1.Placed, fleetv1alpha1.Retained, keys.UnsupportedFields}
 	// ownConditions are those that only this controller may set on a claim.
 	ownConditions = append([]string{keys.Synced, keys.Ready, keys.Healthy, keys.Drifted}, optionalConditions...)
 )
@@ -64,7 +61,7 @@ func claimConditions(s *snapshot, p *plan, failure error) []metav1.Condition {
 		return append(conditions, status.New(keys.Stalled, metav1.ConditionTrue, stalledReason, synced.Message))
 	}
 	if i := slices.IndexFunc(awaited, func(c metav1.Condition) bool { return c.Status != metav1.ConditionTrue }); i >= 0 {
-		return append(conditions, status.New(conditionReconciling, metav1.ConditionTrue, reasonProgressing, "see the condition "+awaited[i].Type))
+		return append(conditions, status.New(keys.Reconciling, metav1.ConditionTrue, reasonProgressing, "see the condition "+awaited[i].Type))
 	}
 	return conditions
 }

@@ -57,7 +57,7 @@ func (r *reporter) report(ctx context.Context, s *snapshot, p *plan, mem *memory
 		return 0, err
 	}
 	changed := !reflect.DeepEqual(field.Map(s.claim.Object, "status"), next)
-	reconciling := meta.IsStatusConditionTrue(conditions, conditionReconciling)
+	reconciling := meta.IsStatusConditionTrue(conditions, keys.Reconciling)
 	if !changed {
 		mem.status.Release()
 	} else if hold := statusHold(s.copies.list, r.load(s.now)); hold > 0 && reconciling && failure == nil {

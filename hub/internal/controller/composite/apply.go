@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	v1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/hub/internal/ownership/connection"
@@ -25,13 +26,14 @@ import (
 	"github.com/axle-hub/axle/hub/internal/ownership/target"
 	"github.com/axle-hub/axle/hub/internal/runtime/changes"
 	"github.com/axle-hub/axle/hub/internal/runtime/store"
+	"github.com/axle-hub/axle/internal/composition/xr"
 	"github.com/axle-hub/axle/internal/converge"
 	"github.com/axle-hub/axle/internal/converge/deletion"
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
 // fieldManager is that of every write but the applies of children and the connection secret.
-const fieldManager, secretFieldManager = "axle-composite", "axle"
+const fieldManager, secretFieldManager = xr.CompositeManager, "axle"
 
 // A writer makes the requests that change composites and their children.
 type writer struct {
@@ -172,12 +174,12 @@ func itemOf(u *unstructured.Unstructured) *store.Item {
 const parallelApplies = 5
 
 // applyAll applies the resources. Each gets the API server's reply as its Existing, or its error.
-func (w writer) applyAll(ctx context.Context, c composite, resources []*desired) {
+func (w writer) applyAll(ctx context.Context, c composite, resources []*desired, mode v1.CompositionMode) {
 	var applies errgroup.Group
 	applies.SetLimit(parallelApplies)
 	for _, d := range resources {
 		applies.Go(func() error {
-			if err := w.apply(ctx, c, d); err != nil {
+			if err := w.apply(ctx, c, d, mode); err != nil {
 				d.err = fmt.Errorf("resource %s: apply %s: %w", d.Name, refTo(d.Object), err)
 			}
 			return nil
@@ -186,7 +188,7 @@ func (w writer) applyAll(ctx context.Context, c composite, resources []*desired)
 	_ = applies.Wait() // Each resource keeps its own error.
 }
 
-func (w writer) apply(ctx context.Context, c composite, d *desired) error {
+func (w writer) apply(ctx context.Context, c composite, d *desired, mode v1.CompositionMode) error {
 	if d.takeover == inherit {
 		if err := w.inherit(ctx, c, d); err != nil {
 			return err
@@ -198,7 +200,11 @@ func (w writer) apply(ctx context.Context, c composite, d *desired) error {
 	if secret {
 		ctx = log.IntoContext(ctx, logr.Discard()) // The API server's warnings are logged, and may quote a value.
 	}
-	item, err := w.store.Apply(ctx, body, manager)
+	send := w.store.Apply // Crossplane's pipelines apply too, and so are refused an unknown field.
+	if mode == v1.CompositionModeResources {
+		send = w.applyKnownFields
+	}
+	item, err := send(ctx, body, manager)
 	if err != nil && secret {
 		return redact.Refusal(body.GetKind(), err)
 	} else if err != nil {

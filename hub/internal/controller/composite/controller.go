@@ -29,6 +29,7 @@ import (
 	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
 	"github.com/axle-hub/axle/hub/internal/runtime/fair"
 	"github.com/axle-hub/axle/hub/internal/runtime/host"
+	"github.com/axle-hub/axle/hub/internal/runtime/pace"
 	"github.com/axle-hub/axle/hub/internal/runtime/waiters"
 	"github.com/axle-hub/axle/hub/internal/runtime/watched"
 	"github.com/axle-hub/axle/internal/composition/xcrd"
@@ -70,7 +71,7 @@ type outcome struct {
 	released bool
 	// selfTriggered is set if a write will wake the composite again with the same input.
 	selfTriggered bool
-	// recheck is when the wait for health before pruning ends, or zero.
+	// recheck is when the wait for health before pruning ends, or a schemaRecheck is due, or zero.
 	recheck time.Duration
 }
 
@@ -179,9 +180,11 @@ func (r *reconciler) carryOut(ctx context.Context, out outcome, read *reader, me
 	c, rendered := out.composite, out.rendering
 	mem.composed = true
 	gate.Leaving = mem.setLeaving(rendered.plan.Prune)
-	restore := assessRecovery(c, out.children, mem.recovered, mem.isSteady(rendered.status, c.object), time.Now())
+	now := time.Now()
+	restore := assessRecovery(c, out.children, mem.recovered, mem.isSteady(rendered.status, c.object), now)
 	mem.recovered = mem.recovered || restore.complete()
 
+	mem.expireNormalized(rendered.resources, now)
 	writes := planWrites(c, rendered, mem.normalized, restore)
 	out.selfTriggered = out.selfTriggered || mem.generation == c.object.GetGeneration() && slices.ContainsFunc(writes, (*desired).exists)
 	if slices.ContainsFunc(writes, (*desired).renderChanged) {
@@ -189,7 +192,7 @@ func (r *reconciler) carryOut(ctx context.Context, out outcome, read *reader, me
 	}
 	if len(writes) > 0 {
 		r.h.Gates.Set(c.ref.ID(), *gate) // Nothing below may prune while the change is under way.
-		r.write.applyAll(ctx, c, writes)
+		r.write.applyAll(ctx, c, writes, rendered.composition.EffectiveMode())
 		mem.noteNormalized(writes)
 	}
 	updated, publishErr := publish(ctx, r.write.secrets, read, c, rendered, mem)
@@ -197,6 +200,7 @@ func (r *reconciler) carryOut(ctx context.Context, out outcome, read *reader, me
 	if out.err = mostSevere(rendered.resourceError(), publishErr, rendered.incomplete, restore.wait()); out.err == nil {
 		out.recheck, out.err = r.prune(ctx, c, rendered, read.kinds, restore, mem, gate)
 	}
+	out.recheck = pace.Sooner(out.recheck, mem.schemas.schedule(slices.ContainsFunc(rendered.resources, hasUnknownFields), now))
 	return out
 }
 

@@ -45,6 +45,7 @@ type memory struct {
 	// normalized holds the content digest of each child that differed from its render even in the
 	// reply to the apply, as after a mutating webhook. Applying it again would change nothing.
 	normalized map[lineage.ID]string
+	schemas    schemaRecheck
 
 	// healthWait times the wait for health before pruning, and leaving are the children to be pruned.
 	healthWait removal.Countdown

@@ -177,7 +177,11 @@ func withConditions(fields map[string]any, out outcome, s summary, secrets *reda
 		return field.Text(c, "type") == "Responsive" && field.Text(c, "reason") == "WatchCircuitClosed"
 	})
 	if out.composition != nil {
-		if c, set := status.Unsupported(unsupportedFields(stored, out.composition)...); set {
+		unsupported := unsupportedFields(stored, out.composition)
+		if out.rendering != nil {
+			unsupported = append(unsupported, unknownFields(out.rendering.resources)...)
+		}
+		if c, set := status.Unsupported(unsupported...); set {
 			conditions = append(conditions, c)
 		} else {
 			list = slices.DeleteFunc(list, func(c any) bool { return field.Text(c, "type") == keys.UnsupportedFields })

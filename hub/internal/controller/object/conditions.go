@@ -20,6 +20,7 @@ import (
 	"github.com/axle-hub/axle/hub/internal/runtime/status"
 	"github.com/axle-hub/axle/hub/internal/runtime/watched"
 	"github.com/axle-hub/axle/internal/converge"
+	"github.com/axle-hub/axle/internal/converge/unknown"
 )
 
 const (
@@ -54,7 +55,7 @@ func conditionsOf(object *objectv1.Object, o outcome) []metav1.Condition {
 			status.New(keys.Healthy, metav1.ConditionFalse, keys.ReasonDeleting, synced.Message)}
 	}
 	conditions := []metav1.Condition{synced, healthyCondition(object.Name, o, synced)}
-	if c, set := unsupportedCondition(&object.Spec); set {
+	if c, set := unsupportedCondition(&object.Spec, unknownFieldsOf(object, o)); set {
 		conditions = append(conditions, c)
 	}
 	if o.Report != nil {
@@ -148,10 +149,24 @@ func driftedCondition(o outcome) metav1.Condition {
 	return c
 }
 
+// unknownFieldsOf returns the fields that the spoke's schema lacks, by the report if that has seen the resource.
+func unknownFieldsOf(object *objectv1.Object, o outcome) (paths []string) {
+	if o.Report == nil || o.Report.Health.State == converge.Unknown && len(o.Report.Live) == 0 {
+		return object.Status.UnknownFields
+	}
+	for _, path := range o.Report.UnknownFields[:min(len(o.Report.UnknownFields), unknown.MaxFields)] {
+		paths = append(paths, truncate(path, maxDriftPath))
+	}
+	return paths
+}
+
 // unsupportedCondition names the fields that are set and have no effect. spec.watch is not among
 // them, because resources are always watched.
-func unsupportedCondition(spec *objectv1.ObjectSpec) (metav1.Condition, bool) {
+func unsupportedCondition(spec *objectv1.ObjectSpec, unknownFields []string) (metav1.Condition, bool) {
 	var fields []string
+	for _, path := range unknownFields {
+		fields = append(fields, status.Unknown("spec.forProvider.manifest."+path))
+	}
 	if spec.PublishConnectionDetailsTo != nil {
 		fields = append(fields, "spec.publishConnectionDetailsTo")
 	}

@@ -15,32 +15,15 @@ import (
 
 	"github.com/axle-hub/axle/apis/keys"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
-	"github.com/axle-hub/axle/apis/names"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/hub/internal/runtime/store"
 	"github.com/axle-hub/axle/hub/internal/runtime/watched"
 )
 
-// An Object puts a reference finalizer on each resource that it refers to, so that the Object is deleted first.
-const (
-	referenceDomain = "kubernetes.crossplane.io/"
-	referencePrefix = "referred-by-"
-)
-
-// referenceFinalizer has the Object's name and not its UID, so that it can be removed after a restore.
-func referenceFinalizer(o metav1.Object) string {
-	return referenceDomain + names.Hashed(referencePrefix+o.GetName(), o.GetName())
-}
-
-// providerKubernetesFinalizer is the reference finalizer that provider-kubernetes sets.
-func providerKubernetesFinalizer(o metav1.Object) string {
-	return referenceDomain + referencePrefix + "object-" + string(o.GetUID())
-}
-
 // referrersOf lists the Objects whose reference finalizer a resource has.
 func referrersOf(o metav1.Object) (referrers []string) {
 	for _, finalizer := range o.GetFinalizers() {
-		if referrer, ok := strings.CutPrefix(finalizer, referenceDomain+referencePrefix); ok {
+		if referrer, ok := strings.CutPrefix(finalizer, objectv1.ReferenceFinalizerPrefix); ok {
 			referrers = append(referrers, referrer)
 		}
 	}
@@ -72,7 +55,7 @@ func (f referenceFinalizers) sync(ctx context.Context, s *snapshot, st *state, r
 		item, err := f.resources.Get(ctx, r.Ref())
 		// In a cycle of references, each Object would wait for the other to be deleted.
 		if err == nil && item != nil && item.DeletionTimestamp == nil && !f.leadsTo(ctx, item, s.id, sets.New[lineage.ID]()) {
-			err = patchFinalizers(ctx, f.store, item, referenceFinalizer(s.item), providerKubernetesFinalizer(s.item))
+			err = patchFinalizers(ctx, f.store, item, objectv1.ReferenceFinalizer(s.item), objectv1.ProviderKubernetesFinalizer(s.item))
 		}
 		if err != nil {
 			return fmt.Errorf("put a finalizer on %s: %w", r.Ref(), err)
@@ -99,7 +82,7 @@ func (f referenceFinalizers) remove(ctx context.Context, object metav1.Object, r
 	for _, r := range referents {
 		item, err := f.resources.Get(ctx, r.Ref())
 		if err == nil && item != nil {
-			err = patchFinalizers(ctx, f.store, item, "", referenceFinalizer(object), providerKubernetesFinalizer(object))
+			err = patchFinalizers(ctx, f.store, item, "", objectv1.ReferenceFinalizer(object), objectv1.ProviderKubernetesFinalizer(object))
 		}
 		if err != nil && !errors.Is(err, watched.ErrNotServed) {
 			return fmt.Errorf("take a finalizer off %s: %w", r.Ref(), err)

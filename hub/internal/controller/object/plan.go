@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
 	"github.com/axle-hub/axle/apis/keys"
 	objectv1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha2"
 	"github.com/axle-hub/axle/apis/names"
@@ -44,6 +46,8 @@ func planDelivery(object *objectv1.Object, policy management.Policy, f deliveryF
 		Create: policy.Create, Update: policy.Update, Recreate: recreates(object),
 		Reclaim: f.reclaim, Replaces: f.replaces, Retired: f.retirements.on(spec.Spoke()).requests(),
 		Finished: cmp.Or(object.Annotations[keys.AnnotationRanBefore], f.state.finished), Delivered: f.state.delivered,
+		// provider-kubernetes mirrors the resource too, but never sets Healthy.
+		Inherited: object.Status.AtProvider != nil && meta.FindStatusCondition(object.Status.Conditions, keys.Healthy) == nil,
 	}
 	if d.Recreate {
 		if d.Overrides = target.OverridesOf(object); f.deleteData {

@@ -74,7 +74,7 @@ func trimStatus(next, was objectv1.ObjectStatus, limit int, level trimLevel) obj
 		status.Set(&why.Conditions, c)
 		return why
 	case trimMessages:
-		next.Drift, next.Conditions = nil, slices.Clone(next.Conditions)
+		next.Drift, next.UnknownFields, next.Conditions = nil, nil, slices.Clone(next.Conditions)
 		for i := range next.Conditions {
 			next.Conditions[i].Message = truncate(next.Conditions[i].Message, maxTrimmedMessage)
 		}

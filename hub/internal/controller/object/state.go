@@ -17,10 +17,7 @@ import (
 	"github.com/axle-hub/axle/internal/converge"
 )
 
-const (
-	annotationReferents = keys.StatePrefix + "holds"
-	annotationDelivered = keys.StatePrefix + "delivered"
-)
+const annotationDelivered = keys.StatePrefix + "delivered"
 
 // state is what an Object keeps in its annotations, because it could not be observed again.
 type state struct {
@@ -47,7 +44,7 @@ func stateOf(o *objectv1.Object) (state, error) {
 }
 
 func recordedReferents(o metav1.Object) (referents []lineage.Reference) {
-	_ = json.Unmarshal([]byte(o.GetAnnotations()[annotationReferents]), &referents) // Without a record, there are none.
+	_ = json.Unmarshal([]byte(o.GetAnnotations()[keys.AnnotationReferents]), &referents) // Without a record, there are none.
 	return referents
 }
 
@@ -89,13 +86,13 @@ func (s *state) recordReport(r *converge.Report) {
 // metadataPatch returns the fields of a merge patch that stores s in an Object, with the Object's finalizer
 // if there is anything to clean up. It returns nil if the Object has all that already.
 func (s *state) metadataPatch(object metav1.Object) map[string]any {
-	values := map[string]string{keys.AnnotationTargets: "", annotationReferents: "", keys.AnnotationFinished: s.finished, annotationDelivered: s.delivered}
+	values := map[string]string{keys.AnnotationTargets: "", keys.AnnotationReferents: "", keys.AnnotationFinished: s.finished, annotationDelivered: s.delivered}
 	if len(s.targets) > 0 {
 		values[keys.AnnotationTargets] = s.targets.String()
 	}
 	if len(s.referents) > 0 {
 		text, _ := json.Marshal(s.referents) // Strings always encode.
-		values[annotationReferents] = string(text)
+		values[keys.AnnotationReferents] = string(text)
 	}
 	changes := map[string]any{}
 	for key, value := range values {

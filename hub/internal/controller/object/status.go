@@ -144,7 +144,8 @@ func statusOf(object *objectv1.Object, o outcome) (objectv1.ObjectStatus, status
 			change = max(change, minor)
 		}
 	}
-	if _, set := unsupportedCondition(&object.Spec); !set && meta.RemoveStatusCondition(&next.Conditions, keys.UnsupportedFields) {
+	next.UnknownFields = unknownFieldsOf(object, o)
+	if _, set := unsupportedCondition(&object.Spec, next.UnknownFields); !set && meta.RemoveStatusCondition(&next.Conditions, keys.UnsupportedFields) {
 		change = major
 	}
 	mirror, drift, stillDrifted := was.AtProvider, was.Drift, false

@@ -29,10 +29,15 @@ type Record struct {
 	converge.Overrides
 }
 
-// OverridesOf returns what an Object's annotations say about the ownership and the data of its resource.
-func OverridesOf(object metav1.Object) converge.Overrides {
-	annotations := object.GetAnnotations()
-	return converge.Overrides{Own: annotations[keys.AnnotationOwn] == "true", HoldsData: annotations[keys.AnnotationHoldsData]}
+// OverridesOf returns what an Object says about the ownership, the data and the deletion of its resource.
+func OverridesOf(object *objectv1.Object) converge.Overrides {
+	return overrides(object.Annotations, object.Spec.ForProvider.DeletionPropagationPolicy)
+}
+
+func overrides(annotations map[string]string, propagation metav1.DeletionPropagation) converge.Overrides {
+	return converge.Overrides{
+		Own: annotations[keys.AnnotationOwn] == "true", HoldsData: annotations[keys.AnnotationHoldsData], Propagation: propagation,
+	}
 }
 
 // Of returns the record for a manifest that has its name.
@@ -124,6 +129,7 @@ func Stamp(desired, existing *unstructured.Unstructured) {
 func initialTarget(object *unstructured.Unstructured) (Record, bool) {
 	spec := field.Map(object.Object, "spec")
 	r := Of(cmp.Or(field.Text(spec, "providerConfigRef", "name"), "default"), &unstructured.Unstructured{Object: field.Map(spec, "forProvider", "manifest")})
-	r.Name, r.Overrides = cmp.Or(r.Name, object.GetName()), OverridesOf(object)
+	r.Name = cmp.Or(r.Name, object.GetName())
+	r.Overrides = overrides(object.GetAnnotations(), metav1.DeletionPropagation(field.Text(spec, "forProvider", "deletionPropagationPolicy")))
 	return r, spec["references"] == nil && r.APIVersion != "" && r.Kind != "" && r.Name != ""
 }

@@ -62,5 +62,8 @@ func Conditions(u *unstructured.Unstructured) []metav1.Condition {
 
 // Unsupported returns the condition that names fields which have no effect. ok is false if there are none.
 func Unsupported(fields ...string) (c metav1.Condition, ok bool) {
-	return New(keys.UnsupportedFields, metav1.ConditionTrue, "NoEffect", "these fields have no effect in Axle: "+strings.Join(fields, ", ")), len(fields) > 0
+	return New(keys.UnsupportedFields, metav1.ConditionTrue, "NoEffect", "these fields have no effect: "+strings.Join(fields, ", ")), len(fields) > 0
 }
+
+// Unknown is how Unsupported lists a field that was left out of a write.
+func Unknown(path string) string { return path + " (not in the schema)" }

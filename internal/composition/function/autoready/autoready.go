@@ -132,7 +132,7 @@ func (r *rules) evaluate(ctx context.Context, s *step.State, gvk schema.GroupVer
 	if program == nil {
 		return false, false, err
 	}
-	out, _, err := program.ContextEval(ctx, map[string]any{"object": object})
+	out, _, err := program.ContextEval(ctx, map[string]any{"object": value.Floats(object)})
 	if err != nil {
 		return false, true, err
 	}

@@ -22,8 +22,12 @@ import (
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
-// DefaultTimeout bounds one call to a function.
-const DefaultTimeout = 10 * time.Second
+const (
+	// DefaultTimeout bounds one call to a function. It is what Crossplane gives a whole reconcile.
+	DefaultTimeout = 2 * time.Minute
+	// connectTimeout keeps an address that never answers from holding a caller for as long as a slow function may.
+	connectTimeout = 10 * time.Second
+)
 
 // Functions built before the protocol reached v1 serve the same messages under this name.
 const betaMethod = "/apiextensions.fn.proto.v1beta1.FunctionRunnerService/RunFunction"
@@ -118,7 +122,7 @@ func (c *Client) connect(name string, endpoint Endpoint) (*grpc.ClientConn, erro
 	redial := backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 3 * time.Second}
 	conn, err := grpc.NewClient(endpoint.Target,
 		grpc.WithTransportCredentials(transport),
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: redial, MinConnectTimeout: c.timeout}),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: redial, MinConnectTimeout: connectTimeout}),
 		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig":[{"round_robin":{}}]}`),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(2*value.MaxBytes)))
 	if err != nil {

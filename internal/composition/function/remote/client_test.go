@@ -22,7 +22,7 @@ import (
 	"github.com/axle-hub/axle/internal/trust/redact"
 )
 
-// echo answers with the caller's address, unless the request's tag tells it to hang or to refuse.
+// echo answers with the caller's address, unless the request's tag tells it to hang, to refuse or to give its deadline.
 type echo struct {
 	fnv1.UnimplementedFunctionRunnerServiceServer
 }
@@ -31,6 +31,9 @@ func (echo) RunFunction(ctx context.Context, req *fnv1.RunFunctionRequest) (*fnv
 	if req.GetMeta().GetTag() == "hang" {
 		<-ctx.Done()
 		return nil, ctx.Err()
+	}
+	if deadline, _ := ctx.Deadline(); req.GetMeta().GetTag() == "deadline" {
+		return &fnv1.RunFunctionResponse{Meta: &fnv1.ResponseMeta{Tag: time.Until(deadline).Round(time.Minute).String()}}, nil
 	}
 	if req.GetMeta().GetTag() == "refuse" {
 		return nil, status.Error(codes.PermissionDenied, "hunter2 is wrong")
@@ -119,5 +122,15 @@ func TestOnlyTheCodeOfARefusalIsSafeToShow(t *testing.T) {
 	}
 	if got, want := redact.Error(err).Error(), "call "+endpoint.Target+": code PermissionDenied: (redacted)"; got != want || status.Code(err) != codes.PermissionDenied {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestAFunctionHasAsLongAsCrossplaneGivesIt(t *testing.T) {
+	endpoint, _ := serve(t, "v1")
+	client := NewClient(func(context.Context, string) (Endpoint, error) { return *endpoint, nil }, DefaultTimeout)
+	defer client.Close()
+	rsp, err := client.RunFunction(t.Context(), "slow", &fnv1.RunFunctionRequest{Meta: &fnv1.RequestMeta{Tag: "deadline"}})
+	if got := rsp.GetMeta().GetTag(); err != nil || got != "2m0s" {
+		t.Errorf("it has %s: %v", got, err)
 	}
 }
