@@ -6,65 +6,45 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
-
-	appsv1 "k8s.io/api/apps/v1"
-	authenticationv1 "k8s.io/api/authentication/v1"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 
 	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
-// runAsPod does the kubelet's work for a Deployment: it starts program with the container's arguments,
-// variables and mounts, and the token of its ServiceAccount.
-func runAsPod(t *testing.T, ref testenv.Ref, program string) {
-	var d appsv1.Deployment
-	env.Hub.Get(t, ref).Decode(t, &d)
-	pod, root := d.Spec.Template.Spec, t.TempDir()
-	container := pod.Containers[0]
-
-	token := &authenticationv1.TokenRequest{}
-	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: d.Namespace, Name: pod.ServiceAccountName}}
-	if err := env.Hub.Client.SubResource("token").Create(t.Context(), account, token); err != nil {
-		t.Fatal(err)
-	}
-	cfg := rest.AnonymousClientConfig(env.Hub.Config())
-	cfg.BearerToken = token.Status.Token
-
-	cmd := exec.CommandContext(t.Context(), program, container.Args...)
-	cmd.Env = []string{"KUBECONFIG=" + env.WriteFile(t, "kubeconfig", testenv.Kubeconfig(t, cfg))}
-	for _, variable := range container.Env {
-		switch {
-		case variable.ValueFrom != nil && variable.ValueFrom.FieldRef.FieldPath == "metadata.namespace":
-			variable.Value = d.Namespace
-		case strings.HasPrefix(variable.Value, "/"):
-			variable.Value = root + variable.Value
-		}
-		cmd.Env = append(cmd.Env, variable.Name+"="+variable.Value)
-	}
-	for _, mount := range container.VolumeMounts {
-		must(0, os.MkdirAll(root+mount.MountPath, 0o700))
-		for _, volume := range pod.Volumes {
-			for name, content := range hubSecret(t, volume.Secret.SecretName) {
-				if volume.Name == mount.Name {
-					must(0, os.WriteFile(filepath.Join(root+mount.MountPath, name), content, 0o600))
-				}
-			}
-		}
-	}
-
-	var output strings.Builder
-	cmd.Stdout, cmd.Stderr = &output, &output
-	must(0, cmd.Start())
-	t.Cleanup(func() {
-		_ = cmd.Wait() // The test's context has killed it.
-		if log := output.String(); t.Failed() || strings.Contains(log, "forbidden") {
-			t.Errorf("the provider's log ends:\n%s", log[max(0, len(log)-4000):])
-		}
+// runPod runs, until the test ends, a pod of a Deployment that has this many containers. Those that are not
+// the package's are Vault's.
+func runPod(t *testing.T, deployment testenv.Ref, containers int, provider string) {
+	var found []testenv.Resource
+	testenv.Eventually(t, func() error {
+		found = slices.DeleteFunc(env.Hub.List(t, testenv.Pod, "pkg.crossplane.io/revision="+deployment.Name), func(r testenv.Resource) bool {
+			return r.Len("spec.containers") != containers
+		})
+		return testenv.Expect(len(found) > 0, "%s has no pod with %d containers", deployment, containers)
 	})
+	// A provider that has been killed would hold this for a quarter of a minute.
+	env.Hub.Delete(t, testenv.KindOf("coordination.k8s.io/v1", "Lease").In(deployment.Namespace, "provider-aws"))
+	pod := env.Hub.NewPodSandbox(t, found[0])
+	for _, container := range pod.Spec.InitContainers {
+		running := pod.Start(t, container, testenv.HostImage(t, "vault"))
+		testenv.Eventually(t, running.Ended)
+		if err := running.Wait(); err != nil {
+			t.Fatalf("%s: %v", container.Name, err)
+		}
+	}
+	for _, container := range pod.Spec.Containers {
+		program := "vault"
+		if container.Name == "package-runtime" {
+			program = provider
+		}
+		running := pod.Start(t, container, testenv.HostImage(t, program))
+		t.Cleanup(func() {
+			if running.Ended() == nil || strings.Contains(running.Log(), "forbidden") {
+				t.Errorf("%s has ended, or was refused a request", container.Name)
+			}
+		})
+	}
 }
 
 func TestAProviderProcessTakesTheBucketExampleToReady(t *testing.T) {
@@ -84,11 +64,21 @@ func TestAProviderProcessTakesTheBucketExampleToReady(t *testing.T) {
 	example := func(name string) string { return testenv.Path("examples/cloud/" + name) }
 	provider := env.Hub.Apply(t, strings.ReplaceAll(string(must(os.ReadFile(example("provider.yaml")))), "registry.example.com", host))
 	waitHealthy(t, install(t, "Configuration", "bucket-app", buildAndPush(t, example("package"), "bucket-app:v1.0.0")))
-	runAsPod(t, hubDeployment(waitHealthy(t, provider).Str("status.currentRevision")), program)
+	deployment := hubDeployment(waitHealthy(t, provider).Str("status.currentRevision"))
 	env.Register(t, "media", env.Spoke("dev"), "environment=media")
 	env.Hub.ApplyFile(t, example("environment.yaml"))
 	claim := string(must(os.ReadFile(example("claim.yaml"))))
-	checkBucketApp(t, env.Hub.Apply(t, claim))
+	t.Run("with its own identity", func(t *testing.T) {
+		runPod(t, deployment, 1, program)
+		checkBucketApp(t, env.Hub.Apply(t, claim))
+	})
+
+	accessKey := useVault(t)
+	runPod(t, deployment, 2, program)
+	t.Run("with keys from Vault", func(t *testing.T) {
+		bucket := checkBucketApp(t, env.Hub.Apply(t, strings.Replace(claim, "name: thumbnails", "name: banners", 1)))
+		want(t, bucket, map[string]string{"status.atProvider.madeWith": accessKey})
+	})
 
 	t.Run("after an upgrade to the real CRDs", func(t *testing.T) {
 		documents := []string{description("Provider", "provider-aws", "", "")}
@@ -102,7 +92,8 @@ func TestAProviderProcessTakesTheBucketExampleToReady(t *testing.T) {
 	})
 }
 
-func checkBucketApp(t *testing.T, claim testenv.Ref) {
+// checkBucketApp follows a claim to its deletion, and returns its bucket as it was when Ready.
+func checkBucketApp(t *testing.T, claim testenv.Ref) testenv.Resource {
 	t.Helper()
 	ready := env.Hub.WaitCondition(t, claim, "Ready", "True")
 	composed := func(group, kind string) testenv.Resource {
@@ -131,4 +122,6 @@ func checkBucketApp(t *testing.T, claim testenv.Ref) {
 	env.Hub.Delete(t, claim)
 	env.Hub.WaitGone(t, role.Ref())
 	env.Hub.WaitGone(t, bucket.Ref())
+	env.Hub.WaitGone(t, claim)
+	return bucket
 }

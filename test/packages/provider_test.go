@@ -8,6 +8,9 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 
@@ -233,4 +236,32 @@ func TestARestartedHubWritesNothingAndAsksNoRegistry(t *testing.T) {
 	if n := registryRequests.Load() - pulls; n != 0 {
 		t.Errorf("the hub made %d requests to the registry", n)
 	}
+}
+
+// It is not parallel, because it counts the requests to the registry.
+func TestWhatAKSAddsToAWebhookStaysAndCostsNoPull(t *testing.T) {
+	name := testenv.Name(t)
+	pkg := install(t, "Provider", name, publish(t, name+":v1", description("Provider", name, "", ""),
+		`{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: generated},
+  webhooks: [{name: a.example.org, admissionReviewVersions: [v1], sideEffects: None, failurePolicy: Fail, clientConfig: {service: {name: x, namespace: y}}}]}`))
+	waitHealthy(t, pkg)
+	webhooks := testenv.KindOf("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration").Named("crossplane-provider-" + name)
+	edit := func(manager, path, value string) {
+		patch := fmt.Sprintf(`[{"op": "add", "path": "/webhooks/0/%s", "value": %s}]`, path, value)
+		must(0, env.Hub.Client.Patch(t.Context(), env.Hub.Get(t, webhooks).Unstructured, client.RawPatch(types.JSONPatchType, []byte(patch)), client.FieldOwner(manager)))
+	}
+
+	pulls := registryRequests.Load()
+	edit("admissionsenforcer", "namespaceSelector", `{"matchExpressions": [{"key": "kubernetes.azure.com/managedby", "operator": "NotIn", "values": ["aks"]}]}`)
+	for limit := range 2 {
+		env.Hub.Patch(t, pkg, fmt.Sprintf("spec: {revisionHistoryLimit: %d}", limit+3))
+		waitHealthy(t, pkg)
+	}
+	want(t, env.Hub.Get(t, webhooks), map[string]string{"webhooks[0].namespaceSelector.matchExpressions[0].values": "[aks]"})
+	if n := registryRequests.Load() - pulls; n != 0 {
+		t.Errorf("the hub made %d requests to the registry", n)
+	}
+
+	edit("kubectl-edit", "failurePolicy", `"Ignore"`)
+	env.Hub.WaitField(t, webhooks, "webhooks[0].failurePolicy", "Fail")
 }

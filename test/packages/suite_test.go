@@ -70,7 +70,7 @@ func TestMain(m *testing.M) {
 		Spokes:         []string{"dev"},
 		HubControllers: true,
 		HubFlags:       []string{"--package-ca-file", filepath.Join(dir, "ca.pem"), "--package-registry", host},
-		HubEnv:         []string{"HTTPS_PROXY=" + network, "HTTP_PROXY=" + network, "NO_PROXY=localhost"},
+		HubEnv:         append(startClouds(images), "HTTPS_PROXY="+network, "HTTP_PROXY="+network, "NO_PROXY=localhost"),
 		Setup: func(t testenv.TB) {
 			t.Cleanup(func() {
 				_ = os.RemoveAll(dir)

@@ -17,20 +17,26 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/axle-hub/axle/internal/content/text"
+	"github.com/axle-hub/axle/internal/trust/signature"
 )
 
 // A Registry reaches OCI registries.
 type Registry struct {
 	transport http.RoundTripper
 	keychain  authn.Keychain
+	identity  Identity
 }
+
+// An Identity logs in to a registry's host without a password. It returns nil for a host that is not its own.
+type Identity func(ctx context.Context, host string) (authn.Authenticator, error)
 
 // NewRegistry returns an anonymous Registry that trusts the system's CAs and those in caFile, which may be empty.
 func NewRegistry(caFile string) (Registry, error) {
-	transport := remote.DefaultTransport.(*http.Transport).Clone()
+	conns := remote.DefaultTransport.(*http.Transport).Clone()
 	if caFile != "" {
 		bundle, err := os.ReadFile(caFile)
 		if err != nil {
@@ -43,9 +49,9 @@ func NewRegistry(caFile string) (Registry, error) {
 		if !roots.AppendCertsFromPEM(bundle) {
 			return Registry{}, fmt.Errorf("read the registry's CA: %s holds no PEM certificate", caFile)
 		}
-		transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
+		conns.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
 	}
-	return Registry{transport: transport, keychain: Logins{}}, nil
+	return Registry{transport: conns, keychain: Logins{}}, nil
 }
 
 // WithLogins returns a Registry that logs in from the keychain.
@@ -54,14 +60,32 @@ func (r Registry) WithLogins(keychain authn.Keychain) Registry {
 	return r
 }
 
-func (r Registry) options(ctx context.Context) []remote.Option {
-	return []remote.Option{
-		remote.WithContext(ctx),
-		remote.WithTransport(r.transport),
-		remote.WithAuthFromKeychain(r.keychain),
-		remote.WithPlatform(v1.Platform{OS: "linux", Architecture: runtime.GOARCH}),
-		remote.WithUserAgent("axle"),
+// WithIdentity returns a Registry that asks identity for a login once a registry has refused a request. So a
+// public image needs no cloud, and costs no question to one.
+func (r Registry) WithIdentity(identity Identity) Registry {
+	r.identity = identity
+	return r
+}
+
+// request calls do with the options for a repository, and again with the identity's login if it is refused.
+func (r Registry) request(ctx context.Context, repository name.Repository, do func(...remote.Option) error) error {
+	as := func(login remote.Option) error {
+		return do(login, remote.WithContext(ctx), remote.WithTransport(r.transport), remote.WithUserAgent("axle"),
+			remote.WithPlatform(v1.Platform{OS: "linux", Architecture: runtime.GOARCH}))
 	}
+	err := as(remote.WithAuthFromKeychain(r.keychain))
+	refusal, answered := errors.AsType[*transport.Error](err)
+	if r.identity == nil || !answered || refusal.StatusCode != http.StatusUnauthorized && refusal.StatusCode != http.StatusForbidden {
+		return err
+	}
+	login, loginErr := r.identity(ctx, repository.RegistryStr())
+	switch {
+	case loginErr != nil:
+		return fmt.Errorf("%w; %w", err, loginErr)
+	case login == nil:
+		return err
+	}
+	return as(remote.WithAuth(login))
 }
 
 // Digest returns what ref points to now. For an image of several platforms that is the index.
@@ -69,7 +93,11 @@ func (r Registry) Digest(ctx context.Context, ref name.Reference) (string, error
 	if digest, ok := ref.(name.Digest); ok {
 		return digest.DigestStr(), nil
 	}
-	descriptor, err := remote.Get(ref, r.options(ctx)...)
+	var descriptor *remote.Descriptor
+	err := r.request(ctx, ref.Context(), func(options ...remote.Option) (err error) {
+		descriptor, err = remote.Get(ref, options...)
+		return err
+	})
 	if err != nil {
 		return "", fmt.Errorf("look up %s: %w", ref, err)
 	}
@@ -78,7 +106,11 @@ func (r Registry) Digest(ctx context.Context, ref name.Reference) (string, error
 
 // Pull fetches and checks the package with the given digest in ref's repository.
 func (r Registry) Pull(ctx context.Context, ref name.Reference, digest string) (*Package, error) {
-	image, err := remote.Image(ref.Context().Digest(digest), r.options(ctx)...)
+	var image v1.Image
+	err := r.request(ctx, ref.Context(), func(options ...remote.Option) (err error) {
+		image, err = remote.Image(ref.Context().Digest(digest), options...)
+		return err
+	})
 	if err != nil {
 		return nil, fmt.Errorf("pull %s: %w", ref, err)
 	}
@@ -89,9 +121,20 @@ func (r Registry) Pull(ctx context.Context, ref name.Reference, digest string) (
 	return p, nil
 }
 
+// Verify checks the signatures of the image with the given digest in ref's repository.
+func (r Registry) Verify(ctx context.Context, ref name.Reference, digest string, policy signature.Policy) error {
+	return r.request(ctx, ref.Context(), func(options ...remote.Option) error {
+		return signature.Verify(ref.Context().Digest(digest), policy, options...)
+	})
+}
+
 // Tags lists a repository's tags.
 func (r Registry) Tags(ctx context.Context, repository name.Repository) ([]string, error) {
-	tags, err := remote.List(repository, r.options(ctx)...)
+	var tags []string
+	err := r.request(ctx, repository, func(options ...remote.Option) (err error) {
+		tags, err = remote.List(repository, options...)
+		return err
+	})
 	if err != nil {
 		return nil, fmt.Errorf("list the versions of %s: %w", repository, err)
 	}
@@ -100,7 +143,7 @@ func (r Registry) Tags(ctx context.Context, repository name.Repository) ([]strin
 
 // Push uploads an image.
 func (r Registry) Push(ctx context.Context, ref name.Reference, image v1.Image) error {
-	if err := remote.Write(ref, image, r.options(ctx)...); err != nil {
+	if err := r.request(ctx, ref.Context(), func(options ...remote.Option) error { return remote.Write(ref, image, options...) }); err != nil {
 		return fmt.Errorf("push %s: %w", ref, err)
 	}
 	return nil

@@ -18,10 +18,11 @@ import (
 type Process struct {
 	// Flags follow the usual ones, and Env holds NAME=value pairs. Both are read at each start.
 	Flags, Env []string
+	// Program is "axle" or "axle-agent". It too is read at each start, and may be set to the path of another build.
+	Program string
 	// MetricsAddress and ProbeAddress are each a host and port.
 	MetricsAddress, ProbeAddress string
 
-	program string
 	args    []string
 	log     string
 	current *sandbox.Process
@@ -29,7 +30,7 @@ type Process struct {
 
 func (e *Env) newProcess(t TB, program string, args, flags []string) *Process {
 	t.Helper()
-	p := &Process{Flags: flags, MetricsAddress: Address(t), ProbeAddress: Address(t), program: program, log: e.WriteFile(t, program+".log", "")}
+	p := &Process{Flags: flags, MetricsAddress: Address(t), ProbeAddress: Address(t), Program: program, log: e.WriteFile(t, program+".log", "")}
 	p.args = append(slices.Clone(args), "--metrics-bind-address="+p.MetricsAddress, "--health-probe-bind-address="+p.ProbeAddress)
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -56,9 +57,9 @@ func Address(t TB) string {
 func (p *Process) Launch(t TB) {
 	t.Helper()
 	if p.Running() {
-		t.Fatalf("%s is running already", p.program)
+		t.Fatalf("%s is running already", p.Program)
 	}
-	cmd := exec.Command(Program(t, p.program), slices.Concat(p.args, p.Flags)...)
+	cmd := exec.Command(Program(t, p.Program), slices.Concat(p.args, p.Flags)...)
 	cmd.Env = environment(p.Env)
 	started, err := sandbox.StartProcess(cmd, p.log)
 	must(t, err)
@@ -96,7 +97,7 @@ func (p *Process) Running() bool {
 // WaitExit waits for the process to end by itself, and returns nil for exit code 0.
 func (p *Process) WaitExit(t TB) error {
 	t.Helper()
-	Eventually(t, func() error { return Expect(!p.Running(), "%s is still running", p.program) })
+	Eventually(t, func() error { return Expect(!p.Running(), "%s is still running", p.Program) })
 	return p.current.Wait()
 }
 
@@ -104,7 +105,7 @@ func (p *Process) WaitExit(t TB) error {
 func (p *Process) Stop(t TB) {
 	t.Helper()
 	if err := p.current.Stop(); err != nil {
-		t.Errorf("%s did not stop cleanly: %v\n%s", p.program, err, clip(p.current.Tail(15)))
+		t.Errorf("%s did not stop cleanly: %v\n%s", p.Program, err, clip(p.current.Tail(15)))
 	}
 }
 
@@ -131,7 +132,7 @@ func (p *Process) Log() string { return p.current.Log() }
 // WaitLog waits until the log contains text.
 func (p *Process) WaitLog(t TB, text string) {
 	t.Helper()
-	Eventually(t, func() error { return Expect(strings.Contains(p.Log(), text), "%s has not logged %q", p.program, text) })
+	Eventually(t, func() error { return Expect(strings.Contains(p.Log(), text), "%s has not logged %q", p.Program, text) })
 }
 
 // Metrics scrapes the process.

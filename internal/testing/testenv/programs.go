@@ -79,7 +79,9 @@ func build(name string) (string, error) {
 		return "", err
 	}
 	cmd := exec.Command("go", append(flags, "-o", dir, "./cmd/"+name)...)
-	cmd.Dir = moduleRoot()
+	if cmd.Dir = moduleRoot(); !Race {
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=0") // An image has no C library.
+	}
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build %s: %w\n%s", name, err, out)
 	}

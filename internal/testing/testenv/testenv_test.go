@@ -5,9 +5,13 @@ package testenv_test
 import (
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	"sigs.k8s.io/yaml"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -166,4 +170,34 @@ func TestProxyCutsStallsSlowsAndHeals(t *testing.T) {
 	}
 	proxy.Heal()
 	testenv.Eventually(t, works)
+}
+
+// The Service leads to the test's own webhook, so the API server would reach nothing else if it did resolve it.
+func TestAnAPIServerCallsOnlyWebhooksOnLoopback(t *testing.T) {
+	c := env.Hub
+	var direct struct{ URL, CABundle string }
+	if err := yaml.Unmarshal([]byte(testenv.Webhook(t, func(*admissionv1.AdmissionRequest) string {
+		return `[{"op": "add", "path": "/data", "value": {"seen": "yes"}}]`
+	})), &direct); err != nil {
+		t.Fatal(err)
+	}
+	port := direct.URL[strings.LastIndex(direct.URL, ":")+1:]
+	c.Apply(t, `{apiVersion: v1, kind: Service, metadata: {name: hook}, spec: {type: ExternalName, externalName: localhost}}`)
+	for via, config := range map[string]string{"url": "url: " + strconv.Quote(direct.URL), "service": "service: {namespace: default, name: hook, port: " + port + "}"} {
+		c.Applyf(t, `{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: %[1]s},
+  webhooks: [{name: %[1]s.example.com, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {%s, caBundle: %s},
+    objectSelector: {matchLabels: {via: %[1]s}}, rules: [{apiGroups: [""], apiVersions: [v1], operations: ["*"], resources: [configmaps]}]}]}`, via, config, direct.CABundle)
+	}
+	write := func(via string) (testenv.Ref, error) {
+		name := testenv.Name(t)
+		return testenv.ConfigMap.In("default", name), c.TryApply(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: "+name+", labels: {via: "+via+"}}}")
+	}
+	testenv.Eventually(t, func() error {
+		ref, err := write("url")
+		return testenv.Expect(err == nil && c.Get(t, ref).Str("data.seen") == "yes", "the webhook on loopback was not called: %v", err)
+	})
+	testenv.Eventually(t, func() error {
+		_, err := write("service")
+		return testenv.Expect(err != nil && strings.Contains(err.Error(), "the sandbox reaches nothing but loopback"), "got %v", err)
+	})
 }

@@ -10,6 +10,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"regexp"
 	"sync"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/logging"
@@ -78,13 +79,41 @@ func serve[K any](m ctrl.Manager, group, name, arnPrefix string) error {
 		config := &unstructured.Unstructured{}
 		config.SetAPIVersion("aws.crossplane.io/v1beta1")
 		config.SetKind("ProviderConfig")
-		return cloud, m.GetClient().Get(ctx, client.ObjectKey{Name: t.Spec.ProviderConfigReference.Name}, config)
+		if err := m.GetClient().Get(ctx, client.ObjectKey{Name: t.Spec.ProviderConfigReference.Name}, config); err != nil {
+			return nil, err
+		}
+		path, fromFile, _ := unstructured.NestedString(config.Object, "spec", "credentials", "fs", "path")
+		if !fromFile {
+			return session[K]{cloud, ""}, nil
+		}
+		credentials, err := os.ReadFile(path)
+		key := accessKey.FindSubmatch(credentials)
+		if key == nil {
+			return nil, fmt.Errorf("%s has no AWS keys: %w", path, err)
+		}
+		return session[K]{cloud, string(key[1])}, nil
 	}
 	return ctrl.NewControllerManagedBy(m).Named(name).For(&thing[K]{}).WithEventFilter(resource.DesiredStateChanged()).Complete(
 		managed.NewReconciler(m, resource.ManagedKind(version.WithKind(name)),
 			managed.WithTypedExternalConnector(managed.TypedExternalConnectorFn[*thing[K]](connect)),
 			managed.WithCreationGracePeriod(0), // Its cloud is never behind.
 			managed.WithLogger(logging.NewLogrLogger(m.GetLogger().WithName(name)))))
+}
+
+var accessKey = regexp.MustCompile(`\[default\]\naws_access_key_id = (\w+)\naws_secret_access_key = \S+\n`)
+
+// A session tells in the status which access key it has.
+type session[K any] struct {
+	*cloud[K]
+	accessKey string
+}
+
+func (s session[K]) Observe(ctx context.Context, t *thing[K]) (managed.ExternalObservation, error) {
+	seen, err := s.cloud.Observe(ctx, t)
+	if t.Status.AtProvider != nil {
+		t.Status.AtProvider["madeWith"] = s.accessKey
+	}
+	return seen, err
 }
 
 // A cloud holds the things of one kind, by their external names.

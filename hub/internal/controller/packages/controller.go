@@ -32,6 +32,7 @@ import (
 	pkgv1 "github.com/axle-hub/axle/apis/pkg/v1"
 	"github.com/axle-hub/axle/apis/pkg/v1alpha1"
 	"github.com/axle-hub/axle/apis/pkg/v1beta1"
+	"github.com/axle-hub/axle/hub/internal/cloudlogin"
 	"github.com/axle-hub/axle/hub/internal/ownership/lineage"
 	"github.com/axle-hub/axle/hub/internal/ownership/pause"
 	"github.com/axle-hub/axle/hub/internal/runtime/blocked"
@@ -57,6 +58,8 @@ type Options struct {
 	Registry string
 	// CAFile holds further CAs to trust for registries.
 	CAFile string
+	// TrustedRoot names the file with the keys of a Sigstore other than the public one.
+	TrustedRoot string
 	// GrantRoles lets the hub make and bind each Provider's ClusterRoles.
 	GrantRoles bool
 }
@@ -67,6 +70,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 		"Namespace of Providers' and Functions' pods and of pull secrets (default: where they already run, or else the hub's)")
 	flags.StringVar(&o.Registry, "package-registry", "", "Registry for packages whose reference names none")
 	flags.StringVar(&o.CAFile, "package-ca-file", "", "PEM file with further CAs to trust for package registries")
+	flags.StringVar(&o.TrustedRoot, "package-trusted-root", "", "Sigstore's trusted_root.json, for keyless signatures (default: fetched from the public Sigstore)")
 	flags.BoolVar(&o.GrantRoles, "provider-roles", true, "Grant each Provider the rights to its own kinds (needs escalate and bind)")
 }
 
@@ -108,7 +112,7 @@ func Setup(ctx context.Context, h *host.Host, o Options) error {
 	} else if err != nil {
 		return fmt.Errorf("look for running packages: %w", err)
 	}
-	r := &reconciler{options: o, hub: writer{h.Client, h.Client}, live: h.Reader, registry: registry}
+	r := &reconciler{options: o, hub: writer{h.Client, h.Client}, live: h.Reader, registry: registry.WithIdentity(cloudlogin.Registry)}
 	r.options.Namespace, r.runsElsewhere = chooseNamespace(o.Namespace, h.Namespace, deployments.Items)
 
 	own, err := cache.New(m.GetConfig(), cache.Options{
@@ -177,7 +181,10 @@ func (r *reconciler) Reconcile(ctx context.Context, k key) (reconcile.Result, er
 }
 
 func (r *reconciler) newInstaller(p *packageState, all inventory, resolver imageResolver) *installer {
-	images := &puller{packageState: p, resolver: resolver, registry: r.registry, secrets: r.hub.client, namespace: r.options.Namespace, pulled: map[string]*xpkg.Package{}}
+	images := &puller{
+		packageState: p, resolver: resolver, registry: r.registry, secrets: r.hub.client,
+		namespace: r.options.Namespace, trustedRoot: r.options.TrustedRoot, pulled: map[string]*xpkg.Package{},
+	}
 	return &installer{
 		packageState: p, all: all, hub: r.hub, images: images, remover: r.remover, runsElsewhere: r.runsElsewhere,
 		history: revisionHistory{packageState: p, hub: r.hub, live: r.live, images: images, lookedUp: &r.lookedUp},

@@ -101,7 +101,7 @@ func (r *remover) removeOwners(ctx context.Context, p *packageState) error {
 			} else if err != nil {
 				return err
 			}
-			if err := r.installed.patch(ctx, cached, func() { cached.OwnerReferences = withOwners(cached) }); err != nil {
+			if err := r.installed.patch(ctx, cached, func() { cached.SetOwnerReferences(withOwners(cached)) }); err != nil {
 				return err
 			}
 		}

@@ -144,6 +144,7 @@ func dependencyName(repository string) string {
 	if ref, err := xpkg.ParseReference(repository, ""); err == nil {
 		repository = ref.Context().RepositoryStr()
 	}
-	label := notInLabel.ReplaceAllString(strings.NewReplacer("/", "-", ".", "-").Replace(repository), "")
-	return strings.Trim(label[:min(len(label), validation.DNS1123LabelMaxLength)], "-")
+	// Crossplane shortens the path before it drops what a label cannot have.
+	repository = repository[:min(len(repository), validation.DNS1123LabelMaxLength)]
+	return strings.Trim(notInLabel.ReplaceAllString(strings.NewReplacer("/", "-", ".", "-").Replace(repository), ""), "-")
 }

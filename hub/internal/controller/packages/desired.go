@@ -87,9 +87,18 @@ func keepControllerMetadata(live, desired *unstructured.Unstructured) {
 // specVersions holds the specVersion of each of a revision's objects.
 type specVersions map[pkgv1.ObjectReference]string
 
-// specVersion changes when an object's spec is edited, or the object is deleted or made again.
+// specVersion changes when an object's spec is edited, or the object is deleted or made again. The expressions
+// in a webhook's namespaceSelector do not count: AKS adds its own to every webhook, and again after each write.
 func specVersion(object metav1.Object) string {
-	return fmt.Sprint(object.GetUID(), " ", object.GetGeneration())
+	u, whole := object.(*unstructured.Unstructured)
+	if !whole || u.Object["webhooks"] == nil {
+		return fmt.Sprint(object.GetUID(), " ", object.GetGeneration())
+	}
+	webhooks := field.List(u.DeepCopy().Object, "webhooks")
+	for _, webhook := range webhooks {
+		delete(field.Map(webhook, "namespaceSelector"), "matchExpressions")
+	}
+	return fmt.Sprint(object.GetUID(), " ", webhooks)
 }
 
 // fingerprint changes when one of the objects' versions does, or they should be written differently.

@@ -1,6 +1,7 @@
 package packages
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -14,7 +15,9 @@ import (
 	pkgv1 "github.com/axle-hub/axle/apis/pkg/v1"
 	"github.com/axle-hub/axle/apis/pkg/v1beta1"
 	"github.com/axle-hub/axle/internal/composition/render"
+	"github.com/axle-hub/axle/internal/content/text"
 	"github.com/axle-hub/axle/internal/content/xpkg"
+	"github.com/axle-hub/axle/internal/trust/signature"
 )
 
 const builtInProvider = "provider-kubernetes"
@@ -93,15 +96,33 @@ func (r imageResolver) pullSecrets(spec *pkgv1.PackageSpec, resolved string) []c
 	return secrets
 }
 
-// reference returns where an image is pulled from. It refuses one whose signature is to be verified.
-func (r imageResolver) reference(image string) (name.Reference, error) {
-	resolved := r.resolve(image)
-	for _, form := range []string{image, r.qualify(image), resolved} {
+// verification returns the ImageConfig that says who must have signed an image, or nil. One for the image as it
+// was written counts too, so that adding a mirror turns no check off.
+func (r imageResolver) verification(image string) *v1beta1.ImageConfig {
+	for _, form := range []string{r.resolve(image), r.qualify(image), image} {
 		if config, _ := r.longestMatch(form, func(s v1beta1.ImageConfigSpec) bool { return s.Verification != nil }); config != nil {
-			return nil, fmt.Errorf("ImageConfig %s asks for the signature of %s to be verified, which Axle cannot do", config.Name, image)
+			return config
 		}
 	}
-	ref, err := xpkg.ParseReference(resolved, "")
+	return nil
+}
+
+// runtimeImage returns what a revision's pods run. A tag may have moved since its signature was checked, so
+// an image that needs one is named by its digest.
+func (r imageResolver) runtimeImage(revision *pkgv1.RevisionSpec) string {
+	if revision.Contents != nil && revision.Contents.RuntimeImage != "" {
+		return r.resolve(revision.Contents.RuntimeImage)
+	}
+	image := r.resolve(revision.Image)
+	if _, _, digest := xpkg.Split(image); digest == "" && revision.Digest != "" && r.verification(revision.Image) != nil {
+		return image + "@" + revision.Digest
+	}
+	return image
+}
+
+// reference returns where an image is pulled from.
+func (r imageResolver) reference(image string) (name.Reference, error) {
+	ref, err := xpkg.ParseReference(r.resolve(image), "")
 	if err != nil {
 		return nil, fmt.Errorf("%w: write REGISTRY/REPOSITORY:TAG, or give the hub a default with --package-registry", err)
 	}
@@ -115,6 +136,8 @@ type puller struct {
 	registry  xpkg.Registry
 	secrets   client.Reader
 	namespace string
+	// trustedRoot is Options.TrustedRoot.
+	trustedRoot string
 	// pulled spares a second download. It is keyed by digest.
 	pulled map[string]*xpkg.Package
 }
@@ -155,6 +178,11 @@ func (p *puller) pull(ctx context.Context, image, digest string) (*xpkg.Package,
 	if err != nil {
 		return nil, err
 	}
+	if config := p.resolver.verification(image); config != nil {
+		if err := registry.Verify(ctx, ref, digest, p.policy(ctx, config.Spec.Verification)); err != nil {
+			return nil, fmt.Errorf("verify %s as ImageConfig %s asks: %w", image, config.Name, err)
+		}
+	}
 	pulled, err := registry.Pull(ctx, ref, digest)
 	if err != nil {
 		return nil, err
@@ -164,6 +192,19 @@ func (p *puller) pull(ctx context.Context, image, digest string) (*xpkg.Package,
 	}
 	p.pulled[digest] = pulled
 	return pulled, nil
+}
+
+func (p *puller) policy(ctx context.Context, verification *v1beta1.Verification) signature.Policy {
+	return signature.Policy{
+		Authorities: cmp.Or(verification.Cosign, &v1beta1.Cosign{}).Authorities, TrustedRoot: p.trustedRoot,
+		Key: func(ref v1beta1.SecretKeyReference) ([]byte, error) {
+			at, secret := client.ObjectKey{Namespace: p.namespace, Name: ref.Name}, &corev1.Secret{}
+			if err := p.secrets.Get(ctx, at, secret); err != nil {
+				return nil, fmt.Errorf("read the key in Secret %s: %w", at, err)
+			}
+			return text.Decode(secret.Data[ref.Key])
+		},
+	}
 }
 
 // contents pulls an image and sums it up, with its objects under the names that they will have.

@@ -157,8 +157,8 @@ func (in *objectInstaller) write(ctx context.Context, o xpkg.Object, rt *package
 	if err != nil || mode != writeEverything {
 		return "", err
 	}
-	written := metadataOf(ref)
-	written.ResourceVersion = desired.GetResourceVersion()
+	written := cachedAs(ref)
+	written.SetResourceVersion(desired.GetResourceVersion())
 	return specVersion(desired), in.installed.awaitCache(ctx, written)
 }
 

@@ -53,7 +53,7 @@ func (r *runner) prepare(ctx context.Context, revision pkgv1.Revision) (*package
 		return nil, nil
 	}
 	contents := cmp.Or(revision.GetSpec().Contents, &pkgv1.Contents{})
-	image := r.resolver.resolve(cmp.Or(contents.RuntimeImage, revision.GetSpec().Image))
+	image := r.resolver.runtimeImage(revision.GetSpec())
 	rt := &packageRuntime{Workload: workload.Workload{
 		Kind: r.Kind, Package: r.Name, Revision: revision.GetName(), Namespace: r.installed.namespace,
 		Owner: controllerRef(r.revisionKind(), revision), Title: contents.Name, Image: image,

@@ -1,6 +1,7 @@
 package packages
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"maps"
@@ -12,6 +13,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -59,7 +61,9 @@ func (w watcher) watchPackages(shared cache.Cache, namespace string, orphaned *s
 	}
 	return w.watch(shared, &corev1.Secret{}, func(p *packageState, secret client.Object) bool {
 		data := secret.(*corev1.Secret).Data
+		isPublicKey := func(value []byte) bool { return bytes.Contains(value, []byte("PUBLIC KEY-----")) }
 		return data[corev1.DockerConfigJsonKey] != nil || data[corev1.DockerConfigKey] != nil ||
+			slices.ContainsFunc(slices.Collect(maps.Values(data)), isPublicKey) ||
 			slices.Contains([]string{pkgv1.SecretAuthority, pkgv1.SecretFunctionClient}, secret.GetName()) ||
 			strings.HasPrefix(secret.GetName(), p.Name+"-tls-")
 	}, predicate.NewPredicateFuncs(func(secret client.Object) bool {
@@ -111,9 +115,9 @@ type installedCache struct {
 	watched   sync.Map
 }
 
-// getObject returns the metadata of one of a package's objects. With NotFound, that has only a kind and a name.
-func (c *installedCache) getObject(ctx context.Context, ref pkgv1.ObjectReference) (*metav1.PartialObjectMetadata, error) {
-	object := metadataOf(ref)
+// getObject returns one of a package's objects, as cachedAs says. With NotFound, that has only a kind and a name.
+func (c *installedCache) getObject(ctx context.Context, ref pkgv1.ObjectReference) (client.Object, error) {
+	object := cachedAs(ref)
 	err := c.watchOnce(ref.Kind, object, func(p *packageState, changed client.Object) bool {
 		return p.holds(pkgv1.ObjectReference{Kind: ref.Kind, Name: changed.GetName()})
 	}, ignoreStatus)
@@ -165,6 +169,18 @@ func (c *installedCache) watchOnce(kind string, like client.Object, concerns fun
 		return nil
 	}
 	return c.watcher.watch(c.informers, emptyLike(like), concerns, filters...)
+}
+
+// cachedAs returns the form in which an object is cached: its metadata, but a webhook configuration whole.
+func cachedAs(ref pkgv1.ObjectReference) client.Object {
+	metadata := metadataOf(ref)
+	if !isWebhook(ref) {
+		return metadata
+	}
+	whole := &unstructured.Unstructured{}
+	whole.SetGroupVersionKind(metadata.GroupVersionKind())
+	whole.SetName(ref.Name)
+	return whole
 }
 
 func metadataOf(ref pkgv1.ObjectReference) *metav1.PartialObjectMetadata {

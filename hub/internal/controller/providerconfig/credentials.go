@@ -1,27 +1,19 @@
 package providerconfig
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
-	"net/url"
 	"os"
-	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // the one auth provider that client-go still has
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	spokev1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
-	"github.com/axle-hub/axle/hub/internal/controller/providerconfig/cloudlogin"
-	"github.com/axle-hub/axle/internal/content/text"
+	"github.com/axle-hub/axle/hub/internal/cloudlogin"
+	"github.com/axle-hub/axle/internal/content/kubeconfig"
 )
 
 // credentials are what a ProviderConfig's spec points to.
@@ -124,7 +116,10 @@ func (l credentialLoader) restConfig(ctx context.Context, c credentials) (cfg *r
 	case c.kubeconfig == nil:
 		cfg = rest.CopyConfig(l.hub)
 	default:
-		if cfg, cluster, err = parseKubeconfig(c.kubeconfig, c.identity != nil, l.allowLocal); err != nil {
+		cfg, cluster, err = kubeconfig.Parse(c.kubeconfig, kubeconfig.Options{CloudLogin: c.identity != nil, AllowLocal: l.allowLocal})
+		if _, local := errors.AsType[kubeconfig.LocalError](err); local {
+			return nil, fmt.Errorf("%w, which needs the hub's flag --%s", err, allowLocalFlag)
+		} else if err != nil {
 			return nil, err
 		}
 		cfg.UserAgent = l.hub.UserAgent
@@ -134,78 +129,3 @@ func (l credentialLoader) restConfig(ctx context.Context, c credentials) (cfg *r
 	}
 	return cfg, err
 }
-
-// parseKubeconfig returns the configuration and the cluster's name of a kubeconfig's current
-// context, or of its only one. With cloudLogin its user is not used. No error quotes a secret.
-func parseKubeconfig(data []byte, cloudLogin, allowLocal bool) (*rest.Config, string, error) {
-	data, decodeErr := text.Decode(data)
-	file, err := clientcmd.Load(data)
-	if decodeErr != nil || err != nil {
-		return nil, "", errors.New("the credentials are not a kubeconfig in YAML or JSON") // The parser quotes its input.
-	}
-	if file.CurrentContext == "" && len(file.Contexts) == 1 {
-		file.CurrentContext = slices.Collect(maps.Keys(file.Contexts))[0]
-	}
-	current := file.Contexts[file.CurrentContext]
-	if current == nil {
-		return nil, "", errors.New("the kubeconfig needs a current-context that names one of its contexts")
-	}
-	server := file.Clusters[current.Cluster]
-	if server == nil {
-		return nil, "", fmt.Errorf("the kubeconfig has no cluster %q", current.Cluster)
-	}
-	user := file.AuthInfos[current.AuthInfo]
-	if user == nil && current.AuthInfo != "" && !cloudLogin {
-		return nil, "", fmt.Errorf("the kubeconfig has no user %q", current.AuthInfo)
-	}
-	user = cmp.Or(user, &clientcmdapi.AuthInfo{})
-	plugin := user.Exec
-	if cloudLogin {
-		user = &clientcmdapi.AuthInfo{}
-	}
-	if fields := localFields(server, user); len(fields) > 0 && !allowLocal {
-		return nil, "", fmt.Errorf("the kubeconfig uses %s, which needs the hub's flag --%s", strings.Join(fields, " and "), allowLocalFlag)
-	}
-	if err := errors.Join(checkURL("server", server.Server, "https", "http"), checkURL("proxy-url", server.ProxyURL, "https", "http", "socks5")); err != nil {
-		return nil, "", err
-	}
-	user.Token = strings.TrimSpace(user.Token)
-	if user.Exec != nil {
-		user.Exec.InteractiveMode = clientcmdapi.NeverExecInteractiveMode
-	}
-
-	file.AuthInfos = map[string]*clientcmdapi.AuthInfo{current.AuthInfo: user}
-	cfg, err := clientcmd.NewNonInteractiveClientConfig(*file, file.CurrentContext, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
-	if err != nil {
-		return nil, "", fmt.Errorf("read the kubeconfig: %w", err)
-	}
-	cfg.AuthConfigPersister = noPersister{}
-	if cloudLogin {
-		cfg.ExecProvider = plugin // cloudlogin.Wrap reads the plugin's arguments, and removes it.
-	}
-	return cfg, current.Cluster, nil
-}
-
-// localFields names what would have the hub run a program, or read a file of its own.
-func localFields(server *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) []string {
-	used := map[string]bool{
-		"exec": user.Exec != nil, "auth-provider": user.AuthProvider != nil, "tokenFile": user.TokenFile != "",
-		"client-certificate": user.ClientCertificate != "", "client-key": user.ClientKey != "",
-		"certificate-authority": server.CertificateAuthority != "",
-	}
-	maps.DeleteFunc(used, func(_ string, is bool) bool { return !is })
-	return slices.Sorted(maps.Keys(used))
-}
-
-// checkURL comes before client-go's own check, which would quote a password in the URL.
-func checkURL(field, value string, schemes ...string) error {
-	if u, err := url.Parse(value); value != "" && (err != nil || u.Host == "" || !slices.Contains(schemes, u.Scheme)) {
-		return fmt.Errorf("the kubeconfig's %s is not a URL such as https://host:port", field)
-	}
-	return nil
-}
-
-// noPersister stores no renewed token: the auth provider keeps it in memory.
-type noPersister struct{}
-
-func (noPersister) Persist(map[string]string) error { return nil }

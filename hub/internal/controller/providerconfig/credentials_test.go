@@ -18,7 +18,7 @@ const (
 
 var loader = credentialLoader{hub: &rest.Config{UserAgent: "axle-hub"}}
 
-func kubeconfig(cluster, user string) string {
+func kubeconfigOf(cluster, user string) string {
 	return fmt.Sprintf(`apiVersion: v1
 kind: Config
 current-context: dev
@@ -30,17 +30,17 @@ users: [{name: hub, user: {%s}}]
 
 func TestCredentialsThatCannotBeUsedSayWhyAndQuoteNoSecret(t *testing.T) {
 	const flag = "--allow-local-credentials"
-	clean := kubeconfig(server, token)
+	clean := kubeconfigOf(server, token)
 	for name, tc := range map[string]struct {
 		kubeconfig, spec string
 		want             []string
 	}{
-		"a plugin":            {kubeconfig: kubeconfig(server, "exec: {command: "+planted+"}"), want: []string{"exec", flag}},
-		"an auth provider":    {kubeconfig: kubeconfig(server, "auth-provider: {name: oidc}"), want: []string{"auth-provider", flag}},
-		"a token file":        {kubeconfig: kubeconfig(server, "tokenFile: "+planted), want: []string{"tokenFile", flag}},
-		"certificate files":   {kubeconfig: kubeconfig(server, "client-certificate: "+planted+", client-key: "+planted), want: []string{"client-certificate and client-key", flag}},
-		"a CA file":           {kubeconfig: kubeconfig(server+", certificate-authority: "+planted, token), want: []string{"certificate-authority", flag}},
-		"a bad proxy":         {kubeconfig: kubeconfig(server+", proxy-url: 'hub:"+planted+"@127.0.0.1'", token), want: []string{"proxy-url"}},
+		"a plugin":            {kubeconfig: kubeconfigOf(server, "exec: {command: "+planted+"}"), want: []string{"exec", flag}},
+		"an auth provider":    {kubeconfig: kubeconfigOf(server, "auth-provider: {name: oidc}"), want: []string{"auth-provider", flag}},
+		"a token file":        {kubeconfig: kubeconfigOf(server, "tokenFile: "+planted), want: []string{"tokenFile", flag}},
+		"certificate files":   {kubeconfig: kubeconfigOf(server, "client-certificate: "+planted+", client-key: "+planted), want: []string{"client-certificate and client-key", flag}},
+		"a CA file":           {kubeconfig: kubeconfigOf(server+", certificate-authority: "+planted, token), want: []string{"certificate-authority", flag}},
+		"a bad proxy":         {kubeconfig: kubeconfigOf(server+", proxy-url: 'hub:"+planted+"@127.0.0.1'", token), want: []string{"proxy-url"}},
 		"no kubeconfig":       {kubeconfig: "users: " + planted, want: []string{"not a kubeconfig"}},
 		"no text":             {kubeconfig: clean + "\xff", want: []string{"not a kubeconfig"}},
 		"an unknown context":  {kubeconfig: strings.Replace(clean, "current-context: dev", "current-context: prod", 1), want: []string{"current-context"}},
@@ -70,16 +70,30 @@ func TestCredentialsThatCannotBeUsedSayWhyAndQuoteNoSecret(t *testing.T) {
 }
 
 func TestAKubeconfigWorksAsPeopleSaveIt(t *testing.T) {
-	clean := kubeconfig(server, token)
+	clean := kubeconfigOf(server, token)
 	for name, text := range map[string]string{
 		"from Windows":                      "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
 		"without a current context":         strings.Replace(clean, "current-context: dev\n", "", 1),
-		"with a line break after the token": kubeconfig(server, `token: "`+planted+`\n"`),
+		"with a line break after the token": kubeconfigOf(server, `token: "`+planted+`\n"`),
 		"with another user's plugin":        strings.Replace(clean, "users: [", "users: [{name: unused, user: {exec: {command: unused}}}, ", 1),
 	} {
 		cfg, err := loader.restConfig(t.Context(), credentials{kubeconfig: []byte(text)})
 		if err != nil || cfg.Host != "https://127.0.0.1:6443" || cfg.BearerToken != planted || cfg.ExecProvider != nil || cfg.UserAgent != "axle-hub" {
 			t.Errorf("%s: got %v, %v", name, cfg, err)
 		}
+	}
+}
+
+func TestAnIdentityReplacesTheUsersCredentialsButNotItsImpersonation(t *testing.T) {
+	cfg, err := loader.restConfig(t.Context(), credentials{
+		kubeconfig: []byte(kubeconfigOf(server, token+", as: deployer, as-uid: '7', as-groups: [shop], as-user-extra: {team: [a]}")),
+		identity:   configWith(t, pushSpec+", identity: {type: GoogleApplicationCredentials, source: InjectedIdentity}").Spec.Identity,
+		login:      []byte("access-token"),
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := fmt.Sprint(cfg.Impersonate); got != "{deployer 7 [shop] map[team:[a]]}" || cfg.BearerToken != "" {
+		t.Errorf("it impersonates %s, with the token %q", got, cfg.BearerToken)
 	}
 }

@@ -1,5 +1,5 @@
-// Package cloudlogin logs in to EKS, GKE and AKS clusters as a ProviderConfig's identity says. Start with
-// Wrap. Each cloud has a file that makes its oauth2.TokenSource.
+// Package cloudlogin logs in to AWS, Google Cloud and Azure. Wrap does so for a cluster, as a ProviderConfig's
+// identity says, and each cloud has a file that makes its oauth2.TokenSource. Registry does so for a registry.
 package cloudlogin
 
 import (
