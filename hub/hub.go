@@ -38,6 +38,7 @@ type Options struct {
 	probeAddress   string
 	pprofAddress   string
 	leaderElect    bool
+	lease          leaseOptions
 	spokeGrace     time.Duration
 
 	definition definition.Options
@@ -48,6 +49,9 @@ type Options struct {
 	spoke      providerconfig.Options
 }
 
+// leaseOptions have the meaning of Kubernetes' own flags for leader election.
+type leaseOptions struct{ duration, renewDeadline, retryPeriod time.Duration }
+
 // AddFlags binds the options to flags.
 func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.namespace, "namespace", "axle-system", "Namespace for the hub's keys and lease; made if missing")
@@ -55,6 +59,10 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.probeAddress, "health-probe-bind-address", ":8081", "Address of /healthz and /readyz, or 0 for none")
 	flags.StringVar(&o.pprofAddress, "pprof-bind-address", "0", "Address of Go's profiler, or 0 for none")
 	flags.BoolVar(&o.leaderElect, "leader-elect", false, "Take a lease before acting, so that several replicas can run")
+	// A managed control plane may give no answer for half a minute or more while it is upgraded.
+	flags.DurationVar(&o.lease.duration, "leader-elect-lease-duration", 60*time.Second, "How long a standby waits for a leader that has gone silent")
+	flags.DurationVar(&o.lease.renewDeadline, "leader-elect-renew-deadline", 50*time.Second, "How long the leader tries to renew its lease before it exits")
+	flags.DurationVar(&o.lease.retryPeriod, "leader-elect-retry-period", 2*time.Second, "Time between attempts to take or renew the lease")
 	flags.DurationVar(&o.spokeGrace, "spoke-grace", 30*time.Second, "How long a spoke may go unseen before its health becomes Unknown")
 	o.definition.AddFlags(flags)
 	o.gateway.AddFlags(flags)

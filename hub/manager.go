@@ -24,6 +24,7 @@ import (
 	xpv1 "github.com/axle-hub/axle/apis/apiextensions/v1"
 	xpv1beta1 "github.com/axle-hub/axle/apis/apiextensions/v1beta1"
 	fleetv1 "github.com/axle-hub/axle/apis/fleet/v1alpha1"
+	"github.com/axle-hub/axle/apis/keys"
 	spokev1 "github.com/axle-hub/axle/apis/kubernetes/v1alpha1"
 	pkgv1 "github.com/axle-hub/axle/apis/pkg/v1"
 	"github.com/axle-hub/axle/hub/internal/delivery"
@@ -60,9 +61,12 @@ func newHost(ctx context.Context, cfg *rest.Config, o *Options) (*host.Host, err
 		HealthProbeBindAddress:        o.probeAddress,
 		PprofBindAddress:              o.pprofAddress,
 		LeaderElection:                o.leaderElect,
-		LeaderElectionID:              "axle-hub",
+		LeaderElectionID:              keys.LeaseName,
 		LeaderElectionNamespace:       o.namespace,
 		LeaderElectionReleaseOnCancel: true,
+		LeaseDuration:                 &o.lease.duration,
+		RenewDeadline:                 &o.lease.renewDeadline,
+		RetryPeriod:                   &o.lease.retryPeriod,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("make the manager: %w", err)

@@ -75,8 +75,8 @@ sealing:
   enabled: true
   # Age at which a sealing key gets a successor. `0s` never renews.
   keyRenewPeriod: 720h
-  # Groups that may fetch the public certificate, with kubeseal or `axle cert`.
-  certificateReaders: ["system:authenticated"]
+  # Groups that may fetch the public certificate, with kubeseal or `axle cert`. GKE may refuse `system:authenticated`.
+  certificateReaders: []
 
 packages:
   # Namespace of Providers' and Functions' pods, which must exist. Empty means the hub's. After Crossplane, give its namespace.

@@ -7,6 +7,7 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"syscall"
+	_ "time/tzdata" // for templates and CEL rules, where the system has no time zones
 
 	"github.com/axle-hub/axle/agent"
 )

@@ -3,6 +3,7 @@ package main
 
 import (
 	"os"
+	_ "time/tzdata" // for templates and CEL rules, where the system has no time zones
 
 	"github.com/axle-hub/axle/internal/cli"
 )

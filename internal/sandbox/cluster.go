@@ -125,8 +125,7 @@ func (c *Cluster) launch(ctx context.Context, program string, flags []string, pa
 		return err
 	}
 	cmd := exec.Command(program, flags...)
-	// Starting up is mostly allocation: collecting less often saves processor time.
-	cmd.Dir, cmd.Env = c.dir, slices.Concat([]string{"GOGC=200"}, c.servers.Env, os.Environ())
+	cmd.Dir, cmd.Env = c.dir, c.servers.Env
 	p, err := StartProcess(cmd, filepath.Join(c.dir, filepath.Base(program)+".log"))
 	if err != nil {
 		return err

@@ -5,7 +5,9 @@ package sandbox
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -18,6 +20,7 @@ type Sandbox struct {
 	dir     string
 	servers Servers
 	etcd    *etcd
+	egress  egress
 
 	mu       sync.Mutex
 	clusters map[string]*Cluster
@@ -26,11 +29,18 @@ type Sandbox struct {
 // New starts an empty sandbox. Its clusters keep their keys, kubeconfigs and logs under dir, which
 // belongs to the caller.
 func New(ctx context.Context, dir string, servers Servers) (*Sandbox, error) {
-	store, err := startEtcd(ctx)
+	proxy, err := startEgress()
 	if err != nil {
 		return nil, err
 	}
-	return &Sandbox{dir: dir, servers: servers, etcd: store, clusters: map[string]*Cluster{}}, nil
+	store, err := startEtcd(ctx)
+	if err != nil {
+		proxy.close()
+		return nil, err
+	}
+	// Starting up is mostly allocation: collecting less often saves processor time.
+	servers.Env = slices.Concat([]string{"GOGC=200"}, servers.Env, os.Environ(), proxy.environment())
+	return &Sandbox{dir: dir, servers: servers, etcd: store, egress: proxy, clusters: map[string]*Cluster{}}, nil
 }
 
 // Start starts clusters in parallel and returns them, ready, in the order of specs. After an error
@@ -75,4 +85,5 @@ func (s *Sandbox) Close() {
 	}
 	stopping.Wait()
 	s.etcd.close()
+	s.egress.close()
 }

@@ -80,7 +80,7 @@ func TestKillingTheLeaderInMidDeliveryLosesNothingAndAgentsFollowTheLead(t *test
 		d.road.Cut() // what was under way is lost
 		d.road.Heal()
 	}
-	// The dead leader's lease would run out by itself, in a quarter of a minute.
+	// The dead leader's lease would run out by itself, in a minute.
 	env.Hub.Patch(t, testenv.KindOf("coordination.k8s.io/v1", "Lease").In(testenv.HubNamespace, "axle-hub"), `spec: {holderIdentity: ""}`)
 	for _, d := range deliveries {
 		d.expectArrival()

@@ -89,8 +89,16 @@ func installed(t *testing.T, programs ...string) string {
 	return filepath.Join(dir, "axle")
 }
 
-func TestDemoTellsItsStory(t *testing.T) {
-	demo := start(t, installed(t, "axle", "axle-agent"), "demo")
+// The archive has both programs. After "go install" there is only axle, which then runs the agents too.
+func TestTheDemoTellsItsStoryOnceInstalled(t *testing.T) {
+	for _, way := range []string{"archive", "go-install"} {
+		t.Run(way, func(t *testing.T) {
+			tellsItsStory(t, start(t, testenv.Path("test/install/release.sh"), way), way == "archive")
+		})
+	}
+}
+
+func tellsItsStory(t *testing.T, demo run, hasAgent bool) {
 	err := demo.Wait()
 	output := demo.Log()
 	t.Log(output)
@@ -116,8 +124,7 @@ func TestDemoTellsItsStory(t *testing.T) {
 		t.Fatalf("the memory of %d agents is given, want 4", len(peaks))
 	}
 	for _, peak := range peaks {
-		// The race detector multiplies memory.
-		if mib, _ := strconv.ParseFloat(peak[1], 64); mib > 50 && !testenv.Race {
+		if mib, _ := strconv.ParseFloat(peak[1], 64); mib > 50 && hasAgent {
 			t.Errorf("an agent's peak memory is %s, want at most 50 MiB", peak[0])
 		}
 	}

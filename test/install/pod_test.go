@@ -5,28 +5,21 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"os"
-	"os/exec"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/rest"
 
-	"github.com/axle-hub/axle/internal/sandbox"
 	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
-// A pod is the process of a Pod's one container.
+// A pod is a Pod's one container.
 type pod struct {
-	corev1.Pod
-	process *sandbox.Process
+	*testenv.PodSandbox
+	container testenv.Container
 	// ports maps the name of each of the container's ports to an address on loopback.
 	ports map[string]string
 }
@@ -44,9 +37,8 @@ func runPods(t *testing.T, c *testenv.Cluster, namespace, deployment string, net
 		return testenv.Expect(len(admitted) == int(want), "%d of %d pods are admitted:\n%s", len(admitted), want, c.Get(t, testenv.Deployment.In(namespace, deployment)))
 	})
 	for _, r := range admitted {
-		p := &pod{ports: map[string]string{}}
-		r.Decode(t, &p.Pod)
-		p.start(t, c, network)
+		p := &pod{PodSandbox: c.NewPodSandbox(t, r), ports: map[string]string{}}
+		p.start(t, network)
 		pods = append(pods, p)
 	}
 	for _, p := range pods {
@@ -54,20 +46,21 @@ func runPods(t *testing.T, c *testenv.Cluster, namespace, deployment string, net
 		for _, probe := range []*corev1.Probe{container.StartupProbe, container.LivenessProbe, container.ReadinessProbe} {
 			if probe != nil {
 				url := "http://" + p.ports[probe.HTTPGet.Port.StrVal] + probe.HTTPGet.Path
-				if err := p.process.WaitOK(t.Context(), http.DefaultClient, url); err != nil {
+				if err := p.container.WaitOK(t.Context(), http.DefaultClient, url); err != nil {
 					t.Fatalf("pod %s: %v", p.Name, err)
 				}
 			}
 		}
+		p.isConfined(t)
 	}
 	return pods
 }
 
-// start changes only what a container would isolate: the ports, and the paths of mounted Secrets.
-func (p *pod) start(t *testing.T, c *testenv.Cluster, network map[string]string) {
+// start changes only the addresses in the arguments, since the pods share this machine's network.
+func (p *pod) start(t *testing.T, network map[string]string) {
 	t.Helper()
 	container := p.Spec.Containers[0]
-	replacements := p.mountSecrets(t, c)
+	var replacements []string
 	for _, port := range container.Ports {
 		p.ports[port.Name] = testenv.Address(t)
 		replacements = append(replacements, fmt.Sprintf("=:%d", port.ContainerPort), "="+p.ports[port.Name])
@@ -83,46 +76,9 @@ func (p *pod) start(t *testing.T, c *testenv.Cluster, network map[string]string)
 		args = append(args, arg)
 	}
 
-	program, _, _ := strings.Cut(path.Base(container.Image), ":")
-	cmd := exec.Command(testenv.Program(t, program), args...)
-	cmd.Env = []string{"KUBECONFIG=" + p.kubeconfig(t, c), "TMPDIR=" + t.TempDir()}
-	p.process = must(sandbox.StartProcess(cmd, env.WriteFile(t, p.Name+".log", "")))
-	t.Cleanup(func() {
-		if p.process.Kill(); t.Failed() {
-			t.Logf("the end of the log of %s/%s:\n%.3000s", p.Namespace, p.Name, p.process.Tail(8))
-		}
-	})
-}
-
-// mountSecrets returns pairs of a mount's path and the folder that stands for it.
-func (p *pod) mountSecrets(t *testing.T, c *testenv.Cluster) (replacements []string) {
-	t.Helper()
-	for _, mount := range p.Spec.Containers[0].VolumeMounts {
-		volume := p.Spec.Volumes[slices.IndexFunc(p.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
-		if volume.Secret == nil {
-			continue
-		}
-		dir := t.TempDir()
-		replacements = append(replacements, "="+mount.MountPath, "="+dir)
-		var secret corev1.Secret
-		if ref := testenv.Secret.In(p.Namespace, volume.Secret.SecretName); c.Exists(t, ref) || volume.Secret.Optional == nil {
-			c.Get(t, ref).Decode(t, &secret)
-		}
-		for key, value := range secret.Data {
-			must(0, os.WriteFile(filepath.Join(dir, key), value, 0o400))
-		}
-	}
-	return replacements
-}
-
-func (p *pod) kubeconfig(t *testing.T, c *testenv.Cluster) string {
-	t.Helper()
-	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: p.Namespace, Name: p.Spec.ServiceAccountName}}
-	token := &authenticationv1.TokenRequest{}
-	must(0, c.Client.SubResource("token").Create(t.Context(), account, token))
-	cfg := rest.AnonymousClientConfig(c.Config())
-	cfg.BearerToken = token.Status.Token
-	return env.WriteFile(t, "kubeconfig", testenv.Kubeconfig(t, cfg))
+	container.Args = args
+	repository, _, _ := strings.Cut(path.Base(container.Image), ":")
+	p.container = p.Start(t, container, images[repository])
 }
 
 // serve stands in for a Service: it hands connections to the pods that the Service selects, in turn.

@@ -1,10 +1,12 @@
 package install_test
 
 import (
+	"encoding/json"
 	"io"
 	"log"
 	"net/http/httptest"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/registry"
@@ -38,7 +40,7 @@ func TestOpenEndedRightsAreOptIn(t *testing.T) {
 	c.WaitCondition(t, quota, "Synced", "False", "resourcequotas", "forbidden")
 	c.refusedNothingBut(t, "xquotas", "resourcequotas")
 
-	if err := hub.process.Stop(); err != nil {
+	if err := hub.container.Stop(t); err != nil {
 		t.Fatal(err)
 	}
 	c.Command("helm", "upgrade", "axle-hub", chart("axle-hub"), "--namespace", namespace, "--reset-values", "--set=replicas=1",
@@ -68,7 +70,31 @@ func aProviderRuns(t *testing.T, c cluster, namespace string) {
 			return testenv.Expect(allowed, "%s may not update the Provider's kind", user)
 		})
 	}
+	doctorSeesWhereTheHubMayNotRunPackages(t, c, namespace, c.Get(t, testenv.Deployment.In(namespace, revision)))
 	c.Delete(t, provider)
 	c.WaitGone(t, provider)
 	c.WaitGone(t, testenv.Deployment.In(namespace, revision))
+}
+
+// After a takeover, packages run in Crossplane's namespace, and its chart takes the hub's rights there along.
+func doctorSeesWhereTheHubMayNotRunPackages(t *testing.T, c cluster, namespace string, provider testenv.Resource) {
+	doctor := func() string { return c.Command("axle", "doctor", "--namespace", namespace).Run(t).Stdout }
+	const complaint = "packages run in namespace crossplane-system, where the hub may not write deployments, services, serviceaccounts"
+	if report := doctor(); strings.Contains(report, "may not write") {
+		t.Errorf("with all its rights, the report is:\n%s", report)
+	}
+	left := c.Applyf(t, `{apiVersion: v1, kind: Namespace, metadata: {name: crossplane-system}}
+---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: left, namespace: crossplane-system, ownerReferences: %s},
+  spec: {replicas: 0, selector: {matchLabels: {app: left}}, template: {metadata: {labels: {app: left}}, spec: {containers: [{name: a, image: a}]}}}}`,
+		must(json.Marshal(provider.GetOwnerReferences())))
+	if report := doctor(); !strings.Contains(report, complaint) {
+		t.Errorf("the report lacks %q:\n%s", complaint, report)
+	}
+	c.Command("axle", "takeover", "--force", "--namespace", namespace).Run(t).OK(t)
+	testenv.Eventually(t, func() error {
+		report := doctor()
+		return testenv.Expect(!strings.Contains(report, "may not write"), "after a takeover, the report is:\n%s", report)
+	})
+	c.Delete(t, left)
 }

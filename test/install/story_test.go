@@ -37,7 +37,7 @@ func TestTheDemosStoryPassesWithTheChartsRights(t *testing.T) {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()
 			f := &fleet{hub: startCluster(t), other: startCluster(t)}
-			defer f.hub.refusedNothingBut(t, "webapps", "xwebapps", "wikis", "xwikis")
+			defer f.hub.refusedNothingBut(t, "webapps", "xwebapps", "wikis", "xwikis", "xclocks")
 			defer f.other.refusedNothingBut(t)
 			f.hubs = install(t, f.hub.Cluster, testenv.HubNamespace, "axle-hub")
 			if len(f.hubs) != 2 {
@@ -57,6 +57,7 @@ func TestTheDemosStoryPassesWithTheChartsRights(t *testing.T) {
 			}); got != (mode == "pull") {
 				t.Errorf("whether the agent may change a Deployment is %t", got)
 			}
+			f.knowsTimeZones(t)
 			f.servicesAnswer(t)
 			f.claimsAreInTheStandardRoles(t)
 			f.uninstallKeepsEverything(t)
@@ -191,7 +192,7 @@ func (f *fleet) uninstallKeepsEverything(t *testing.T) {
 	}
 	before := kept()
 	for _, p := range slices.Concat(f.agents, f.hubs) {
-		if err := p.process.Stop(); err != nil {
+		if err := p.container.Stop(t); err != nil {
 			t.Errorf("pod %s did not end cleanly on SIGTERM: %v", p.Name, err)
 		}
 	}

@@ -1,6 +1,6 @@
 // Package install_test installs the charts with Helm on real API servers that enforce the
-// restricted pod security profile. Each admitted pod's program then runs here as a process, with
-// the pod's arguments and its ServiceAccount's token.
+// restricted pod security profile. Each admitted pod then runs from its image's files under
+// bubblewrap, with its own arguments and mounts.
 package install_test
 
 import (
@@ -19,7 +19,9 @@ import (
 
 var env testenv.Env
 
-func TestMain(m *testing.M) { env.Main(m, testenv.Options{NoHub: true, HubControllers: true}) }
+func TestMain(m *testing.M) {
+	env.Main(m, testenv.Options{NoHub: true, HubControllers: true, Setup: buildImages})
+}
 
 func must[T any](value T, err error) T {
 	if err != nil {

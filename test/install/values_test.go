@@ -1,6 +1,7 @@
 package install_test
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -140,4 +141,26 @@ func TestTheChartsAndWorkflowsPassTheirLinters(t *testing.T) {
 	}
 	workflows := must(filepath.Glob(testenv.Path(".github/workflows/*.yaml")))
 	testenv.Command{Program: "actionlint", Args: workflows, Dir: testenv.Path(".")}.Run(t).OK(t)
+}
+
+// On GKE these groups hold every Google account, and a binding to one may be refused.
+func TestNoRoleIsBoundToEveryone(t *testing.T) {
+	t.Parallel()
+	for name, flags := range map[string][]string{"axle-hub": nil, "axle-agent": {"--set=hub.address=hub:7443,hub.token=t"}} {
+		bindings := 0
+		for _, r := range testenv.Parse(t, render(t, name, flags...).OK(t)) {
+			for i := range r.Len("subjects") {
+				if bindings++; r.Str(fmt.Sprintf("subjects[%d].kind", i)) != "ServiceAccount" {
+					t.Errorf("%s binds more than its own account:\n%s", name, r)
+				}
+			}
+		}
+		if bindings == 0 {
+			t.Errorf("%s has no binding", name)
+		}
+	}
+	readers := render(t, "axle-hub", "--set=sealing.certificateReaders={developers}").OK(t)
+	if !strings.Contains(readers, `kind: Group, name: "developers"`) {
+		t.Error("a group that is named may not read the certificate")
+	}
 }

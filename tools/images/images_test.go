@@ -1,12 +1,11 @@
 //go:build linux && integration
 
-// These tests pack the real programs, or compile small ones.
+// These tests compile small programs. The suite test/install packs and runs the real ones.
 
 package main
 
 import (
 	"archive/tar"
-	"crypto/x509"
 	"errors"
 	"io"
 	"log"
@@ -14,7 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,9 +22,6 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
-	"github.com/google/go-containerregistry/pkg/v1/tarball"
-
-	"github.com/axle-hub/axle/internal/testing/testenv"
 )
 
 func must[T any](value T, err error) T {
@@ -52,44 +48,12 @@ func unpack(t *testing.T, image v1.Image) (root string) {
 	}
 }
 
-// The programs are those that the other suites run: compiling them statically takes many minutes.
-func TestEntryPointsRunOnceUnpacked(t *testing.T) {
-	for command, flag := range map[string]string{"axle": "completion", "axle-agent": "--token-file"} {
-		t.Run(command, func(t *testing.T) {
-			t.Parallel()
-			r := release{registry: "registry.example.com/axle", tag: "1.2.3", out: t.TempDir(), progress: io.Discard}
-			must(0, r.pack(command, []program{must(inspect(testenv.Program(t, command)))}))
-			tag := must(name.NewTag("registry.example.com/axle/" + command + ":1.2.3"))
-			image := must(tarball.ImageFromPath(filepath.Join(r.out, command+"-"+runtime.GOARCH+".tar"), &tag))
-
-			config := must(image.ConfigFile())
-			if config.Config.User != "65532:65532" || config.Platform().String() != "linux/"+runtime.GOARCH {
-				t.Errorf("the image runs as %q on %s", config.Config.User, config.Platform())
-			}
-			root := unpack(t, image)
-			var help string
-			// A program that another goroutine's child holds open for writing is busy for a moment.
-			testenv.Eventually(t, func() error {
-				out, err := exec.Command(filepath.Join(root, config.Config.Entrypoint[0]), "--help").CombinedOutput()
-				help = string(out)
-				return err
-			})
-			if !strings.Contains(help, flag) {
-				t.Errorf("the entry point printed:\n%s", help)
-			}
-			if !x509.NewCertPool().AppendCertsFromPEM(must(os.ReadFile(filepath.Join(root, "etc/ssl/certs/ca-certificates.crt")))) {
-				t.Error("the image has no CA certificate")
-			}
-		})
-	}
-}
-
 // compile builds a program that imports nothing, and so is quick to build for any platform.
-func compile(t *testing.T, arch string) string {
+func compile(t *testing.T, arch string, flags ...string) string {
 	t.Helper()
 	dir := t.TempDir()
 	must(0, os.WriteFile(filepath.Join(dir, "tiny.go"), []byte("package main\n\nfunc main() {}\n"), 0o600))
-	cmd := exec.Command("go", "build", "tiny.go")
+	cmd := exec.Command("go", slices.Concat([]string{"build"}, flags, []string{"tiny.go"})...)
 	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOARCH="+arch)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
@@ -122,10 +86,7 @@ func TestAPushHasAnImageForEachPlatformAndCanBeRepeated(t *testing.T) {
 func TestAProgramThatCouldNotStartIsRefused(t *testing.T) {
 	t.Parallel()
 	refusals := map[string]string{"main.go": "Go build info", filepath.Join(t.TempDir(), "absent"): "no such file"}
-	// Where there is a C compiler, the usual build links to its library.
-	if host := testenv.Program(t, "axle-agent"); must(inspect(host)).dynamic {
-		refusals[host] = "CGO_ENABLED=0"
-	}
+	refusals[compile(t, "amd64", "-buildmode=pie")] = "CGO_ENABLED=0" // It too asks for the system's loader.
 	for path, want := range refusals {
 		r := release{registry: "registry.example.com", tag: "1", out: t.TempDir(), progress: io.Discard}
 		if err := r.run([]string{path}); err == nil || !strings.Contains(err.Error(), want) {

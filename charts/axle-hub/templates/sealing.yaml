@@ -1,7 +1,6 @@
 {{- if .Values.sealing.enabled -}}
 {{- /* kubeseal reads this Service, and then asks the API server to proxy to its first port. */ -}}
 {{ include "axle-hub.service" (dict "root" . "name" "axle-hub" "port" "certificate" "service" (dict "port" 8080)) }}
-{{- with .Values.sealing.certificateReaders }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -10,6 +9,7 @@ rules:
   - {apiGroups: [""], resources: [configmaps], resourceNames: [axle-sealing-certificate], verbs: [get]}
   - {apiGroups: [""], resources: [services], resourceNames: [axle-hub], verbs: [get]}
   - {apiGroups: [""], resources: [services/proxy], resourceNames: ["http:axle-hub:certificate", "http:axle-hub:"], verbs: [get]}
+{{- with .Values.sealing.certificateReaders }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
