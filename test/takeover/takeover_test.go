@@ -42,7 +42,7 @@ func TestTakeover(t *testing.T) {
 	env.Hub.WaitField(t, crossplane, "status.availableReplicas", 2)
 	env.Hub.WaitField(t, diskDeployment, "status.availableReplicas", 1)
 	before := identities(t, claims)
-	hub := env.Hub.NewHub(t)
+	hub := env.Hub.NewHub(t, "--spoke-grace=2s")
 
 	step := func(name string, run func(*testing.T)) {
 		if !t.Run(name, run) {
@@ -64,6 +64,7 @@ func TestTakeover(t *testing.T) {
 		}
 	})
 	step("the other provider keeps its pods until it has to change", providerIsAdopted)
+	step("the way back leaves what Crossplane expects, and a second takeover works", func(t *testing.T) { thereAndBack(t, hub, claims) })
 	for _, claim := range claims {
 		t.Run("a field leaves the spoke and deletion completes for "+claim.Name, func(t *testing.T) { changeAndDelete(t, claim) })
 	}
@@ -84,9 +85,9 @@ func identities(t *testing.T, claims []testenv.Ref) map[string]string {
 	return uids
 }
 
-func check(t *testing.T) (report takeover.Report, code int) {
+func check(t *testing.T, flags ...string) (report takeover.Report, code int) {
 	t.Helper()
-	result := env.Run(t, "takeover", "--check", "-o", "json")
+	result := env.Run(t, append([]string{"takeover", "--check", "-o", "json"}, flags...)...)
 	if err := json.Unmarshal([]byte(result.Stdout), &report); err != nil {
 		t.Fatalf("%v\n%s%s", err, result.Stdout, result.Stderr)
 	}
@@ -158,6 +159,9 @@ func resumes(t *testing.T) {
 		}
 	}
 
+	testenv.Eventually(t, func() error {
+		return testenv.Expect(hubMayRunPackages(t), "the chart's hub may not write Deployments where the providers run")
+	})
 	// Before the hub has ever run, an Object that is only to be observed must stay so.
 	observed := env.Hub.Apply(t, `{apiVersion: kubernetes.crossplane.io/v1alpha1, kind: Object, metadata: {name: observed},
   spec: {managementPolicy: Observe, forProvider: {manifest: {apiVersion: v1, kind: ConfigMap}}}}`)

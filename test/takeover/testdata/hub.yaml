@@ -26,6 +26,8 @@ spec:
         kind: Object
         spec:
           providerConfigRef: {name: office}
+          # No Object has this field, and the API server has always dropped it.
+          reclaimPolicy: Delete
           forProvider: {manifest: {apiVersion: v1, kind: ConfigMap, metadata: {namespace: default}, data: {from: office}}}
       patches:
         - {fromFieldPath: spec.text, toFieldPath: spec.forProvider.manifest.data.text}

@@ -8,28 +8,29 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	extv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	bitnamiv1 "github.com/axle-hub/axle/apis/bitnami/v1alpha1"
 	"github.com/axle-hub/axle/apis/crds"
+	"github.com/axle-hub/axle/apis/keys"
 	"github.com/axle-hub/axle/internal/cli/admin/takeover"
 	"github.com/axle-hub/axle/internal/trust/authority"
 	"github.com/axle-hub/axle/internal/trust/sealing"
 )
 
 const (
-	leaseName = "axle-hub"
-	// leaseExpiry is well above a lease's duration, since the clock here is not the hub's.
-	leaseExpiry = time.Minute
-	nearExpiry  = 30 * 24 * time.Hour
+	nearExpiry = 30 * 24 * time.Hour
 
 	fixHub = "check that the hub runs, and read its log"
 )
@@ -75,12 +76,12 @@ func abbreviate(names []string) string {
 // checkLeader checks that one control plane acts on the cluster. A hub without leader election has no lease.
 func (c *checker) checkLeader(ctx context.Context) error {
 	var lease coordinationv1.Lease
-	switch err := c.Get(ctx, client.ObjectKey{Namespace: c.namespace, Name: leaseName}, &lease); {
+	switch err := c.Get(ctx, client.ObjectKey{Namespace: c.namespace, Name: keys.LeaseName}, &lease); {
 	case apierrors.IsNotFound(err):
 	case err != nil:
 		return err
-	case ptr.Deref(lease.Spec.HolderIdentity, "") == "" || lease.Spec.RenewTime == nil || c.now.Sub(lease.Spec.RenewTime.Time) > leaseExpiry:
-		c.addf(Problem, fixHub+"; if it now runs without --leader-elect, delete the Lease", "no hub holds the Lease %s/%s", c.namespace, leaseName)
+	case !takeover.IsHeld(&lease, c.now):
+		c.addf(Problem, fixHub+"; if it now runs without --leader-elect, delete the Lease", "no hub holds the Lease %s/%s", c.namespace, keys.LeaseName)
 	}
 
 	var deployments appsv1.DeploymentList
@@ -93,8 +94,41 @@ func (c *checker) checkLeader(ctx context.Context) error {
 		switch {
 		case takeover.IsCrossplane(d) && wanted > 0:
 			c.addf(Problem, "run `axle takeover`, or scale it to zero", "the Deployment %s/%s runs Crossplane, which would fight the hub over every composite", d.Namespace, d.Name)
-		case d.Namespace == c.namespace && d.Labels["app.kubernetes.io/name"] == "axle-hub" && d.Status.AvailableReplicas < wanted:
+		case d.Namespace == c.namespace && takeover.IsHub(d) && d.Status.AvailableReplicas < wanted:
 			c.addf(Warning, fmt.Sprintf("look at `kubectl -n %s describe pods`", d.Namespace), "the Deployment %s has %d of %d replicas available", d.Name, d.Status.AvailableReplicas, wanted)
+		}
+	}
+	return nil
+}
+
+// checkPackageRights asks whether the chart's hub may run packages where they are. Their conditions do not
+// show a right that it has lost, until one of them has to change.
+func (c *checker) checkPackageRights(ctx context.Context) error {
+	var deployments appsv1.DeploymentList
+	if err := c.List(ctx, &deployments); err != nil {
+		return err
+	}
+	i := slices.IndexFunc(deployments.Items, func(d appsv1.Deployment) bool { return d.Namespace == c.namespace && takeover.IsHub(&d) })
+	if i < 0 {
+		return nil
+	}
+	account := deployments.Items[i].Spec.Template.Spec.ServiceAccountName
+	for _, namespace := range takeover.PackageNamespaces(deployments.Items) {
+		var denied []string
+		for _, resource := range []schema.GroupResource{{Group: appsv1.GroupName, Resource: "deployments"}, {Resource: "services"}, {Resource: "serviceaccounts"}} {
+			review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+				User: serviceaccount.MakeUsername(c.namespace, account), Groups: serviceaccount.MakeGroupNames(c.namespace),
+				ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: namespace, Verb: "patch", Group: resource.Group, Resource: resource.Resource},
+			}}
+			if err := c.Create(ctx, review); err != nil {
+				return err
+			} else if !review.Status.Allowed {
+				denied = append(denied, resource.Resource)
+			}
+		}
+		if len(denied) > 0 {
+			c.addf(Problem, "upgrade the hub's chart with packages.namespace="+namespace,
+				"packages run in namespace %s, where the hub may not write %s", namespace, strings.Join(denied, ", "))
 		}
 	}
 	return nil

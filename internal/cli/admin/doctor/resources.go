@@ -114,11 +114,12 @@ func (c *checker) checkEnvironments(ctx context.Context) error {
 	})
 }
 
-func (c *checker) checkPackages(ctx context.Context) (err error) {
+func (c *checker) checkPackages(ctx context.Context) error {
+	err := c.checkPackageRights(ctx)
 	for _, kind := range []pkgv1.Kind{pkgv1.KindConfiguration, pkgv1.KindProvider, pkgv1.KindFunction} {
 		err = errors.Join(err, c.checkKind(ctx, pkgv1.GroupVersion.WithKind(string(kind)),
 			conditionRule{pkgv1.Installed, Problem, "check its spec.package and its pull secrets"},
-			conditionRule{pkgv1.Healthy, Problem, "check its dependencies, and its pods in the hub's namespace"}))
+			conditionRule{pkgv1.Healthy, Problem, "check its dependencies, and its pods in the packages' namespace"}))
 	}
 	return err
 }

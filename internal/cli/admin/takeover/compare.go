@@ -8,6 +8,7 @@ import (
 
 	fnv1 "github.com/crossplane/function-sdk-go/proto/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/axle-hub/axle/apis/field"
 	"github.com/axle-hub/axle/apis/keys"
+	"github.com/axle-hub/axle/internal/cli/author/offline"
 	"github.com/axle-hub/axle/internal/cli/hubclient"
 	"github.com/axle-hub/axle/internal/composition/render"
 )
@@ -23,6 +25,7 @@ import (
 type comparer struct {
 	*cluster
 	programs map[*unstructured.Unstructured]*render.Program
+	schemas  map[schema.GroupVersionKind]*offline.Schema
 	// externalFunction names the function that is not built in, if one stopped the current render.
 	externalFunction string
 }
@@ -32,7 +35,8 @@ func (c *cluster) compareAll(ctx context.Context) ([]Comparison, error) {
 	if err != nil {
 		return nil, err
 	}
-	all, comparer := []Comparison{}, &comparer{cluster: c, programs: map[*unstructured.Unstructured]*render.Program{}}
+	all := []Comparison{}
+	comparer := &comparer{cluster: c, programs: map[*unstructured.Unstructured]*render.Program{}, schemas: map[schema.GroupVersionKind]*offline.Schema{}}
 	for _, xrd := range xrds {
 		if _, fault := c.checkXRD(xrd); fault != "" {
 			continue // It is a blocker already.
@@ -75,10 +79,28 @@ func (c *comparer) compare(ctx context.Context, composite *unstructured.Unstruct
 	case err != nil:
 		return Fails, []string{err.Error()}
 	}
+	if len(field.List(source.Object, "spec", "pipeline")) == 0 {
+		for _, r := range plan.Resources {
+			c.dropUnknownFields(r.Object)
+		}
+	}
 	if details := describeChanges(plan); len(details) > 0 {
 		return Differs, details
 	}
 	return Same, nil
+}
+
+// dropUnknownFields removes from a custom resource what Resources mode leaves out, under Crossplane and Axle alike.
+func (c *comparer) dropUnknownFields(u *unstructured.Unstructured) {
+	kind := u.GroupVersionKind()
+	s, known := c.schemas[kind]
+	if crd := c.crdOf(kind.GroupKind()); !known && crd != nil {
+		s, _ = offline.NewSchema(crd, kind.Version) // Without one, every field is compared.
+		c.schemas[kind] = s
+	}
+	if s != nil {
+		pruning.Prune(u.Object, s.Structure, true)
+	}
 }
 
 func (c *comparer) render(ctx context.Context, source *unstructured.Unstructured, in render.Input) (_ *render.Plan, err error) {

@@ -38,14 +38,22 @@ func (c *cluster) findings(ctx context.Context) ([]Finding, error) {
 		}
 		all = append(all, found...)
 	}
-	for _, rule := range []struct {
-		crd string
-		// check returns what is wrong with one resource, or no message.
-		check func(*unstructured.Unstructured) (Severity, string)
-	}{
+	found, err := c.apply(ctx, []rule{
 		{crdXRDs, c.checkXRD}, {crdCompositions, checkComposition}, {crdProviderConfigs, checkProviderConfig},
-		{crdUsages, checkUsage}, {crdProviderRevisions, checkProviderRevision}, {crdImageConfigs, checkImageConfig},
-	} {
+		{crdUsages, checkUsage}, {crdProviderRevisions, checkProviderRevision},
+	})
+	return append(all, found...), err
+}
+
+// A rule checks each resource of a CRD.
+type rule struct {
+	crd string
+	// check returns what is wrong with one resource, or no message.
+	check func(*unstructured.Unstructured) (Severity, string)
+}
+
+func (c *cluster) apply(ctx context.Context, rules []rule) (all []Finding, _ error) {
+	for _, rule := range rules {
 		resources, err := c.instances(ctx, rule.crd)
 		if err != nil {
 			return nil, err
@@ -123,19 +131,12 @@ func checkProviderConfig(u *unstructured.Unstructured) (Severity, string) {
 }
 
 func checkUsage(*unstructured.Unstructured) (Severity, string) {
-	return Warning, "Axle has no webhook: it delays the deletions that it makes itself, but cannot refuse one made by someone else"
+	return Warning, "nothing protects its resource from the takeover until the hub has started and made its admission policies"
 }
 
 func checkProviderRevision(u *unstructured.Unstructured) (Severity, string) {
 	if field.Text(u.Object, "spec", "desiredState") == "Active" && has(u, "status", "permissionRequests") && !isReplacedProvider(field.Text(u.Object, "spec", "image")) {
 		return Warning, "Axle does not grant its permissionRequests: bind a role with them to its ServiceAccount first"
-	}
-	return "", ""
-}
-
-func checkImageConfig(u *unstructured.Unstructured) (Severity, string) {
-	if has(u, "spec", "verification") {
-		return Blocker, "Axle cannot verify signatures, and so would pull none of the packages that this matches"
 	}
 	return "", ""
 }

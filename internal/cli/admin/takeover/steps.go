@@ -63,8 +63,12 @@ func imageName(image string) string {
 }
 
 // stopSteps stops Crossplane before provider-kubernetes, which it would otherwise start again.
-func (c *cluster) stopSteps(ctx context.Context) (steps []Step, _ error) {
-	for _, matches := range []func(*appsv1.Deployment) bool{IsCrossplane, isProviderKubernetes} {
+func (c *cluster) stopSteps(ctx context.Context) ([]Step, error) {
+	return c.stopMatching(ctx, IsCrossplane, isProviderKubernetes)
+}
+
+func (c *cluster) stopMatching(ctx context.Context, inOrder ...func(*appsv1.Deployment) bool) (steps []Step, _ error) {
+	for _, matches := range inOrder {
 		for _, d := range c.deployments {
 			if !matches(&d) {
 				continue
@@ -121,16 +125,9 @@ func (c *cluster) hasPods(ctx context.Context, d *appsv1.Deployment) (bool, erro
 const crossplaneCASecret = "crossplane-root-ca"
 
 // detachSteps removes whatever would break, or be collected, once Crossplane and provider-kubernetes are gone.
-func (c *cluster) detachSteps(ctx context.Context) (all []Step, _ error) {
+func (c *cluster) detachSteps(ctx context.Context) ([]Step, error) {
 	// Webhooks come first: with their servers stopped, they refuse the writes of the later steps.
-	for _, plan := range []func(context.Context) ([]Step, error){c.webhookSteps, c.conversionSteps, c.trackingSteps, c.ownerSteps, c.caSteps} {
-		steps, err := plan(ctx)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, steps...)
-	}
-	return all, nil
+	return planAll(ctx, c.webhookSteps, c.conversionSteps, c.trackingSteps, c.ownerSteps, c.caSteps, c.rightsSteps)
 }
 
 // patch reads the object again, edits it and patches it. An object that is gone is no error.
@@ -204,9 +201,7 @@ func (c *cluster) conversionSteps(context.Context) (steps []Step, _ error) {
 // before ownerSteps: only their owner references keep Argo CD from pruning those CRDs.
 func (c *cluster) trackingSteps(context.Context) (steps []Step, _ error) {
 	for _, crd := range c.crds {
-		categories := crd.Spec.Names.Categories
-		generated := slices.Contains(categories, xcrd.CategoryComposite) || slices.Contains(categories, xcrd.CategoryClaim)
-		if generated && xcrd.Untrack(crd.ObjectMeta.DeepCopy()) {
+		if xcrd.IsGenerated(&crd) && xcrd.Untrack(crd.ObjectMeta.DeepCopy()) {
 			steps = append(steps, Step{"remove the tracking labels of Argo CD and Flux from CRD " + crd.Name, func(ctx context.Context) error {
 				return c.patch(ctx, &crd, func() { xcrd.Untrack(&crd.ObjectMeta) })
 			}})
