@@ -48,6 +48,7 @@ spec:
             - name: vault-init
               image: &image registry.example.com/hashicorp/vault:2.0.1
               command: [vault, agent, -config=/vault/config/agent.hcl, -exit-after-auth]
+              env: &home [{name: HOME, value: /vault}]
               securityContext: &restricted
                 allowPrivilegeEscalation: false
                 capabilities: {drop: [ALL]}
@@ -62,6 +63,7 @@ spec:
             - name: vault
               image: *image
               command: [vault, agent, -config=/vault/config/agent.hcl]
+              env: *home
               securityContext: *restricted
               volumeMounts: *mounts
 ---

@@ -155,7 +155,7 @@ func TestTemplateSourcesAndOptions(t *testing.T) {
 
 func TestAutoReady(t *testing.T) {
 	const available = `conditions: [{type: Available, status: "True"}]`
-	const rules = `celHealthCheckCustomization: {example.org_v1_Ruled: "object.spec.up", example.org_v1_Halved: "object.spec.n / 2.0 == 1.5"}, celHealthCheckCustomizationFrom: "[apiextensions.crossplane.io/environment].rules"`
+	const rules = `celHealthCheckCustomization: {example.org_v1_Ruled: "object.spec.up", example.org_v1_Halved: "object.spec.size / 2.0 == 1.5"}, celHealthCheckCustomizationFrom: "[apiextensions.crossplane.io/environment].rules"`
 	spec := pipeline(templateStep("a", widget("1")), `{step: b, functionRef: {name: function-auto-ready}, input: {`+rules+`}}`)
 	xr := composite(t, `fleet: {values: {rules: {example_org_v1_Shared: "object.spec.up"}}}`)
 	for fields, want := range map[string]bool{
@@ -163,7 +163,7 @@ func TestAutoReady(t *testing.T) {
 		`example.org/v1, kind: Widget, status: {conditions: [{type: Ready, status: "True"}]}`:                   true,
 		`example.org/v1, kind: Ruled, spec: {up: true}`:                                                         true,
 		`example.org/v1, kind: Ruled, spec: {up: false}, status: {conditions: [{type: Ready, status: "True"}]}`: false,
-		`example.org/v1, kind: Halved, spec: {n: 3}`:                                                            true, // the function gets every number as a double
+		`example.org/v1, kind: Halved, spec: {size: 3}`:                                                         true, // the function gets every number as a double
 		`example.org/v1, kind: Ruled`:                                                                           false,
 		`example.org/v1, kind: Shared, spec: {up: true}`:                                                        true,
 		`v1, kind: ConfigMap`:                                                                              true,

@@ -83,13 +83,16 @@ func changedPaths(path string, wanted, found any) (paths []string) {
 	return paths
 }
 
-// appliedFields returns, in the form of managedFields, the content that Crossplane's pipeline set.
+// appliedFields returns, in the form of managedFields, the content that Crossplane's pipeline set. It leaves out
+// the external name, which the hub never removes.
 func appliedFields(u *unstructured.Unstructured) map[string]any {
 	var fields map[string]any
 	for _, entry := range u.GetManagedFields() {
 		if strings.HasPrefix(entry.Manager, composedManager) && entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == "" &&
 			entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil {
-			return composedFields(fieldNames(fields))
+			applied := composedFields(fieldNames(fields))
+			delete(field.Map(applied, "metadata", "annotations"), keys.AnnotationExternalName)
+			return applied
 		}
 	}
 	return nil

@@ -21,7 +21,7 @@ func bucket(t *testing.T, metadata, forProvider string) *unstructured.Unstructur
 
 func TestChangesNameOnlyWhatAxleWouldDoDifferently(t *testing.T) {
 	const applied = `managedFields: [{manager: apiextensions.crossplane.io/composed/ab, operation: Apply, fieldsType: FieldsV1, fieldsV1: {
-  "f:metadata": {"f:generateName": {}, "f:labels": {"f:example.com/team": {}}},
+  "f:metadata": {"f:generateName": {}, "f:labels": {"f:example.com/team": {}}, "f:annotations": {"f:crossplane.io/external-name": {}}},
   "f:spec": {"f:forProvider": {"f:acl": {}, "f:region": {}}}}}]`
 	for name, tc := range map[string]struct {
 		rendered, existing *unstructured.Unstructured

@@ -80,11 +80,12 @@ func handBack(u *unstructured.Unstructured, as role) bool {
 		handBackFields(u)
 	case object:
 		spellPolicies(u)
-		// The hub applied the finalizer with the render, so Crossplane's next apply would remove it.
-		reassign(u, "", "", func(m metav1.ManagedFieldsEntry, p fieldpath.Path) bool {
-			return strings.HasPrefix(m.Manager, composedManager) && within(p, xr.Fields{"finalizers": nil}, "metadata")
-		})
 	}
+	// The hub applies these together with the render, so Crossplane's next apply would remove them.
+	carriedOver := xr.Fields{"finalizers": nil, "annotations": {keys.AnnotationExternalName: nil}}
+	reassign(u, "", "", func(m metav1.ManagedFieldsEntry, p fieldpath.Path) bool {
+		return strings.HasPrefix(m.Manager, composedManager) && within(p, carriedOver, "metadata")
+	})
 	// The hub's records would go stale, and after another takeover it would act on them.
 	if annotations := u.GetAnnotations(); as != kept && as != spoke && len(annotations) > 0 {
 		if annotations[keys.AnnotationPausedWithComposite] != "" {
