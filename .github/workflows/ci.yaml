@@ -18,12 +18,15 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 60
     steps:
+      # The upgrade test builds an earlier commit.
       - uses: actions/checkout@v5
-        with: {persist-credentials: false}
+        with: {persist-credentials: false, fetch-depth: 0}
       - uses: actions/setup-go@v6
         with: {go-version-file: go.mod}
       - uses: mamba-org/setup-micromamba@v2
         with: {init-shell: none}
+      # Ubuntu forbids the user namespaces that bubblewrap needs.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
 
   kind:

@@ -18,11 +18,11 @@ func TestALeaderOutlastsAnOutageOfItsAPIServerUpToItsDeadline(t *testing.T) {
 	hub.Start(t)
 	leader := cluster.WaitField(t, lease, "spec.leaseDurationSeconds", 60).Str("spec.holderIdentity")
 
-	// It tries every two seconds, and Kubernetes' own default would give up after ten.
+	// A renewal fails after ten seconds of retries, which is when Kubernetes' own default would give up.
 	road.Cut()
 	testenv.Eventually(t, func() error {
 		failed := strings.Count(hub.Log(), "Error retrieving lease lock")
-		return testenv.Expect(failed > 7 || !hub.Running(), "%d renewals have failed", failed)
+		return testenv.Expect(failed >= 2 || !hub.Running(), "%d renewals have failed", failed)
 	})
 	last := cluster.Get(t, lease).Str("spec.renewTime")
 	road.Heal()

@@ -175,6 +175,10 @@ func (p *PodSandbox) environment(t TB, container corev1.Container) []string {
 	for _, variable := range container.Env {
 		switch from := variable.ValueFrom; {
 		case from == nil:
+			for _, earlier := range variables {
+				name, value, _ := strings.Cut(earlier, "=")
+				variable.Value = strings.ReplaceAll(variable.Value, "$("+name+")", value)
+			}
 		case from.FieldRef != nil && from.FieldRef.FieldPath == "metadata.namespace":
 			variable.Value = p.Namespace
 		default:

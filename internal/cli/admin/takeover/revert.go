@@ -76,11 +76,13 @@ func (r reverter) policySteps(ctx context.Context) (steps []Step, _ error) {
 
 // referenceSteps gives each resource that an Object refers to the finalizer that provider-kubernetes will
 // remove, in place of the one that only the hub would.
-func (r reverter) referenceSteps(ctx context.Context) (steps []Step, _ error) {
+func (r reverter) referenceSteps(ctx context.Context) ([]Step, error) {
 	objects, err := r.instances(ctx, crdObjects)
 	if err != nil {
 		return nil, err
 	}
+	type dependency struct{ referent, by *unstructured.Unstructured }
+	var pending []dependency
 	for _, object := range objects {
 		referents, err := r.lookUp(ctx, referentsOf(object))
 		if err != nil {
@@ -88,16 +90,21 @@ func (r reverter) referenceSteps(ctx context.Context) (steps []Step, _ error) {
 		}
 		for _, referent := range referents {
 			if swapReferenceFinalizer(referent.DeepCopy(), object) {
-				steps = append(steps, Step{
-					fmt.Sprintf("give %s provider-kubernetes's finalizer for %s", hubclient.Title(referent), hubclient.Title(object)),
-					func(ctx context.Context) error {
-						return r.patch(ctx, referent, func() { swapReferenceFinalizer(referent, object) })
-					},
-				})
+				pending = append(pending, dependency{referent, object})
 			}
 		}
 	}
-	return steps, nil
+	if len(pending) == 0 {
+		return nil, nil
+	}
+	return []Step{{fmt.Sprintf("hand back the finalizers of Objects' references (%d)", len(pending)), func(ctx context.Context) error {
+		for _, d := range pending {
+			if err := r.patch(ctx, d.referent, func() { swapReferenceFinalizer(d.referent, d.by) }); err != nil {
+				return fmt.Errorf("%s: %w", hubclient.Title(d.referent), err)
+			}
+		}
+		return nil
+	}}}, nil
 }
 
 // resourceSteps has one step for each kind with resources that handBack changes.
