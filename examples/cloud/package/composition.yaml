@@ -173,3 +173,7 @@ spec:
             patches:
               - {type: PatchSet, patchSetName: in-namespace}
               - {fromFieldPath: spec.image, toFieldPath: "spec.forProvider.manifest.spec.template.spec.containers[0].image"}
+              # Pods get their role when they are made, so the workload waits for it.
+              - fromFieldPath: status.roleArn
+                policy: {fromFieldPath: Required}
+                toFieldPath: spec.forProvider.manifest.spec.template.metadata.annotations[platform.example.com/role-arn]
