@@ -43,9 +43,9 @@ var costs = func() map[string]cost {
 	add("randAlphaNum randAlpha randAscii randNumeric", cost{more: func(a arguments) float64 { return 256 * max(a.number(0), 0) }})
 	// These quote an argument that they cannot parse in an error, even if they then drop the error.
 	add(`int int64 float64 add add1 sub mul div mod max min biggest addf add1f subf maxf minf ceil floor round toDate`,
-		cost{perByte: 12, perEscape: 16, perItem: 256})
+		cost{perByte: 12, perEscape: 48, perItem: 256})
 	// A product of exact decimals grows with each factor.
-	add("mulf divf", cost{perByte: 12, perEscape: 16, perItem: 256, more: func(a arguments) float64 { return 256 * a.items(1) * a.items(1) }})
+	add("mulf divf", cost{perByte: 12, perEscape: 48, perItem: 256, more: func(a arguments) float64 { return 256 * a.items(1) * a.items(1) }})
 	add("deepCopy", cost{perItem: 400})
 	add("merge mergeOverwrite", cost{perItem: 160})
 	add("until", cost{more: func(a arguments) float64 { return 32 * sequenceLength(0, 1, a.number(0)) }})

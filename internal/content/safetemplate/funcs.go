@@ -42,6 +42,9 @@ var standardFuncs = sync.OnceValue(func() template.FuncMap {
 		// Sprig leaves these in random order, and every render would then be a change.
 		"keys": sortedKeys, "values": sortedValues,
 	})
+	for _, name := range integerFuncs {
+		funcs[name] = withFractionsAsZero(funcs[name])
+	}
 	return funcs
 })
 
@@ -62,9 +65,12 @@ func sortedValues(dict map[string]any) []any {
 }
 
 // GuardedFuncs returns the functions that can cost far more than their arguments' size, each behind its guard, and
-// keys and values in sorted order. They are for an engine that this package does not run, such as Helm's.
+// those whose results differ from sprig's. They are for an engine that this package does not run, such as Helm's.
 func GuardedFuncs() template.FuncMap {
 	funcs := template.FuncMap{"values": sortedValues}
+	for _, name := range integerFuncs {
+		funcs[name] = standardFuncs()[name]
+	}
 	for name, guard := range guards {
 		funcs[name] = intercept(standardFuncs()[name], guard, func(arguments, any) error { return nil })
 	}

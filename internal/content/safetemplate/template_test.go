@@ -9,6 +9,8 @@ import (
 	"testing/synctest"
 	"text/template"
 	"time"
+
+	"github.com/Masterminds/sprig/v3"
 )
 
 func execute(ctx context.Context, text string) (string, error) {
@@ -202,5 +204,21 @@ func TestAnExecErrorSummarizesWithoutValues(t *testing.T) {
 		if failure, ok := errors.AsType[*ExecError](err); !ok || failure.Summary != want {
 			t.Errorf("%s: got %#v, want the summary %q", text, err, want)
 		}
+	}
+}
+
+// The wanted line is what Helm 4.2 prints.
+func TestIntegersAreReadAsHelmReadsThem(t *testing.T) {
+	const text = `{{ int "1.5" }} {{ int "2.0" }} {{ int "2.00" }} {{ int "2." }} {{ int "-1.50" }} {{ int "1.2.0" }} {{ int 1.5 }} ` +
+		`{{ int "010" }} {{ int "" }} {{ int true }} {{ int64 "3.7" }} {{ add 1 "1.5" "2" }} {{ max "9.5" 1 "2.5" }} {{ sub "3.5" "1" }} ` +
+		`{{ float64 "1.5" }} {{ addf "1.5" 1 }} {{ int .absent }} {{ add 1 .absent }}`
+	const want = "0 2 2 0 0 0 1 8 0 1 0 3 1 -1 1.5 2.5 0 1"
+	if got, err := execute(t.Context(), text); got != want {
+		t.Errorf("got %q (%v), want %q", got, err, want)
+	}
+	var forHelm strings.Builder
+	err := template.Must(template.New("t").Funcs(sprig.TxtFuncMap()).Funcs(GuardedFuncs()).Parse(text)).Execute(&forHelm, sample())
+	if forHelm.String() != want {
+		t.Errorf("a chart gets %q (%v), want %q", &forHelm, err, want)
 	}
 }
