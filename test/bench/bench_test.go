@@ -72,7 +72,9 @@ func (m meter) measure() {
 	m.median("repair-ms", func(i int) time.Duration { return m.drift(all[len(all)-1-i]) })
 	m.quiet()
 	peak := env.Axle.PeakMemory(m.b)
-	m.b.ReportMetric(float64(m.restart().rewrites()), "restart-writes")
+	restarting := m.restart()
+	m.b.Logf("the restart cost %v on the hub and %v on the spokes", restarting[hub].Writes(), restarting.onSpokes().Writes())
+	m.b.ReportMetric(float64(restarting.rewrites()), "restart-writes")
 
 	before, cpu = m.requests(), m.cpu()
 	profiled = m.profile("delete")

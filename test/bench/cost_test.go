@@ -7,7 +7,7 @@ import (
 )
 
 // quietWindow is longer than any time for which the hub holds a write back.
-const quietWindow = 3 * time.Second
+const quietWindow = 4 * time.Second
 
 // A cost is the requests that each cluster answered, the driver's own included.
 type cost map[string]testenv.Requests
